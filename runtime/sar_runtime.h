@@ -1,0 +1,77 @@
+// What generated kernels and their launchers call. Every size and count is int64_t.
+#pragma once
+
+#include <cstdint>
+
+#define SAR_API extern "C" __attribute__((visibility("default")))
+
+// ---- One call of a kernel. Calls on different threads are independent, and may nest. ----
+
+struct SarCall;
+
+// Positive statuses are the id of the `sar.check` that failed.
+enum SarStatus : int64_t { SarOk = 0, SarOutOfMemory = -1, SarCallbackFailed = -2 };
+
+// Receives the operands of a `sar.callback`. Anything but 0 fails the call.
+using SarCallback = int64_t (*)(int64_t id, const int64_t *slots);
+
+SAR_API SarCall *sar_begin(int64_t threads, SarCallback callback);
+// Frees all that the call still holds, and returns its status. A failure fills `details`.
+SAR_API int64_t sar_end(SarCall *call, int64_t details[2]);
+SAR_API int64_t sar_status(SarCall *call);
+// From any thread. Of several failures, the first in the lowest block stands.
+SAR_API void sar_fail(SarCall *call, int64_t block, int64_t id, int64_t a, int64_t b);
+SAR_API void sar_callback(SarCall *call, int64_t id, const int64_t *slots);
+
+// 64-byte aligned, and not null for 0 bytes. A negative size, or one that cannot be had, fails the
+// call and gives null. Only the calling thread allocates.
+SAR_API void *sar_alloc(SarCall *call, int64_t bytes);
+// Ignores memory that `sar_alloc` did not give, such as an argument that was updated in place.
+SAR_API void sar_free(SarCall *call, void *memory);
+
+// ---- One sweep. Generated code opens the OpenMP region; its threads then take blocks. ----
+
+// Returns how many threads to start, at least 1. `work` is roughly the count of element operations.
+SAR_API int64_t sar_sweep_begin(SarCall *call, int64_t blocks, int64_t work);
+// The next block in rising order, or -1 when none is left or the call has failed.
+SAR_API int64_t sar_next_block(SarCall *call);
+// This thread's 64-byte aligned scratch, good until it asks again. Fails as `sar_alloc` does.
+SAR_API void *sar_scratch(SarCall *call, int64_t bytes);
+
+// ---- Leaf kernels. ----
+
+// Sorts `keys` in place. `sar_argsort` replaces them with the stable order that sorts them, and
+// needs 16 bytes of `work` for each.
+SAR_API void sar_sort(int64_t *keys, int64_t n);
+SAR_API void sar_argsort(int64_t *keys, int64_t n, void *work);
+
+struct SarFftPlan {
+  int64_t workBytes;         // of 64-byte aligned `work` that each transform needs
+  const int32_t *indexAt;    // across lines: the index of the sample at each scrambled position
+  const int32_t *positionOf; // and its inverse
+};
+
+// The rest exist for each level, as NAME_avx512, NAME_avx2 and NAME_portable, whose vectors have
+// 64, 32 and 16 bytes. W is how many reals fill one. Transforms are unnormalised and in place, with
+// the kernel exp(sign 2 pi i jk / n), for any n >= 1. P is f32 or f64.
+//
+// A plan lives until the call ends. Null means that the call has failed.
+//   const SarFftPlan *sar_fft_plan_across_P(SarCall *, int64_t n);
+//   const SarFftPlan *sar_fft_plan_along_P(SarCall *, int64_t n);
+//
+// W lines side by side, as real[n][2][W], aligned to a vector. Natural order in gives scrambled
+// order out, and scrambled order in gives natural order out, for either sign.
+//   void sar_fft_across_P(const SarFftPlan *, real *lines, void *work, int64_t sign,
+//                         int64_t scrambledInput);
+//
+// One line, in natural order both ways. Each part is 64-byte aligned, and is followed by at least
+// 64 bytes that may be read and overwritten.
+//   void sar_fft_along_P(const SarFftPlan *, real *re, real *im, void *work, int64_t sign);
+//
+// Tile movers turn `count` <= W contiguous rows of n elements, `rowBytes` apart, into lines side by
+// side, and back. E is f32 or f64, for real[n][W], or c64 or c128, for real[n][2][W]. Loading
+// zeroes the unused lanes. Element k is at position positionOf[k], or at k if that is null.
+//   void sar_tile_load_E(real *lines, const void *rows, int64_t rowBytes, int64_t n, int64_t
+//   count); void sar_tile_store_E(const real *lines, void *rows, int64_t rowBytes, int64_t n,
+//   int64_t count,
+//                         const int32_t *positionOf);
