@@ -1,0 +1,58 @@
+"""What the frontend hands to the dispatcher: a kernel's IR and the host code that calls it.
+
+    program = sarjit.lowering.lower(function, arguments, keywords)
+    call = program.bind(launch)
+    result = call(function, arguments, keywords, out)    # MISS: try another program, or lower
+
+One function has many programs, and only their guards tell them apart, so a cache keeps a list of
+them under `fingerprint(function)`. A program never misses on the call that it was lowered for.
+"""
+
+import ctypes
+import dataclasses
+import json
+from collections.abc import Callable
+from typing import Any, Final, Literal
+
+from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
+
+__all__ = ["CALLBACK", "ENTRY", "KERNEL_MARKER", "MISS", "Program", "fingerprint"]
+
+ENTRY: Final = "sar_kernel"
+MISS: Final = object()
+CALLBACK: Final = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
+
+# Every scalar travels as a Python int or float, and every tensor as an ndarray.
+Kind = Literal["i64", "f64", "array"]
+
+# launch(CALLBACK instance or None, *parameters) gives None, or (status, detail, detail).
+Launch = Callable[..., tuple[int, int, int] | None]
+
+# call(function, arguments, keywords, out) gives MISS or the function's result. `out` is None or an
+# array. Where that is safe it becomes the result's buffer and is returned. Otherwise it is ignored.
+Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any], Any], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    mlir: str
+    parameters: tuple[Kind, ...]  # of the machine code after its `SarCall *`: arguments, results
+    host: str  # Python source that defines `call`
+    signature: str  # for people
+
+    def bind(self, launch: Launch) -> Call:
+        """The function that checks the guards, runs `launch` and builds the result."""
+        from sarjit.lowering import host_support
+
+        namespace = {**vars(host_support), "MISS": MISS, "launch": launch}
+        exec(compile(self.host, "<sarjit host program>", "exec"), namespace)
+        call: Call = namespace["call"]
+        return call
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Program":
+        fields = json.loads(text)
+        return cls(**{**fields, "parameters": tuple(fields["parameters"])})
