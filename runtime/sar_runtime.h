@@ -28,6 +28,9 @@ SAR_API void sar_callback(SarCall *call, int64_t id, const int64_t *slots);
 SAR_API void *sar_alloc(SarCall *call, int64_t bytes);
 // Ignores memory that `sar_alloc` did not give, such as an argument that was updated in place.
 SAR_API void sar_free(SarCall *call, void *memory);
+// Drops the memory and the plans that are kept between calls: at most a quarter of the machine's
+// memory, and 256 MiB of plans. Safe while calls run.
+SAR_API void sar_release();
 
 // ---- One sweep. Generated code opens the OpenMP region; its threads then take blocks. ----
 

@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.20)
+project(sar_runtime CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -fno-exceptions -fno-rtti -fno-math-errno)
+
+find_package(Threads REQUIRED)
+add_library(sar_runtime SHARED call.cpp fft_costs.cpp fft_plan.cpp memory.cpp plan_cache.cpp sort.cpp)
+target_link_libraries(sar_runtime PRIVATE Threads::Threads)
+# The fork handlers must outlive any dlclose.
+target_link_options(sar_runtime PRIVATE -nostdlib++ -static-libgcc LINKER:-z,defs LINKER:-z,nodelete)
+
+function(add_level name vector_bytes)
+  add_library(level_${name} OBJECT level.cpp)
+  target_compile_definitions(level_${name} PRIVATE SAR_LEVEL=${name} SAR_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(level_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  target_sources(sar_runtime PRIVATE $<TARGET_OBJECTS:level_${name}>)
+endfunction()
+
+add_level(portable 16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_level(avx2 32 -march=x86-64-v3)
+  add_level(avx512 64 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()
+
+install(TARGETS sar_runtime LIBRARY DESTINATION .)

@@ -1,0 +1,102 @@
+#include "call.h"
+
+#include <algorithm>
+#include <new>
+
+using namespace sar;
+
+namespace {
+
+// The element operations that repay starting and joining one more thread.
+constexpr int64_t WorkPerThread = 30'000;
+
+// Stands in for a call that there was no memory for. It has already failed, and is never freed.
+SarCall *failedCall;
+
+__attribute__((constructor)) void initialise() {
+  pthread_atfork(Lock::acquire, Lock::release, Lock::release);
+  alignas(SarCall) static char storage[sizeof(SarCall)];
+  failedCall = new (storage) SarCall(1, nullptr);
+  failAtOnce(failedCall, SarOutOfMemory, sizeof(SarCall));
+}
+
+void record(SarCall *call, int64_t block, int64_t status, int64_t a, int64_t b) {
+  call->details[0] = a, call->details[1] = b;
+  call->failedBlock = block;
+  call->status = status;
+}
+
+void *orFail(SarCall *call, void *memory, int64_t bytes) {
+  if (!memory)
+    failAtOnce(call, SarOutOfMemory, bytes);
+  return memory;
+}
+
+} // namespace
+
+void sar::failAtOnce(SarCall *call, SarStatus status, int64_t detail) {
+  if (Lock lock; call->status == SarOk)
+    record(call, INT64_MIN, status, detail, 0);
+}
+
+SarCall *sar_begin(int64_t threads, SarCallback callback) {
+  void *memory = malloc(sizeof(SarCall));
+  return memory ? new (memory) SarCall(threads, callback) : failedCall;
+}
+
+int64_t sar_end(SarCall *call, int64_t details[2]) {
+  const int64_t status = call->status;
+  if (status != SarOk)
+    std::copy_n(call->details, 2, details);
+  if (call != failedCall) {
+    call->~SarCall();
+    free(call);
+  }
+  return status;
+}
+
+int64_t sar_status(SarCall *call) { return call->status; }
+
+void sar_fail(SarCall *call, int64_t block, int64_t id, int64_t a, int64_t b) {
+  auto stands = [&] { return call->status == SarOk || block < call->failedBlock; };
+  // Every element of a block may fail, so those that come too late take no lock.
+  if (!stands())
+    return;
+  if (Lock lock; stands())
+    record(call, block, id, a, b);
+}
+
+void sar_callback(SarCall *call, int64_t id, const int64_t *slots) {
+  if (call->status == SarOk && (!call->callback || call->callback(id, slots) != 0))
+    failAtOnce(call, SarCallbackFailed, id);
+}
+
+void *sar_alloc(SarCall *call, int64_t bytes) {
+  return orFail(call, call == failedCall ? nullptr : call->memory.allocate(bytes), bytes);
+}
+
+void sar_free(SarCall *call, void *memory) { call->memory.deallocate(memory); }
+
+int64_t sar_sweep_begin(SarCall *call, int64_t blocks, int64_t work) {
+  if (call->status != SarOk)
+    return 1;
+  call->blocks = blocks;
+  call->nextBlock.store(0, std::memory_order_relaxed);
+  return std::max<int64_t>(1, std::min({call->threads, blocks, work / WorkPerThread}));
+}
+
+int64_t sar_next_block(SarCall *call) {
+  if (call->status != SarOk)
+    return -1;
+  const int64_t block = call->nextBlock.fetch_add(1, std::memory_order_relaxed);
+  return block < call->blocks ? block : -1;
+}
+
+void *sar_scratch(SarCall *call, int64_t bytes) {
+  return orFail(call, call == failedCall ? nullptr : call->memory.scratch(bytes), bytes);
+}
+
+void sar_release() {
+  releaseMemory();
+  releasePlans();
+}

@@ -1,0 +1,50 @@
+// The entry points of one instruction-set level. This file is compiled once for each.
+#include "fft_along.h"
+#include "tiles.h"
+
+using namespace sar;
+
+namespace {
+template <class Real>
+constexpr Level<Real> ThisLevel{Lanes<Real>, VectorRegisters, OddPrimeGroup, transformAcross<Real>,
+                                transformAlong<Real>};
+} // namespace
+
+#define SAR_JOIN(name, type, level) name##_##type##_##level
+#define SAR_EXPAND(name, type, level) SAR_JOIN(name, type, level)
+#define SAR_NAME(name, type) SAR_EXPAND(name, type, SAR_LEVEL)
+
+#define SAR_TRANSFORMS(P, Real)                                                                    \
+  SAR_API const SarFftPlan *SAR_NAME(sar_fft_plan_across, P)(SarCall * call, int64_t n) {          \
+    return planAcross(call, ThisLevel<Real>, n);                                                   \
+  }                                                                                                \
+  SAR_API const SarFftPlan *SAR_NAME(sar_fft_plan_along, P)(SarCall * call, int64_t n) {           \
+    return planAlong(call, ThisLevel<Real>, n);                                                    \
+  }                                                                                                \
+  SAR_API void SAR_NAME(sar_fft_across, P)(const SarFftPlan *plan, Real *lines, void *work,        \
+                                           int64_t sign, int64_t scrambledInput) {                 \
+    transformAcross(*static_cast<const AcrossPlan<Real> *>(plan), lines,                           \
+                    static_cast<Real *>(work), sign > 0, scrambledInput != 0);                     \
+  }                                                                                                \
+  SAR_API void SAR_NAME(sar_fft_along, P)(const SarFftPlan *plan, Real *re, Real *im, void *work,  \
+                                          int64_t sign) {                                          \
+    transformAlong(*static_cast<const AlongPlan<Real> *>(plan), sign > 0 ? im : re,                \
+                   sign > 0 ? re : im, static_cast<Real *>(work));                                 \
+  }
+
+#define SAR_MOVERS(E, Real, Parts)                                                                 \
+  SAR_API void SAR_NAME(sar_tile_load, E)(Real * lines, const void *rows, int64_t rowBytes,        \
+                                          int64_t n, int64_t count) {                              \
+    loadRows<Real, Parts>(lines, static_cast<const char *>(rows), rowBytes, n, count);             \
+  }                                                                                                \
+  SAR_API void SAR_NAME(sar_tile_store, E)(const Real *lines, void *rows, int64_t rowBytes,        \
+                                           int64_t n, int64_t count, const int32_t *positionOf) {  \
+    storeRows<Real, Parts>(lines, static_cast<char *>(rows), rowBytes, n, count, positionOf);      \
+  }
+
+SAR_TRANSFORMS(f32, float)
+SAR_TRANSFORMS(f64, double)
+SAR_MOVERS(f32, float, 1)
+SAR_MOVERS(f64, double, 1)
+SAR_MOVERS(c64, float, 2)
+SAR_MOVERS(c128, double, 2)

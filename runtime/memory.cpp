@@ -1,0 +1,230 @@
+#include "memory.h"
+
+#include <algorithm>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace sar {
+
+// Pages that only one thread has touched, so they are on its memory node.
+struct Scratch {
+  Pages pages;
+  pthread_t thread;
+  Scratch *next;
+};
+
+namespace {
+
+constexpr int64_t HugePageBytes = 2 << 20;
+// Smaller blocks come from malloc, which is quicker until it starts mapping them itself. Larger
+// ones are multiples of this, which any page size divides.
+constexpr int64_t GranuleBytes = 64 << 10;
+constexpr int64_t MaxRequestBytes = int64_t(1) << 56;
+// Before it maps new pages, a call unmaps as many kept ones, so that they do not add to its peak.
+// It spares this many, or small calls whose blocks do not pack would fault on every run.
+constexpr int64_t SparedBytes = 16 << 20;
+// The system may take back kept blocks of this size when it is short of memory. Saying so costs a
+// system call, which smaller blocks would notice.
+constexpr int64_t ReclaimableBytes = 256 << 20;
+constexpr int MaxKeptRuns = 64;
+
+const int64_t MaxKeptBytes = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE);
+// Threads come and go, and the scratch of those that have gone must age out.
+const int64_t MaxIdleScratches = 2 * sysconf(_SC_NPROCESSORS_CONF) + 8;
+
+// All guarded by the lock.
+struct Run : Pages {
+  bool reclaimable;
+} kept[MaxKeptRuns]; // none adjacent to another
+int keptRuns;
+Scratch *idle; // the most recently used first
+int64_t keptBytes, idleBytes, idleCount;
+
+int64_t roundUp(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+void unmap(Pages pages) {
+  if (pages.bytes)
+    munmap(pages.start, pages.bytes);
+}
+
+// Whole, aligned huge pages. Empty on failure.
+Pages map(int64_t bytes) {
+  bytes = roundUp(bytes, HugePageBytes);
+  void *mapped = mmap(nullptr, bytes + HugePageBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED)
+    return {};
+  Pages pages{alignedUp(mapped, HugePageBytes), bytes};
+  Pages head{static_cast<char *>(mapped), pages.start - static_cast<char *>(mapped)};
+  unmap(head);
+  unmap({pages.end(), HugePageBytes - head.bytes});
+  madvise(pages.start, bytes, MADV_HUGEPAGE);
+  return pages;
+}
+
+// Takes the first `bytes` of a kept run.
+Pages takeFrom(Run *run, int64_t bytes) {
+  Pages taken{run->start, bytes};
+  run->start += bytes, run->bytes -= bytes, keptBytes -= bytes;
+  if (!run->bytes)
+    *run = kept[--keptRuns];
+  return taken;
+}
+
+// The smallest kept run of at least `bytes`, or null.
+Run *bestFit(int64_t bytes) {
+  Run *best = nullptr;
+  for (Run *run = kept; run < kept + keptRuns; ++run)
+    if (run->bytes >= bytes && (!best || run->bytes < best->bytes))
+      best = run;
+  return best;
+}
+
+void keep(Pages pages) {
+  if (!pages.bytes)
+    return;
+  for (int i = keptRuns - 1; i >= 0; --i)
+    if (kept[i].end() == pages.start || pages.end() == kept[i].start) {
+      Pages neighbour = takeFrom(&kept[i], kept[i].bytes);
+      pages = {std::min(pages.start, neighbour.start), pages.bytes + neighbour.bytes};
+    }
+  if (keptRuns == MaxKeptRuns) {
+    Run *smallest = bestFit(0);
+    unmap(takeFrom(smallest, smallest->bytes));
+  }
+  kept[keptRuns++] = {pages, false};
+  keptBytes += pages.bytes;
+}
+
+Scratch *takeIdle(Scratch **link) {
+  Scratch *scratch = *link;
+  *link = scratch->next;
+  --idleCount, idleBytes -= scratch->pages.bytes;
+  return scratch;
+}
+
+void dropOldestScratch() {
+  Scratch **link = &idle;
+  while ((*link)->next)
+    link = &(*link)->next;
+  Scratch *oldest = takeIdle(link);
+  unmap(oldest->pages);
+  free(oldest);
+}
+
+// Unmaps kept blocks, the smallest first, and then idle scratch.
+void shrinkTo(int64_t bytes) {
+  for (int64_t excess; (excess = keptBytes + idleBytes - bytes) > 0;) {
+    if (Run *run = bestFit(0))
+      unmap(takeFrom(run, std::min(run->bytes, roundUp(excess, GranuleBytes))));
+    else
+      dropOldestScratch();
+  }
+}
+
+Pages mapOrReclaim(int64_t bytes) {
+  if (Pages pages = map(bytes); pages.start)
+    return pages;
+  releaseMemory();
+  return map(bytes);
+}
+
+Pages takePages(int64_t bytes) {
+  {
+    Lock lock;
+    if (Run *run = bestFit(bytes))
+      return takeFrom(run, bytes);
+    shrinkTo(std::max(keptBytes + idleBytes - bytes, SparedBytes));
+  }
+  Pages pages = mapOrReclaim(bytes);
+  if (!pages.start)
+    return {};
+  Lock lock;
+  keep({pages.start + bytes, pages.bytes - bytes});
+  return {pages.start, bytes};
+}
+
+// This thread's entry in a list, or the list's null end.
+Scratch **findOwn(Scratch **link) {
+  while (*link && !pthread_equal((*link)->thread, pthread_self()))
+    link = &(*link)->next;
+  return link;
+}
+
+} // namespace
+
+void *CallMemory::allocate(int64_t bytes) {
+  if (bytes < 0 || bytes > MaxRequestBytes)
+    return nullptr;
+  Block block{};
+  if (bytes >= GranuleBytes) {
+    block.pages = takePages(roundUp(bytes, GranuleBytes));
+    usedPages = true;
+  } else if ((block.fromMalloc = malloc(bytes + Alignment))) {
+    block.pages = {alignedUp(block.fromMalloc, Alignment), bytes};
+  }
+  if (!block.pages.start || blocks.push(block))
+    return block.pages.start;
+  giveBack(block);
+  return nullptr;
+}
+
+void CallMemory::giveBack(const Block &block) {
+  if (block.fromMalloc)
+    return free(block.fromMalloc);
+  Lock lock;
+  keep(block.pages);
+}
+
+void CallMemory::deallocate(void *memory) {
+  for (Block *block = blocks.end(); block != blocks.begin();)
+    if ((--block)->pages.start == memory) {
+      giveBack(*block);
+      return blocks.remove(block);
+    }
+}
+
+void *CallMemory::scratch(int64_t bytes) {
+  if (bytes < 0 || bytes > MaxRequestBytes)
+    return nullptr;
+  Scratch *own;
+  if (Lock lock; !(own = *findOwn(&scratches))) {
+    Scratch **link = findOwn(&idle);
+    if (!(own = *link ? takeIdle(link) : static_cast<Scratch *>(calloc(1, sizeof(Scratch)))))
+      return nullptr;
+    own->thread = pthread_self(), own->next = scratches, scratches = own;
+  }
+  if (!own->pages.start || own->pages.bytes < bytes) {
+    unmap(own->pages);
+    own->pages = mapOrReclaim(std::max<int64_t>(bytes, 1));
+  }
+  return own->pages.start;
+}
+
+CallMemory::~CallMemory() {
+  for (const Block &block : blocks)
+    giveBack(block);
+  if (!usedPages && !scratches)
+    return;
+  Lock lock;
+  while (Scratch *scratch = scratches) {
+    scratches = scratch->next;
+    scratch->next = idle, idle = scratch;
+    ++idleCount, idleBytes += scratch->pages.bytes;
+  }
+  while (idleCount > MaxIdleScratches)
+    dropOldestScratch();
+  shrinkTo(MaxKeptBytes);
+  for (Run *run = kept; run < kept + keptRuns; ++run)
+    if (!run->reclaimable && run->bytes >= ReclaimableBytes) {
+      madvise(run->start, run->bytes, MADV_FREE);
+      run->reclaimable = true;
+    }
+}
+
+void releaseMemory() {
+  Lock lock;
+  shrinkTo(0);
+}
+
+} // namespace sar

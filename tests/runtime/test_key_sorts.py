@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from .native_runtime import Fenced, invoke
+
+PATTERNS = {
+    "random": lambda rng, n: rng.integers(-(2**63), 2**63 - 1, n, endpoint=True),
+    "few values": lambda rng, n: rng.integers(-2, 3, n),
+    "extremes": lambda rng, n: rng.choice([-(2**63), -1, 0, 2**63 - 1], n),
+    "rising": lambda rng, n: np.arange(n),
+    "falling": lambda rng, n: -np.arange(n),
+    "organ pipe": lambda rng, n: np.minimum(np.arange(n), np.arange(n)[::-1]),
+    "sawtooth": lambda rng, n: np.arange(n) % 97,
+}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_sorts_match_numpy(pattern):
+    for n in [*range(40), 127, 128, 129, 1000, 50_000]:
+        original = PATTERNS[pattern](np.random.default_rng(n), n)
+        keys, work = Fenced(n, np.int64), Fenced(16 * n, np.uint8)
+        keys.array[:] = original
+        invoke("sort", keys.array, n)
+        np.testing.assert_array_equal(keys.array, np.sort(original))
+        keys.array[:] = original
+        invoke("argsort", keys.array, n, work.array)
+        np.testing.assert_array_equal(keys.array, np.argsort(original, kind="stable"))
+        assert keys.intact() and work.intact()
