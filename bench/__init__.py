@@ -1,0 +1,1 @@
+"""Benchmarks beside other libraries. `make bench` runs them and prints their ratios."""

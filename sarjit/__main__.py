@@ -1,0 +1,3 @@
+from sarjit.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""A backend takes a program's `sar` IR through named stages, and loads what the last one makes."""
+
+import abc
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from sarjit.lowering.program import Launch, Program
+
+# Takes what the stage before it made, or the IR. A fault of the compiler is a RuntimeError.
+Stage = Callable[[Any], Any]
+
+
+class InternalError(Exception):
+    """A fault in sarjit itself, not in the function that it was given."""
+
+
+class Backend(abc.ABC):
+    @property
+    @abc.abstractmethod
+    def identity(self) -> str:
+        """Whatever decides the artifact, besides the program and the build of sarjit."""
+
+    @abc.abstractmethod
+    def stages(self, program: Program) -> dict[str, Stage]:
+        """The stages in order. The last one gives the artifact, as bytes."""
+
+    @abc.abstractmethod
+    def load(self, artifact: bytes, threads: int | None) -> Launch:
+        """A launcher, which keeps the artifact loaded for as long as it lives."""
+
+    @abc.abstractmethod
+    def explain(self, program: Program) -> str:
+        """The plan that this backend makes of the program."""
+
+    def compile(self, program: Program, until: str | None = None) -> Any:
+        """The artifact, or what the stage named `until` makes."""
+        product: Any = program.mlir
+        for name, stage in self.stages(program).items():
+            product = run_stage(name, stage, product, program)
+            if name == until:
+                break
+        return product
+
+
+def run_stage(name: str, stage: Stage, source: Any, program: Program) -> Any:
+    try:
+        return stage(source)
+    except RuntimeError as fault:
+        raise internal_error(f"the stage '{name}' failed: {fault}", program) from None
+
+
+def internal_error(message: str, program: Program) -> InternalError:
+    """The error to raise for a fault in compiling `program`, whose IR is saved to reproduce it."""
+    try:
+        with tempfile.NamedTemporaryFile(prefix="sarjit-", suffix=".mlir", delete=False) as file:
+            file.write(program.mlir.encode())
+        reproducer = f"The IR that reproduces it is in {file.name}"
+    except OSError as error:
+        reproducer = f"Its IR could not be saved ({error}), but `to_mlir` gives it."
+    return InternalError(f"{message}\nThis is a fault in sarjit. {reproducer}")

@@ -1,0 +1,47 @@
+"""From the LLVM IR that sar-opt prints to an object file."""
+
+import functools
+from collections.abc import Sequence
+
+import llvmlite.binding as llvm
+
+from sarjit.backends.cpu import thunk
+from sarjit.backends.cpu.levels import Level
+from sarjit.lowering.program import Kind
+
+# The IR arrives vectorised and tiled. Level 3 takes longer to compile and finds nothing more in it.
+SPEED_LEVEL = 2
+
+
+@functools.cache
+def target_machine(level: Level) -> llvm.TargetMachine:
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=level.cpu, features="-prefer-256-bit", opt=SPEED_LEVEL, reloc="pic", codemodel="small"
+    )
+
+
+def optimise(level: Level, parameters: Sequence[Kind], kernel_ir: str) -> str:
+    """The kernel and its launcher as one optimised module."""
+    machine = target_machine(level)
+    tuning = llvm.create_pipeline_tuning_options(SPEED_LEVEL)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    tuning.loop_unrolling = tuning.loop_interleaving = False
+    # Constants and types live as long as their context, so each compilation has its own.
+    with llvm.create_context() as context, llvm.parse_assembly(kernel_ir, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.link_in(llvm.parse_assembly(thunk.launcher_ir(parameters), context))
+        module.verify()
+        with llvm.create_pass_builder(machine, tuning) as builder:
+            passes = builder.getModulePassManager()
+            passes.run(module, builder)
+            # llvmlite's own `close` misses this, and leaks 90 kB of passes at each compilation.
+            llvm.NewPassManager._dispose(passes)
+            passes.detach()
+        return str(module)
+
+
+def emit_object(level: Level, ir: str) -> bytes:
+    """A line that names the functions which the IR declares, then its object file."""
+    with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
+        declared = " ".join(f.name for f in module.functions if f.is_declaration)
+        return b"\n".join([declared.encode(), target_machine(level).emit_object(module)])

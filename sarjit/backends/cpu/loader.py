@@ -1,0 +1,78 @@
+"""Links a kernel's object file to sarjit's private libraries, in this process."""
+
+import ctypes
+import functools
+import itertools
+import os
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from sarjit.backends import InternalError, native
+from sarjit.backends.cpu import thunk
+from sarjit.backends.cpu.levels import Level
+from sarjit.backends.cpu.threads import default_threads
+from sarjit.lowering.program import Launch
+
+# How long idle threads spin before they sleep. It bridges the gaps between sweeps and between calls
+# in a loop, at the cost of cores that the code after a kernel could have used.
+SPIN_MILLISECONDS = 1
+
+THUNK = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_int64, ctypes.py_object)
+
+_serial_numbers = itertools.count()
+
+
+def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
+    try:
+        code = link(level, artifact)
+    except (AttributeError, RuntimeError) as fault:
+        raise InternalError(f"a kernel could not be linked: {fault}") from None
+    entry: Any = THUNK(code[thunk.NAME])
+    entry.code = code  # which is unloaded when the last reference to it goes
+
+    def launch(callback: Any, *parameters: Any) -> Any:
+        return entry(callback, threads or default_threads(), parameters)
+
+    return launch
+
+
+def link(level: Level, artifact: bytes) -> llvm.ResourceTracker:
+    declared, _, image = artifact.partition(b"\n")
+    builder = llvm.JITLibraryBuilder().add_object_img(image).export_symbol(thunk.NAME)
+    for name in declared.decode().split():
+        if function := private_function(name, level):
+            builder.import_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+    # The process supplies the rest: Python, libc and libm.
+    return builder.add_current_process().link(linker(), f"kernel{next(_serial_numbers)}")
+
+
+def private_function(name: str, level: Level) -> Any:
+    """The function of this name in one of our libraries, or None if it is not theirs."""
+    if name.startswith(("__kmpc_", "omp_")):
+        return getattr(openmp(), name)
+    if name.startswith("Sleef_"):
+        return getattr(library("libsar_sleef.so"), name)
+    if name.startswith("sar_"):
+        runtime = library("libsar_runtime.so")
+        return getattr(runtime, f"{name}_{level.name}", None) or getattr(runtime, name)
+    return None
+
+
+@functools.cache
+def linker() -> llvm.LLJIT:
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+@functools.cache
+def library(name: str) -> ctypes.CDLL:
+    return ctypes.CDLL(str(native.path(name)), ctypes.RTLD_LOCAL)
+
+
+@functools.cache
+def openmp() -> ctypes.CDLL:
+    libomp = library("libsar_omp.so")
+    configure = functools.partial(libomp.kmp_set_defaults, b"KMP_BLOCKTIME=%d" % SPIN_MILLISECONDS)
+    configure()
+    os.register_at_fork(after_in_child=configure)  # where libomp starts afresh
+    return libomp

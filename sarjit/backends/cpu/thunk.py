@@ -1,0 +1,82 @@
+"""The LLVM IR that stands between Python and a kernel.
+
+    PyObject *sar_launch(SarCallback callback, int64_t threads, PyObject *parameters)
+
+It is entered with the GIL, unpacks the tuple `parameters`, and runs the kernel without the GIL.
+It returns None, or the status and details of a failure.
+"""
+
+from collections.abc import Sequence
+
+from sarjit.lowering.program import ENTRY, Kind
+
+NAME = "sar_launch"
+
+# For each kind of parameter: its type, and how %value{n} is read from the Python object %item{n}.
+# The pointer to an ndarray's data is its first field after the header that every object has.
+UNBOXING: dict[Kind, tuple[str, str]] = {
+    "i64": ("i64", "%value{n} = call i64 @PyLong_AsLongLong(ptr %item{n})"),
+    "f64": ("double", "%value{n} = call double @PyFloat_AsDouble(ptr %item{n})"),
+    "array": (
+        "ptr",
+        f"%field{{n}} = getelementptr i8, ptr %item{{n}}, i64 {object.__basicsize__}\n"
+        "  %value{n} = load ptr, ptr %field{n}",
+    ),
+}
+
+TEMPLATE = r"""
+@none = private constant [1 x i8] c"\00"
+@triple = private constant [4 x i8] c"LLL\00"
+
+declare ptr @PyTuple_GetItem(ptr, i64)
+declare i64 @PyLong_AsLongLong(ptr)
+declare double @PyFloat_AsDouble(ptr)
+declare ptr @PyErr_Occurred()
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare ptr @Py_BuildValue(ptr, ...)
+declare ptr @sar_begin(i64, ptr)
+declare i64 @sar_end(ptr, ptr)
+declare void @{entry}({types})
+
+define ptr @{name}(ptr %callback, i64 %threads, ptr %parameters) {{
+  %details = alloca [2 x i64]
+  store [2 x i64] zeroinitializer, ptr %details
+  {unboxing}
+  %error = call ptr @PyErr_Occurred()
+  %unboxed = icmp eq ptr %error, null
+  br i1 %unboxed, label %run, label %raise
+raise:
+  ret ptr null
+run:
+  %state = call ptr @PyEval_SaveThread()
+  %call = call ptr @sar_begin(i64 %threads, ptr %callback)
+  call void @{entry}({operands}) noinline
+  %status = call i64 @sar_end(ptr %call, ptr %details)
+  call void @PyEval_RestoreThread(ptr %state)
+  %second = getelementptr i64, ptr %details, i64 1
+  %a = load i64, ptr %details
+  %b = load i64, ptr %second
+  %ok = icmp eq i64 %status, 0
+  %format = select i1 %ok, ptr @none, ptr @triple
+  %result = call ptr (ptr, ...) @Py_BuildValue(ptr %format, i64 %status, i64 %a, i64 %b)
+  ret ptr %result
+}}
+"""
+
+
+def launcher_ir(parameters: Sequence[Kind]) -> str:
+    types, operands, unboxing = ["ptr"], ["ptr %call"], []
+    for n, kind in enumerate(parameters):
+        llvm_type, reading = UNBOXING[kind]
+        types.append(llvm_type)
+        operands.append(f"{llvm_type} %value{n}")
+        unboxing.append(f"%item{n} = call ptr @PyTuple_GetItem(ptr %parameters, i64 {n})")
+        unboxing.append(reading.format(n=n))
+    return TEMPLATE.format(
+        name=NAME,
+        entry=ENTRY,
+        types=", ".join(types),
+        operands=", ".join(operands),
+        unboxing="\n  ".join(unboxing),
+    )

@@ -1,0 +1,28 @@
+"""The parts of sarjit that are built from C++."""
+
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+FOLDER = Path(__file__).parents[1] / "_native"
+# Enough of a failure's output to show its diagnostic, which may go on to quote a whole function.
+SHOWN_CHARACTERS = 2000
+
+
+def path(name: str) -> Path:
+    file = FOLDER / name
+    if not file.exists():
+        raise FileNotFoundError(f"{file} is missing: run `make native`, or install sarjit with pip")
+    return file
+
+
+def sar_opt(mlir: str, *options: str) -> str:
+    """What sar-opt prints for this IR."""
+    command = [str(path("sar-opt")), *options]
+    done = subprocess.run(command, input=mlir.encode(), capture_output=True)
+    if done.returncode:
+        ending = signal.strsignal(-done.returncode) if done.returncode < 0 else "an error"
+        report = done.stderr.decode(errors="replace")[:SHOWN_CHARACTERS].rstrip()
+        raise RuntimeError(f"`{shlex.join(command)}` ended with {ending}\n{report}")
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,221 @@
+"""`jit`, and the kernel that it makes of a function."""
+
+import functools
+import inspect
+import operator
+import os
+import sys
+import types
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
+
+from sarjit import cache as disk
+from sarjit import lowering
+from sarjit.backends import Backend, InternalError
+from sarjit.explanation import Explanation
+from sarjit.lowering.program import MISS, Program, fingerprint
+from sarjit.variants import COMPILING, Variant, Variants, pack, tick
+
+R = TypeVar("R")
+
+# Above any machine's core count, and below what makes libomp abort for want of threads.
+MAX_THREADS = 4096
+# How many unpickled functions keep their machine code after the last copy of the kernel has gone.
+MAX_UNPICKLED = 64
+
+
+@overload
+def jit(
+    function: Callable[..., R], /, *, threads: int | None = None, cache: bool = True
+) -> "Kernel[R]": ...
+@overload
+def jit(
+    *, threads: int | None = None, cache: bool = True
+) -> Callable[[Callable[..., R]], "Kernel[R]"]: ...
+def jit(function: Any = None, /, *, threads: int | None = None, cache: bool = True) -> Any:
+    """Compile a NumPy function, at its first call with each set of shapes, dtypes and layouts.
+
+    `threads` is the most that a call may use. By default it is the least of the CPU affinity, the
+    cgroup quota and OMP_NUM_THREADS. `cache=False` keeps the kernel out of the disk cache.
+    """
+    if function is None:
+        return functools.partial(jit, threads=threads, cache=cache)
+    return Kernel(function.py_func if isinstance(function, Kernel) else function, threads, cache)
+
+
+class Kernel(Generic[R]):
+    """Gives what `py_func` gives, from compiled code.
+
+    A call also takes `out=`, an array for the result, unless the function takes it itself.
+    """
+
+    __sarjit_kernel__ = True
+    __qualname__: str
+
+    def __init__(self, function: Callable[..., R], threads: int | None, cache: bool) -> None:
+        if not isinstance(function, types.FunctionType):
+            kind = type(function).__name__
+            raise TypeError(f"jit takes a function written with def or lambda, not a {kind}")
+        if threads is not None and not 1 <= operator.index(threads) <= MAX_THREADS:
+            raise ValueError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+        functools.update_wrapper(self, function)
+        self.py_func: Callable[..., R] = function
+        self._threads = threads
+        self._uses_disk = cache
+        self._supplies_out = not _takes_out(function)
+        self._variants = Variants()
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> R:
+        out = self._pop_out(keywords) if keywords else None
+        result: Any = MISS
+        if os.environ.get("SARJIT_DISABLE", "") not in ("", "0"):
+            result = self.py_func(*arguments, **keywords)
+        else:
+            key = _shallow_signature(arguments, keywords)
+            tried = self._variants.by_key.get(key, ())
+            for variant in tried:
+                result = variant.call(self.py_func, arguments, keywords, out)
+                if result is not MISS:
+                    variant.last_used = tick()
+                    break
+            else:
+                result = self._call_new_variant(key, tried, arguments, keywords, out)
+        if out is not None and result is not out:
+            result = _copy_result(result, out)
+        return result  # type: ignore[no-any-return]
+
+    @property
+    def signatures(self) -> list[str]:
+        """One for each variant that is loaded."""
+        return [variant.signature for _, variant in self._variants.all()]
+
+    def to_mlir(self, /, *arguments: Any, **keywords: Any) -> str:
+        """The `sar` IR for a call with these arguments, before any pass has run."""
+        return self._lower(arguments, keywords).mlir
+
+    def explain(self, /, *arguments: Any, **keywords: Any) -> Explanation:
+        """The sweeps of a call with these arguments: their source lines, traffic and memory."""
+        return Explanation.with_source(_backend().explain(self._lower(arguments, keywords)))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<sarjit kernel {self.__module__}.{self.__qualname__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self._is_global():
+            if self.__module__ != "__main__":
+                return self.__qualname__
+            # cloudpickle must send a script's function by value, and pickle must find it by name.
+            self.py_func.__qualname__ = f"{self.__qualname__}.py_func"
+        return _unpickle, (self.py_func, self._threads, self._uses_disk)
+
+    def _is_global(self) -> bool:
+        try:
+            return operator.attrgetter(self.__qualname__)(sys.modules.get(self.__module__)) is self
+        except AttributeError:
+            return False
+
+    def _pop_out(self, keywords: dict[str, Any]) -> Any:
+        out = keywords.pop("out", None) if self._supplies_out else None
+        if out is not None and not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be an array, not a {type(out).__name__}")
+        if out is not None and not out.flags.writeable:
+            raise ValueError("out is read-only")
+        return out
+
+    def _lower(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Program:
+        self._pop_out(keywords)
+        with COMPILING:
+            return lowering.lower(self.py_func, arguments, keywords)
+
+    def _call_new_variant(
+        self,
+        key: Hashable,
+        tried: tuple[Variant, ...],
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+        out: Any,
+    ) -> Any:
+        backend = _backend()
+        disk_key = disk.digest(
+            disk.build_identity(), backend.identity, fingerprint(self.py_func), key
+        )
+
+        def candidates() -> Iterator[Variant]:
+            if self._uses_disk:
+                for name, packed in disk.load(disk_key, {variant.name for variant in tried}):
+                    yield Variant(name, packed, backend, self._threads)
+            yield self._compile(backend, key, disk_key, self._lower(arguments, keywords))
+
+        for variant in candidates():
+            result = None
+            try:
+                result = variant.call(self.py_func, arguments, keywords, out)
+            finally:
+                # A variant that raises has passed its guards too.
+                if result is not MISS:
+                    self._variants.add(key, variant)
+                    if self._uses_disk:
+                        disk.mark_used(disk_key, variant.name)
+            if result is not MISS:
+                return result
+        raise InternalError(f"{self!r} was compiled for a call that its guards then refused")
+
+    def _compile(self, backend: Backend, key: Hashable, disk_key: str, program: Program) -> Variant:
+        name = disk.digest(program)
+        with COMPILING:
+            # Another thread may have compiled it while this one waited.
+            if variant := self._variants.named(key).get(name):
+                return variant
+            packed = pack(program, backend.compile(program))
+            variant = Variant(name, packed, backend, self._threads)
+            self._variants.add(key, variant)
+        if self._uses_disk:
+            disk.store(disk_key, name, packed)
+        return variant
+
+
+def _backend() -> Backend:
+    # Imported late, since LLVM takes as long to load as the rest of sarjit.
+    with COMPILING:
+        from sarjit.backends.cpu import CpuBackend
+
+        return CpuBackend()
+
+
+def _shallow_signature(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Hashable:
+    """Narrows the search to a few variants. Only their guards decide whether one fits."""
+    key: list[Any] = [*keywords]
+    for value in (*arguments, *keywords.values()) if keywords else arguments:
+        key.append((value.shape, value.dtype) if isinstance(value, np.ndarray) else type(value))
+    return tuple(key)
+
+
+def _takes_out(function: Callable[..., Any]) -> bool:
+    spec = inspect.getfullargspec(function)
+    return spec.varkw is not None or "out" in spec.args + spec.kwonlyargs
+
+
+def _copy_result(result: Any, out: Any) -> Any:
+    if not isinstance(result, np.ndarray | np.generic | int | float | complex):
+        raise TypeError(f"out takes one array, but the function returned a {type(result).__name__}")
+    if np.shape(result) != out.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {np.shape(result)}")
+    np.copyto(out, result, casting="same_kind")
+    return out
+
+
+def _unpickle(function: Callable[..., R], threads: int | None, cache: bool) -> Kernel[R]:
+    kernel = Kernel(function, threads, cache)
+    kernel._variants = _unpickled_variants(fingerprint(function), threads)
+    return kernel
+
+
+@functools.lru_cache(MAX_UNPICKLED)
+def _unpickled_variants(function: str, threads: int | None) -> Variants:
+    """A worker is sent a copy of the kernel with each task. Guards let the copies share code."""
+    return Variants()

@@ -1,0 +1,75 @@
+"""The compiled forms of one function, in memory."""
+
+import dataclasses
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+from sarjit.backends import Backend
+from sarjit.lowering.program import Launch, Program
+
+# Each holds some tens of kilobytes of code. One that is dropped comes back from the disk cache.
+MAX_VARIANTS = 256
+
+# Held to compile or load, and never while a kernel runs. A fork waits for it, so that no child
+# starts with LLVM half way through another thread's work.
+COMPILING = threading.RLock()
+os.register_at_fork(
+    before=COMPILING.acquire, after_in_parent=COMPILING.release, after_in_child=COMPILING.release
+)
+
+tick = itertools.count().__next__
+
+
+def pack(program: Program, artifact: bytes) -> bytes:
+    """All that a variant is made from, which does not include the IR."""
+    return dataclasses.replace(program, mlir="").to_json().encode() + b"\n" + artifact
+
+
+class Variant:
+    """A program and its machine code, which is linked once a call has passed the guards."""
+
+    def __init__(self, name: str, packed: bytes, backend: Backend, threads: int | None) -> None:
+        text, _, artifact = packed.partition(b"\n")
+        program = Program.from_json(text.decode())
+        self.name = name
+        self.signature = program.signature
+        self.last_used = tick()
+        self.call = program.bind(self._link_and_launch)
+        self._program = program
+        self._link = functools.partial(backend.load, artifact, threads)
+
+    def _link_and_launch(self, *parameters: Any) -> Any:
+        with COMPILING:
+            launch: Launch = self._link()
+            self.call = self._program.bind(launch)
+        return launch(*parameters)
+
+
+class Variants:
+    """Variants by the shapes of their arguments. `by_key` may be read without a lock."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Hashable, tuple[Variant, ...]] = {}
+
+    def all(self) -> list[tuple[Hashable, Variant]]:
+        buckets = self.by_key.copy().items()
+        return [(key, variant) for key, bucket in buckets for variant in reversed(bucket)]
+
+    def named(self, key: Hashable) -> dict[str, Variant]:
+        return {variant.name: variant for variant in self.by_key.get(key, ())}
+
+    def add(self, key: Hashable, variant: Variant) -> None:
+        with COMPILING:
+            if variant.name not in self.named(key):
+                self.by_key[key] = (variant, *self.by_key.get(key, ()))
+            if len(held := self.all()) > MAX_VARIANTS:
+                self._remove(*min(held, key=lambda item: item[1].last_used))
+
+    def _remove(self, key: Hashable, variant: Variant) -> None:
+        self.by_key[key] = tuple(other for other in self.by_key[key] if other is not variant)
+        if not self.by_key[key]:
+            del self.by_key[key]
