@@ -19,7 +19,8 @@ target_link_options(sar_runtime PRIVATE -nostdlib++ -static-libgcc LINKER:-z,def
 function(add_level name vector_bytes)
   add_library(level_${name} OBJECT level.cpp)
   target_compile_definitions(level_${name} PRIVATE SAR_LEVEL=${name} SAR_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(level_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  # Butterflies are written in the order that needs the fewest registers. The scheduler undoes it.
+  target_compile_options(level_${name} PRIVATE -ffp-contract=fast -mllvm=-enable-misched=false ${ARGN})
   target_sources(sar_runtime PRIVATE $<TARGET_OBJECTS:level_${name}>)
 endfunction()
 

@@ -19,7 +19,8 @@ template <class V> SAR_INLINE Complex<V> operator+(Complex<V> a, Complex<V> b) {
 template <class V> SAR_INLINE Complex<V> operator-(Complex<V> a, Complex<V> b) {
   return {a.re - b.re, a.im - b.im};
 }
-template <class V, class U> SAR_INLINE Complex<V> operator*(Complex<V> a, Complex<U> b) {
+// By value, a scalar `b` would arrive packed in one register, and be taken apart with shuffles.
+template <class V, class U> SAR_INLINE Complex<V> operator*(Complex<V> a, const Complex<U> &b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
 template <class V, class Real> SAR_INLINE Complex<V> scaled(Complex<V> a, Real factor) {

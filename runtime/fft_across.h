@@ -10,12 +10,15 @@ namespace {
 // must stay in L1 beside their twiddles.
 constexpr int64_t ResidentBytes = 16 << 10;
 
+template <class Real> void raderStage(const Stage<Real> &, const Pass<Real> &, Real *work);
 template <class Real> void bluesteinStage(const Stage<Real> &, const Pass<Real> &, Real *work);
 
 template <Twiddling When, class Real>
 SAR_INLINE void runStage(const Stage<Real> &stage, const Pass<Real> &pass, Real *work) {
   if (stage.span > 1)
     butterflyStage<When>(stage, pass);
+  else if (stage.kind == StageKind::Rader)
+    raderStage(stage, pass, work);
   else if (stage.kind == StageKind::Bluestein)
     bluesteinStage(stage, pass, work);
   else
@@ -62,14 +65,38 @@ void unscramble(const AcrossPlan<Real> &plan, Lines<Real> lines, Real *work, int
 }
 
 // A cyclic convolution. Swapping the parts makes the second transform an inverse, and the result
-// is left swapped.
+// is left swapped. Returns the sum of the input, which is its first bin.
 template <class Real>
-void convolve(const AcrossPlan<Real> &plan, Lines<Real> lines, const Complex<Real> *spectrum) {
+Sample<Real> convolve(const AcrossPlan<Real> &plan, Real *samples, const Complex<Real> *spectrum) {
   Real *noWork = nullptr;
-  descend<true, true>(plan.first, lines, 0, 1, noWork, [=](int64_t position, int64_t count) {
-    for (int64_t i = position; i < position + count; ++i)
-      lines.store(i, swapped(lines.load(i) * spectrum[i]));
-  });
+  Sample<Real> sum;
+  descend<true, true>(plan.first, Lines<Real>::packed(samples), 0, 1, noWork,
+                      [=, &sum](int64_t position, int64_t count) {
+                        const Lines<Real> bins = Lines<Real>::packed(samples).from(position);
+                        const Complex<Real> *factors = spectrum + position;
+                        if (position == 0)
+                          sum = bins.load(0);
+                        for (int64_t i = 0; i < count; ++i)
+                          bins.store(i, swapped(bins.load(i) * factors[i]));
+                      });
+  return sum;
+}
+
+template <class Real>
+void raderStage(const Stage<Real> &stage, const Pass<Real> &pass, Real *work) {
+  const auto [cycle, powers, spectrum] = *stage.rader;
+  const int64_t length = cycle->n;
+  const Lines<Real> permuted = Lines<Real>::packed(work);
+  for (int64_t block = 0; block < pass.blocks; ++block) {
+    Lines<Real> from = pass.from.moved(block * pass.fromPitch);
+    Lines<Real> to = pass.to.moved(block * pass.toPitch);
+    const Sample<Real> first = from.load(0);
+    for (int64_t j = 0; j < length; ++j)
+      permuted.store(j, from.load(powers[length - j]));
+    to.store(0, first + convolve(*cycle, work, spectrum));
+    for (int64_t k = 0; k < length; ++k)
+      to.store(powers[k], first + swapped(permuted.load(k)));
+  }
 }
 
 template <class Real>
@@ -87,8 +114,8 @@ void bluesteinStage(const Stage<Real> &stage, const Pass<Real> &pass, Real *work
     }
     for (int64_t j = n; j < h; ++j)
       even.store(j, {}), odd.store(j, {});
-    convolve(*half, even, spectrum);
-    convolve(*half, odd, spectrum + h);
+    convolve(*half, even.re, spectrum);
+    convolve(*half, odd.re, spectrum + h);
     for (int64_t j = 0; j < n; ++j)
       to.store(j, swapped(even.load(j) + odd.load(j) * shift[j]) * chirp[j]);
   }

@@ -11,7 +11,7 @@ struct RadixCost {
   int radix;
   double with32Registers, with16Registers;
 };
-constexpr RadixCost RadixCosts[] = {{16, 4.4, 6.2}, {15, 4.8, 6.4}, {12, 4.0, 5.0}, {10, 3.9, 4.6},
+constexpr RadixCost RadixCosts[] = {{16, 4.4, 5.3}, {15, 4.8, 6.4}, {12, 4.0, 5.0}, {10, 3.9, 4.6},
                                     {9, 4.0, 4.6},  {8, 3.4, 3.9},  {7, 3.8, 4.2},  {6, 3.2, 3.3},
                                     {5, 3.2, 3.3},  {4, 2.8, 2.8},  {3, 2.7, 2.7},  {2, 2.5, 2.5}};
 
@@ -20,6 +20,8 @@ constexpr double TwiddleCost = 1.0;
 constexpr double OddPrimeBaseCost = 5.0, OddPrimeCostPerLeg = 0.5;
 // The three products of a convolution, for each padded sample.
 constexpr double ConvolutionCost = 6.0;
+// Of starting the transforms inside one convolution, which short ones notice.
+constexpr double RaderCallCost = 200.0;
 constexpr double TurnCost = 6.0;
 // Of starting one transform of a group or a band.
 constexpr double CallCost = 30.0;
@@ -48,6 +50,13 @@ template <class Visit> void forEachSmooth(int64_t least, Visit visit) {
       }
 }
 
+int64_t smallestFactor(int64_t n) {
+  for (int64_t factor = 2; factor * factor <= n; ++factor)
+    if (n % factor == 0)
+      return factor;
+  return n;
+}
+
 int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 } // namespace
@@ -69,13 +78,25 @@ FftCosts::Choice FftCosts::primeStage(int64_t n) {
     return {n, 1, StageKind::OddPrime, OddPrimeBaseCost};
   int64_t half = halfConvolution(n);
   Choice best{n, n, StageKind::Bluestein, (2 * across(half).cost + ConvolutionCost) * 2 * half / n};
-  for (int64_t prime = 11; prime <= MaxOddPrime; prime += 2)
-    if (n % prime == 0) {
-      double cost = OddPrimeBaseCost + OddPrimeCostPerLeg * prime;
-      cost += prime < n ? across(n / prime).cost : 0;
-      return cost < best.cost ? Choice{n, prime, StageKind::OddPrime, cost} : best;
-    }
+  auto consider = [&](int64_t radix, StageKind kind, double cost) {
+    if (cost < best.cost)
+      best = {n, radix, kind, cost};
+  };
+  const int64_t prime = smallestFactor(n);
+  if (prime <= MaxOddPrime)
+    consider(prime, StageKind::OddPrime,
+             OddPrimeBaseCost + OddPrimeCostPerLeg * prime +
+                 (prime < n ? across(n / prime).cost : 0));
+  if (prime == n && !convolves(n - 1))
+    consider(n, StageKind::Rader, 2 * across(n - 1).cost + ConvolutionCost + RaderCallCost / n);
   return best;
+}
+
+bool FftCosts::convolves(int64_t n) {
+  const Choice choice = across(n);
+  if (choice.radix < n)
+    return convolves(n / choice.radix);
+  return choice.kind == StageKind::Rader || choice.kind == StageKind::Bluestein;
 }
 
 FftCosts::Choice FftCosts::across(int64_t n) {

@@ -32,6 +32,7 @@ public:
 
 private:
   Choice primeStage(int64_t n);
+  bool convolves(int64_t n);
   double fixedStageCost(int radix, int64_t span) const;
   Shape bestShape(int64_t n, int64_t unit);
 

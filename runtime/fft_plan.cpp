@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t MaxAcrossLength = INT32_MAX - 64, MaxAlongLength = int64_t(1) << 36;
 
 // A larger table of twiddles for a line costs more to read than its two factors do to multiply.
-constexpr int64_t MaxTwiddleBytes = 64 << 10;
+constexpr int64_t MaxTwiddleBytes = 128 << 10;
 
 // A line beyond this size is not in L2. It is visited in wider strips, at the price of a larger
 // buffer.
@@ -47,6 +47,14 @@ private:
   Complex<long double> *fine = nullptr, *coarse = nullptr;
 };
 
+// A generator is a number whose powers come back to 1 only after visiting every other residue.
+void fillGeneratorPowers(int32_t *powers, int64_t prime) {
+  powers[0] = 1;
+  for (int64_t candidate = 2, order = 0; order != prime - 1; ++candidate)
+    for (order = 1; (powers[order] = powers[order - 1] * candidate % prime) != 1;)
+      ++order;
+}
+
 template <class Real> class Planner {
 public:
   Planner(const Level<Real> &level, Arena &arena)
@@ -68,8 +76,10 @@ public:
       if (!makeStage(stages[i], length))
         return nullptr;
     const Stage<Real> *last = stages + count - 1;
-    int64_t workBytes = last->bluestein ? bytesOf(2 * last->bluestein->half->n) : 0;
-    *plan = {{workBytes, order, order + n}, n, stages, last};
+    const int64_t work = last->bluestein ? 2 * last->bluestein->half->n
+                         : last->rader   ? last->radix
+                                         : 0;
+    *plan = {{bytesOf(work), order, order + n}, n, stages, last};
     reverseDigits(*plan, order, order + n);
     return plan;
   }
@@ -117,6 +127,8 @@ private:
       return false;
     if (stage.kind == StageKind::OddPrime)
       return (stage.roots = oddPrimeRoots(stage.radix));
+    if (stage.kind == StageKind::Rader)
+      return (stage.rader = rader(length));
     return stage.kind == StageKind::Fixed || (stage.bluestein = bluestein(length));
   }
 
@@ -144,6 +156,35 @@ private:
     return table;
   }
 
+  // Transforms the kernels of convolutions, one in each lane, and divides them by `divisor`.
+  const Complex<Real> *spectra(const AcrossPlan<Real> &plan, Real *kernels, int count,
+                               double divisor) {
+    auto *table = arena.make<Complex<Real>>(count * plan.n), *next = table;
+    level.across(plan, kernels, nullptr, false, false);
+    for (int lane = 0; table && lane < count; ++lane)
+      for (int64_t j = 0; j < plan.n; ++j) {
+        const Real *bin = kernels + 2 * j * lanes + lane;
+        *next++ = {Real(bin[0] / divisor), Real(bin[lanes] / divisor)};
+      }
+    return table;
+  }
+
+  const Rader<Real> *rader(int64_t prime) {
+    const AcrossPlan<Real> *cycle = across(prime - 1);
+    Arena temporary;
+    Roots roots(prime);
+    auto *plan = arena.make<Rader<Real>>(1);
+    auto *powers = arena.make<int32_t>(prime);
+    auto *kernel = temporary.make<Real>(2 * lanes * prime);
+    if (!cycle || !roots || !plan || !powers || !kernel)
+      return nullptr;
+    fillGeneratorPowers(powers, prime);
+    for (int64_t j = 0; j < prime - 1; ++j)
+      setLane(kernel, j, 0, roots.at<Real>(powers[j]));
+    *plan = {cycle, powers, spectra(*cycle, kernel, 1, prime - 1)};
+    return plan->spectrum ? plan : nullptr;
+  }
+
   // Gives visit(j, exp(-pi i j^2 / n)) for each j below n.
   template <class Visit> static bool forEachChirp(int64_t n, Visit visit) {
     Roots roots(2 * n);
@@ -160,12 +201,12 @@ private:
     Arena temporary;
     Roots roots(2 * h);
     auto *plan = arena.make<Bluestein<Real>>(1);
-    auto *chirp = arena.make<Complex<Real>>(2 * n + 2 * h);
+    auto *chirp = arena.make<Complex<Real>>(2 * n);
     auto *kernel = temporary.make<Real>(2 * lanes * h);
     if (!half || !roots || !plan || !chirp || !kernel ||
         !forEachChirp(n, [&](int64_t j, Complex<Real> value) { chirp[j] = value; }))
       return nullptr;
-    Complex<Real> *shift = chirp + n, *spectrum = shift + n;
+    Complex<Real> *shift = chirp + n;
     for (int64_t j = 0; j < n; ++j)
       shift[j] = roots.at<Real>(j);
     // The kernel is the conjugate chirp at lags of either sign. Lanes 0 and 1 hold its two halves.
@@ -176,14 +217,8 @@ private:
       setLane(kernel, j, 0, lag(j) + lag(h - j));
       setLane(kernel, j, 1, (lag(j) - lag(h - j)) * roots.at<Real>(j));
     }
-    level.across(*half, kernel, nullptr, false, false);
-    for (int64_t lane = 0; lane < 2; ++lane)
-      for (int64_t j = 0; j < h; ++j) {
-        const Real *bin = kernel + 2 * j * lanes + lane;
-        spectrum[lane * h + j] = {Real(bin[0] / (2.0 * h)), Real(bin[lanes] / (2.0 * h))};
-      }
-    *plan = {half, chirp, shift, spectrum};
-    return plan;
+    *plan = {half, chirp, shift, spectra(*half, kernel, 2, 2 * h)};
+    return plan->spectrum ? plan : nullptr;
   }
 
   const int32_t *paddedPositions(const AcrossPlan<Real> &plan, int32_t spare) {

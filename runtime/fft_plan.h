@@ -13,9 +13,16 @@ namespace sar {
 // Larger primes are always convolved. This also sizes the stack of the odd-prime stage.
 constexpr int MaxOddPrime = 127;
 
-enum class StageKind { Fixed, OddPrime, Bluestein };
+enum class StageKind { Fixed, OddPrime, Rader, Bluestein };
 
 template <class Real> struct AcrossPlan;
+
+// A DFT of prime length n as a cyclic convolution of length n - 1, between two permutations.
+template <class Real> struct Rader {
+  const AcrossPlan<Real> *cycle;
+  const int32_t *powers;         // [n]: those of a generator modulo n, from the 0th
+  const Complex<Real> *spectrum; // [n - 1]: scrambled, over n - 1
+};
 
 // A DFT of length n as a cyclic convolution of length 2h >= 2n, between two products with a chirp.
 // Half of its input is zero and half of its output unused, so it runs as two of length h.
@@ -30,9 +37,11 @@ template <class Real> struct Bluestein {
 template <class Real> struct Stage {
   StageKind kind;
   int64_t radix, span;
-  const Complex<Real> *twiddles;    // [span][radix - 1], or null in the last stage
-  const Complex<Real> *roots;       // OddPrime: [output group][input][output in the group]
-  const Bluestein<Real> *bluestein; // only ever in the last stage
+  const Complex<Real> *twiddles; // [span][radix - 1], or null in the last stage
+  const Complex<Real> *roots;    // OddPrime: [output group][input][output in the group]
+  // Only the last stage is ever a convolution, and the plan inside one has none.
+  const Rader<Real> *rader;
+  const Bluestein<Real> *bluestein;
 };
 
 template <class Real> struct AcrossPlan : SarFftPlan {

@@ -4,6 +4,8 @@
 #include "fft_plan.h"
 #include "simd.h"
 
+#include <type_traits>
+
 namespace sar {
 namespace {
 
@@ -27,6 +29,16 @@ template <class Real> struct Lines {
   }
 };
 
+// Hides how a pointer was made. Otherwise the compiler advances one pointer for each leg of a
+// butterfly, and keeps most of them on the stack.
+template <class T> SAR_INLINE T *opaque(T *pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+// A few bases and a few offsets reach every leg, and fit the registers.
+constexpr uint64_t LegsPerBase = 4;
+
 // A stage runs on `blocks` blocks, which are `fromPitch` and `toPitch` reals apart.
 template <class Real> struct Pass {
   Lines<Real> from, to;
@@ -36,36 +48,115 @@ template <class Real> struct Pass {
 // Twiddles come after the butterfly when decimating in frequency, and before it in time.
 enum class Twiddling { None, After, Before };
 
-// The legs of one butterfly, with their twiddles.
-template <class Real, Twiddling When> struct Legs {
+// The legs of one butterfly of any pass.
+template <class Real> struct StridedLegs {
   Lines<Real> from, to;
-  const Complex<Real> *twiddles;
 
+  static SAR_INLINE StridedLegs first(const Pass<Real> &pass, int64_t span) {
+    return {pass.from.every(span), pass.to.every(span)};
+  }
+  SAR_INLINE StridedLegs moved(int64_t fromReals, int64_t toReals) const {
+    return {from.moved(fromReals), to.moved(toReals)};
+  }
   SAR_INLINE Sample<Real> load(int64_t leg) const {
-    return When == Twiddling::Before && leg ? from.load(leg) * twiddles[leg - 1] : from.load(leg);
+    return near(from, leg).load(leg % LegsPerBase);
   }
   SAR_INLINE void store(int64_t leg, Sample<Real> value) const {
-    to.store(leg, When == Twiddling::After && leg ? value * twiddles[leg - 1] : value);
+    near(to, leg).store(leg % LegsPerBase, value);
+  }
+
+private:
+  static SAR_INLINE Lines<Real> near(Lines<Real> lines, int64_t leg) {
+    lines = {opaque(lines.re), opaque(lines.im), lines.step};
+    lines = lines.from(leg - leg % LegsPerBase);
+    return {opaque(lines.re), opaque(lines.im), lines.step};
   }
 };
 
-template <Twiddling When, class Real, class Body>
-SAR_INLINE void forEachButterfly(const Stage<Real> &stage, Pass<Real> pass, Body body) {
-  const int64_t span = When == Twiddling::None ? 1 : stage.span, radix = stage.radix;
-  const Complex<Real> *twiddles = stage.twiddles;
-  for (int64_t j = 0; j < span; ++j)
-    for (int64_t block = 0; block < pass.blocks; ++block)
-      body(Legs<Real, When>{pass.from.from(j).moved(block * pass.fromPitch).every(span),
-                            pass.to.from(j).moved(block * pass.toPitch).every(span),
-                            twiddles + j * (radix - 1)});
+// Those of a pass in place over packed samples, which take far fewer instructions to address.
+template <class Real, bool Swapped> struct PackedLegs {
+  static constexpr int Re = Swapped ? Lanes<Real> : 0, Im = Lanes<Real> - Re;
+  Real *at;
+  int64_t step;
+
+  static bool suit(const Pass<Real> &pass) {
+    return pass.from.re == pass.to.re && pass.to.im - pass.to.re == Im - Re &&
+           pass.to.step == 2 * Lanes<Real>;
+  }
+  static SAR_INLINE PackedLegs first(const Pass<Real> &pass, int64_t span) {
+    return {pass.to.re - Re, 2 * Lanes<Real> * span};
+  }
+  SAR_INLINE PackedLegs moved(int64_t reals, int64_t) const { return {at + reals, step}; }
+  SAR_INLINE Sample<Real> load(int64_t leg) const { return near(leg).load(leg % LegsPerBase); }
+  SAR_INLINE void store(int64_t leg, Sample<Real> value) const {
+    near(leg).store(leg % LegsPerBase, value);
+  }
+
+private:
+  SAR_INLINE Lines<Real> near(int64_t leg) const {
+    Real *base = opaque(opaque(at) + (leg - leg % LegsPerBase) * step);
+    return {base + Re, base + Im, step};
+  }
+};
+
+// Gives body(load, store) each butterfly, with its twiddles folded into one of the two. Blocks are
+// the inner loop, because those of a line's outermost stage share cache lines.
+template <Twiddling When, class Legs, class Real, class Body>
+SAR_INLINE void forEachButterfly(const Stage<Real> &stage, const Pass<Real> &pass, Body body) {
+  struct Loop {
+    int64_t count, from, to, twiddles;
+  };
+  const int64_t span = When == Twiddling::None ? 1 : stage.span;
+  const Loop overSpan{span, pass.from.step, pass.to.step, stage.radix - 1};
+  const Loop overBlocks{pass.blocks, pass.fromPitch, pass.toPitch, 0};
+  const bool oneLoop = When != Twiddling::None && pass.blocks == 1;
+  const Loop outer = oneLoop ? overBlocks : overSpan, inner = oneLoop ? overSpan : overBlocks;
+  Legs first = Legs::first(pass, span);
+  const Complex<Real> *firstTwiddles = stage.twiddles;
+  for (int64_t i = outer.count; i != 0; --i) {
+    Legs legs = first;
+    const Complex<Real> *twiddles = firstTwiddles;
+    for (int64_t j = inner.count; j != 0; --j) {
+      body(
+          [&](int64_t leg) SAR_ALWAYS_INLINE {
+            Sample<Real> value = legs.load(leg);
+            return When == Twiddling::Before && leg ? value * twiddles[leg - 1] : value;
+          },
+          [&](int64_t leg, Sample<Real> value) SAR_ALWAYS_INLINE {
+            legs.store(leg, When == Twiddling::After && leg ? value * twiddles[leg - 1] : value);
+          });
+      legs = legs.moved(inner.from, inner.to), twiddles += inner.twiddles;
+    }
+    first = first.moved(outer.from, outer.to), firstTwiddles += outer.twiddles;
+  }
 }
 
-template <int Radix, Twiddling When, class Real>
+// A vector that subtracts with a fused multiply by 1, to the same result. A butterfly that has no
+// twiddles is nearly all sums, and would leave the multipliers idle while it waits for the adders.
+template <class Real> struct Balanced {
+  Vector<Real> lanes;
+
+  SAR_INLINE Balanced operator+(Balanced other) const { return {lanes + other.lanes}; }
+  SAR_INLINE Balanced operator*(Real factor) const { return {lanes * factor}; }
+  SAR_INLINE Balanced operator-() const { return {-lanes}; }
+  SAR_INLINE Balanced operator-(Balanced other) const {
+    Vector<Real> one = Vector<Real>{} + 1;
+#if defined(__x86_64__) && defined(__FMA__)
+    asm("" : "+v"(one));
+#endif
+    return {lanes - other.lanes * one};
+  }
+};
+
+template <int Radix, Twiddling When, class Legs, class Real>
 __attribute__((noinline)) void fixedStage(const Stage<Real> &stage, const Pass<Real> &pass) {
-  forEachButterfly<When>(stage, pass, [](Legs<Real, When> legs) SAR_ALWAYS_INLINE {
-    Butterfly<Real, Radix>::run([&](int leg) SAR_ALWAYS_INLINE { return legs.load(leg); },
-                                [&](int leg, Sample<Real> value)
-                                    SAR_ALWAYS_INLINE { legs.store(leg, value); });
+  constexpr bool NearlyAllSums = When == Twiddling::None && Radix % 4 == 0;
+  using Value = Complex<std::conditional_t<NearlyAllSums, Balanced<Real>, Vector<Real>>>;
+  forEachButterfly<When, Legs>(stage, pass, [](auto load, auto store) SAR_ALWAYS_INLINE {
+    Butterfly<Real, Radix>::run(
+        [&](int leg) SAR_ALWAYS_INLINE { return __builtin_bit_cast(Value, load(leg)); },
+        [&](int leg, Value value)
+            SAR_ALWAYS_INLINE { store(leg, __builtin_bit_cast(Sample<Real>, value)); });
   });
 }
 
@@ -73,18 +164,18 @@ __attribute__((noinline)) void fixedStage(const Stage<Real> &stage, const Pass<R
 constexpr int OddPrimeGroup = VectorRegisters == 32 ? 4 : 2;
 
 // The odd-prime butterfly with loops in place of unrolling. A radix of 1 is a copy.
-template <Twiddling When, class Real>
+template <Twiddling When, class Legs, class Real>
 __attribute__((noinline)) void oddPrimeStage(const Stage<Real> &stage, const Pass<Real> &pass) {
   const int64_t radix = stage.radix, pairs = radix / 2;
-  forEachButterfly<When>(stage, pass, [&](Legs<Real, When> legs) SAR_ALWAYS_INLINE {
+  forEachButterfly<When, Legs>(stage, pass, [&](auto load, auto store) SAR_ALWAYS_INLINE {
     Sample<Real> sums[MaxOddPrime / 2], differences[MaxOddPrime / 2];
-    Sample<Real> first = legs.load(0), total = first;
+    Sample<Real> first = load(0), total = first;
     for (int64_t j = 0; j < pairs; ++j) {
-      Sample<Real> a = legs.load(j + 1), b = legs.load(radix - 1 - j);
+      Sample<Real> a = load(j + 1), b = load(radix - 1 - j);
       sums[j] = a + b, differences[j] = a - b;
       total = total + sums[j];
     }
-    legs.store(0, total);
+    store(0, total);
     const Complex<Real> *roots = stage.roots;
     for (int64_t k = 1; k <= pairs; k += OddPrimeGroup) {
       Sample<Real> even[OddPrimeGroup] = {}, odd[OddPrimeGroup] = {};
@@ -98,24 +189,34 @@ __attribute__((noinline)) void oddPrimeStage(const Stage<Real> &stage, const Pas
       SAR_UNROLL
       for (int i = 0; i < OddPrimeGroup; ++i)
         if (k + i <= pairs) {
-          legs.store(k + i, first + even[i] - timesMinusI(odd[i]));
-          legs.store(radix - k - i, first + even[i] + timesMinusI(odd[i]));
+          store(k + i, first + even[i] - timesMinusI(odd[i]));
+          store(radix - k - i, first + even[i] + timesMinusI(odd[i]));
         }
     }
   });
 }
 
-template <Twiddling When, class Real>
-void butterflyStage(const Stage<Real> &stage, const Pass<Real> &pass) {
+template <Twiddling When, class Legs, class Real>
+void stageWithLegs(const Stage<Real> &stage, const Pass<Real> &pass) {
   switch (stage.radix) {
 #define SAR_CASE(Radix)                                                                            \
   case Radix:                                                                                      \
-    return fixedStage<Radix, When>(stage, pass);
+    return fixedStage<Radix, When, Legs>(stage, pass);
     SAR_FIXED_RADICES(SAR_CASE)
 #undef SAR_CASE
   default:
-    return oddPrimeStage<When>(stage, pass);
+    return oddPrimeStage<When, Legs>(stage, pass);
   }
+}
+
+template <Twiddling When, class Real>
+void butterflyStage(const Stage<Real> &stage, const Pass<Real> &pass) {
+  if (PackedLegs<Real, false>::suit(pass))
+    stageWithLegs<When, PackedLegs<Real, false>>(stage, pass);
+  else if (PackedLegs<Real, true>::suit(pass))
+    stageWithLegs<When, PackedLegs<Real, true>>(stage, pass);
+  else
+    stageWithLegs<When, StridedLegs<Real>>(stage, pass);
 }
 
 } // namespace

@@ -24,8 +24,8 @@ LARGER = [343, 512, 625, 1001, 1024, 2048, 2187, 3072, 4096, 4099, 5000, 7001, 9
 LENGTHS = [*range(1, 301), *LARGER, 16384, 131 * 137, 19432]
 LONG_LINES = [65537, 100_000, 3 * 7001, 2 * 3 * 5 * 7 * 11 * 13, 1 << 18, 509 * 521]
 
-# The RMS error relative to the RMS of the result, in epsilons. NumPy's own reaches about 3.
-TOLERANCE = 5
+# The RMS error relative to the RMS of the result, in epsilons. NumPy's own passes 4 at 65537.
+TOLERANCE = 4
 
 
 def exact(x, sign):
