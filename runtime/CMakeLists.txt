@@ -11,16 +11,21 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -fno-exceptions -fno-rtti -fno-math-errno)
 
 find_package(Threads REQUIRED)
-add_library(sar_runtime SHARED call.cpp fft_costs.cpp fft_plan.cpp memory.cpp plan_cache.cpp sort.cpp)
+add_library(sar_runtime SHARED
+  call.cpp fft_costs.cpp fft_plan.cpp memory.cpp plan_cache.cpp sort.cpp)
 target_link_libraries(sar_runtime PRIVATE Threads::Threads)
 # The fork handlers must outlive any dlclose.
-target_link_options(sar_runtime PRIVATE -nostdlib++ -static-libgcc LINKER:-z,defs LINKER:-z,nodelete)
+target_link_options(sar_runtime PRIVATE
+  -nostdlib++ -static-libgcc LINKER:-z,defs LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 function(add_level name vector_bytes)
   add_library(level_${name} OBJECT level.cpp)
-  target_compile_definitions(level_${name} PRIVATE SAR_LEVEL=${name} SAR_VECTOR_BYTES=${vector_bytes})
+  target_compile_definitions(level_${name} PRIVATE
+    SAR_LEVEL=${name} SAR_VECTOR_BYTES=${vector_bytes})
   # Butterflies are written in the order that needs the fewest registers. The scheduler undoes it.
-  target_compile_options(level_${name} PRIVATE -ffp-contract=fast -mllvm=-enable-misched=false ${ARGN})
+  target_compile_options(level_${name} PRIVATE
+    -ffp-contract=fast -mllvm=-enable-misched=false ${ARGN})
   target_sources(sar_runtime PRIVATE $<TARGET_OBJECTS:level_${name}>)
 endfunction()
 

@@ -6,7 +6,8 @@
 namespace sar {
 namespace {
 
-// Fitted to stages that run in L1, with twiddles. Sixteen registers make the larger radices spill.
+// Estimates for stages that run in L1, with twiddles. Sixteen registers make the larger radices
+// spill.
 struct RadixCost {
   int radix;
   double with32Registers, with16Registers;
@@ -17,11 +18,13 @@ constexpr RadixCost RadixCosts[] = {{16, 4.4, 5.3}, {15, 4.8, 6.4}, {12, 4.0, 5.
 
 // The last stage has no twiddles, which saves most for the largest radix.
 constexpr double TwiddleCost = 1.0;
+// A looped odd-prime butterfly is quadratic in its radix.
 constexpr double OddPrimeBaseCost = 5.0, OddPrimeCostPerLeg = 0.5;
-// The three products of a convolution, for each padded sample.
+// The products and copies around the transforms of a convolution, for each padded sample.
 constexpr double ConvolutionCost = 6.0;
 // Of starting the transforms inside one convolution, which short ones notice.
 constexpr double RaderCallCost = 200.0;
+// Of twiddling and transposing between the two rounds of a line.
 constexpr double TurnCost = 6.0;
 // Of starting one transform of a group or a band.
 constexpr double CallCost = 30.0;
@@ -33,7 +36,7 @@ constexpr double ConflictCost = 3.0;
 // A group or band pays for each doubling beyond this size.
 constexpr double ResidentBytes = 16 << 10, SpillCost = 1.0;
 
-// Padded lengths are tried up to this factor. There is always a candidate within it, or just past.
+// Padded lengths are tried up to this factor, within which there is always one.
 constexpr double MaxPadding = 1.25;
 
 // Calls visit(m) for the numbers from `least` up that have no prime factor above 7.

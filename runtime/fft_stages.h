@@ -107,7 +107,8 @@ SAR_INLINE void forEachButterfly(const Stage<Real> &stage, const Pass<Real> &pas
     int64_t count, from, to, twiddles;
   };
   const int64_t span = When == Twiddling::None ? 1 : stage.span;
-  const Loop overSpan{span, pass.from.step, pass.to.step, stage.radix - 1};
+  const Loop overSpan{span, pass.from.step, pass.to.step,
+                      When == Twiddling::None ? 0 : stage.radix - 1};
   const Loop overBlocks{pass.blocks, pass.fromPitch, pass.toPitch, 0};
   const bool oneLoop = When != Twiddling::None && pass.blocks == 1;
   const Loop outer = oneLoop ? overBlocks : overSpan, inner = oneLoop ? overSpan : overBlocks;

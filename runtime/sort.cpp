@@ -3,15 +3,18 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace {
+
+using Key = int64_t;
 
 // Shorter runs are sorted by insertion, whose work is quadratic but has no mispredictions.
 constexpr int64_t SmallRun = 12;
 // Longer runs repay a better pivot.
 constexpr int64_t NintherRun = 128;
 
-template <class Key> void insertionSort(Key *keys, int64_t n) {
+void insertionSort(Key *keys, int64_t n) {
   for (int64_t i = 1; i < n; ++i) {
     Key carried = keys[i];
     for (int64_t j = i; j > 0; --j) {
@@ -23,11 +26,9 @@ template <class Key> void insertionSort(Key *keys, int64_t n) {
   }
 }
 
-template <class Key> Key median(Key a, Key b, Key c) {
-  return std::max(std::min(a, b), std::min(std::max(a, b), c));
-}
+Key median(Key a, Key b, Key c) { return std::max(std::min(a, b), std::min(std::max(a, b), c)); }
 
-template <class Key> Key choosePivot(const Key *keys, int64_t n) {
+Key choosePivot(const Key *keys, int64_t n) {
   auto around = [&](int64_t i, int64_t reach) {
     return median(keys[i - reach], keys[i], keys[i + reach]);
   };
@@ -37,7 +38,7 @@ template <class Key> Key choosePivot(const Key *keys, int64_t n) {
 }
 
 // Moves the keys that pass to the front, and counts them.
-template <class Key, class Test> int64_t partition(Key *keys, int64_t n, Test passes) {
+template <class Test> int64_t partition(Key *keys, int64_t n, Test passes) {
   int64_t passed = 0;
   for (int64_t i = 0; i < n; ++i) {
     const Key key = keys[i];
@@ -48,7 +49,7 @@ template <class Key, class Test> int64_t partition(Key *keys, int64_t n, Test pa
   return passed;
 }
 
-template <class Key> void quicksort(Key *keys, int64_t n, int depthLeft) {
+void quicksort(Key *keys, int64_t n, int depthLeft) {
   while (n > SmallRun) {
     if (depthLeft-- == 0) {
       std::make_heap(keys, keys + n);
@@ -65,26 +66,35 @@ template <class Key> void quicksort(Key *keys, int64_t n, int depthLeft) {
   insertionSort(keys, n);
 }
 
-template <class Key> void sort(Key *keys, int64_t n) {
-  if (!std::is_sorted(keys, keys + n))
-    quicksort(keys, n, 3 * std::bit_width(uint64_t(n)));
+// Puts rising indices in the order of their keys. Each is sorted below as many leading bits of its
+// key as fit beside it, and those that tie are then sorted by the bits that were left out.
+void orderByKey(int64_t *indices, int64_t n, const Key *keys, int indexBits) {
+  Key least = INT64_MAX, greatest = INT64_MIN;
+  for (int64_t i = 0; i < n; ++i)
+    least = std::min(least, keys[indices[i]]), greatest = std::max(greatest, keys[indices[i]]);
+  const int dropped = std::max(0, int(std::bit_width(uint64_t(greatest) - least)) + indexBits - 63);
+  for (int64_t i = 0; i < n; ++i)
+    indices[i] |= (uint64_t(keys[indices[i]]) - least) >> dropped << indexBits;
+  sar_sort(indices, n);
+  for (int64_t first = 0, end = 0; first < n; first = end) {
+    for (int64_t leading = indices[first] >> indexBits;
+         end < n && indices[end] >> indexBits == leading; ++end)
+      indices[end] &= (int64_t(1) << indexBits) - 1;
+    if (dropped && end - first > 1)
+      orderByKey(indices + first, end - first, keys, indexBits);
+  }
 }
 
 } // namespace
 
-void sar_sort(int64_t *keys, int64_t n) { sort(keys, n); }
+void sar_sort(int64_t *keys, int64_t n) {
+  if (!std::is_sorted(keys, keys + n))
+    quicksort(keys, n, 3 * std::bit_width(uint64_t(n)));
+}
 
-// The index below each key makes the keys distinct, and so the order stable.
 void sar_argsort(int64_t *keys, int64_t n, void *work) {
-  struct __attribute__((packed)) Tagged {
-    __int128 value;
-    bool operator<(const Tagged &other) const { return value < other.value; }
-    bool operator==(const Tagged &other) const { return value == other.value; }
-  };
-  auto *tagged = static_cast<Tagged *>(work);
-  for (int64_t i = 0; i < n; ++i)
-    tagged[i].value = __int128(keys[i]) << 64 | i;
-  sort(tagged, n);
-  for (int64_t i = 0; i < n; ++i)
-    keys[i] = int64_t(tagged[i].value);
+  Key *original = static_cast<Key *>(work);
+  std::copy_n(keys, n, original);
+  std::iota(keys, keys + n, int64_t(0));
+  orderByKey(keys, n, original, std::bit_width(uint64_t(n)));
 }

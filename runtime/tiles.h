@@ -53,8 +53,10 @@ void storeRows(const Real *lines, char *rows, int64_t rowBytes, int64_t n, int64
                          sizeof(Real));
     return;
   }
-  for (int64_t next = 0; next < n; next += TileElements) {
-    int64_t first = smaller(next, n - TileElements);
+  // Tiles overlap at both ends, so that the stores between them do not straddle cache lines.
+  const int64_t lead = reinterpret_cast<uintptr_t>(rows) % VectorBytes / ElementBytes;
+  for (int64_t next = -lead; next < n; next += TileElements) {
+    int64_t first = smaller(next < 0 ? 0 : next, n - TileElements);
     transpose<Real>([&](int i) SAR_ALWAYS_INLINE { return loadVector<Real>(vectorAt(first, i)); },
                     [&](int row, Vector<Real> values) SAR_ALWAYS_INLINE {
                       if (row < count)

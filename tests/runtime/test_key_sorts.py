@@ -7,6 +7,7 @@ PATTERNS = {
     "random": lambda rng, n: rng.integers(-(2**63), 2**63 - 1, n, endpoint=True),
     "few values": lambda rng, n: rng.integers(-2, 3, n),
     "extremes": lambda rng, n: rng.choice([-(2**63), -1, 0, 2**63 - 1], n),
+    "clusters": lambda rng, n: (rng.integers(-2, 2, n) << 62) + rng.integers(0, 300, n),
     "rising": lambda rng, n: np.arange(n),
     "falling": lambda rng, n: -np.arange(n),
     "organ pipe": lambda rng, n: np.minimum(np.arange(n), np.arange(n)[::-1]),
