@@ -11,7 +11,10 @@ from pathlib import Path
 from buildtools import elf, toolchain
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build" / "native"
+# Every checkout is built through this link. Compilers then see the same paths, which precompiled
+# headers record, so ccache's objects from one folder serve in the next.
+CHECKOUT = toolchain.CACHE / "checkout"
+BUILD = CHECKOUT / "build" / "native"
 PROJECTS = ("runtime", "mlir_passes")
 
 # Every copy of libomp, and MKL's fork of it, registers itself under this name and aborts the
@@ -23,7 +26,9 @@ PRIVATE_REGISTRATION = b"__SAR_REGISTERED_LIB_"
 def build(destination):
     """Bring the native parts in the folder `destination` up to date."""
     prefix = toolchain.ensure()
-    with toolchain.locked(BUILD / "lock"):
+    with toolchain.locked(toolchain.CACHE / "build.lock"):
+        CHECKOUT.unlink(missing_ok=True)
+        CHECKOUT.symlink_to(ROOT)
         stage = BUILD / "stage"
         shutil.rmtree(stage, ignore_errors=True)
         for project in PROJECTS:
@@ -39,9 +44,7 @@ def build_project(project, prefix, stage):
         "CCACHE_DIR": str(toolchain.CACHE / "ccache"),
         **os.environ,
         "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        # With relative paths, a build in another folder finds this one's objects.
-        "CCACHE_BASEDIR": str(ROOT),
-        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "pch_defines,time_macros",  # or it refuses precompiled headers
     }
 
     def cmake(*arguments, **options):
@@ -49,14 +52,13 @@ def build_project(project, prefix, stage):
 
     settings = {
         "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_C_COMPILER": prefix / "bin/clang",
         "CMAKE_CXX_COMPILER": prefix / "bin/clang++",
         "CMAKE_CXX_COMPILER_LAUNCHER": prefix / "bin/ccache",
         "CMAKE_PREFIX_PATH": prefix,
     }
     if not (folder / "build.ninja").exists():
         definitions = [f"-D{name}={value}" for name, value in settings.items()]
-        cmake("-S", ROOT / project, "-B", folder, "-GNinja", "--no-warn-unused-cli", *definitions)
+        cmake("-S", CHECKOUT / project, "-B", folder, "-GNinja", *definitions)
     cmake("--build", folder)
     cmake("--install", folder, "--prefix", stage, "--strip", stdout=subprocess.DEVNULL)
 
