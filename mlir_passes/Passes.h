@@ -1,0 +1,14 @@
+#pragma once
+
+#include "dialect/SarOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace sar {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Passes.h.inc"
+
+void registerPipelines();
+
+} // namespace sar

@@ -1,0 +1,68 @@
+include "mlir/Pass/PassBase.td"
+
+class SarPass<string name, string anchor = "::mlir::func::FuncOp"> : Pass<name, anchor> {
+  let dependentDialects = ["::sar::SarDialect", "::mlir::arith::ArithDialect",
+                           "::mlir::complex::ComplexDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+// These add declarations to the module.
+class CpuPass<string name> : SarPass<name, "::mlir::ModuleOp">;
+
+def VectorBytes : Option<"vectorBytes", "vector-bytes", "int64_t", "32",
+                         "The width of a SIMD register: 16, 32 or 64">;
+
+def Simplify : SarPass<"sar-simplify"> {
+  let summary = "Fuse maps, and compute what depends on fewer indices fewer times";
+}
+
+def RaiseLoops : SarPass<"sar-raise-loops"> {
+  let summary = "Turn loops with independent iterations into whole-array ops";
+}
+
+def CommuteFfts : SarPass<"sar-commute-ffts"> {
+  let summary = "Move FFTs past linear work on other axes, to save sweeps";
+}
+
+def PlanSweeps : SarPass<"sar-plan-sweeps"> {
+  let summary = "Group array ops into sweeps over lines";
+}
+
+def ExpandComplex : SarPass<"sar-expand-complex"> {
+  let summary = "Write complex arithmetic and phasors in real arithmetic";
+  let options = [Option<"hasFma", "has-fma", "bool", "true", "Whether math.fma is fast">];
+}
+
+def CutLines : SarPass<"sar-cut-lines"> {
+  let summary = "Cut long lines into segments that threads can share and caches can hold";
+}
+
+def Bufferize : SarPass<"sar-bufferize"> {
+  let summary = "Give tensors buffers, reusing dead ones and building results in the caller's";
+}
+
+def Explain : SarPass<"sar-explain"> {
+  let summary = "Print a bufferised kernel's sweeps, memory traffic and peak memory";
+}
+
+def LowerSweeps : CpuPass<"sar-lower-sweeps"> {
+  let summary = "Lower sweeps to threads, loops, lanes and calls of leaf kernels";
+  let options = [VectorBytes];
+}
+
+def Vectorize : CpuPass<"sar-vectorize"> {
+  let summary = "Lower scalar code in lanes to vectors";
+}
+
+def CallMath : CpuPass<"sar-call-math"> {
+  let summary = "Call SLEEF for functions of vectors, and libm for those of scalars";
+  let options = [VectorBytes];
+}
+
+def LowerMemory : CpuPass<"sar-lower-memory"> {
+  let summary = "Lower buffers to pointers, and callbacks to calls of the runtime";
+}
+
+def LowerToLlvm : CpuPass<"sar-lower-to-llvm"> {
+  let summary = "Lower checks to early returns, and all else to the LLVM dialect";
+}

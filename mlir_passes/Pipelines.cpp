@@ -1,0 +1,58 @@
+// Every pipeline, in order.
+#include "Passes.h"
+
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace sar {
+namespace {
+
+struct CpuOptions : PassPipelineOptions<CpuOptions> {
+  Option<int64_t> vectorBytes{*this, "vector-bytes", llvm::cl::init(32),
+                              llvm::cl::desc("The width of a SIMD register: 16, 32 or 64")};
+  Option<bool> explain{*this, "explain", llvm::cl::init(false),
+                       llvm::cl::desc("Print the plan and stop")};
+};
+
+// The part that every target shares.
+void buildPlan(OpPassManager &module) {
+  OpPassManager &kernel = module.nest<func::FuncOp>();
+  kernel.addPass(createSimplify());
+  kernel.addPass(createRaiseLoops());
+  // Needs fused maps, to see a whole phase multiply as one linear step.
+  kernel.addPass(createCommuteFfts());
+  kernel.addPass(createPlanSweeps());
+}
+
+void buildCpu(OpPassManager &module, const CpuOptions &options) {
+  buildPlan(module);
+  OpPassManager &kernel = module.nest<func::FuncOp>();
+  // The explanation is of whole lines, which is how users think of them.
+  if (!options.explain)
+    kernel.addPass(createCutLines());
+  kernel.addPass(createBufferize());
+  if (options.explain)
+    return kernel.addPass(createExplain());
+
+  // Before lowering, so that the real steps of a complex one can leave loops separately.
+  kernel.addPass(createExpandComplex({.hasFma = options.vectorBytes > 16}));
+  kernel.addPass(createCanonicalizerPass());
+  module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
+  module.addPass(createVectorize());
+  module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));
+  module.addPass(createLowerMemory());
+  // An early return needs unstructured control flow.
+  module.addPass(createSCFToControlFlowPass());
+  module.addPass(createLowerToLlvm());
+}
+
+} // namespace
+
+void registerPipelines() {
+  PassPipelineRegistration<>("sar-plan", "Simplify a kernel and plan its sweeps", buildPlan);
+  PassPipelineRegistration<CpuOptions>("sar-to-cpu", "Compile a kernel to the LLVM dialect",
+                                       buildCpu);
+}
+
+} // namespace sar

@@ -1,0 +1,463 @@
+#include "cpu/BlockWriter.h"
+
+#include "cpu/Combine.h"
+#include "cpu/Memory.h"
+#include "cpu/Runtime.h"
+#include "support/Analysis.h"
+
+namespace sar {
+namespace {
+
+// A raster this large has left the caches by the time that the next sweep reads it.
+constexpr double StreamedBytes = 24 << 20;
+// Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
+constexpr int64_t RowsAhead = 16;
+constexpr double PrefetchedBytes = 1 << 20;
+constexpr int64_t WidestPrefetchedStrip = 64;
+// Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
+constexpr int64_t Fan = 16;
+
+// One sample of one line, or of a vector of them.
+struct Point {
+  Value index, position; // along the line; null for an op of rank 0
+  Value vector, lane;    // across lines, within the block
+};
+
+class BlockWriter {
+public:
+  BlockWriter(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines &lines,
+              const BlockOfLines &block)
+      : b(b), sweep(sweep), schedule(schedule), lines(lines), block(block) {
+    outer.map(indicesOf(sweep), block.indices);
+  }
+
+  void write() {
+    for (Operation &op : sweep.getBody()->without_terminator()) {
+      b.setLoc(op.getLoc());
+      if (!isArrayOp(&op))
+        b.clone(op, outer);
+      else if (auto reduce = dyn_cast<ReduceOp>(op))
+        schedule.across ? reduceAcross(reduce) : reduceAlong(reduce);
+      else if (!isReduced(&op))
+        unlessEmpty(&op, [&] { writeOp(&op); });
+    }
+  }
+
+private:
+  void writeOp(Operation *op) {
+    if (auto fft = dyn_cast<FftOp>(op))
+      return transform(fft);
+    if (auto scan = dyn_cast<ScanOp>(op))
+      return accumulate(scan);
+    if (isa<SortOp, ArgsortOp>(op))
+      return sort(op);
+    if (moveTiles(op))
+      return;
+    forEachPoint(op, b.index(0), [&](const Point &point) {
+      Values yielded = evaluate(op, point);
+      if (isa<MapOp>(op))
+        return writeLine(op->getResult(0), point, b.split(yielded[0]));
+      Access access = accessesOf(op).back();
+      sar::write(b, yielded[0], addressOf(b, access.buffer),
+                 offsetOf(b, access.buffer, ValueRange(yielded).drop_front()), ahead(access, point))
+          .setStreaming(isStreamed(sweep, schedule, access.buffer));
+    });
+  }
+
+  //===--- Loops ---===//
+
+  // Null for an op of rank 0.
+  Value lengthOf(Operation *op) {
+    if (isLineOp(op))
+      return lengthOf(op->getOperand(0).getDefiningOp());
+    Shape domain = domainOf(op);
+    if (domain.empty())
+      return {};
+    return domain[0].isStatic() ? b.size(domain[0]) : outer.lookupOrDefault(op->getOperand(0));
+  }
+
+  // No loop that `body` opens is then run in vain, so what does not vary can move out of it. That
+  // includes reads, which LLVM could not prove apart from the writes.
+  void unlessEmpty(Operation *op, function_ref<void()> body) {
+    Value length = lengthOf(op);
+    b.when(length ? b.less(b.index(0), length) : b.integer(b.getI1Type(), 1), body);
+    for (Operation *loop : std::exchange(loops, {})) {
+      Region &region = loop->getRegion(0);
+      for (Operation &inner : llvm::make_early_inc_range(region.front().without_terminator()))
+        if (!inner.getNumRegions() && (isa<ReadOp>(inner) || isMemoryEffectFree(&inner)) &&
+            llvm::none_of(inner.getOperands(),
+                          [&](Value v) { return v.getParentRegion() == &region; }))
+          inner.moveBefore(loop);
+    }
+  }
+
+  Values repeat(Value from, Value to, int64_t step, ValueRange carried,
+                function_ref<Values(Value, ValueRange)> body) {
+    return b.loop(from, to, b.index(step), carried, [&](Value counter, ValueRange values) {
+      Values results = body(counter, values);
+      loops.push_back(counter.getParentBlock()->getParentOp());
+      return results;
+    });
+  }
+
+  void repeat(Value from, Value to, int64_t step, function_ref<void(Value)> body) {
+    repeat(from, to, step, {}, [&](Value counter, ValueRange) { return body(counter), Values(); });
+  }
+
+  Values inLanes(Value active, TypeRange vectors, function_ref<Values(Value)> body) {
+    auto lanes = b.create<LanesOp>(vectors, schedule.width, active);
+    b.fill(lanes, 1, [&](ValueRange lane) { return body(lane[0]); });
+    loops.push_back(lanes);
+    return lanes.getResults();
+  }
+
+  // Whole vectors first, then what is left of `count` under a mask.
+  void forEachVector(Value count, bool mayBeRagged, function_ref<void(Value, Value)> body) {
+    Value width = b.index(schedule.width), whole = b.div(count, width);
+    auto run = [&](Value vector, Value active) {
+      inLanes(active, {}, [&](Value lane) { return body(vector, lane), Values(); });
+    };
+    if (!matchPattern(whole, m_Zero()))
+      repeat(b.index(0), whole, 1, [&](Value vector) { run(vector, {}); });
+    if (Value rest = b.rem(count, width); mayBeRagged)
+      b.when(b.differ(rest, b.index(0)), [&] { run(whole, rest); });
+  }
+
+  void forEachLine(Point point, function_ref<void(const Point &)> body) {
+    Extent total = domainOf(sweep)[*schedule.across];
+    forEachVector(
+        block.count, !total.isStatic() || total.getSize() % schedule.width,
+        [&](Value vector, Value lane) { body({point.index, point.position, vector, lane}); });
+  }
+
+  Point pointAlong(Value vector, Value lane) {
+    Value index = b.add(b.mul(vector, schedule.width), lane);
+    return {index, index};
+  }
+
+  // Across lines, starts at position `first`.
+  void forEachPoint(Operation *op, Value first, function_ref<void(const Point &)> body) {
+    Value length = lengthOf(op);
+    if (!length)
+      return schedule.across ? forEachLine({}, body) : body({});
+    if (!schedule.across)
+      return forEachVector(length, true, [&](Value v, Value lane) { body(pointAlong(v, lane)); });
+    repeat(first, length, 1, [&](Value position) {
+      forEachLine({indexAt(b, lines.orderOf(op), position), position}, body);
+    });
+  }
+
+  //===--- Samples ---===//
+
+  Value startOf(Value line) { return advance(b, block.scratch, lines[line].start); }
+
+  Value offsetIn(const Line &line, const Point &point, int64_t part) {
+    Value position = point.position ? point.position : b.index(0);
+    if (!schedule.across)
+      return b.add(b.mul(line.pitch, part), position);
+    Value vectorsInGroup = b.index(line.groupSize / schedule.width);
+    Value group = b.add(b.mul(b.div(point.vector, vectorsInGroup), line.pitch),
+                        b.mul(b.rem(point.vector, vectorsInGroup), schedule.width));
+    Value sample = b.mul(b.add(b.mul(position, partCount(line.element)), part), line.groupSize);
+    return b.add(b.add(group, sample), point.lane);
+  }
+
+  Values readLine(Value line, const Point &point) {
+    Values parts;
+    for (int64_t part : llvm::seq(partCount(elementOf(line))))
+      parts.push_back(
+          read(b, partOf(elementOf(line)), startOf(line), offsetIn(lines[line], point, part)));
+    return parts;
+  }
+
+  void writeLine(Value line, const Point &point, ValueRange parts) {
+    for (auto [part, value] : llvm::enumerate(parts))
+      sar::write(b, value, startOf(line), offsetIn(lines[line], point, part));
+  }
+
+  // How far on the access will be a few rows later, if that is worth prefetching.
+  Value ahead(const Access &access, const Point &point) {
+    if (!schedule.across || !point.index || schedule.strip > WidestPrefetchedStrip ||
+        access.indices.size() < 2 || estimateBytes(access.buffer) < PrefetchedBytes)
+      return {};
+    std::optional<int64_t> stride = access.strideOver(indicesOf(access.op)[0]);
+    if (!stride || std::abs(*stride) < schedule.strip)
+      return {};
+    Value order = lines.orderOf(isReduced(access.op) ? *access.op->user_begin() : access.op);
+    if (!order)
+      return b.index(RowsAhead * *stride);
+    Value later = b.min(b.add(point.position, RowsAhead), b.add(lengthOf(access.op), -1));
+    return b.mul(b.sub(indexAt(b, order, later), point.index), *stride);
+  }
+
+  Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point) {
+    Value source = load.getSource();
+    if (isa<MemRefType>(source.getType()))
+      return read(b, load.getType(), addressOf(b, source), offsetOf(b, source, indices),
+                  ahead({op, source, load.getIndices(), load}, point));
+    Point at = point;
+    Value order = lines.orderOf(isReduced(op) ? *op->user_begin() : op);
+    if (indices.empty())
+      at.position = {};
+    else if (indices[0] != point.index || lines[source].order != order)
+      at.position = positionOf(b, lines[source].order, indices[0]);
+    return b.join(readLine(source, at));
+  }
+
+  // What the region of `op` yields at `point`.
+  Values evaluate(Operation *op, const Point &point) {
+    IRMapping mapping = outer;
+    if (schedule.across)
+      mapping.map(indicesOf(sweep)[*schedule.across],
+                  b.add(b.add(block.indices[*schedule.across], b.mul(point.vector, schedule.width)),
+                        point.lane));
+    if (point.index)
+      mapping.map(indicesOf(op)[0], point.index);
+    for (Operation &inner : op->getRegion(0).front().without_terminator())
+      b.clone(inner, mapping);
+    op->walk([&](Operation *inner) {
+      if (!isa<LoadOp, CheckOp>(inner))
+        return;
+      Operation *copy = mapping.lookup(inner);
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPoint(copy);
+      if (auto load = dyn_cast<LoadOp>(inner)) {
+        Value value = lowerLoad(op, load, cast<LoadOp>(copy).getIndices(), point);
+        copy->getResult(0).replaceAllUsesWith(value);
+        mapping.map(load.getResult(), value);
+      } else {
+        auto check = cast<CheckOp>(copy);
+        b.when(b.invert(check.getOk()), [&] { reportFailure(b, check, block.number); });
+      }
+      copy->erase();
+    });
+    return llvm::map_to_vector<4>(yieldedBy(op),
+                                  [&](Value v) { return mapping.lookupOrDefault(v); });
+  }
+
+  //===--- Reductions and scans ---===//
+
+  Values identity(ReduceOp reduce, Type part) {
+    return identityOf(b, reduce.getKind(), part, partCount(elementOf(reduce)));
+  }
+
+  // Combines the vectors in [from, to), as a tree whose branches each cover `span` of them.
+  Values reduceVectors(ReduceOp reduce, Value from, Value to, int64_t span, const Values &none) {
+    return repeat(from, to, span, none, [&](Value first, ValueRange sum) {
+      Values term =
+          span == 1 ? reducedVector(reduce, first, {}, none)
+                    : reduceVectors(reduce, first, b.min(b.add(first, span), to), span / Fan, none);
+      return combine(b, reduce.getKind(), sum, term);
+    });
+  }
+
+  Values reducedVector(ReduceOp reduce, Value vector, Value active, const Values &none) {
+    Operation *input = reduce.getInput().getDefiningOp();
+    Values parts = inLanes(active, ValueRange(none).getTypes(), [&](Value lane) {
+      return b.split(evaluate(input, pointAlong(vector, lane))[0]);
+    });
+    if (!active)
+      return parts;
+    Value isActive = inLanes({}, VectorType::get(schedule.width, b.getI1Type()),
+                             [&](Value lane) { return Values{b.less(lane, active)}; })[0];
+    for (auto [part, filler] : llvm::zip(parts, none))
+      part = b.select(isActive, part, filler);
+    return parts;
+  }
+
+  void reduceAlong(ReduceOp reduce) {
+    Type part = partOf(elementOf(reduce));
+    writeLine(reduce, {}, identity(reduce, part));
+    unlessEmpty(reduce, [&] {
+      Values none = identity(reduce, VectorType::get(schedule.width, part));
+      Value length = lengthOf(reduce), width = b.index(schedule.width);
+      Value whole = b.div(length, width), rest = b.rem(length, width);
+      int64_t span = 1;
+      while (span * Fan < getConstantIntValue(whole).value_or(Fan * Fan * Fan))
+        span *= Fan;
+      Values sum = reduceVectors(reduce, b.index(0), whole, span, none);
+      sum = b.branch(
+          b.equal(rest, b.index(0)), ValueRange(none).getTypes(), [&] { return sum; },
+          [&] {
+            return combine(b, reduce.getKind(), sum, reducedVector(reduce, whole, rest, none));
+          });
+      writeLine(reduce, {}, combineLanes(b, reduce.getKind(), sum));
+    });
+  }
+
+  // A few rows at a time are combined in registers, then added to the result.
+  void reduceAcross(ReduceOp reduce) {
+    Operation *input = reduce.getInput().getDefiningOp();
+    Values none = identity(reduce, partOf(elementOf(reduce)));
+    forEachLine({}, [&](const Point &line) { writeLine(reduce, line, none); });
+    unlessEmpty(reduce, [&] {
+      Value length = lengthOf(reduce);
+      repeat(b.index(0), length, Fan, [&](Value first) {
+        Value last = b.min(b.add(first, Fan), length);
+        forEachLine({}, [&](const Point &line) {
+          Values sum = repeat(first, last, 1, none, [&](Value position, ValueRange partial) {
+            Point point{indexAt(b, lines.orderOf(reduce), position), position, line.vector,
+                        line.lane};
+            return combine(b, reduce.getKind(), partial, b.split(evaluate(input, point)[0]));
+          });
+          writeLine(reduce, line, combine(b, reduce.getKind(), readLine(reduce, line), sum));
+        });
+      });
+    });
+  }
+
+  void accumulate(ScanOp scan) {
+    auto step = [&](const Point &point, ValueRange before) {
+      Values sum = combine(b, scan.getKind(), before, readLine(scan, point));
+      writeLine(scan, point, sum);
+      return sum;
+    };
+    if (schedule.across)
+      return forEachPoint(scan, b.index(1), [&](const Point &point) {
+        step(point, readLine(scan, {{}, b.add(point.position, -1), point.vector, point.lane}));
+      });
+    repeat(b.index(1), lengthOf(scan), 1, readLine(scan, {}),
+           [&](Value position, ValueRange before) { return step({position, position}, before); });
+  }
+
+  //===--- Leaf kernels ---===//
+
+  Value work() { return advance(b, block.scratch, lines.workStart); }
+
+  Value streamOf(Value line, Value stream) {
+    return advance(b, startOf(line),
+                   b.mul(b.mul(stream, lines[line].pitch), bytesOf(partOf(elementOf(line)))));
+  }
+
+  // Across lines: `body` gets each group of `line` and the number of its first line in the block.
+  void forEachGroup(Value line, function_ref<void(Value, Value)> body) {
+    int64_t size = lines[line].groupSize;
+    b.loop(b.index(0), b.ceilDiv(block.count, size), 1,
+           [&](Value group) { body(streamOf(line, group), b.mul(group, size)); });
+  }
+
+  void transform(FftOp fft) {
+    Value plan = lines.planOf(fft), sign = b.index(fft.getSign());
+    StringRef precision = precisionName(elementOf(fft));
+    if (!schedule.across) {
+      callFunction(b, "sar_fft_along_" + precision, {},
+                   {plan, startOf(fft), streamOf(fft, b.index(1)), work(), sign});
+      return;
+    }
+    Value scrambled = b.index(bool(lines[fft.getInput()].order));
+    forEachGroup(fft, [&](Value group, Value) {
+      callFunction(b, "sar_fft_across_" + precision, {}, {plan, group, work(), sign, scrambled});
+    });
+  }
+
+  void sort(Operation *op) {
+    Values arguments{startOf(op->getResult(0)), lengthOf(op)};
+    if (isa<ArgsortOp>(op))
+      arguments.push_back(work());
+    callFunction(b, isa<ArgsortOp>(op) ? "sar_argsort" : "sar_sort", {}, arguments);
+  }
+
+  // True if `op` only copies rows between memory and a line, and a tile mover has done it.
+  bool moveTiles(Operation *op) {
+    SmallVector<Access> accesses = accessesOf(op);
+    if (!schedule.across || accesses.size() != 1)
+      return false;
+    const Access &access = accesses[0];
+    std::optional<unsigned> axis = access.tileAxis(indicesOf(sweep)[*schedule.across]);
+    if (!axis)
+      return false;
+    Value line = access.load ? op->getResult(0) : loadsIn(op)[0]->getOperand(0);
+    IRMapping atStart = outer;
+    atStart.map(indicesOf(op)[0], b.index(0));
+    if (Operation *shift = access.indices.back().getDefiningOp())
+      b.clone(*shift, atStart);
+    auto place =
+        llvm::map_to_vector(access.indices, [&](Value v) { return atStart.lookupOrDefault(v); });
+
+    Type element = elementOf(line);
+    Value rows = advance(b, addressOf(b, access.buffer),
+                         b.mul(offsetOf(b, access.buffer, place), bytesOf(element)));
+    Value rowBytes = b.mul(strideOf(b, access.buffer, *axis), bytesOf(element));
+    std::string name =
+        (isa<ComplexType>(element) ? "c" : "f") + std::to_string(8 * bytesOf(element));
+    forEachGroup(line, [&](Value group, Value first) {
+      Values arguments{group, advance(b, rows, b.mul(first, rowBytes)), rowBytes, lengthOf(op),
+                       b.min(b.sub(block.count, first), b.index(lines[line].groupSize))};
+      if (!access.load)
+        arguments.push_back(positionTable(b, lines[line].order));
+      callFunction(b, (access.load ? "sar_tile_load_" : "sar_tile_store_") + name, {}, arguments);
+    });
+    return true;
+  }
+
+  Builder &b;
+  SweepOp sweep;
+  const Schedule &schedule;
+  const Lines &lines;
+  const BlockOfLines &block;
+  IRMapping outer;
+  SmallVector<Operation *> loops; // of the current op, innermost first
+};
+
+// Whether `op` does nothing but yield what it loads.
+bool onlyCopies(Operation *op) {
+  return loadsIn(op).size() == 1 && yieldedBy(op)[0] == loadsIn(op)[0] && !canFail(op) &&
+         !isReduced(op);
+}
+
+void separateTileLoad(const Access &access) {
+  Builder b(access.op);
+  Value along = indicesOf(access.op)[0];
+  Value rows = b.map(domainOf(access.op), elementOf(access.buffer), [&](ValueRange index) {
+    IRMapping mapping;
+    mapping.map(along, index[0]);
+    if (Operation *shift = access.indices.back().getDefiningOp())
+      b.clone(*shift, mapping);
+    return b.clone(*access.load, mapping)->getResult(0);
+  });
+  access.load->setOperands({rows, along});
+}
+
+void separateTileStore(const Access &access) {
+  auto emit = cast<EmitOp>(access.op);
+  Builder b(emit);
+  Shape length = domainOf(emit);
+  Value line = b.map(length, elementOf(access.buffer),
+                     [&](ValueRange along) { return b.evaluate(emit, along)[0]; });
+  Operation *yield = emit.getBody()->getTerminator();
+  b.setInsertionPoint(yield);
+  yield->setOperand(0, b.load(line, indicesOf(emit)[0]));
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(emit.getBody()->without_terminator())))
+    if (op.use_empty())
+      op.erase();
+}
+
+} // namespace
+
+void separateTileMoves(SweepOp sweep, const Schedule &schedule) {
+  if (!schedule.across)
+    return;
+  Value lineIndex = indicesOf(sweep)[*schedule.across];
+  for (EmitOp emit : sweep.getOps<EmitOp>())
+    if (Access store = accessesOf(emit).back(); store.tileAxis(lineIndex))
+      if (!onlyCopies(emit) || accessesOf(emit).size() > 1 || !isPointwise(emit, loadsIn(emit)[0]))
+        separateTileStore(store);
+  for (Operation &op : *sweep.getBody())
+    if (isa<EmitOp>(op) || (isa<MapOp>(op) && !onlyCopies(&op)))
+      for (const Access &access : accessesOf(&op))
+        if (access.load && access.tileAxis(lineIndex))
+          separateTileLoad(access);
+}
+
+bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
+  // A row that has just been read is in cache already.
+  return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
+}
+
+void writeBlock(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines &lines,
+                const BlockOfLines &block) {
+  BlockWriter(b, sweep, schedule, lines, block).write();
+}
+
+} // namespace sar

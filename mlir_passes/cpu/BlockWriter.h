@@ -1,0 +1,25 @@
+// Writes the code that takes one block of lines through a sweep.
+#pragma once
+
+#include "cpu/Lines.h"
+
+namespace sar {
+
+struct BlockOfLines {
+  Value number;
+  // A value for each of the sweep's indices. That of `Schedule::across` is the block's first.
+  Values indices;
+  Value count; // of lines, across
+  Value scratch;
+};
+
+// Gives each access that a tile mover can do an op of its own, which only copies.
+void separateTileMoves(SweepOp sweep, const Schedule &schedule);
+
+void writeBlock(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines &lines,
+                const BlockOfLines &block);
+
+// Whether the sweep writes `dest` past the caches.
+bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest);
+
+} // namespace sar

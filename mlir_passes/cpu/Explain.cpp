@@ -1,0 +1,154 @@
+// The plan in the user's terms.
+#include "Passes.h"
+#include "cpu/Memory.h"
+#include "support/Analysis.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace sar {
+#define GEN_PASS_DEF_EXPLAIN
+#include "Passes.h.inc"
+
+namespace {
+
+std::string formatBytes(double bytes) {
+  for (StringRef unit : {"B", "KiB", "MiB"}) {
+    if (bytes < 1024)
+      return llvm::formatv("{0:F0} {1}", bytes, unit);
+    bytes /= 1024;
+  }
+  return llvm::formatv("{0:F1} GiB", bytes);
+}
+
+std::string formatCount(ArrayRef<Extent> shape) {
+  bool known = llvm::all_of(shape, [](Extent extent) { return extent.isStatic(); });
+  return known ? std::to_string(int64_t(estimateCount(shape))) : "?";
+}
+
+struct Traffic {
+  double read = 0, written = 0;
+  bool inPlace = false;
+};
+
+// Each buffer counts once, or for as much of it as the sweep can touch.
+Traffic trafficOf(SweepOp sweep) {
+  auto touched = [&](Operation *op, Value buffer) {
+    return estimateCount(domainOf(sweep)) * estimateCount(domainOf(op)) *
+           bytesOf(elementOf(buffer));
+  };
+  llvm::MapVector<Value, double> reads;
+  for (LoadOp load : loadsIn(sweep))
+    if (isa<MemRefType>(load.getSource().getType()))
+      reads[load.getSource()] += touched(enclosingArrayOp(load), load.getSource());
+  Traffic traffic;
+  for (auto [buffer, bytes] : reads)
+    traffic.read += std::min(bytes, estimateBytes(buffer));
+  for (EmitOp emit : sweep.getOps<EmitOp>()) {
+    Value dest = sweep.getDests()[emit.getDest()];
+    traffic.written += touched(emit, dest);
+    traffic.inPlace |= reads.contains(dest);
+  }
+  return traffic;
+}
+
+double peakTemporaryBytes(func::FuncOp kernel) {
+  double live = 0, peak = 0;
+  kernel.walk([&](Operation *op) {
+    if (auto alloc = dyn_cast<AllocOp>(op))
+      peak = std::max(peak, live += estimateBytes(alloc));
+    else if (auto free = dyn_cast<FreeOp>(op); free && free.getBuffer().getDefiningOp<AllocOp>())
+      live = std::max(0.0, live - estimateBytes(free.getBuffer()));
+  });
+  return peak;
+}
+
+std::string nameOf(Operation *op) {
+  return TypeSwitch<Operation *, std::string>(op)
+      .Case([](FftOp fft) { return int64_t(fft.getSign()) < 0 ? "fft" : "ifft"; })
+      .Case([](ReduceOp reduce) { return "reduce " + reduce.getKind().str(); })
+      .Case([](ScanOp scan) { return "scan " + scan.getKind().str(); })
+      .Case<SortOp, ArgsortOp>([](auto) { return "sort"; })
+      .Default([](Operation *) { return "map"; });
+}
+
+// Inside a helper, the line of the helper.
+FileLineColLoc positionOf(Operation *op) {
+  Location location = op->getLoc();
+  while (auto call = dyn_cast<CallSiteLoc>(location))
+    location = call.getCallee();
+  return dyn_cast<FileLineColLoc>(location);
+}
+
+void printSteps(SweepOp sweep, raw_ostream &out) {
+  std::string previous;
+  for (Operation &op : *sweep.getBody()) {
+    SetVector<std::pair<StringRef, unsigned>> lines;
+    op.walk([&](Operation *inner) {
+      // Loads, stores and index arithmetic say little about where the time goes.
+      bool computes = isLineOp(inner) || (!isa<LoadOp>(inner) && !inner->getNumRegions() &&
+                                          !llvm::all_of(inner->getResultTypes(),
+                                                        [](Type t) { return t.isInteger(64); }));
+      if (FileLineColLoc position = positionOf(inner); position && computes && isArrayOp(&op))
+        lines.insert({position.getFilename(), position.getLine()});
+    });
+    for (auto [file, line] : lines) {
+      // An inverse FFT's scale is not a step of its own.
+      std::string place = llvm::formatv("{0}:{1}", file, line);
+      if (place != std::exchange(previous, place) || isLineOp(&op))
+        out << llvm::formatv("  {0,-10} {1}\n", nameOf(&op), place);
+    }
+  }
+}
+
+void printSweep(SweepOp sweep, unsigned number, raw_ostream &out) {
+  Shape longest;
+  for (Operation &op : *sweep.getBody())
+    if (isArrayOp(&op) && estimateCount(domainOf(&op)) > estimateCount(longest))
+      longest = domainOf(&op);
+  int64_t axis = sweep.getAxis();
+  Traffic traffic = trafficOf(sweep);
+  std::string lines = formatCount(domainOf(sweep)) + (axis == -1   ? " rows"
+                                                      : axis == -2 ? " columns"
+                                                                   : " lines");
+  out << llvm::formatv("\nsweep {0}: {1} of {2}{3}; reads {4}, writes {5}{6}\n", number,
+                       sweep.getExtents().empty() ? "one line" : lines, formatCount(longest),
+                       sweep->getParentOfType<LoopLikeOpInterface>() ? ", in a loop" : "",
+                       formatBytes(traffic.read), formatBytes(traffic.written),
+                       traffic.inPlace ? " in place" : "");
+  printSteps(sweep, out);
+}
+
+struct Explain : impl::ExplainBase<Explain> {
+  void runOnOperation() override {
+    func::FuncOp kernel = getOperation();
+    SmallVector<SweepOp> sweeps;
+    kernel.walk([&](SweepOp sweep) { sweeps.push_back(sweep); });
+    double traffic = 0, parameters = 0, temporaries = peakTemporaryBytes(kernel);
+    for (SweepOp sweep : sweeps)
+      traffic += trafficOf(sweep).read + trafficOf(sweep).written;
+    for (Value parameter : kernel.getArguments())
+      parameters += isa<MemRefType>(parameter.getType()) ? estimateBytes(parameter) : 0;
+
+    // Beside sweeps over rasters, work on one line is set-up.
+    auto isOneLine = [](SweepOp sweep) { return sweep.getExtents().empty(); };
+    size_t setUp = llvm::all_of(sweeps, isOneLine) ? 0 : llvm::count_if(sweeps, isOneLine);
+    if (setUp)
+      llvm::erase_if(sweeps, isOneLine);
+
+    raw_ostream &out = llvm::outs();
+    out << sweeps.size() << (sweeps.size() == 1 ? " sweep" : " sweeps");
+    if (setUp)
+      out << ", and " << setUp << (setUp == 1 ? " step" : " steps") << " of set-up on single lines";
+    out << llvm::formatv("\nmemory traffic (modelled): {0}\n", formatBytes(traffic));
+    out << llvm::formatv(
+        "peak memory (modelled): {0} of arguments and results, {1} of temporaries\n",
+        formatBytes(parameters), formatBytes(temporaries));
+    for (auto [number, sweep] : llvm::enumerate(sweeps))
+      printSweep(sweep, number + 1, out);
+    out.flush();
+  }
+};
+
+} // namespace
+} // namespace sar

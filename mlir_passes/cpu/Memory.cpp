@@ -1,0 +1,92 @@
+#include "cpu/Memory.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace sar {
+
+Type pointerType(MLIRContext *context) {
+  context->loadDialect<LLVM::LLVMDialect>();
+  return LLVM::LLVMPointerType::get(context);
+}
+
+Value addressOf(Builder &b, Value buffer) {
+  return b.create<AddressOp>(pointerType(b.getContext()), buffer);
+}
+
+Value advance(Builder &b, Value pointer, Value bytes) {
+  return b.create<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer, ValueRange(bytes));
+}
+
+SmallVector<int64_t> stridesOf(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  if (auto strided = dyn_cast<StridedLayoutAttr>(type.getLayout()))
+    return llvm::to_vector(strided.getStrides());
+  SmallVector<int64_t> strides(type.getRank());
+  int64_t stride = 1;
+  for (int64_t axis : llvm::reverse(llvm::seq(type.getRank()))) {
+    strides[axis] = stride;
+    if (!ShapedType::isDynamic(stride))
+      stride = type.isDynamicDim(axis) ? ShapedType::kDynamic : stride * type.getDimSize(axis);
+  }
+  return strides;
+}
+
+Value strideOf(Builder &b, Value buffer, unsigned axis) {
+  int64_t stride = stridesOf(buffer)[axis];
+  if (!ShapedType::isDynamic(stride))
+    return b.index(stride);
+  return b.mul(strideOf(b, buffer, axis + 1), b.size(Extent::of(buffer, axis + 1)));
+}
+
+// x / n and x % n on neighbouring axes of a reshape are just x again.
+static Value undivided(Value quotient, Value remainder, int64_t outerStride, int64_t innerStride) {
+  Operation *div = quotient.getDefiningOp(), *rem = remainder.getDefiningOp();
+  if (!isa_and_nonnull<arith::DivUIOp, arith::DivSIOp>(div) ||
+      !isa_and_nonnull<arith::RemUIOp, arith::RemSIOp>(rem) ||
+      div->getOperand(0) != rem->getOperand(0) || ShapedType::isDynamic(outerStride))
+    return {};
+  std::optional<int64_t> divisor = getConstantIntValue(div->getOperand(1));
+  bool rejoins = divisor && divisor == getConstantIntValue(rem->getOperand(1)) &&
+                 outerStride == *divisor * innerStride;
+  return rejoins ? div->getOperand(0) : Value();
+}
+
+Value offsetOf(Builder &b, Value buffer, ValueRange indices) {
+  SmallVector<int64_t> strides = stridesOf(buffer);
+  Value offset = b.index(0), pending;
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    Value whole = axis ? undivided(pending, index, strides[axis - 1], strides[axis]) : Value();
+    if (axis && !whole)
+      offset = b.add(offset, b.mul(pending, strideOf(b, buffer, axis - 1)));
+    pending = whole ? whole : index;
+  }
+  return pending ? b.add(offset, b.mul(pending, strideOf(b, buffer, indices.size() - 1))) : offset;
+}
+
+double estimateBytes(Value array) {
+  return estimateCount(shapeOf(array)) * bytesOf(elementOf(array));
+}
+
+Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead) {
+  return b.create<ReadOp>(element, pointer, offset, ahead);
+}
+
+WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead) {
+  return b.create<WriteOp>(value, pointer, offset, ahead);
+}
+
+SweepOp copyInto(Builder &b, Value source, Value dest) {
+  Shape lines = shapeOf(source), length;
+  if (!lines.empty())
+    length.push_back(lines.pop_back_val());
+  return b.sweep(lines, dest, -1, [&](ValueRange line) {
+    b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
+      Values place(line);
+      llvm::append_range(place, along);
+      place.insert(place.begin(), b.load(source, place));
+      return place;
+    });
+  });
+}
+
+} // namespace sar

@@ -1,0 +1,24 @@
+// Where the elements of a buffer are.
+#pragma once
+
+#include "support/Builder.h"
+
+namespace sar {
+
+Type pointerType(MLIRContext *context);
+Value addressOf(Builder &b, Value buffer);
+Value advance(Builder &b, Value pointer, Value bytes);
+
+// In elements, or ShapedType::kDynamic.
+SmallVector<int64_t> stridesOf(Value buffer);
+Value strideOf(Builder &b, Value buffer, unsigned axis);
+Value offsetOf(Builder &b, Value buffer, ValueRange indices);
+double estimateBytes(Value array);
+
+Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead = {});
+WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead = {});
+
+// A sweep that copies `source` into `dest`, which are tensors or buffers.
+SweepOp copyInto(Builder &b, Value source, Value dest);
+
+} // namespace sar

@@ -1,0 +1,180 @@
+// Every tensor has one owner. An op that overwrites a tensor takes it over if that is its last use,
+// and otherwise gets a copy. Upstream's bufferisation cannot see that a sweep may write the very
+// plane that it reads, a line at a time, which is what keeps a chain within its result.
+#include "cpu/Ownership.h"
+
+#include "cpu/Memory.h"
+#include "support/Analysis.h"
+
+namespace sar {
+
+BlockArgument writtenArgument(func::FuncOp kernel, unsigned result) {
+  auto number = kernel.getResultAttrOfType<IntegerAttr>(result, WritesAttr);
+  return number ? kernel.getArgument(number.getInt()) : BlockArgument();
+}
+
+namespace {
+
+using Owned = SetVector<Value>;
+
+bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+// Whether `emit` can write into the buffer of `tensor` while its sweep is reading that.
+bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
+  return llvm::all_of(loadsIn(sweep, tensor), [&](LoadOp load) {
+    Operation *reader = enclosingArrayOp(load);
+    if (emit->isBeforeInBlock(reader))
+      return false;
+    if (emit.getUnique() && domainOf(reader) == domainOf(emit)) {
+      IRMapping inStep;
+      inStep.map(indicesOf(reader), indicesOf(emit));
+      if (sameValues(load.getIndices(), placeOf(emit), inStep))
+        return true;
+    }
+    // Otherwise the whole line must be read before any of it is written.
+    return reader != emit && llvm::all_of(indicesOf(sweep), [&](Value line) {
+             return llvm::is_contained(llvm::zip(load.getIndices(), placeOf(emit)),
+                                       std::tuple(line, line));
+           });
+  });
+}
+
+class BlockOwner {
+public:
+  BlockOwner(Block &block, Owned inherited) : block(block), owned(std::move(inherited)) {
+    for (Operation &op : block)
+      op.walk([&](Operation *inner) {
+        for (Value operand : inner->getOperands())
+          if (isTensor(operand))
+            lastUser[operand] = &op;
+      });
+  }
+
+  void run() {
+    SmallVector<Operation *> ops = llvm::map_to_vector(block, [](Operation &op) { return &op; });
+    freeDead(nullptr, ops.front());
+    for (Operation *op : ops) {
+      visit(op);
+      owned.insert_range(llvm::make_filter_range(op->getResults(), isTensor));
+      if (op != ops.back())
+        freeDead(op, op->getNextNode());
+    }
+  }
+
+private:
+  bool diesAt(Value tensor, Operation *op) const {
+    return owned.contains(tensor) && lastUser.lookup(tensor) == op;
+  }
+
+  void freeDead(Operation *after, Operation *before) {
+    owned.remove_if([&](Value tensor) {
+      Operation *last = lastUser.lookup(tensor);
+      if (last && last != after)
+        return false;
+      Builder(before).create<FreeOp>(tensor);
+      return true;
+    });
+  }
+
+  void giveCopy(OpOperand &use) {
+    Builder b(use.getOwner());
+    Value fresh = b.create<EmptyOp>(use.get().getType(), b.dynamicSizesOf(use.get()));
+    use.set(use.get().getDefiningOp<EmptyOp>() ? fresh
+                                               : copyInto(b, use.get(), fresh).getResult(0));
+  }
+
+  void take(OpOperand &use, bool isSafe) {
+    if (isSafe && diesAt(use.get(), use.getOwner()))
+      owned.remove(use.get());
+    else
+      giveCopy(use);
+  }
+
+  void visitSweep(SweepOp sweep) {
+    SmallVector<EmitOp> fresh;
+    for (EmitOp emit : sweep.getOps<EmitOp>()) {
+      OpOperand &dest = sweep.getDestsMutable()[emit.getDest()];
+      if (dest.get().getDefiningOp<EmptyOp>() && loadsIn(sweep, dest.get()).empty())
+        fresh.push_back(emit);
+      else
+        take(dest, canShareBuffer(sweep, emit, dest.get()));
+    }
+    for (EmitOp emit : fresh) {
+      OpOperand &dest = sweep.getDestsMutable()[emit.getDest()];
+      auto *dying = llvm::find_if(owned, [&](Value input) {
+        return diesAt(input, sweep) && !input.getDefiningOp<EmptyOp>() &&
+               input.getType() == dest.get().getType() && shapeOf(input) == shapeOf(dest.get()) &&
+               canShareBuffer(sweep, emit, input);
+      });
+      if (dying != owned.end())
+        dest.set(*dying);
+      take(dest, /*isSafe=*/true);
+    }
+  }
+
+  void visit(Operation *op) {
+    if (auto sweep = dyn_cast<SweepOp>(op))
+      return visitSweep(sweep);
+    for (OpOperand &use : op->getOpOperands())
+      if (overwrites(use))
+        take(use, llvm::none_of(use.get().getUsers(),
+                                [&](Operation *user) { return op->isProperAncestor(user); }));
+      else if (isa<CallbackOp>(op) && isStrided(use.get()))
+        giveCopy(use);
+
+    // Whichever branch runs takes over the tensors that die in either.
+    Owned handed;
+    if (auto branch = dyn_cast<scf::IfOp>(op); branch && branch.elseBlock()) {
+      handed.insert_range(
+          llvm::make_filter_range(owned, [&](Value tensor) { return diesAt(tensor, op); }));
+      owned.set_subtract(handed);
+    }
+    for (Region &region : op->getRegions())
+      for (Block &inner : region) {
+        Owned inherited = handed;
+        inherited.insert_range(llvm::make_filter_range(inner.getArguments(), isTensor));
+        BlockOwner(inner, inherited).run();
+      }
+  }
+
+  static bool isStrided(Value tensor) {
+    auto argument = dyn_cast<BlockArgument>(tensor);
+    auto kernel = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
+    return kernel && kernel.getArgAttr(argument.getArgNumber(), StridesAttr);
+  }
+
+  Block &block;
+  Owned owned;
+  DenseMap<Value, Operation *> lastUser;
+};
+
+} // namespace
+
+void assignOwners(func::FuncOp kernel) {
+  // Asking for a size must not keep a tensor alive.
+  kernel.walk([](DimOp dim) {
+    if (Operation *producer = dim.getSource().getDefiningOp())
+      dim->moveAfter(producer);
+    else if (Operation *first = &dim.getSource().getParentBlock()->front(); first != dim)
+      dim->moveBefore(first);
+  });
+  Owned arguments;
+  for (unsigned result : llvm::seq(kernel.getNumResults()))
+    if (BlockArgument written = writtenArgument(kernel, result);
+        written && !kernel.getArgAttr(written.getArgNumber(), StridesAttr))
+      arguments.insert(written);
+  BlockOwner(kernel.front(), arguments).run();
+
+  // The destinations that a dying input has replaced.
+  SmallVector<Operation *> unused;
+  kernel.walk([&](EmptyOp empty) {
+    if (llvm::all_of(empty->getUsers(), llvm::IsaPred<FreeOp>)) {
+      llvm::append_range(unused, empty->getUsers());
+      unused.push_back(empty);
+    }
+  });
+  for (Operation *op : unused)
+    op->erase();
+}
+
+} // namespace sar

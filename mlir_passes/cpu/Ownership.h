@@ -1,0 +1,14 @@
+#pragma once
+
+#include "dialect/SarOps.h"
+
+namespace sar {
+
+// Rewrites a kernel, still on tensors, so that each can be given a buffer without further thought:
+// an op that overwrites a tensor is its last use, and sar.free follows any other last use.
+void assignOwners(func::FuncOp kernel);
+
+// The argument whose new contents a result is, if any.
+BlockArgument writtenArgument(func::FuncOp kernel, unsigned result);
+
+} // namespace sar

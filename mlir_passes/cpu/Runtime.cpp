@@ -1,0 +1,55 @@
+#include "cpu/Runtime.h"
+
+#include "cpu/Memory.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace sar {
+
+static func::FuncOp enclosingKernel(Builder &b) {
+  return b.getInsertionBlock()->getParent()->getParentOfType<func::FuncOp>();
+}
+
+Value callFunction(Builder &b, const Twine &name, Type result, ValueRange arguments) {
+  auto module = enclosingKernel(b)->getParentOfType<ModuleOp>();
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name.str());
+  if (!function) {
+    auto type = LLVM::LLVMFunctionType::get(result ? result : b.getType<LLVM::LLVMVoidType>(),
+                                            llvm::to_vector(arguments.getTypes()));
+    function = OpBuilder::atBlockEnd(module.getBody())
+                   .create<LLVM::LLVMFuncOp>(module.getLoc(), name.str(), type);
+    function.setNoUnwind(true);
+  }
+  auto call = b.create<LLVM::CallOp>(function, arguments);
+  return result ? call.getResult() : Value();
+}
+
+Value callParameter(func::FuncOp kernel) {
+  Type pointer = pointerType(kernel.getContext());
+  constexpr StringLiteral Marker = "sar.call";
+  if (!kernel.getNumArguments() || !kernel.getArgAttr(0, Marker)) {
+    mlir::Builder b(kernel);
+    (void)kernel.insertArgument(
+        0, pointer, b.getDictionaryAttr(b.getNamedAttr(Marker, b.getUnitAttr())), kernel.getLoc());
+  }
+  return kernel.getArgument(0);
+}
+
+Value callRuntime(Builder &b, const Twine &name, Type result, ValueRange arguments) {
+  Values all{callParameter(enclosingKernel(b))};
+  llvm::append_range(all, arguments);
+  return callFunction(b, name, result, all);
+}
+
+void reportFailure(Builder &b, CheckOp check, Value block) {
+  Values arguments{block, b.index(check.getId())};
+  llvm::append_range(arguments, check.getDetails());
+  arguments.resize(4, b.index(0));
+  callRuntime(b, "sar_fail", {}, arguments);
+}
+
+void returnIfFailed(Builder &b) {
+  b.create<CheckOp>(b.equal(callRuntime(b, "sar_status", b.getI64Type()), b.index(0)), ValueRange(),
+                    0);
+}
+
+} // namespace sar

@@ -1,0 +1,18 @@
+// Calls from a kernel to runtime/sar_runtime.h and to other libraries.
+#pragma once
+
+#include "support/Builder.h"
+
+namespace sar {
+
+// Declares `name` if need be, from the types given. A null `result` is void.
+Value callFunction(Builder &b, const Twine &name, Type result, ValueRange arguments);
+// The same, with the kernel's SarCall as first argument. The kernel gains that parameter.
+Value callRuntime(Builder &b, const Twine &name, Type result, ValueRange arguments = {});
+Value callParameter(func::FuncOp kernel);
+
+// Records the failure of `check`, which happened in `block`.
+void reportFailure(Builder &b, CheckOp check, Value block);
+void returnIfFailed(Builder &b);
+
+} // namespace sar

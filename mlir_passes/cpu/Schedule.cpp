@@ -1,0 +1,207 @@
+#include "cpu/Schedule.h"
+
+#include "cpu/Memory.h"
+#include "support/Analysis.h"
+
+namespace sar {
+namespace {
+
+// Costs of one vector's worth of each, in additions.
+constexpr double ContiguousCost = 1, TileCost = 4, NearGatherCost = 12, FarGatherCost = 40;
+constexpr double FftCost = 40, HorizontalCost = 12;
+// An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
+constexpr int64_t ShortFft = 256;
+// DRAM gives little more for wider strips of columns, and the lines must stay in cache.
+constexpr int64_t StripBytes = 256;
+// Where no line is stored, wide strips stream best, as long as threads have enough of them.
+constexpr int64_t WidestStrip = 1024, NarrowestWideStrip = 128, EnoughBlocks = 32;
+
+// Shifts, clamps and wraps count as the straight pieces that they are made of.
+std::optional<int64_t> slopeOf(Value index, Value variable, const DenseSet<Value> &dependents,
+                               int depth = 8) {
+  if (index == variable)
+    return 1;
+  if (!dependents.contains(index))
+    return 0;
+  Operation *op = index.getDefiningOp();
+  if (!op || !depth ||
+      !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::SelectOp, arith::MinSIOp,
+           arith::MaxSIOp, arith::RemSIOp, arith::RemUIOp>(op))
+    return std::nullopt;
+  OperandRange operands = op->getOperands().take_back(2);
+  std::optional<int64_t> a = slopeOf(operands[0], variable, dependents, depth - 1),
+                         c = slopeOf(operands[1], variable, dependents, depth - 1);
+  if (!a || !c)
+    return std::nullopt;
+  if (isa<arith::AddIOp, arith::SubIOp>(op))
+    return isa<arith::AddIOp>(op) ? *a + *c : *a - *c;
+  if (!isa<arith::MulIOp>(op))
+    return *a ? a : c;
+  std::optional<int64_t> factor = getConstantIntValue(operands[1]);
+  return factor ? std::optional(*a * *factor) : std::nullopt;
+}
+
+double accessCost(const Access &access, Value variable, bool isAcross) {
+  std::optional<int64_t> stride = access.strideOver(variable);
+  if (stride && std::abs(*stride) <= 1)
+    return ContiguousCost;
+  if (isAcross && access.tileAxis(variable))
+    return TileCost;
+  if (stride && std::abs(*stride) <= 4)
+    return ContiguousCost * std::abs(*stride);
+  DenseSet<Value> dependents = dependentsOf(variable);
+  bool staysInRow = llvm::none_of(access.indices.drop_back(),
+                                  [&](Value index) { return dependents.contains(index); });
+  return staysInRow ? NearGatherCost : FarGatherCost;
+}
+
+double arithmeticCost(Operation *op) {
+  return isa<FftOp, SortOp, ArgsortOp>(op) ? FftCost : 1 + costOf(op);
+}
+
+double vectorsFor(Extent extent, int64_t width) {
+  return llvm::divideCeil(extent.estimate(), width);
+}
+
+// For one line.
+double costAlong(SweepOp sweep, int64_t width) {
+  double total = 0;
+  for (Operation &op : *sweep.getBody()) {
+    if (!isArrayOp(&op))
+      continue;
+    Shape domain = domainOf(&op);
+    double cost = arithmeticCost(&op), vectors = domain.empty() ? 1 : vectorsFor(domain[0], width);
+    for (const Access &access : accessesOf(&op))
+      cost += domain.empty() ? ContiguousCost : accessCost(access, indicesOf(&op)[0], false);
+    if (isa<FftOp>(op) && domain[0].estimate() < ShortFft)
+      vectors = std::max<double>(2 * vectors, width);
+    if (isa<ScanOp>(op))
+      vectors = domain[0].estimate();
+    total += cost * vectors + (isa<ReduceOp>(op) ? HorizontalCost : 0);
+  }
+  return total;
+}
+
+// Also for one line. Infinite where lanes cannot run across `lineIndex`.
+double costAcross(SweepOp sweep, BlockArgument lineIndex, int64_t width) {
+  double total = 0;
+  for (Operation &op : *sweep.getBody()) {
+    auto emit = dyn_cast<EmitOp>(op);
+    if (isa<SortOp, ArgsortOp>(op) || (emit && !emit.getUnique()) ||
+        llvm::is_contained(op.getOperands(), lineIndex))
+      return INFINITY;
+    if (!isArrayOp(&op))
+      continue;
+    double cost = arithmeticCost(&op);
+    for (const Access &access : accessesOf(&op))
+      cost += accessCost(access, lineIndex, true);
+    total += cost * estimateCount(domainOf(&op));
+  }
+  Extent lines = domainOf(sweep)[lineIndex.getArgNumber()];
+  return total * vectorsFor(lines, width) / std::max<int64_t>(lines.estimate(), 1);
+}
+
+int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
+  Value lineIndex = indicesOf(sweep)[across];
+  int64_t narrowest = vectorBytes / 4, elementBytes = 0;
+  bool storesLines = false;
+  for (Operation &op : *sweep.getBody()) {
+    storesLines |= isa<MapOp>(op) && !domainOf(&op).empty() && !isReduced(&op);
+    for (const Access &access : accessesOf(&op))
+      if (access.tileAxis(lineIndex))
+        storesLines = true;
+      else if (access.indices.size() > 1 && access.strideOver(lineIndex) == 1)
+        elementBytes = std::max(elementBytes, bytesOf(elementOf(access.buffer)));
+  }
+  Shape lines = domainOf(sweep);
+  int64_t strip = WidestStrip;
+  if (storesLines)
+    strip = elementBytes ? StripBytes / std::max<int64_t>(elementBytes, 4) : narrowest;
+  while (strip > NarrowestWideStrip && estimateCount(lines) / strip < EnoughBlocks)
+    strip /= 2;
+  if (lines[across].isStatic())
+    strip = std::min(strip, std::max<int64_t>(lines[across].getSize(), 1));
+  return llvm::alignTo(strip, narrowest);
+}
+
+// Leaf kernels fix the lanes of what they handle. Elsewhere a double takes two registers, which
+// also hides latency.
+int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
+  bool handlesDoubles = false;
+  for (Operation &op : *sweep.getBody()) {
+    if (auto fft = dyn_cast<FftOp>(op))
+      handlesDoubles |= partOf(elementOf(fft)).isF64();
+    for (const Access &access : accessesOf(&op))
+      handlesDoubles |= access.tileAxis(lineIndex) && partOf(elementOf(access.buffer)).isF64();
+  }
+  return vectorBytes / (handlesDoubles ? 8 : 4);
+}
+
+} // namespace
+
+std::optional<int64_t> Access::strideOver(Value variable) const {
+  DenseSet<Value> dependents = dependentsOf(variable);
+  int64_t total = 0;
+  for (auto [index, stride] : llvm::zip(indices, stridesOf(buffer))) {
+    std::optional<int64_t> slope = slopeOf(index, variable, dependents);
+    if (!slope || (*slope && ShapedType::isDynamic(stride)))
+      return std::nullopt;
+    total += *slope ? *slope * stride : 0;
+  }
+  return total;
+}
+
+std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
+  if (indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
+      !isa<FloatType>(partOf(elementOf(buffer))) || (load && load->getParentOp() != op))
+    return std::nullopt;
+  auto isFixed = [&](Value value) {
+    return value != lineIndex && !op->isAncestor(value.getParentBlock()->getParentOp());
+  };
+  Value along = indicesOf(op)[0];
+  auto shifted = indices.back().getDefiningOp<arith::AddIOp>();
+  if (indices.back() != along && !(shifted && llvm::is_contained(shifted->getOperands(), along) &&
+                                   llvm::any_of(shifted->getOperands(), isFixed)))
+    return std::nullopt;
+  ValueRange outer = indices.drop_back();
+  auto walker = llvm::find(outer, lineIndex);
+  if (walker == outer.end() || llvm::count_if(outer, isFixed) + 1 != int64_t(outer.size()))
+    return std::nullopt;
+  return walker - outer.begin();
+}
+
+SmallVector<Access> accessesOf(Operation *op) {
+  SmallVector<Access> accesses;
+  for (LoadOp load : loadsIn(op))
+    if (isa<MemRefType>(load.getSource().getType()))
+      accesses.push_back({op, load.getSource(), load.getIndices(), load});
+  if (auto emit = dyn_cast<EmitOp>(op))
+    accesses.push_back(
+        {op, op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op), {}});
+  return accesses;
+}
+
+bool isReduced(Operation *op) {
+  return isa<MapOp>(op) && op->hasOneUse() && isa<ReduceOp>(*op->user_begin());
+}
+
+Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
+  Schedule schedule{vectorBytes, vectorBytes / 4};
+  double lowest = costAlong(sweep, schedule.width);
+  for (BlockArgument lineIndex : llvm::reverse(indicesOf(sweep))) {
+    int64_t width = widthFor(sweep, vectorBytes, lineIndex);
+    // Costs are compared at one width, since a wider vector of doubles is as many registers more.
+    if (double cost = costAcross(sweep, lineIndex, vectorBytes / 4); cost < lowest) {
+      lowest = cost;
+      schedule = {vectorBytes, width, lineIndex.getArgNumber(),
+                  stripFor(sweep, lineIndex.getArgNumber(), vectorBytes)};
+    }
+  }
+  schedule.blockWork = 1;
+  for (Operation &op : *sweep.getBody())
+    if (isArrayOp(&op))
+      schedule.blockWork += schedule.strip * estimateCount(domainOf(&op)) * arithmeticCost(&op) / 4;
+  return schedule;
+}
+
+} // namespace sar

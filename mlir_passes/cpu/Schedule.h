@@ -1,0 +1,38 @@
+// How a sweep is laid over SIMD lanes.
+#pragma once
+
+#include "dialect/Extent.h"
+
+namespace sar {
+
+struct Schedule {
+  int64_t vectorBytes;
+  int64_t width; // lanes
+  // The line index that the lanes run across, each with a line of its own. Without one they run
+  // along a single line.
+  std::optional<unsigned> across;
+  int64_t strip = 1; // lines in a block
+  double blockWork;  // roughly, in element operations
+};
+
+Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);
+
+// A read or write of a buffer by an op of a sweep.
+struct Access {
+  Operation *op;
+  Value buffer;
+  ValueRange indices;
+  LoadOp load; // null for the write of an emit
+
+  // How many elements apart two steps of `variable` are, for most steps. None if that is irregular.
+  std::optional<int64_t> strideOver(Value variable) const;
+  // The axis that `lineIndex` walks, if this takes whole contiguous rows, which a tile mover can.
+  std::optional<unsigned> tileAxis(Value lineIndex) const;
+};
+
+SmallVector<Access> accessesOf(Operation *op);
+
+// A map that is computed inside the reduction that follows it, and never stored.
+bool isReduced(Operation *op);
+
+} // namespace sar

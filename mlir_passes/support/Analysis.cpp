@@ -1,0 +1,139 @@
+#include "support/Analysis.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace sar {
+
+unsigned lineAxis(Operation *lineOp) {
+  return cast<IntegerAttr>(*lineOp->getInherentAttr("axis")).getInt();
+}
+
+Operation *enclosingArrayOp(Operation *op) {
+  do
+    op = op->getParentOp();
+  while (op && !isArrayOp(op));
+  return op;
+}
+
+SmallVector<LoadOp> loadsIn(Operation *op, Value source) {
+  SmallVector<LoadOp> loads;
+  op->walk([&](LoadOp load) {
+    if (!source || load.getSource() == source)
+      loads.push_back(load);
+  });
+  return loads;
+}
+
+Operation *soleUser(Value tensor) {
+  Operation *sole = nullptr;
+  for (Operation *user : tensor.getUsers()) {
+    Operation *outer = tensor.getParentBlock()->findAncestorOpInBlock(*user);
+    if (sole && sole != outer)
+      return nullptr;
+    sole = outer;
+  }
+  return sole;
+}
+
+SmallVector<int> walkedBy(Operation *reader, LoadOp load) {
+  Shape domain = domainOf(reader);
+  SmallVector<int> walkers;
+  for (auto [axis, index] : llvm::enumerate(load.getIndices())) {
+    auto argument = dyn_cast<BlockArgument>(index);
+    bool walks = argument && argument.getOwner()->getParentOp() == reader &&
+                 domain[argument.getArgNumber()] == Extent::of(load.getSource(), axis);
+    walkers.push_back(walks ? int(argument.getArgNumber()) : -1);
+  }
+  return walkers;
+}
+
+bool isPointwise(Operation *reader, LoadOp load) {
+  Shape domain = domainOf(reader);
+  if (domain != shapeOf(load.getSource()))
+    return false;
+  for (auto [axis, index] : llvm::enumerate(load.getIndices()))
+    if (domain[axis] != 1 && index != indicesOf(reader)[axis])
+      return false;
+  return true;
+}
+
+static bool sameValue(Value a, Value b, const IRMapping &aliases, int &budget) {
+  if (aliases.contains(a))
+    return aliases.lookup(a) == b || sameValue(aliases.lookup(a), b, {}, budget);
+  if (a == b)
+    return true;
+  Operation *x = a.getDefiningOp(), *y = b.getDefiningOp();
+  if (!x || !y || --budget < 0 || x->getName() != y->getName() || a.getType() != b.getType() ||
+      x->getNumResults() != 1 || x->getNumRegions() || !isMemoryEffectFree(x) ||
+      x->getNumOperands() != y->getNumOperands() ||
+      x->getAttrDictionary() != y->getAttrDictionary())
+    return false;
+  return llvm::all_of_zip(x->getOperands(), y->getOperands(),
+                          [&](Value p, Value q) { return sameValue(p, q, aliases, budget); });
+}
+
+bool sameValue(Value a, Value b, const IRMapping &aliases) {
+  // Ops compared before giving up. Index expressions are short, and a miss only costs speed.
+  int budget = 200;
+  return sameValue(a, b, aliases, budget);
+}
+
+bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases) {
+  return llvm::all_of_zip(a, b, [&](Value p, Value q) { return sameValue(p, q, aliases); });
+}
+
+DenseSet<Value> dependentsOf(Value source) {
+  DenseSet<Value> found{source};
+  SmallVector<Value> pending{source};
+  auto reach = [&](ValueRange values) {
+    for (Value value : values)
+      if (found.insert(value).second)
+        pending.push_back(value);
+  };
+  while (!pending.empty())
+    for (Operation *user : pending.pop_back_val().getUsers()) {
+      if (user->hasTrait<OpTrait::IsTerminator>())
+        user = user->getParentOp();
+      reach(user->getResults());
+      if (isa<scf::ForOp, scf::WhileOp>(user))
+        for (Region &region : user->getRegions())
+          reach(region.getArguments());
+    }
+  return found;
+}
+
+bool overwrites(OpOperand &use) {
+  return isa<TensorType>(use.get().getType()) &&
+         isa<ScatterOp, StoreOp, SweepOp, scf::ForOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(
+             use.getOwner());
+}
+
+bool canFail(Operation *op) {
+  return op->walk([](CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+int64_t costOf(Operation *op) {
+  constexpr int64_t Product = 4, Division = 8, Function = 24, TypicalTrips = 16;
+  int64_t total = 0;
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      total += TypeSwitch<Operation *, int64_t>(&inner)
+                   .Case<YieldOp, scf::YieldOp, arith::ConstantOp, complex::CreateOp, complex::ReOp,
+                         complex::ImOp>([](auto) { return 0; })
+                   .Case<complex::MulOp>([&](auto) { return Product; })
+                   .Case<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
+                         arith::RemUIOp, arith::FloorDivSIOp, math::SqrtOp, complex::AbsOp>(
+                       [&](auto) { return Division; })
+                   .Case<PhasorOp, arith::RemFOp>([&](auto) { return Function; })
+                   .Case<math::AbsFOp, math::FloorOp, math::CeilOp, math::TruncOp,
+                         math::RoundEvenOp, math::CopySignOp, math::FmaOp>([](auto) { return 1; })
+                   .Case<scf::IfOp>([](Operation *branch) { return 1 + costOf(branch); })
+                   .Case<scf::ForOp, scf::WhileOp>(
+                       [&](Operation *loop) { return TypicalTrips * costOf(loop); })
+                   .Default([&](Operation *other) {
+                     return isa<math::MathDialect>(other->getDialect()) ? Function : 1;
+                   });
+  return total;
+}
+
+} // namespace sar

@@ -1,0 +1,45 @@
+// Questions that several passes ask of array ops.
+#pragma once
+
+#include "dialect/Extent.h"
+
+namespace sar {
+
+// An op that needs a whole line at once, and the axis of that line.
+inline bool isLineOp(Operation *op) { return isa<FftOp, ReduceOp, ScanOp, SortOp, ArgsortOp>(op); }
+unsigned lineAxis(Operation *lineOp);
+inline bool isArrayOp(Operation *op) { return isLineOp(op) || isa<MapOp, ScatterOp, EmitOp>(op); }
+
+// The indices that an op's region takes, and what it yields.
+inline Block::BlockArgListType indicesOf(Operation *op) { return op->getRegion(0).getArguments(); }
+inline OperandRange yieldedBy(Operation *op) {
+  return op->getRegion(0).front().back().getOperands();
+}
+// Where a scatter or an emit writes.
+inline OperandRange placeOf(Operation *op) { return yieldedBy(op).drop_front(); }
+
+// The map, scatter or emit whose region holds `op`, if any.
+Operation *enclosingArrayOp(Operation *op);
+// The loads in `op`, in order: all of them, or those from `source`.
+SmallVector<LoadOp> loadsIn(Operation *op, Value source = {});
+// The one op in the block of `tensor` that uses it, however deep inside, if there is just one.
+Operation *soleUser(Value tensor);
+
+// For each axis that `load` reads: the index of `reader` that walks exactly that axis, or -1.
+SmallVector<int> walkedBy(Operation *reader, LoadOp load);
+// Whether `load` reads each element at the index of the op that holds it.
+bool isPointwise(Operation *reader, LoadOp load);
+
+// Whether two values are the same expression, once `aliases` is applied to the first.
+bool sameValue(Value a, Value b, const IRMapping &aliases = {});
+bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
+// `source` and every value that is computed from it.
+DenseSet<Value> dependentsOf(Value source);
+
+// Whether a use makes a new version of its tensor, which is free only if the old one is then dead.
+bool overwrites(OpOperand &use);
+bool canFail(Operation *op);
+// The cost of running the region of `op` once, in additions.
+int64_t costOf(Operation *op);
+
+} // namespace sar

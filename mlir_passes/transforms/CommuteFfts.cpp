@@ -1,0 +1,245 @@
+// An FFT commutes with FFTs on other axes, and with linear maps that are the same all along its
+// own. So in a chain of such steps it can move to where it shares a sweep with its neighbours.
+#include "Passes.h"
+#include "support/Analysis.h"
+#include "support/Builder.h"
+#include "transforms/Simplify.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace sar {
+#define GEN_PASS_DEF_COMMUTEFFTS
+#include "Passes.h.inc"
+
+namespace {
+
+// The cost of a sweep whose lines are strided in memory, against one over rows.
+constexpr double StridedSweepCost = 1.25;
+
+// Whether the element that `map` yields is linear in what it loads from `input`.
+bool isLinear(MapOp map, Value input) {
+  DenseSet<Value> tainted, linear;
+  for (LoadOp load : loadsIn(map, input))
+    tainted.insert_range(dependentsOf(load));
+  auto isZero = [](Value value) {
+    return matchPattern(value, m_Op<complex::CreateOp>(m_AnyZeroFloat(), m_AnyZeroFloat()));
+  };
+  auto isTerm = [&](Value value) { return linear.contains(value) || isZero(value); };
+  auto isFree = [&](Value value) { return !tainted.contains(value); };
+  map.getRegion().walk([&](Operation *op) {
+    OperandRange in = op->getOperands();
+    bool keeps =
+        TypeSwitch<Operation *, bool>(op)
+            .Case([&](LoadOp load) {
+              return load.getSource() == input && llvm::all_of(load.getIndices(), isFree);
+            })
+            .Case<complex::AddOp, complex::SubOp, complex::NegOp, CastOp>(
+                [&](auto) { return llvm::all_of(in, isTerm); })
+            .Case<complex::MulOp, ScaleOp>([&](auto) {
+              return (isTerm(in[0]) && isFree(in[1])) || (isFree(in[0]) && isTerm(in[1]));
+            })
+            .Case([&](arith::SelectOp) { return isFree(in[0]) && isTerm(in[1]) && isTerm(in[2]); })
+            .Case([&](scf::IfOp branch) {
+              return branch.getNumResults() == 1 && isFree(in[0]) &&
+                     isTerm(branch.thenYield().getOperand(0)) &&
+                     isTerm(branch.elseYield().getOperand(0));
+            })
+            .Default([](Operation *) { return false; });
+    if (keeps)
+      linear.insert(op->getResult(0));
+  });
+  return linear.contains(yieldedBy(map)[0]);
+}
+
+// One op of a chain, in which each is the only user of the one before.
+struct Step {
+  Operation *op;
+  // The axis along which it needs whole lines. An elementwise map has none.
+  std::optional<unsigned> axis;
+  // The axes whose FFTs it commutes with.
+  llvm::SmallBitVector passes;
+};
+
+std::optional<Step> describeStep(Operation *op, Value input) {
+  auto type = cast<ShapedType>(input.getType());
+  llvm::SmallBitVector passes(type.getRank());
+  if (auto fft = dyn_cast<FftOp>(op))
+    return Step{op, fft.getAxis(), passes.set().reset(fft.getAxis())};
+  auto map = dyn_cast<MapOp>(op);
+  if (!map || map.getType().getRank() != type.getRank())
+    return std::nullopt;
+
+  SmallVector<LoadOp> loads = loadsIn(map, input);
+  bool linear = elementOf(map) == type.getElementType() && isLinear(map, input);
+  std::optional<unsigned> lineAxis;
+  for (int axis : llvm::seq(type.getRank())) {
+    if (type.getDimSize(axis) == 1 && map.getType().getDimSize(axis) == 1)
+      continue;
+    if (llvm::all_of(loads, [&](LoadOp load) { return walkedBy(map, load)[axis] == axis; }))
+      passes[axis] = linear && indicesOf(map)[axis].hasNUses(loads.size());
+    else if (std::exchange(lineAxis, axis))
+      return std::nullopt;
+  }
+  return Step{op, lineAxis, passes};
+}
+
+SmallVector<Step> chainFrom(FftOp first) {
+  SmallVector<Step> chain{*describeStep(first, first.getInput())};
+  for (Value value = first; Operation *user = soleUser(value); value = user->getResult(0)) {
+    std::optional<Step> step = describeStep(user, value);
+    if (!step)
+      break;
+    chain.push_back(*step);
+  }
+  return chain;
+}
+
+double costOf(ArrayRef<Step> chain) {
+  double cost = 0;
+  std::optional<unsigned> current;
+  for (const Step &step : chain)
+    if (step.axis && step.axis != current) {
+      current = step.axis;
+      cost += *current + 1 == step.passes.size() ? 1 : StridedSweepCost;
+    }
+  return cost;
+}
+
+SmallVector<Step> withMove(SmallVector<Step> chain, int from, int to) {
+  Step moved = chain[from];
+  chain.erase(chain.begin() + from);
+  chain.insert(chain.begin() + to, moved);
+  return chain;
+}
+
+// The one move of an FFT that saves most, as positions in the chain.
+std::optional<std::pair<int, int>> bestMove(const SmallVector<Step> &chain) {
+  std::optional<std::pair<int, int>> best;
+  double lowest = costOf(chain);
+  for (int from : llvm::seq<int>(chain.size()))
+    for (int direction : {-1, 1})
+      for (int to = from + direction; isa<FftOp>(chain[from].op) && to >= 0 &&
+                                      to < int(chain.size()) && chain[to].passes[*chain[from].axis];
+           to += direction)
+        if (double cost = costOf(withMove(chain, from, to)); cost < lowest)
+          lowest = cost, best = {from, to};
+  return best;
+}
+
+void moveFft(ArrayRef<Step> chain, int from, int to) {
+  auto fft = cast<FftOp>(chain[from].op);
+  Operation *neighbour = chain[to].op;
+  fft.replaceAllUsesWith(fft.getInput());
+  Value input;
+  if (to > from) {
+    input = neighbour->getResult(0);
+    input.replaceAllUsesWith(fft);
+    fft->moveAfter(neighbour);
+  } else {
+    input = to ? chain[to - 1].op->getResult(0) : neighbour->getOperand(0);
+    input.replaceUsesWithIf(fft,
+                            [&](OpOperand &use) { return neighbour->isAncestor(use.getOwner()); });
+    fft->moveBefore(neighbour);
+  }
+  fft.getInputMutable().set(input);
+  fft.getResult().setType(cast<RankedTensorType>(input.getType()));
+}
+
+bool reorderChains(func::FuncOp kernel) {
+  SmallVector<FftOp> ffts;
+  kernel.walk([&](FftOp fft) { ffts.push_back(fft); });
+  DenseSet<Operation *> seen;
+  bool changed = false;
+  for (FftOp first : ffts) {
+    if (seen.contains(first))
+      continue;
+    SmallVector<Step> chain = chainFrom(first);
+    // A map that joins two chains stays with the first.
+    chain.erase(llvm::find_if(chain, [&](Step &step) { return !seen.insert(step.op).second; }),
+                chain.end());
+    while (std::optional<std::pair<int, int>> move = bestMove(chain)) {
+      moveFft(chain, move->first, move->second);
+      chain = withMove(chain, move->first, move->second);
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+// Copies the arithmetic behind `value` to the builder, if all that it takes from `reader` is
+// `index`.
+Value rebuildIndex(Builder &b, Value value, Operation *reader, IRMapping &rebuilt,
+                   Operation *limit) {
+  if (rebuilt.contains(value))
+    return rebuilt.lookup(value);
+  Operation *op = value.getDefiningOp();
+  if (!reader->isAncestor(value.getParentBlock()->getParentOp())) {
+    Operation *outer = op ? limit->getBlock()->findAncestorOpInBlock(*op) : nullptr;
+    if (!outer || outer->isBeforeInBlock(limit))
+      return value;
+  }
+  if (!op || !isPure(op) || op->getNumRegions() ||
+      !llvm::all_of(op->getOperands(),
+                    [&](Value input) { return rebuildIndex(b, input, reader, rebuilt, limit); }))
+    return {};
+  b.clone(*op, rebuilt);
+  return rebuilt.lookup(value);
+}
+
+// If the only reader of an FFT shifts or crops across its lines, that is done before the FFT
+// instead. The reader can then join its sweep, and no line is transformed for nothing.
+bool pickLinesFirst(FftOp fft) {
+  auto load = fft->hasOneUse() ? dyn_cast<LoadOp>(*fft->user_begin()) : LoadOp();
+  auto reader = load ? dyn_cast<MapOp>(load->getParentOp()) : MapOp();
+  if (!reader || reader->getBlock() != fft->getBlock() ||
+      reader.getType().getRank() != fft.getType().getRank() || !reader.getType().hasStaticShape())
+    return false;
+  SmallVector<int> walkers = walkedBy(reader, load);
+  for (int axis : llvm::seq<int>(walkers.size())) {
+    Shape shape = shapeOf(fft);
+    int64_t lines = reader.getType().getDimSize(axis);
+    if (axis == int(fft.getAxis()) || walkers[axis] >= 0 || shape[axis] == 1 ||
+        lines > shape[axis].getSize())
+      continue;
+    shape[axis] = lines;
+    Builder b(fft);
+    bool rebuiltAll = true;
+    MapOp picked = b.map(shape, elementOf(fft), [&](ValueRange indices) {
+      IRMapping rebuilt;
+      rebuilt.map(indicesOf(reader)[axis], indices[axis]);
+      Values source(indices);
+      if (Value line = rebuildIndex(b, load.getIndices()[axis], reader, rebuilt, fft))
+        source[axis] = line;
+      else
+        rebuiltAll = false;
+      return b.load(fft.getInput(), source);
+    });
+    if (!rebuiltAll) {
+      picked.erase();
+      continue;
+    }
+    fft.getInputMutable().set(picked);
+    fft.getResult().setType(picked.getType());
+    load.getIndicesMutable()[axis].set(indicesOf(reader)[axis]);
+    return true;
+  }
+  return false;
+}
+
+struct CommuteFfts : impl::CommuteFftsBase<CommuteFfts> {
+  void runOnOperation() override {
+    // Each round takes a shift past one more FFT. Real chains need two or three.
+    constexpr int MostRounds = 6;
+    func::FuncOp kernel = getOperation();
+    for (int round = 0; round < MostRounds; ++round) {
+      bool changed = false;
+      kernel.walk([&](FftOp fft) { changed |= pickLinesFirst(fft); });
+      if (!changed && !reorderChains(kernel))
+        return;
+      simplify(kernel);
+    }
+  }
+};
+
+} // namespace
+} // namespace sar

@@ -1,0 +1,281 @@
+// Decides where each map is computed: in a tensor of its own, or inside the ops that load from it.
+#include "transforms/Simplify.h"
+
+#include "support/Analysis.h"
+#include "support/Builder.h"
+
+namespace sar {
+namespace {
+
+// Index arithmetic up to this cost is repeated wherever it is needed.
+constexpr int64_t ViewCost = 8;
+// About what it costs to write an element to memory and read it back.
+constexpr int64_t RoundTripCost = 56;
+// Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
+constexpr double CachedCount = 1 << 14;
+
+SmallVector<Operation *> mapsAndScatters(func::FuncOp kernel) {
+  SmallVector<Operation *> ops;
+  kernel.walk([&](Operation *op) {
+    if (isa<MapOp, ScatterOp>(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+SmallVector<MapOp> mapsIn(func::FuncOp kernel) {
+  SmallVector<MapOp> maps;
+  kernel.walk([&](MapOp map) { maps.push_back(map); });
+  return maps;
+}
+
+// A map that only picks, converts or counts: a slice, a broadcast, a constant, an arange.
+bool isView(MapOp map) {
+  if (costOf(map) > ViewCost || loadsIn(map).size() > 1 || canFail(map))
+    return false;
+  WalkResult arithmetic = map.getRegion().walk([](Operation *op) {
+    bool moves = isa<LoadOp, CastOp, CastOpInterface, arith::ConstantOp, arith::SelectOp, scf::IfOp,
+                     complex::CreateOp, complex::ReOp, complex::ImOp>(op);
+    bool counts = llvm::all_of(op->getResultTypes(), llvm::IsaPred<IntegerType>);
+    return moves || counts ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  return !arithmetic.wasInterrupted();
+}
+
+// Whether computing `map` at `site` would read a tensor after it has been overwritten, which would
+// force a copy of all of it.
+bool outlivesAnInput(MapOp map, LoadOp site) {
+  Block *block = map->getBlock();
+  Operation *reader = block->findAncestorOpInBlock(*site);
+  IRMapping atSite;
+  atSite.map(indicesOf(map), site.getIndices());
+  for (LoadOp input : loadsIn(map))
+    for (OpOperand &use : input.getSource().getUses()) {
+      Operation *writer = overwrites(use) ? block->findAncestorOpInBlock(*use.getOwner()) : nullptr;
+      if (!writer || writer->isBeforeInBlock(map) || reader->isBeforeInBlock(writer))
+        continue;
+      auto scatter = dyn_cast<ScatterOp>(writer);
+      if (scatter != reader || !scatter.getUnique() ||
+          !sameValues(input.getIndices(), placeOf(scatter), atSite))
+        return true;
+    }
+  return false;
+}
+
+void computeAt(MapOp map, LoadOp site) {
+  site.replaceAllUsesWith(Builder(site).evaluate(map, site.getIndices())[0]);
+  site.erase();
+}
+
+// Loads of one element in one op become one load.
+void mergeRepeatedLoads(Operation *reader, Value tensor) {
+  // Past this many distinct loads nothing is fused anyway, and the search is quadratic.
+  constexpr size_t MostSites = 32;
+  SmallVector<LoadOp> kept;
+  for (LoadOp load : loadsIn(reader, tensor)) {
+    auto *earlier = llvm::find_if(kept, [&](LoadOp other) {
+      return other->getParentRegion()->isAncestor(load->getParentRegion()) &&
+             sameValues(other.getIndices(), load.getIndices());
+    });
+    if (earlier != kept.end()) {
+      load.replaceAllUsesWith(earlier->getResult());
+      load.erase();
+    } else if (kept.size() < MostSites) {
+      kept.push_back(load);
+    }
+  }
+}
+
+// Whether the indices of `site` come from data, so that loads there are gathers.
+bool isGather(LoadOp site, Operation *reader) {
+  SetVector<Value> inputs(site.getIndices().begin(), site.getIndices().end());
+  for (size_t next = 0; next < inputs.size(); ++next) {
+    Operation *op = inputs[next].getDefiningOp();
+    if (!op || !reader->isAncestor(op))
+      continue;
+    if (isa<LoadOp, arith::FPToSIOp>(op) || op->getNumRegions())
+      return true;
+    inputs.insert(op->operand_begin(), op->operand_end());
+  }
+  return false;
+}
+
+// Whether `site` is reached once for each element of `map`, so that no check there is skipped.
+bool coversEveryElement(MapOp map, LoadOp site, Operation *reader) {
+  if (site->getParentOp() != reader)
+    return false;
+  Shape shape = domainOf(map), domain = domainOf(reader);
+  DenseSet<int> walkers;
+  for (auto [extent, walker] : llvm::zip(shape, walkedBy(reader, site)))
+    if (extent != 1 && (walker < 0 || !walkers.insert(walker).second))
+      return false;
+  return llvm::count_if(domain, [](Extent e) { return e != 1; }) == walkers.size();
+}
+
+// Whether computing `map` at `site` is right, and no more work than computing it whole.
+bool fitsAt(MapOp map, LoadOp site) {
+  Operation *reader = enclosingArrayOp(site);
+  if (!reader || reader->getBlock() != map->getBlock() || outlivesAnInput(map, site))
+    return false;
+  if (canFail(map))
+    return coversEveryElement(map, site, reader);
+  for (Operation *op = site->getParentOp(); op != reader; op = op->getParentOp())
+    if (!isa<scf::IfOp>(op))
+      return false;
+  double share = estimateCount(domainOf(reader)) / estimateCount(domainOf(map));
+  return share <= (isGather(site, reader) ? 0.25 : 1.5);
+}
+
+// A load of one element, beside the map. Functions are left out: theirs round differently on
+// scalars.
+bool isCheapPeek(MapOp map, LoadOp site) {
+  return site->getBlock() == map->getBlock() && costOf(map) <= ViewCost && !canFail(map) &&
+         !outlivesAnInput(map, site);
+}
+
+struct Uses {
+  SmallVector<LoadOp> sites, peeks;
+  SmallVector<Operation *> lineOps;
+  bool needsTensor = false;
+};
+
+Uses classifyUses(MapOp map) {
+  SetVector<Operation *> readers;
+  for (Operation *user : map->getUsers())
+    if (Operation *reader = enclosingArrayOp(user))
+      readers.insert(reader);
+  for (Operation *reader : readers)
+    mergeRepeatedLoads(reader, map);
+
+  Uses uses;
+  for (Operation *user : map->getUsers()) {
+    auto load = dyn_cast<LoadOp>(user);
+    if (load && isCheapPeek(map, load))
+      uses.peeks.push_back(load);
+    else if (load && fitsAt(map, load))
+      uses.sites.push_back(load);
+    else if (isLineOp(user) && user->getBlock() == map->getBlock())
+      uses.lineOps.push_back(user);
+    else
+      uses.needsTensor = true;
+  }
+  return uses;
+}
+
+void computeAtUses(MapOp map, const Uses &uses) {
+  for (LoadOp site : llvm::concat<const LoadOp>(uses.sites, uses.peeks))
+    computeAt(map, site);
+  for (Operation *lineOp : uses.lineOps)
+    lineOp->setOperand(0, Builder(lineOp).clone(*map)->getResult(0));
+  map.erase();
+}
+
+void hoistInvariants(Operation *op) {
+  Region &region = op->getRegion(0);
+  for (Operation &inner : llvm::make_early_inc_range(region.front().without_terminator()))
+    if (isPure(&inner) && !inner.getNumRegions() &&
+        llvm::none_of(inner.getOperands(), [&](Value v) { return v.getParentRegion() == &region; }))
+      inner.moveBefore(op);
+}
+
+// What depends on only the row, or only the column, is computed once and broadcast.
+void dropUnusedIndices(MapOp map) {
+  Builder b(map);
+  Shape shape = domainOf(map), kept;
+  SmallVector<unsigned> axes;
+  bool repeats = shape.empty();
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    Value index = indicesOf(map)[axis];
+    if (extent == 1)
+      index.replaceAllUsesWith(b.index(0));
+    // An axis that may be empty may also be all that keeps a load in range.
+    if (!index.use_empty() || (!extent.isStatic() && (!loadsIn(map).empty() || canFail(map)))) {
+      kept.push_back(extent);
+      axes.push_back(axis);
+    } else {
+      repeats |= extent != 1;
+    }
+  }
+  if (!repeats || isView(map) || (kept.empty() && canFail(map)))
+    return;
+
+  auto element = [&](ValueRange keptIndices) {
+    Values indices(shape.size(), b.index(0));
+    for (auto [axis, index] : llvm::zip(axes, keptIndices))
+      indices[axis] = index;
+    return b.evaluate(map, indices)[0];
+  };
+  Value once = kept.empty() ? element({}) : b.map(kept, elementOf(map), element);
+  map.replaceAllUsesWith(b.mapLike(map, [&](ValueRange indices) {
+                            if (kept.empty())
+                              return once;
+                            return b.load(once, llvm::map_to_vector(axes, [&](unsigned axis) {
+                                            return indices[axis];
+                                          }));
+                          }).getResult());
+  map.erase();
+}
+
+void inlineViewsAt(LoadOp load) {
+  auto map = load.getSource().getDefiningOp<MapOp>();
+  if (map && isView(map) && !outlivesAnInput(map, load))
+    computeAt(map, load);
+}
+
+} // namespace
+
+void inlineViews(func::FuncOp kernel) {
+  for (Operation *op : mapsAndScatters(kernel)) {
+    for (LoadOp load : loadsIn(op))
+      inlineViewsAt(load);
+    // A view may have ignored an index, and left its arithmetic dead.
+    for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(op->getRegion(0).front())))
+      if (isOpTriviallyDead(&inner))
+        inner.erase();
+    hoistInvariants(op);
+    if (auto map = dyn_cast<MapOp>(op))
+      dropUnusedIndices(map);
+  }
+  for (LoadOp load : loadsIn(kernel))
+    if (!enclosingArrayOp(load))
+      inlineViewsAt(load);
+}
+
+void fuseSingleUses(func::FuncOp kernel) {
+  // Last first: every op is then copied once, and a map sees its readers already fused.
+  for (MapOp map : llvm::reverse(mapsIn(kernel))) {
+    if (map->use_empty()) {
+      if (!canFail(map))
+        map.erase();
+      continue;
+    }
+    Uses uses = classifyUses(map);
+    if (!uses.needsTensor && uses.sites.size() + uses.lineOps.size() <= 1 &&
+        !(uses.sites.empty() && uses.peeks.empty()))
+      computeAtUses(map, uses);
+  }
+}
+
+void recomputeCheapMaps(func::FuncOp kernel) {
+  for (MapOp map : mapsIn(kernel)) {
+    double count = estimateCount(domainOf(map));
+    if (count < CachedCount || canFail(map))
+      continue;
+    // Recomputing saves nothing if a large input would then have to be kept instead.
+    DenseSet<Value> largeInputs;
+    for (LoadOp load : loadsIn(map))
+      if (estimateCount(shapeOf(load.getSource())) * 2 > count)
+        largeInputs.insert(load.getSource());
+    if (largeInputs.size() > 2 || !llvm::all_of(largeInputs, llvm::IsaPred<BlockArgument>))
+      continue;
+    Uses uses = classifyUses(map);
+    int64_t repeats = int64_t(uses.sites.size() + uses.lineOps.size()) - 1;
+    if (!uses.needsTensor && repeats > 0 && repeats * costOf(map) <= RoundTripCost &&
+        (uses.lineOps.empty() || llvm::none_of(loadsIn(map), [](LoadOp load) {
+           return llvm::any_of(load.getSource().getUses(), overwrites);
+         })))
+      computeAtUses(map, uses);
+  }
+}
+
+} // namespace sar

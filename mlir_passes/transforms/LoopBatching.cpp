@@ -1,0 +1,237 @@
+// Runs each op of a loop's body for all iterations at once. Simplification then fuses them again.
+#include "transforms/Loops.h"
+
+#include "support/Analysis.h"
+#include "support/Builder.h"
+
+namespace sar {
+namespace {
+
+// Adding it changes nothing, not even the sign of a zero, so the addition folds away.
+Value neutralTerm(Builder &b, Type type) {
+  if (type.isInteger())
+    return b.integer(type, 0);
+  return b.join(Values(partCount(type), b.real(partOf(type), -0.0)));
+}
+
+Value sumOf(Builder &b, Value x, Value y) {
+  if (x.getType().isInteger())
+    return b.add(x, y);
+  if (isa<ComplexType>(x.getType()))
+    return b.create<complex::AddOp>(x, y);
+  return b.create<arith::AddFOp>(x, y);
+}
+
+// A failed check in a map does not return, so what it guards has to be skipped.
+void skipWhatFollows(CheckOp check) {
+  Block *block = check->getBlock();
+  Operation *end = block->getTerminator();
+  Builder b(end);
+  auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
+  auto rest = [&] {
+    Block *then = b.getInsertionBlock();
+    then->getOperations().splice(then->end(), block->getOperations(),
+                                 std::next(check->getIterator()),
+                                 then->getParentOp()->getIterator());
+    return Values(end->getOperands());
+  };
+  auto anything = [&] {
+    if (loop)
+      return Values(loop.getRegionIterArgs());
+    return llvm::map_to_vector<4>(end->getOperandTypes(),
+                                  [&](Type t) { return neutralTerm(b, t); });
+  };
+  if (!getConstantIntValue(check.getOk()))
+    end->setOperands(b.branch(check.getOk(), end->getOperandTypes(), rest, anything));
+}
+
+class Batcher {
+public:
+  explicit Batcher(scf::ForOp loop) : loop(loop), b(loop), trips(0) {
+    Value span = b.sub(loop.getUpperBound(), loop.getLowerBound());
+    Value count = b.createOrFold<arith::CeilDivSIOp>(span, loop.getStep());
+    trips = Extent::of(b.createOrFold<arith::MaxSIOp>(count, b.index(0)));
+  }
+
+  void run(ArrayRef<Carry> carries) {
+    for (auto [carry, carried, init] :
+         llvm::zip(carries, loop.getRegionIterArgs(), loop.getInitArgs()))
+      if (carry == Carry::Rows)
+        whole[carried] = init;
+      else if (carry == Carry::Sum)
+        for (Value read : readsOfSum(carried)) {
+          read.replaceAllUsesWith(neutralTerm(b, read.getType()));
+          if (Operation *load = read.getDefiningOp())
+            load->erase();
+        }
+    for (Operation &op : loop.getBody()->without_terminator()) {
+      b.setLoc(op.getLoc());
+      batch(&op);
+    }
+    Values results;
+    for (auto [carry, yielded, init] :
+         llvm::zip(carries, loop.getYieldedValues(), loop.getInitArgs()))
+      results.push_back(carry == Carry::Rows  ? whole[yielded]
+                        : carry == Carry::Sum ? addUp(init, yielded)
+                                              : takeLast(yielded));
+    loop.replaceAllUsesWith(results);
+    loop.erase();
+  }
+
+private:
+  static Values prepend(Value first, ValueRange rest) {
+    Values all{first};
+    llvm::append_range(all, rest);
+    return all;
+  }
+
+  Shape batchedShape(Shape shape) {
+    shape.insert(shape.begin(), trips);
+    return shape;
+  }
+
+  // An element of `value`, or the scalar itself, in one iteration.
+  Value at(Value value, Value iteration, ValueRange indices = {}) {
+    if (value == loop.getInductionVar())
+      return b.add(b.mul(iteration, loop.getStep()), loop.getLowerBound());
+    if (Value all = batched.lookup(value))
+      return b.load(all, prepend(iteration, indices));
+    return isa<TensorType>(value.getType()) ? b.load(value, indices) : value;
+  }
+
+  // A tensor from outside the loop is the same in every iteration.
+  Value batchOf(Value tensor) {
+    if (Value all = batched.lookup(tensor))
+      return all;
+    return stack(tensor);
+  }
+
+  Value stack(Value value) {
+    bool scalar = !isa<TensorType>(value.getType());
+    return b.map(batchedShape(scalar ? Shape() : shapeOf(value)), getElementTypeOrSelf(value),
+                 [&](ValueRange index) { return at(value, index[0], index.drop_front()); });
+  }
+
+  // Calls `copy`, which copies all or part of `op`, and makes the copy refer to one iteration.
+  Values inIteration(Operation *op, Value iteration, function_ref<Values(IRMapping &)> copy) {
+    IRMapping mapping;
+    op->walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands())
+        if (whole.contains(operand))
+          mapping.map(operand, whole[operand]);
+        else if (operand.getParentBlock() == loop.getBody() &&
+                 !isa<TensorType>(operand.getType()) && !mapping.contains(operand))
+          mapping.map(operand, at(operand, iteration));
+    });
+    Values results = copy(mapping);
+    for (Operation &copied : *b.getInsertionBlock())
+      for (LoadOp load : loadsIn(&copied))
+        if (Value all = batched.lookup(load.getSource()))
+          load->setOperands(prepend(all, prepend(iteration, load.getIndices())));
+    return results;
+  }
+
+  Values evaluate(Operation *op, ValueRange index) {
+    return inIteration(op, index[0], [&](IRMapping &mapping) {
+      if (isa<StoreOp>(op))
+        return llvm::map_to_vector<4>(op->getOperands().drop_front(),
+                                      [&](Value v) { return mapping.lookupOrDefault(v); });
+      return b.evaluate(op, index.drop_front(), mapping);
+    });
+  }
+
+  void batch(Operation *op) {
+    if (isa<StoreOp, ScatterOp>(op))
+      return batchWrite(op);
+    if (isLineOp(op))
+      return batchLineOp(op);
+    if (auto map = dyn_cast<MapOp>(op))
+      batched[map] = b.map(batchedShape(domainOf(map)), elementOf(map),
+                           [&](ValueRange index) { return evaluate(map, index)[0]; });
+    else if (auto empty = dyn_cast<EmptyOp>(op))
+      batched[empty] = b.empty(batchedShape(shapeOf(empty)), elementOf(empty));
+    else
+      batchScalarOp(op);
+  }
+
+  void batchWrite(Operation *op) {
+    auto scatter = dyn_cast<ScatterOp>(op);
+    Value shared = whole.lookup(op->getOperand(0));
+    Shape domain = batchedShape(scatter ? domainOf(op) : Shape());
+    auto all = b.create<ScatterOp>(shared ? shared : batchOf(op->getOperand(0)), b.sizes(domain),
+                                   !scatter || scatter.getUnique());
+    b.fill(all, domain.size(), [&](ValueRange index) {
+      Values yielded = evaluate(op, index);
+      if (!shared)
+        yielded.insert(yielded.begin() + 1, index[0]);
+      return yielded;
+    });
+    (shared ? whole : batched)[op->getResult(0)] = all;
+  }
+
+  void batchLineOp(Operation *op) {
+    Value input = batchOf(op->getOperand(0));
+    Operation *all = b.clone(*op);
+    all->setOperand(0, input);
+    all->setAttr("axis", b.getI64IntegerAttr(lineAxis(op) + 1));
+    RankedTensorType::Builder type(cast<RankedTensorType>(input.getType()));
+    all->getResult(0).setType(
+        RankedTensorType(isa<ReduceOp>(op) ? type.dropDim(lineAxis(all)) : type));
+    batched[op->getResult(0)] = all->getResult(0);
+  }
+
+  // Checks go first, in a map that nothing uses: the planner runs that before all that follows it.
+  void batchScalarOp(Operation *op) {
+    auto copy = [&](Value iteration, function_ref<void(CheckOp)> handleCheck) {
+      return inIteration(op, iteration, [&](IRMapping &mapping) {
+        Operation *copied = b.clone(*op, mapping);
+        SmallVector<CheckOp> checks;
+        copied->walk([&](CheckOp check) { checks.push_back(check); });
+        if (!isa<CheckOp>(op))
+          llvm::for_each(llvm::reverse(checks), handleCheck);
+        return Values(copied->getResults());
+      });
+    };
+    if (canFail(op))
+      b.map(trips, b.getI1Type(), [&](ValueRange index) {
+        copy(index[0], skipWhatFollows);
+        return b.integer(b.getI1Type(), 1);
+      });
+    for (OpResult result : op->getResults())
+      batched[result] = b.map(trips, result.getType(), [&](ValueRange index) {
+        return copy(index[0], [](CheckOp check) { check.erase(); })[result.getResultNumber()];
+      });
+  }
+
+  // Something of the type of `like`, from its element at each index.
+  Value build(Value like, function_ref<Value(ValueRange)> element) {
+    return isa<TensorType>(like.getType()) ? b.mapLike(like, element) : element({});
+  }
+
+  Value addUp(Value init, Value term) {
+    Value terms = stack(term);
+    RankedTensorType type =
+        RankedTensorType::Builder(cast<RankedTensorType>(terms.getType())).dropDim(0);
+    Value total = b.create<ReduceOp>(type, terms, 0, "add");
+    return build(init, [&](ValueRange index) {
+      return sumOf(b, at(init, {}, index), b.load(total, index));
+    });
+  }
+
+  Value takeLast(Value value) {
+    return build(value,
+                 [&](ValueRange index) { return at(value, b.index(trips.getSize() - 1), index); });
+  }
+
+  scf::ForOp loop;
+  Builder b;
+  Extent trips;
+  DenseMap<Value, Value> batched; // for each value of the body, those of all iterations
+  DenseMap<Value, Value> whole;   // for each version of a carried tensor, that after all iterations
+};
+
+} // namespace
+
+void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries) { Batcher(loop).run(carries); }
+
+} // namespace sar

@@ -1,0 +1,130 @@
+// Brings loops over single elements to a form in which their iterations show as independent.
+#include "transforms/Loops.h"
+
+#include "support/Analysis.h"
+#include "support/Builder.h"
+
+namespace sar {
+namespace {
+
+// Whether `index` is a constant, or a loop counter plus one, that is always within [0, size).
+bool isWithin(Value index, int64_t size) {
+  int64_t shift = 0;
+  if (auto add = index.getDefiningOp<arith::AddIOp>(); add && getConstantIntValue(add.getRhs())) {
+    shift = *getConstantIntValue(add.getRhs());
+    index = add.getLhs();
+  }
+  std::optional<int64_t> first = getConstantIntValue(index), end;
+  if (first) {
+    end = *first + 1;
+  } else if (scf::ForOp loop = scf::getForInductionVarOwner(index)) {
+    first = getConstantIntValue(loop.getLowerBound());
+    end = getConstantIntValue(loop.getUpperBound());
+  }
+  return first && end && *first + shift >= 0 && *end + shift <= size;
+}
+
+// Whether the place of `store` may be read and written even where the store does not run.
+bool isAlwaysValid(StoreOp store) {
+  return llvm::all_of_zip(store.getIndices(), store.getType().getShape(), isWithin);
+}
+
+bool isOutside(Value value, Operation *op) {
+  return !op->isAncestor(value.getParentBlock()->getParentOp());
+}
+
+// Arithmetic that does not depend on the loop or branch that holds it moves out.
+void hoistArithmetic(Operation *op, function_ref<bool(Operation &)> wanted) {
+  for (Region &region : op->getRegions())
+    for (Operation &inner : llvm::make_early_inc_range(region.getOps()))
+      if (isPure(&inner) && !inner.getNumRegions() && inner.getNumResults() && wanted(inner) &&
+          llvm::all_of(inner.getOperands(), [&](Value operand) { return isOutside(operand, op); }))
+        inner.moveBefore(op);
+}
+
+// Makes `result`, which was a tensor, the element that `store` would have put into `tensor`.
+void storeAfterwards(OpResult result, Value tensor, ValueRange place) {
+  Builder b(result.getOwner());
+  b.setInsertionPointAfter(result.getOwner());
+  result.setType(elementOf(tensor));
+  auto store = b.create<StoreOp>(tensor, result, place);
+  result.replaceAllUsesExcept(store, store);
+}
+
+// `if c: a[i] = x` becomes `a[i] = x if c else a[i]`.
+void sinkStore(scf::IfOp branch, OpResult result) {
+  OpOperand *sides[] = {&branch.thenYield()->getOpOperand(result.getResultNumber()),
+                        &branch.elseYield()->getOpOperand(result.getResultNumber())};
+  auto storeIn = [&](OpOperand *side) {
+    return isOutside(side->get(), branch) ? StoreOp() : side->get().getDefiningOp<StoreOp>();
+  };
+  StoreOp model = storeIn(sides[0]) ? storeIn(sides[0]) : storeIn(sides[1]);
+  if (!model || !isOutside(model.getDest(), branch) ||
+      !llvm::all_of(model.getIndices(), [&](Value index) { return isOutside(index, branch); }))
+    return;
+  Value tensor = model.getDest();
+  Values place(model.getIndices());
+  for (OpOperand *side : sides)
+    if (StoreOp store = storeIn(side))
+      if (!store->hasOneUse() || store.getDest() != tensor ||
+          !sameValues(store.getIndices(), place))
+        return;
+  for (OpOperand *side : sides)
+    if (!storeIn(side) && (side->get() != tensor || !isAlwaysValid(model)))
+      return;
+
+  for (OpOperand *side : sides) {
+    StoreOp store = storeIn(side);
+    side->set(store ? store.getValue() : Builder(side->getOwner()).load(tensor, place));
+    if (store)
+      store.erase();
+  }
+  storeAfterwards(result, tensor, place);
+}
+
+// A loop that only ever touches one element of a tensor, as in `c[i, j] += ...`, carries just that.
+void carryElement(scf::ForOp loop, BlockArgument carried) {
+  OpOperand *yielded = loop.getTiedLoopYieldedValue(carried), *init = loop.getTiedLoopInit(carried);
+  auto store = yielded->get().getDefiningOp<StoreOp>();
+  if (!store || store.getDest() != carried || !store->hasOneUse() || !isAlwaysValid(store) ||
+      !llvm::all_of(store.getIndices(), [&](Value index) { return isOutside(index, loop); }) ||
+      !llvm::all_of(carried.getUsers(), [&](Operation *user) {
+        auto load = dyn_cast<LoadOp>(user);
+        return load ? sameValues(load.getIndices(), store.getIndices()) : user == store;
+      }))
+    return;
+  Value tensor = init->get();
+  Values place(store.getIndices());
+  yielded->set(store.getValue());
+  store.erase();
+  carried.setType(elementOf(tensor));
+  for (Operation *load : llvm::to_vector(carried.getUsers())) {
+    load->getResult(0).replaceAllUsesWith(carried);
+    load->erase();
+  }
+  init->set(Builder(loop).load(tensor, place));
+  storeAfterwards(loop.getTiedLoopResult(carried), tensor, place);
+}
+
+} // namespace
+
+void normaliseLoops(func::FuncOp kernel) {
+  SmallVector<Operation *> ops;
+  kernel.walk([&](Operation *op) {
+    if (isa<scf::ForOp, scf::IfOp>(op) && !enclosingArrayOp(op))
+      ops.push_back(op);
+  });
+  for (Operation *op : ops)
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      hoistArithmetic(loop, [](Operation &) { return true; });
+      for (BlockArgument carried : loop.getRegionIterArgs())
+        carryElement(loop, carried);
+    } else if (op->getParentOfType<scf::ForOp>()) {
+      hoistArithmetic(op,
+                      [](Operation &inner) { return inner.getResult(0).getType().isInteger(64); });
+      for (OpResult result : op->getResults())
+        sinkStore(cast<scf::IfOp>(op), result);
+    }
+}
+
+} // namespace sar

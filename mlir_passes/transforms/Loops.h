@@ -1,0 +1,30 @@
+// The parts of sar-raise-loops.
+#pragma once
+
+#include "dialect/SarOps.h"
+
+namespace sar {
+
+// The ways in which a loop can carry a value while its iterations stay independent.
+enum class Carry {
+  Rows, // a tensor, of which each iteration touches only its own part
+  Sum,  // a scalar or tensor that each iteration only adds to
+  Last  // never read, so that only the last iteration's counts
+};
+
+// One for each value that `loop` carries, or nothing if the iterations depend on one another.
+std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop);
+
+// Where the running sum enters an iteration: the carried scalar, or the loads of the carried
+// tensor.
+SmallVector<Value> readsOfSum(BlockArgument carried);
+
+// Replaces `loop` with ops that have its counter as one more, first, index.
+void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
+
+// Rewrites that uncover independent iterations: stores in branches, and sums kept in an element.
+void normaliseLoops(func::FuncOp kernel);
+
+std::optional<int64_t> tripCountOf(scf::ForOp loop);
+
+} // namespace sar

@@ -1,0 +1,98 @@
+// A loop whose iterations are independent is a whole-array op spelt another way. Written as one, it
+// fuses with its neighbours, and gets lanes and threads from the sweep that it lands in.
+#include "Passes.h"
+#include "support/Analysis.h"
+#include "transforms/Loops.h"
+#include "transforms/Simplify.h"
+
+namespace sar {
+#define GEN_PASS_DEF_RAISELOOPS
+#include "Passes.h.inc"
+
+namespace {
+
+// An iteration with this many elements keeps the threads busy by itself.
+constexpr double LargeIteration = 1 << 18;
+// Raising may keep an intermediate of every iteration at once: up to this many times the largest
+// array that the loop touches, or this many elements.
+constexpr double MemoryGrowth = 8, AffordableCount = 1 << 22;
+
+bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+bool canBatch(Operation &op, scf::ForOp loop) {
+  auto isFixed = [&](Value size) { return loop.isDefinedOutsideOfLoop(size); };
+  if (isa<MapOp, EmptyOp>(op))
+    return llvm::all_of(op.getOperands(), isFixed);
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return llvm::all_of(scatter.getExtents(), isFixed);
+  if (isLineOp(&op) || isa<StoreOp>(op))
+    return true;
+  // Scalar code, whose checks are shallow enough that what they guard can be skipped.
+  return !op.walk([&](Operation *inner) {
+              bool deepCheck = isa<CheckOp>(inner) && inner != &op &&
+                               (inner->getParentOp() != &op || isa<scf::WhileOp>(op));
+              bool unfit = deepCheck || isa<CallbackOp, DimOp>(inner) ||
+                           llvm::any_of(inner->getResults(), isTensor);
+              return unfit ? WalkResult::interrupt() : WalkResult::advance();
+            }).wasInterrupted();
+}
+
+bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
+  // A scalar loop whose length varies would keep the loop around it from being raised.
+  auto outer = dyn_cast<scf::ForOp>(loop->getParentOp());
+  if (outer && !outer.isDefinedOutsideOfLoop(loop.getUpperBound()) &&
+      llvm::none_of(loop.getResults(), isTensor))
+    return false;
+
+  double touched = 0, kept = 0, largest = 0;
+  loop.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (isTensor(operand) && loop.isDefinedOutsideOfLoop(operand))
+        touched = std::max(touched, estimateCount(shapeOf(operand)));
+  });
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    if (!isArrayOp(&op)) {
+      kept = std::max<double>(kept, canFail(&op));
+      continue;
+    }
+    largest = std::max(largest, estimateCount(domainOf(&op)));
+    bool fuses =
+        isa<MapOp>(op) &&
+        (op.use_empty() || (op.hasOneUse() && isa<ReduceOp, scf::YieldOp>(*op.user_begin())));
+    bool isCarried = isa<ScatterOp>(op) && estimateCount(shapeOf(op.getResult(0))) >= touched;
+    if (!fuses && !isCarried)
+      kept = std::max(kept, estimateCount(shapeOf(op.getResult(0))));
+  }
+  double trips = tripCountOf(loop).value_or(Extent::of(loop.getUpperBound()).estimate());
+  return kept * trips <= std::max(MemoryGrowth * touched, AffordableCount) &&
+         (largest < LargeIteration || llvm::is_contained(carries, Carry::Sum));
+}
+
+// Raises the innermost loops that can be, and says whether there were any.
+bool raiseOneLevel(func::FuncOp kernel) {
+  normaliseLoops(kernel);
+  DenseSet<Operation *> holdRaisedLoops;
+  kernel.walk([&](scf::ForOp loop) {
+    if (enclosingArrayOp(loop) || holdRaisedLoops.contains(loop) ||
+        !llvm::all_of(loop.getBody()->without_terminator(),
+                      [&](Operation &op) { return canBatch(op, loop); }))
+      return;
+    std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
+    if (!carries || !isWorthRaising(loop, *carries))
+      return;
+    for (Operation *outer = loop->getParentOp(); outer; outer = outer->getParentOp())
+      holdRaisedLoops.insert(outer);
+    batchIterations(loop, *carries);
+  });
+  return !holdRaisedLoops.empty();
+}
+
+struct RaiseLoops : impl::RaiseLoopsBase<RaiseLoops> {
+  void runOnOperation() override {
+    while (raiseOneLevel(getOperation()))
+      simplify(getOperation());
+  }
+};
+
+} // namespace
+} // namespace sar

@@ -1,0 +1,19 @@
+// RUN: sar-opt %s --sar-plan-sweeps --sar-cut-lines | FileCheck %s
+
+// CHECK-LABEL: @long_sum
+// CHECK:       %[[PARTIALS:.*]] = sar.sweep{{.*}} -> tensor<49xf32>
+// CHECK:       sar.reduce {{.*}} : tensor<?xf32>
+// CHECK:       sar.sweep
+// CHECK:       sar.load %[[PARTIALS]]
+// CHECK:       sar.reduce {{.*}} : tensor<49xf32>
+func.func @long_sum(%x: tensor<100000xf32>) -> tensor<f32> {
+  %sum = sar.reduce %x {axis = 0, kind = "add"} : tensor<100000xf32> -> tensor<f32>
+  return %sum : tensor<f32>
+}
+
+// CHECK-LABEL: @long_scan
+// CHECK:       sar.scan {{.*}} : tensor<100000xf32>
+func.func @long_scan(%x: tensor<100000xf32>) -> tensor<100000xf32> {
+  %sums = sar.scan %x {axis = 0, kind = "add"} : tensor<100000xf32>
+  return %sums : tensor<100000xf32>
+}

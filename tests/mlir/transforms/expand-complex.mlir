@@ -1,0 +1,25 @@
+// RUN: sar-opt %s --sar-expand-complex | FileCheck %s
+// RUN: sar-opt %s --sar-expand-complex=has-fma=false | FileCheck %s --check-prefix=PLAIN
+
+// The phase is reduced in double precision, and the rest is single.
+// CHECK-LABEL: @rotate
+// CHECK:       math.roundeven {{.*}} : f64
+// CHECK:       arith.truncf
+// CHECK:       math.fma {{.*}} : f32
+// CHECK-NOT:   complex.mul
+// PLAIN-NOT:   math.fma
+func.func @rotate(%s: complex<f32>, %phase: f64) -> complex<f32> {
+  %turn = sar.phasor %phase : f64 -> complex<f32>
+  %product = complex.mul %s, %turn : complex<f32>
+  return %product : complex<f32>
+}
+
+// The user's real arithmetic is never fused.
+// CHECK-LABEL: @real
+// CHECK-NEXT:  arith.mulf
+// CHECK-NEXT:  arith.subf
+func.func @real(%a: f32, %b: f32) -> f32 {
+  %square = arith.mulf %a, %a : f32
+  %rest = arith.subf %square, %b : f32
+  return %rest : f32
+}

@@ -1,0 +1,73 @@
+// RUN: sar-opt %s --sar-simplify | FileCheck %s
+
+// CHECK-LABEL: @fuses_a_chain
+// CHECK:       sar.map
+// CHECK:       math.exp
+// CHECK:       arith.mulf
+// CHECK-NOT:   sar.map
+func.func @fuses_a_chain(%x: tensor<64xf32>) -> tensor<64xf32> {
+  %e = sar.map : tensor<64xf32> {
+  ^bb0(%i: i64):
+    %v = sar.load %x[%i] : tensor<64xf32>
+    %r = math.exp %v : f32
+    sar.yield %r : f32
+  }
+  %y = sar.map : tensor<64xf32> {
+  ^bb0(%i: i64):
+    %a = sar.load %e[%i] : tensor<64xf32>
+    %b = sar.load %e[%i] : tensor<64xf32>
+    %r = arith.mulf %a, %b : f32
+    sar.yield %r : f32
+  }
+  return %y : tensor<64xf32>
+}
+
+// CHECK-LABEL: @computes_a_row_once
+// CHECK:       %[[ROW:.*]] = sar.map : tensor<64xf32>
+// CHECK:       math.exp
+// CHECK:       sar.map : tensor<32x64xf32>
+// CHECK-NEXT:  ^bb0(%{{.*}}: i64, %[[J:.*]]: i64)
+// CHECK-NEXT:  sar.load %[[ROW]][%[[J]]]
+func.func @computes_a_row_once(%x: tensor<64xf32>) -> tensor<32x64xf32> {
+  %y = sar.map : tensor<32x64xf32> {
+  ^bb0(%i: i64, %j: i64):
+    %v = sar.load %x[%j] : tensor<64xf32>
+    %r = math.exp %v : f32
+    sar.yield %r : f32
+  }
+  return %y : tensor<32x64xf32>
+}
+
+// CHECK-LABEL: @rotates_in_single_precision
+// CHECK-NOT:   complex<f64>
+// CHECK:       sar.phasor %{{.*}} : f64 -> complex<f32>
+// CHECK:       complex.mul {{.*}} : complex<f32>
+// CHECK-NOT:   complex<f64>
+func.func @rotates_in_single_precision(%s: complex<f32>, %phase: f64) -> complex<f32> {
+  %wide = sar.cast %s : complex<f32> -> complex<f64>
+  %turn = sar.phasor %phase : f64 -> complex<f64>
+  %product = complex.mul %wide, %turn : complex<f64>
+  %narrow = sar.cast %product : complex<f64> -> complex<f32>
+  return %narrow : complex<f32>
+}
+
+// Fusing the shift into the scatter would make it read what it has overwritten.
+// CHECK-LABEL: @keeps_an_overlap_apart
+// CHECK:       sar.map
+// CHECK:       sar.scatter
+func.func @keeps_an_overlap_apart(%x: tensor<64xf32>) -> tensor<64xf32> {
+  %one = arith.constant 1 : i64
+  %n = arith.constant 63 : i64
+  %head = sar.map : tensor<63xf32> {
+  ^bb0(%i: i64):
+    %v = sar.load %x[%i] : tensor<64xf32>
+    sar.yield %v : f32
+  }
+  %y = sar.scatter unique (%n) into %x : tensor<64xf32> {
+  ^bb0(%i: i64):
+    %v = sar.load %head[%i] : tensor<63xf32>
+    %next = arith.addi %i, %one : i64
+    sar.yield %v, %next : f32, i64
+  }
+  return %y : tensor<64xf32>
+}
