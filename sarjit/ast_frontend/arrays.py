@@ -1,0 +1,373 @@
+"""Arrays: a mutable base, whose current version is a tensor, seen through an index map."""
+
+import contextlib
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.graph import Block, DType, Node, Tensor
+from sarjit.ast_frontend.host import HostValue
+from sarjit.ast_frontend.scalars import (
+    INT64,
+    MAX_COUNT,
+    Int,
+    Number,
+    Scalar,
+    Staged,
+    assume,
+    bounds,
+    cast,
+    is_imaginary,
+    node_of,
+    number,
+    part,
+    real_dtype,
+    same,
+    supported,
+)
+from sarjit.ast_frontend.stage import call, stage
+from sarjit.ast_frontend.state import Cell, now
+
+Shape = tuple[Int, ...]
+Index = tuple[Int, ...]
+Element = Callable[[Index], Number]
+
+# Stands in for a dynamic size or step wherever only the order of strides matters.
+NOMINAL_SIZE = 7
+
+
+def nominal(value: Int) -> int:
+    return NOMINAL_SIZE if isinstance(value, Scalar) else int(value)
+
+
+def is_static(sizes: Sequence[Int]) -> bool:
+    return not any(isinstance(size, Scalar) for size in sizes)
+
+
+def row_major(shape: Shape) -> tuple[int, ...]:
+    sizes = [max(nominal(size), 1) for size in shape]
+    return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(shape)))
+
+
+def ravel(index: Index, shape: Shape) -> Int:
+    flat: Int = 0
+    for i, size in zip(index, shape, strict=True):
+        flat = flat * size + i
+    return flat
+
+
+def unravel(flat: Int, shape: Shape) -> Index:
+    index = []
+    for size in shape[:0:-1]:
+        index.append(flat % size)
+        flat = flat // size
+    return (flat, *index[::-1])[: len(shape)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stale:
+    """The version of a base that may or may not have been stored to through another name."""
+
+    conditions: tuple[HostValue, ...]  # set-up conditions that decide it
+
+    def error(self) -> NotStatic:
+        stage().pin(*self.conditions)
+        return NotStatic(
+            "whether a store changed this array depends on the path taken, because an earlier "
+            "branch or loop may have bound a second name to it, or put it in a list",
+            "Bind that name to a .copy(), or store into one array with a[...] = b.",
+        )
+
+
+class Base(Cell):
+    """The memory of an array. Its value is the tensor that it holds now."""
+
+    def __init__(self, version: Node, shape: Shape, strides: tuple[int, ...] | None = None) -> None:
+        super().__init__(version)
+        self.type: Tensor = version.type
+        self.shape = shape
+        self.strides = row_major(shape) if strides is None else strides
+        self.is_input = False
+        # What a store outdates: bases that on some path are this memory, and lists that copied it.
+        self.aliases: dict[Cell, tuple[HostValue, ...]] = {}
+
+    @property
+    def version(self) -> Node:
+        if isinstance(self.value, Stale):
+            raise self.value.error()
+        version: Node = self.value
+        return version
+
+    def update(self, version: Node) -> None:
+        journal = stage().journal
+        for alias, conditions in self.aliases.items():
+            if isinstance(alias, Base) and alias.is_input:
+                raise Stale(conditions).error()
+            journal.set(alias, Stale(conditions))
+        journal.set(self, version)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Reshaped:
+    """An array's elements in row-major order, under a shape that no affine map can reach."""
+
+    array: "Array"
+    shape: Shape
+    strides: tuple[int, ...]
+
+    def inward(self, index: Index) -> Index:
+        return _regroup(index, self.shape, self.array.shape)
+
+    def outward(self, index: Index) -> Index:
+        return _regroup(index, self.array.shape, self.shape)
+
+
+def _regroup(index: Index, old: Shape, new: Shape) -> Index:
+    # Groups of axes with equally many elements are mapped apart, which avoids most divisions.
+    for a, b in itertools.product(range(1, len(old)), range(1, len(new))):
+        if same(math.prod(old[:a]), math.prod(new[:b])):
+            return (*_regroup(index[:a], old[:a], new[:b]), *_regroup(index[a:], old[a:], new[b:]))
+    if old and new and same(old[-1], new[-1]):
+        return (*_regroup(index[:-1], old[:-1], new[:-1]), index[-1])
+    return unravel(ravel(index, old), new)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Walk:
+    """One index of a source: `start`, plus each step times the view's index on its axis."""
+
+    start: Int = 0
+    steps: tuple[tuple[int, Int], ...] = ()
+
+    def at(self, index: Index) -> Int:
+        return sum((index[axis] * step for axis, step in self.steps), self.start)
+
+    def through(self, walks: Sequence["Walk"]) -> "Walk":
+        steps = [(axis, a * b) for outer, a in self.steps for axis, b in walks[outer].steps]
+        return Walk(self.at(tuple(walk.start for walk in walks)), tuple(steps))
+
+
+def along(axis: int, start: Int = 0, step: Int = 1) -> Walk:
+    return Walk(start, ((axis, step),))
+
+
+@dataclasses.dataclass(eq=False)
+class Array(Staged):
+    source: Base | Reshaped
+    shape: Shape
+    walks: tuple[Walk, ...]  # one for each axis of the source
+    part: int | None = None  # 0 for the real parts of a complex base, 1 for the imaginary
+    readonly: bool = False
+
+    def __post_init__(self) -> None:
+        self.birth = now()
+        self.base: Base = self.source if isinstance(self.source, Base) else self.source.array.base
+        stored = self.base.type.dtype
+        self.dtype: DType = stored if self.part is None else real_dtype(stored)
+        # A set-up array has an expression on the host, for as long as the base holds this version.
+        self.setup: tuple[HostValue, Node] | None = None
+
+    @staticmethod
+    def whole(source: Base | Reshaped) -> "Array":
+        part = source.array.part if isinstance(source, Reshaped) else None
+        return Array(source, source.shape, tuple(map(along, range(len(source.shape)))), part)
+
+    @staticmethod
+    def of(tensor: Node, shape: Shape, order: Sequence[int] | None = None) -> "Array":
+        """A fresh array of `shape`, whose axes `tensor` holds in `order`."""
+        order = range(len(shape)) if order is None else order
+        base = Base(tensor, tuple(shape[axis] for axis in order))
+        return Array(base, shape, tuple(map(along, order)))
+
+    @property
+    def host(self) -> HostValue | None:
+        return self.setup[0] if self.setup and self.setup[1] is self.base.value else None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Int:
+        return math.prod(self.shape)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements of the base, as NumPy would have them. Nominal where sizes are dynamic."""
+        strides = [0] * self.ndim
+        for walk, stride in zip(self.walks, self.source.strides, strict=True):
+            for axis, step in walk.steps:
+                strides[axis] += nominal(step) * stride
+        return tuple(strides)
+
+    @property
+    def permutation(self) -> tuple[int, ...] | None:
+        """The view's axis for each axis of the base, if it is the whole base at most transposed."""
+        order = []
+        for walk, size in zip(self.walks, self.source.shape, strict=True):
+            if len(walk.steps) != 1 or not (same(walk.start, 0) and same(walk.steps[0][1], 1)):
+                return None
+            order.append(walk.steps[0][0])
+            if not same(self.shape[order[-1]], size):
+                return None
+        whole = self.source is self.base and self.part is None
+        return tuple(order) if whole and sorted(order) == list(range(self.ndim)) else None
+
+    def view(self, shape: Sequence[Int], walks: Sequence[Walk]) -> "Array":
+        """A view of `shape`, given a walk along each axis of this array."""
+        composed = tuple(walk.through(walks) for walk in self.walks)
+        return dataclasses.replace(self, shape=tuple(shape), walks=composed)
+
+    def transpose(self, axes: Sequence[int]) -> "Array":
+        walks = [along(list(axes).index(axis)) for axis in range(self.ndim)]
+        return self.view([self.shape[axis] for axis in axes], walks)
+
+    def row(self, k: Int) -> Any:
+        """The element or the view at position `k` of the first axis, which must be in range."""
+        if self.ndim == 1:
+            return self.load((k,))
+        return self.view(self.shape[1:], [Walk(k), *map(along, range(self.ndim - 1))])
+
+    def locate(self, index: Index) -> Index:
+        """The place in the base of the element at `index`."""
+        place = tuple(walk.at(index) for walk in self.walks)
+        if isinstance(self.source, Base):
+            return place
+        return self.source.array.locate(self.source.inward(place))
+
+    def load(self, index: Sequence[Int]) -> Number:
+        """The element at `index`, which must be in range: it is neither wrapped nor checked."""
+        value = load(self.base.version, self.locate(tuple(index)))
+        return value if self.part is None else part(value, self.part)
+
+    def tensor(self, order: Sequence[int] | None = None) -> Node:
+        """The elements as they are now, with the axes in `order`."""
+        order = tuple(range(self.ndim) if order is None else order)
+        source = self if self.permutation == order else self.copy(order=order)
+        return source.base.version
+
+    def copy(self, dtype: Any = None, order: Sequence[int] | None = None) -> "Array":
+        """A fresh array, by default of the same dtype and with the same order of axes in memory."""
+        order = storage_order(self) if order is None else order
+        return generate(self.shape, self.dtype if dtype is None else dtype, self.load, order)
+
+    def __getitem__(self, key: Any) -> Any:
+        return call("operator.getitem", self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call("operator.setitem", self, key, value)
+
+    def __matmul__(self, other: Any) -> Any:
+        return call("operator.matmul", self, other)
+
+
+def index_nodes(index: Sequence[Int]) -> list[Node]:
+    return [node_of(cast(i, INT64)) for i in index]
+
+
+def load(tensor: Node, index: Index) -> Number:
+    if tensor.constant is not None:
+        return tensor.constant
+    node = stage().graph.pure("sar.load", [tensor, *index_nodes(index)], tensor.type.dtype)
+    node.bounds, node.imaginary = tensor.bounds, tensor.imaginary
+    return number(node)
+
+
+def dimension(tensor: Node, axis: int) -> Scalar:
+    node = stage().graph.pure("sar.dim", [tensor], INT64, axis=axis)
+    node.bounds = 0, MAX_COUNT
+    return Scalar(node, weak=True)
+
+
+def storage_order(*arrays: Array) -> tuple[int, ...]:
+    """The axes from outermost to innermost, for arrays of one shape: NumPy's 'K' order."""
+    return order_of_strides(arrays[0].shape, [array.strides for array in arrays])
+
+
+def order_of_strides(shape: Shape, layouts: Sequence[Sequence[int]]) -> tuple[int, ...]:
+    order: list[int] = []
+    for axis in reversed(range(len(shape))):
+        place = 0
+        for position, other in enumerate(order):
+            votes = [abs(s[other]) > abs(s[axis]) for s in layouts if s[other] and s[axis]]
+            if votes and not (same(shape[axis], 1) or same(shape[other], 1)):
+                if not all(votes):
+                    break
+                place = position + 1
+        order.insert(place, axis)
+    return tuple(order)
+
+
+def tensor_type(dtype: DType, shape: Sequence[Int]) -> Tensor:
+    return Tensor(dtype, tuple(None if isinstance(n, Scalar) else int(n) for n in shape))
+
+
+@contextlib.contextmanager
+def element_region(shape: Shape, order: Sequence[int]) -> Iterator[tuple[Block, Index]]:
+    """The region of a map or scatter, whose arguments run over the axes of `shape` in `order`."""
+    current = stage()
+    if current.in_element:
+        raise RuntimeError("an array was made while computing one element of another")
+    current.in_element = True
+    try:
+        with current.graph.inside() as block:
+            index = {axis: Scalar(block.argument(INT64), weak=True) for axis in order}
+            for axis, i in index.items():
+                assume(i, 0, min(max(bounds(shape[axis])[1] - 1, 0), MAX_COUNT))
+            yield block, tuple(index[axis] for axis in range(len(shape)))
+    finally:
+        current.in_element = False
+
+
+def generate(
+    shape: Sequence[Int], dtype: Any, element: Element, order: Sequence[int] | None = None
+) -> Array:
+    """A fresh array whose element at each index is `element(index)`, cast to `dtype`.
+
+    `element` works on scalars, and loads from any array. `order` lays out the axes in memory.
+    """
+    shape, dtype = tuple(shape), supported(dtype)
+    order = range(len(shape)) if order is None else order
+    if math.prod(n for n in shape if not isinstance(n, Scalar)) * dtype.itemsize >= 1 << 63:
+        raise ValueError("array is too big; `arr.size * arr.dtype.itemsize` is too large")
+    graph = stage().graph
+    with element_region(shape, order) as (block, index):
+        empty = any(same(size, 0) for size in shape)
+        value = cast(0 if empty else element(index), dtype)
+        graph.add("sar.yield", [node_of(value)])
+        limits = bounds(value) if np.issubdtype(dtype, np.integer) else None
+    stored = [shape[axis] for axis in order]
+    sizes = index_nodes([size for size in stored if isinstance(size, Scalar)])
+    (tensor,) = graph.add("sar.map", sizes, [tensor_type(dtype, stored)], [block])
+    tensor.constant = node_of(value).constant
+    tensor.bounds, tensor.imaginary = limits, is_imaginary(value)
+    return Array.of(tensor, shape, order)
+
+
+def scatter(
+    tensor: Node,
+    shape: Shape,
+    write: Callable[[Index], tuple[Number, Index]],
+    *,
+    unique: bool,
+    order: Sequence[int] | None = None,
+) -> Node:
+    """A new version of `tensor`. At each index of `shape`, `write` gives a value and its place."""
+    graph, dtype = stage().graph, tensor.type.dtype
+    if any(same(size, 0) for size in shape):
+        return tensor
+    if not shape:
+        value, place = write(())
+        operands = [tensor, node_of(cast(value, dtype)), *index_nodes(place)]
+        return graph.add("sar.store", operands, [tensor.type])[0]
+    order = range(len(shape)) if order is None else order
+    with element_region(shape, order) as (block, index):
+        value, place = write(index)
+        graph.add("sar.yield", [node_of(cast(value, dtype)), *index_nodes(place)])
+    operands = [tensor, *index_nodes([shape[axis] for axis in order])]
+    return graph.add("sar.scatter", operands, [tensor.type], [block], unique=unique)[0]

@@ -1,0 +1,330 @@
+"""Calls: of declared library functions, of set-up code, of helpers and of classes."""
+
+import ast
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
+
+from sarjit.ast_frontend.errors import CompileError, FaultyProgram
+from sarjit.ast_frontend.host import HostValue, is_plain, literal
+from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
+from sarjit.ast_frontend.inputs import admit, admit_default, library_value
+from sarjit.ast_frontend.library import is_pure, name_of, public_name
+from sarjit.ast_frontend.liveness import liveness
+from sarjit.ast_frontend.loops import Frame
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    Extension,
+    HostObject,
+    Method,
+    Record,
+    definite,
+    describe,
+)
+from sarjit.ast_frontend.protocols import adopt, attribute, entries, plain
+from sarjit.ast_frontend.scalars import Staged
+from sarjit.ast_frontend.scopes import Closure, Scope
+from sarjit.ast_frontend.setup import (
+    call_template,
+    compose,
+    defer,
+    host_call,
+    remember,
+    run_on_host,
+)
+from sarjit.ast_frontend.source import Definition, Source, definition
+from sarjit.ast_frontend.stage import Declaration, stage
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+# Recursion is unrolled, so it must end on constants or set-up values within this many calls.
+DEEPEST_RECURSION = 24
+
+
+def dispatch(callee: Any, arguments: Arguments, keywords: Keywords) -> Any:
+    callee = definite(callee)
+    if isinstance(callee, Declaration):
+        return _declared(callee, arguments, keywords)
+    if isinstance(callee, Method):
+        if isinstance(callee.function, str):
+            return _host_method(callee.instance, callee.function, arguments, keywords)
+        return dispatch(callee.function, (callee.instance, *arguments), keywords)
+    if isinstance(callee, Closure):
+        scope = Scope(liveness(callee.definition).locals, callee.scope.function, callee.scope)
+        defaults = {name: functools.partial(callee.defaults.get, name) for name in callee.defaults}
+        return _inline(callee.definition, callee.source, scope, defaults, arguments, keywords)
+    if isinstance(callee, Record):
+        return dispatch(attribute(callee, "__call__"), arguments, keywords)
+    if isinstance(callee, HostObject):
+        return _host_callable(callee, arguments, keywords)
+    if name := name_of(callee):
+        return _library(callee, name, arguments, keywords)
+    if callable(callee) and isinstance(getattr(callee, "__self__", callee), Extension):
+        return adopt(callee(*plain(arguments), **{k: plain(v) for k, v in keywords.items()}))
+    raise TypeError(f"{describe(callee)} is not callable")
+
+
+def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -> Any:
+    if declaration := stage().declarations.get(name):
+        return _declared(declaration, arguments, keywords)
+    if isinstance(callee, type) and issubclass(callee, BaseException):
+        return _exception(callee, arguments, keywords)
+    if not is_pure(name):
+        raise CompileError(
+            f"{public_name(name)} is not supported in a kernel",
+            "Call it outside the kernel, and pass in any result that is needed.",
+        )
+    if host := host_call(name, arguments, keywords):
+        return run_on_host(host, name)
+    raise CompileError(
+        f"{public_name(name)} is not supported on arrays or on values that change in a loop",
+        "Call it outside the kernel, or write it as a plain function of supported operations.",
+    )
+
+
+def _exception(kind: Any, arguments: Arguments, keywords: Keywords) -> Deferred:
+    template = "{}" + call_template(len(arguments), keywords)
+    return Deferred(template, (kind, *arguments, *keywords.values()))
+
+
+def _declared(declaration: Declaration, arguments: Arguments, keywords: Keywords) -> Any:
+    name = declaration.name
+    if declaration.folds and is_plain(arguments) and is_plain(tuple(keywords.values())):
+        folded = _real_function(name)(*arguments, **keywords)
+        if is_plain(folded):
+            return folded
+
+    def host() -> HostValue | None:
+        if declaration.spelling is None:
+            return host_call(name, arguments, keywords)
+        return compose(declaration.spelling, arguments) if declaration.spelling else None
+
+    try:
+        result = _implement(declaration, arguments, keywords)
+    except CompileError as error:
+        fallback = None if isinstance(error, FaultyProgram) else host()
+        if fallback is None or not (declaration.spelling or is_pure(name)):
+            raise
+        return run_on_host(fallback, name)
+    # Asked only now, since a function that stores to an argument makes it data.
+    expression = host() if isinstance(result, Staged | tuple | list) else None
+    result = remember(result, expression) if expression else result
+    return result if declaration.raw else adopt(result)
+
+
+def _real_function(name: str) -> Any:
+    return stage().host.example(library_value(name.replace("staged.", "operator.")))
+
+
+def _implement(declaration: Declaration, arguments: Arguments, keywords: Keywords) -> Any:
+    function = declaration.implementation
+    if keywords or declaration.spelling is None:
+        try:
+            _signature(function).bind(*arguments, **keywords)
+        except TypeError as error:
+            message = f"this call of {public_name(declaration.name)} is not supported: {error}"
+            raise CompileError(message, f"It takes {_parameters(function)}.") from None
+    if declaration.composed:
+        host = stage().host.assume(HostValue(f"declared({declaration.name!a})"), function)
+        return _helper(host, arguments, keywords, own=True)
+    if declaration.raw:
+        return function(*arguments, **keywords)
+    return function(*plain(arguments), **{name: plain(value) for name, value in keywords.items()})
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _parameters(function: Callable[..., Any]) -> str:
+    return "(" + ", ".join(_signature(function).parameters) + ")"
+
+
+def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywords) -> Any:
+    """A method of a string, a dtype or a set-up value, which changes nothing."""
+    template = "{}." + name + call_template(len(arguments), keywords)
+    operands = (instance, *arguments, *keywords.values())
+    if name == "format" or (name == "join" and isinstance(instance, str | Deferred)):
+        return defer(template, *operands)
+    host = compose(template, operands)
+    if host is None or name in ("sort", "partition", "resize", "put", "tofile", "setflags", "dump"):
+        raise CompileError(f"the method {name!r} of {describe(instance)} is not supported here")
+    return run_on_host(host, name)
+
+
+def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords) -> Any:
+    example, host = callee.example, callee.host
+    if isinstance(example, FunctionType):
+        return _helper(host, arguments, keywords, own=not host.varies)
+    if isinstance(example, MethodType):
+        arguments = (admit(host.attribute("__self__")), *arguments)
+        return dispatch(admit(host.attribute("__func__")), arguments, keywords)
+    if hasattr(type(example), KERNEL_MARKER):
+        return dispatch(admit(host.attribute("py_func")), arguments, keywords)
+    if isinstance(example, functools._lru_cache_wrapper):
+        return dispatch(admit(host.attribute("__wrapped__")), arguments, keywords)
+    if isinstance(example, functools.partial):
+        function, first, named = (admit(host.attribute(a)) for a in ("func", "args", "keywords"))
+        return dispatch(function, (*first, *arguments), {**entries(named), **keywords})
+    if isinstance(example, type):
+        if issubclass(example, BaseException):
+            return _exception(callee, arguments, keywords)
+        return _instantiate(host, example, arguments, keywords)
+    if not callable(example):
+        raise TypeError(f"{describe(callee)} is not callable")
+    if isinstance(type(example).__call__, FunctionType) and not name_of(type(example)):
+        return dispatch(attribute(callee, "__call__"), arguments, keywords)
+    raise CompileError(
+        f"{getattr(example, '__qualname__', describe(callee))} cannot be called in a kernel",
+        "Call it outside the kernel, and pass in any result that is needed.",
+    )
+
+
+def _helper(host: HostValue, arguments: Arguments, keywords: Keywords, own: bool = False) -> Any:
+    """Compile a real Python function in place. sarjit's `own` functions need no guards."""
+    program = stage().host
+    function = program.example(host)
+    if function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise CompileError("an async function cannot be compiled", "Define it with plain def.")
+    source, node = definition(function)
+    if not own:
+        _guard_code(host, function)
+    positional = [parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)]
+    defaults = {
+        name: host.attribute("__defaults__").item(-1 - k)
+        for k, name in enumerate(positional[::-1][: len(function.__defaults__ or ())])
+    }
+    defaults |= {n: host.attribute("__kwdefaults__").item(n) for n in function.__kwdefaults__ or ()}
+    readers = {name: functools.partial(admit_default, value) for name, value in defaults.items()}
+    scope = Scope(liveness(node).locals, host)
+    return _inline(node, None if own else source, scope, readers, arguments, keywords)
+
+
+def _guard_code(host: HostValue, function: FunctionType) -> None:
+    program = stage().host
+    seen = program.slot(host)
+    digest = fingerprint(function)
+    program.require(f"{{0}}.__code__ is {seen}[0] or has_code({{0}}, {digest!r}, {seen})", host)
+
+
+def _inline(
+    node: Definition,
+    source: Source | None,
+    scope: Scope,
+    defaults: dict[str, Any],
+    arguments: Arguments,
+    keywords: Keywords,
+) -> Any:
+    current = stage()
+    if current.calls.count(node) >= DEEPEST_RECURSION:
+        raise CompileError(
+            f"recursion does not end within {DEEPEST_RECURSION} calls that are known to happen",
+            "Replace it with a loop.",
+        )
+    name = getattr(node, "name", "<lambda>")
+    frame = Frame(name, source, scope, liveness(node))
+    for parameter, value in bind(name, node.args, defaults, arguments, keywords).items():
+        # Reading a value is put off until here, so that its errors point at the parameter.
+        read = value if isinstance(value, functools.partial) else lambda value=value: value
+        scope.variables[parameter.arg].value = frame.at(parameter, lambda _, read=read: read())  # type: ignore[misc]
+    current.calls.append(node)
+    try:
+        return frame.at(node, lambda _: frame.run())
+    finally:
+        current.calls.pop()
+
+
+def bind(
+    function: str,
+    parameters: ast.arguments,
+    defaults: dict[str, Any],
+    arguments: Arguments,
+    keywords: Keywords,
+) -> dict[ast.arg, Any]:
+    positional = [*parameters.posonlyargs, *parameters.args]
+    bound = dict(zip(positional, arguments, strict=False))
+    extra, unknown = arguments[len(positional) :], dict(keywords)
+    for parameter in (*parameters.args, *parameters.kwonlyargs):
+        if parameter.arg in unknown:
+            if parameter in bound:
+                raise TypeError(f"{function}() got multiple values for argument {parameter.arg!r}")
+            bound[parameter] = unknown.pop(parameter.arg)
+    for parameter in (*positional, *parameters.kwonlyargs):
+        if parameter not in bound:
+            if parameter.arg not in defaults:
+                raise TypeError(f"{function}() is missing the argument {parameter.arg!r}")
+            bound[parameter] = defaults[parameter.arg]
+    if parameters.vararg:
+        bound[parameters.vararg] = tuple(map(_read, extra))
+    elif extra:
+        count = f"{len(positional)} positional arguments but {len(arguments)} were given"
+        raise TypeError(f"{function}() takes {count}")
+    if parameters.kwarg:
+        bound[parameters.kwarg] = DictValue({name: _read(v) for name, v in unknown.items()})
+    elif unknown:
+        raise TypeError(f"{function}() got an unexpected keyword argument {next(iter(unknown))!r}")
+    return bound
+
+
+def _read(value: Any) -> Any:
+    return value() if isinstance(value, functools.partial) else value
+
+
+def _instantiate(host: HostValue, kind: type, arguments: Arguments, keywords: Keywords) -> Any:
+    program = stage().host
+    is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
+    if not (is_named_tuple or dataclasses.is_dataclass(kind)):
+        if not isinstance(kind.__init__, FunctionType) or kind.__new__ is not object.__new__:  # type: ignore[misc, comparison-overlap]
+            raise CompileError(f"a kernel cannot make {kind.__name__} objects", "Use a dataclass.")
+        record = Record(host, {})
+        dispatch(admit(host.attribute("__init__")), (record, *arguments), keywords)
+        return record
+    program.specialise(HostValue("tuple(signature({}).parameters)", host))
+    given = inspect.signature(kind).bind(*arguments, **keywords).arguments
+    names = kind._fields if is_named_tuple else [field.name for field in dataclasses.fields(kind)]  # type: ignore[attr-defined, arg-type]
+    record = Record(host, {})
+    for name in names:
+        if name in given:
+            record.store(name, given[name])
+        elif is_named_tuple:
+            record.store(name, admit(host.attribute("_field_defaults").item(name)))
+        else:
+            _default_field(record, host.attribute("__dataclass_fields__").item(name), name)
+    if program.specialise(HostValue("hasattr({}, {})", host, HostValue(literal("__post_init__")))):
+        extra = tuple(value for name, value in given.items() if name not in names)
+        dispatch(attribute(record, "__post_init__"), extra, {})
+    return record
+
+
+def _default_field(record: Record, field: HostValue, name: str) -> None:
+    example = stage().host.example(field)
+    if example.default is not dataclasses.MISSING:
+        record.store(name, admit(field.attribute("default")))
+    elif example.default_factory is not dataclasses.MISSING:
+        record.store(name, dispatch(admit(field.attribute("default_factory")), (), {}))
+
+
+def interpret(function: Any, arguments: Arguments, keywords: Keywords) -> Any:
+    """The value that `function` returns for calls like this one, with its ops in the graph."""
+    program = stage().host
+    root, positional, named = (
+        program.assume(HostValue(name, varies=True), example)
+        for name, example in (
+            ("function", function),
+            ("arguments", arguments),
+            ("keywords", keywords),
+        )
+    )
+    names = " and ".join(f"{name!a} in keywords" for name in keywords) or "True"
+    program.require(
+        f"len(arguments) == {len(arguments)} and len(keywords) == {len(keywords)} and {names}"
+    )
+    return _helper(
+        root,
+        tuple(functools.partial(admit, positional.item(k)) for k in range(len(arguments))),
+        {name: functools.partial(admit, named.item(name)) for name in keywords},
+    )

@@ -1,0 +1,131 @@
+"""Source text that rebuilds a kernel's values on the host, for results, messages and `print`."""
+
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import Array
+from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.graph import Node
+from sarjit.ast_frontend.host import is_plain, literal
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    HostObject,
+    ListValue,
+    Maybe,
+    Record,
+    Series,
+    describe,
+)
+from sarjit.ast_frontend.protocols import items
+from sarjit.ast_frontend.rows import Rows
+from sarjit.ast_frontend.scalars import (
+    FLOAT64,
+    INT64,
+    PYTHON_TYPES,
+    Scalar,
+    cast,
+    emit,
+    fail_unless,
+    node_of,
+)
+from sarjit.ast_frontend.setup import host_of
+from sarjit.ast_frontend.stage import PathEnds, stage
+
+
+class Exporter:
+    """Spells out containers and constants. A subclass says how scalars and arrays travel."""
+
+    def scalar(self, value: Scalar) -> str:
+        raise NotImplementedError
+
+    def array(self, value: Array) -> str:
+        raise NotImplementedError
+
+    def text(self, value: Any) -> str:
+        name = stage().host.name
+        if isinstance(value, Scalar):
+            return self.scalar(value)
+        if isinstance(value, Array):
+            return self.array(value)
+        if is_plain(value):
+            return literal(value)
+        if isinstance(value, tuple):
+            return "(" + "".join(f"{self.text(item)}, " for item in value) + ")"
+        if isinstance(value, ListValue | Series):
+            contents = value.contents if isinstance(value, ListValue) else tuple(items(value))
+            return (
+                self._rows(contents)
+                if isinstance(contents, Rows)
+                else f"list({self.text(contents)})"
+            )
+        if isinstance(value, DictValue):
+            fields = f"dict({self.text(tuple(value.value.items()))})"
+            return (
+                f"instance({name(value.kind)}, {fields})" if isinstance(value, Record) else fields
+            )
+        if isinstance(value, Maybe):
+            return f"({self.text(value.value)} if {self.text(value.present)} else None)"
+        if isinstance(value, Deferred):
+            return "(" + value.template.format(*map(self.text, value.operands)) + ")"
+        host = value.host if isinstance(value, HostObject) else host_of(value)
+        if host is None:
+            raise CompileError(f"{describe(value)} cannot leave the kernel")
+        return name(host)
+
+    def _rows(self, rows: Rows) -> str:
+        columns = [
+            f"{self.array(column.copy())}{'.tolist()' if field.weak else ''}"
+            for field, column in zip(rows.item.fields, rows.columns(), strict=True)
+        ]
+        if rows.item.container is None:
+            return f"list({columns[0]})"
+        return f"list(map({rows.item.container.__name__}, zip({', '.join(columns)})))"
+
+
+class Slots(Exporter):
+    """Values in the 8-byte slots `s` of a callback or of a failed check."""
+
+    def __init__(self) -> None:
+        self.operands: list[Node] = []
+        self.count = 0
+
+    def _take(self, node: Node, slots: int = 1) -> int:
+        self.operands.append(node)
+        self.count += slots
+        return self.count - slots
+
+    def scalar(self, value: Scalar) -> str:
+        dtype = value.dtype
+        if dtype.kind == "c":
+            text = f"complex({self.text(value.real)}, {self.text(value.imag)})"
+        elif dtype.kind == "f":
+            bits = emit("arith.bitcast", cast(value, FLOAT64), dtype=INT64)
+            text = f"float_of(s[{self._take(bits.node)}])"
+        else:
+            text = f"s[{self._take(node_of(cast(value, INT64)))}]"
+            text += " % 2**64" if dtype == np.uint64 else ""
+        kind = PYTHON_TYPES[dtype.kind].__name__ if value.weak else f"np.{dtype.name}"
+        return f"{kind}({text})"
+
+    def array(self, value: Array) -> str:
+        first = self._take(value.tensor(), 1 + value.ndim)
+        return f"received(s, {first}, {value.dtype.name!r}, {value.ndim})"
+
+    def send(self, action: str) -> None:
+        """Evaluate `action` on the host when the kernel gets here."""
+        current = stage()
+        current.graph.add("sar.callback", self.operands, id=len(current.callbacks))
+        current.callbacks.append(action)
+
+
+def throw(exception: Any) -> PathEnds:
+    """Fail the call with an exception, and give what the interpreter raises to end this path."""
+    slots = Slots()
+    text = slots.text(exception)
+    if len(slots.operands) <= 2 and all(node.type == INT64 for node in slots.operands):
+        fail_unless(False, text, *map(Scalar, slots.operands))
+    else:
+        slots.send(f"throw(noted({text}, {str(stage().graph.position)!a}))")
+    return PathEnds()

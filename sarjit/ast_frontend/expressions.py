@@ -1,0 +1,247 @@
+"""Evaluates the expressions of one call of one function."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sarjit.ast_frontend.control import branch, settled
+from sarjit.ast_frontend.errors import PROGRAM_ERRORS, CompileError, Position, faulty_program
+from sarjit.ast_frontend.graph import TooLarge
+from sarjit.ast_frontend.host import is_plain
+from sarjit.ast_frontend.objects import DictValue, ListValue
+from sarjit.ast_frontend.protocols import attribute, entries, items, plain, truth
+from sarjit.ast_frontend.scalars import Number, Scalar, Staged
+from sarjit.ast_frontend.scopes import Closure, Scope
+from sarjit.ast_frontend.setup import defer
+from sarjit.ast_frontend.source import Definition, Source
+from sarjit.ast_frontend.stage import PathEnds, Restart, call, stage
+
+OPERATORS = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
+    **{ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor"},
+    **{ast.BitAnd: "and_", ast.BitOr: "or_", ast.LShift: "lshift", ast.RShift: "rshift"},
+    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert", ast.Not: "not_"},
+    **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+    **{ast.Is: "is_", ast.IsNot: "is_not"},
+}
+
+_GENERATOR = "a generator", "Return an array or a list."
+_UNSUPPORTED_SYNTAX = {
+    ast.Try: ("a try statement", "Test the condition with if, or catch the error in the caller."),
+    ast.ClassDef: ("a class definition", "Define the class outside the kernel."),
+    ast.Match: ("a match statement", "Use if and elif."),
+    ast.Set: ("a set", "Use a tuple."),
+    ast.SetComp: ("a set", "Use a list."),
+    ast.Yield: _GENERATOR,
+    ast.YieldFrom: _GENERATOR,
+}
+
+
+def located(error: Exception, position: Position | None) -> Exception:
+    """What to raise in place of an exception from the code at `position`."""
+    if isinstance(error, CompileError):
+        error.position = error.position or position
+        return error
+    if isinstance(error, PathEnds | Restart | TooLarge):
+        return error
+    if isinstance(error, RecursionError):
+        message = "expressions, statements or calls are nested too deeply"
+        return TooLarge(CompileError(message, "Replace recursion with a loop.", position))
+    if isinstance(error, PROGRAM_ERRORS):
+        located = faulty_program(type(error), str(error), position)
+    else:
+        located = CompileError(f"this cannot be compiled: {error!r}", position=position)  # type: ignore[assignment]
+    located.__cause__ = error
+    return located
+
+
+class Expressions:
+    """With no `source`, the code is sarjit's own, and everything in it points at the user's call."""
+
+    def __init__(self, name: str, source: Source | None, scope: Scope) -> None:
+        self.name = name
+        self.source = source
+        self.scope = scope
+        self.graph = stage().graph
+        self.journal = stage().journal
+        self.caller = self.graph.position
+
+    def at(self, node: ast.AST, action: Callable[[Any], Any]) -> Any:
+        """Run `action(node)`, stamping the node's position on every op and every error."""
+        outer = self.graph.position
+        if self.source:
+            self.graph.position = self.source.position(node, self.name, self.caller)
+        try:
+            return action(node)
+        except Exception as error:
+            replacement = located(error, self.graph.position)
+            raise replacement from replacement.__cause__
+        finally:
+            self.graph.position = outer
+
+    def visit(self, node: ast.AST) -> Any:
+        return self.at(node, getattr(self, f"visit_{type(node).__name__}", self._unsupported))
+
+    def _unsupported(self, node: ast.AST) -> None:
+        what, remedy = _UNSUPPORTED_SYNTAX.get(type(node), (f"{type(node).__name__} syntax", ""))
+        raise CompileError(f"{what} is not supported in a kernel", remedy)
+
+    def test(self, node: ast.expr) -> Number:
+        """The truth of an expression, whose operands need then have no type in common."""
+        if isinstance(node, ast.BoolOp):
+            return self._short_circuit(node.op, node.values, self.test)
+        return settled(self.at(node, lambda _: truth(self.visit(node))))
+
+    def _short_circuit(
+        self, op: ast.boolop, nodes: Sequence[ast.expr], evaluate: Callable[[Any], Any]
+    ) -> Any:
+        first = evaluate(nodes[0])
+        if len(nodes) == 1:
+            return first
+        sides = [lambda: self._short_circuit(op, nodes[1:], evaluate), lambda: first]
+        then, otherwise = sides if isinstance(op, ast.And) else sides[::-1]
+        return branch(truth(first), then, otherwise)
+
+    def spread(self, nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
+        values = []
+        for node in nodes:
+            values += (
+                items(self.visit(node.value))
+                if isinstance(node, ast.Starred)
+                else [self.visit(node)]
+            )
+        return tuple(values)
+
+    def closure(self, node: Definition) -> Closure:
+        arguments = node.args
+        positional = [*arguments.posonlyargs, *arguments.args]
+        pairs = [
+            *zip(
+                positional[len(positional) - len(arguments.defaults) :],
+                arguments.defaults,
+                strict=True,
+            ),
+            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+        ]
+        defaults = {parameter.arg: self.visit(default) for parameter, default in pairs if default}
+        return Closure(node, self.source, self.scope, defaults)
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        return self.scope.read(node.id)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
+        value = self.visit(node.value)
+        self.scope.write(node.target.id, value)
+        return value
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        return attribute(self.visit(node.value), node.attr)
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        return call("operator.getitem", self.visit(node.value), self.visit(node.slice))
+
+    def visit_Slice(self, node: ast.Slice) -> Any:
+        return slice(*(part and self.visit(part) for part in (node.lower, node.upper, node.step)))
+
+    def visit_Tuple(self, node: ast.Tuple) -> Any:
+        return self.spread(node.elts)
+
+    def visit_List(self, node: ast.List) -> Any:
+        return ListValue(self.spread(node.elts))
+
+    def visit_Dict(self, node: ast.Dict) -> Any:
+        contents: dict[Any, Any] = {}
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:
+                contents.update(entries(self.visit(value)))
+            else:
+                fixed = dict_key(self.visit(key))
+                contents[fixed] = self.visit(value)
+        return DictValue(contents)
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        return self.closure(node)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        operand = (
+            self.test(node.operand) if isinstance(node.op, ast.Not) else self.visit(node.operand)
+        )
+        return call(f"operator.{OPERATORS[type(node.op)]}", operand)
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        # A long sum nests to the left, which is walked without recursion.
+        chain = [node]
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        value = self.visit(chain[-1].left)
+
+        def apply(link: ast.BinOp) -> Any:
+            return call(f"operator.{OPERATORS[type(link.op)]}", value, self.visit(link.right))
+
+        for link in reversed(chain):
+            value = self.at(link, apply)
+        return value
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        return self._short_circuit(node.op, node.values, self.visit)
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        condition = self.test(node.test)
+        return branch(condition, lambda: self.visit(node.body), lambda: self.visit(node.orelse))
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        return self._compare(self.visit(node.left), node.ops, node.comparators)
+
+    def _compare(self, left: Any, ops: Sequence[ast.cmpop], operands: Sequence[ast.expr]) -> Any:
+        op, operand = ops[0], operands[0]
+        if isinstance(op, ast.In | ast.NotIn):
+            right = (
+                self.spread(operand.elts) if isinstance(operand, ast.Set) else self.visit(operand)
+            )
+            result = call("operator.contains", right, left)
+            result = result if isinstance(op, ast.In) else call("operator.not_", result)
+        else:
+            right = self.visit(operand)
+            result = call(f"operator.{OPERATORS[type(op)]}", left, right)
+        if len(ops) == 1:
+            return result
+        return branch(
+            truth(result), lambda: self._compare(right, ops[1:], operands[1:]), lambda: result
+        )
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        callee, arguments = self.visit(node.func), self.spread(node.args)
+        keywords: dict[str, Any] = {}
+        for keyword in node.keywords:
+            value = self.visit(keyword.value)
+            for name, item in ({keyword.arg: value} if keyword.arg else entries(value)).items():
+                if name in keywords:
+                    raise TypeError(f"got multiple values for keyword argument {name!r}")
+                keywords[name] = item
+        return stage().dispatch(callee, arguments, keywords)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        return defer("''.join({})", tuple(map(self.visit, node.values)))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
+        value = self.visit(node.value)
+        operand = {"s": "str({})", "r": "repr({})", "a": "ascii({})"}.get(
+            chr(max(node.conversion, 0)), "{}"
+        )
+        specification = self.visit(node.format_spec) if node.format_spec else ""
+        return defer(f"format({operand}, {{}})", value, specification)
+
+
+def dict_key(key: Any) -> Any:
+    """A key as a constant."""
+    key = plain(key)
+    if isinstance(key, tuple):
+        return tuple(map(dict_key, key))
+    if isinstance(key, Scalar):
+        return key.specialise()
+    if isinstance(key, Staged) or not is_plain(key):
+        raise CompileError("the keys of a dict must be strings, numbers or tuples of them")
+    return key

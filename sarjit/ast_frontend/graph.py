@@ -1,0 +1,150 @@
+"""The typed graph: operations in blocks, each with its source position."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sarjit.ast_frontend.errors import CompileError, Position
+from sarjit.ast_frontend.host import HostValue
+from sarjit.ast_frontend.state import now
+
+# Counts discarded attempts too. The longest real chains need a few thousand.
+MAX_OPERATIONS = 1_000_000
+
+T = TypeVar("T")
+DType = np.dtype[Any]
+Bounds = tuple[int, int]  # both inclusive
+Facts = list[tuple["Node", int, int]]  # integers and their bounds
+
+
+@dataclasses.dataclass(frozen=True)
+class Tensor:
+    dtype: DType
+    shape: tuple[int | None, ...]
+
+
+class TooLarge(Exception):
+    """The graph outgrew its limit. Unlike a `CompileError`, no other strategy is tried."""
+
+
+class Node:
+    """One SSA value, and what is known about it. The facts of a tensor hold for each element."""
+
+    constant: Any = None
+    bounds: Bounds | None = None
+    imaginary = False  # its real part is zero
+    parts: "tuple[Node, Node] | None" = None  # of a complex number
+    terms: "dict[Node | None, int] | None" = None  # an integer as a sum of multiples; None is 1
+    implies: "tuple[Facts, Facts] | None" = None  # what a condition tells if false, and if true
+    host: HostValue | None = None
+    operands: "Sequence[Node]" = ()
+
+    def __init__(self, type: DType | Tensor) -> None:
+        self.type: Any = type
+        self.birth = now()
+
+
+@dataclasses.dataclass(eq=False)
+class Op:
+    name: str
+    operands: Sequence[Node]
+    results: Sequence[Node]
+    attributes: dict[str, Any]
+    regions: Sequence["Block"]
+    position: Position | None
+
+
+class Block:
+    def __init__(self, parent: "Block | None") -> None:
+        self.parent = parent
+        self.arguments: list[Node] = []
+        self.ops: list[Op] = []
+        self.known: dict[Hashable, Any] = {}  # what holds here and in the blocks within
+
+    def argument(self, type: DType | Tensor) -> Node:
+        self.arguments.append(Node(type))
+        return self.arguments[-1]
+
+    def recall(self, key: Hashable) -> Any:
+        block: Block | None = self
+        while block:
+            if key in block.known:
+                return block.known[key]
+            block = block.parent
+        return None
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.constants = Block(None)
+        self.body = Block(self.constants)
+        self.block = self.body
+        self.position: Position | None = None
+        self.size = 0
+
+    def add(
+        self,
+        name: str,
+        operands: Sequence[Node],
+        types: Sequence[DType | Tensor] = (),
+        regions: Sequence[Block] = (),
+        **attributes: Any,
+    ) -> list[Node]:
+        self.size += 1
+        if self.size > MAX_OPERATIONS:
+            message = f"the function expands to more than {MAX_OPERATIONS} operations"
+            raise TooLarge(CompileError(message, "Split it into several kernels.", self.position))
+        results = [Node(type) for type in types]
+        for result in results:
+            result.operands = operands
+        self.block.ops.append(Op(name, operands, results, attributes, regions, self.position))
+        return results
+
+    def pure(
+        self, name: str, operands: Sequence[Node], type: DType | Tensor, **attributes: Any
+    ) -> Node:
+        """The result of an op without effects, shared with any equal one in scope."""
+        key = (name, *operands, type, *attributes.values())
+        return self.once(key, lambda: self.add(name, operands, [type], **attributes)[0])
+
+    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+        """What `build` gave for this key earlier in scope, or else gives now."""
+        found: T | None = self.block.recall(key)
+        if found is None:
+            found = self.block.known[key] = build()
+        return found
+
+    def constant(self, value: Any) -> Node:
+        """The node for a NumPy scalar."""
+        key = (value.dtype, value.tobytes())
+        if key not in self.constants.known:
+            with self.inside(self.constants):
+                if value.dtype.kind == "c":
+                    parts = self.constant(value.real), self.constant(value.imag)
+                    (node,) = self.add("complex.create", parts, [value.dtype])
+                    node.parts, node.imaginary = parts, bool(value.real == 0)
+                else:
+                    (node,) = self.add("arith.constant", [], [value.dtype], value=value)
+            node.constant, node.birth = value, 0
+            if value.dtype.kind in "biu":
+                node.bounds = int(value), int(value)
+            self.constants.known[key] = node
+        found: Node = self.constants.known[key]
+        return found
+
+    @contextlib.contextmanager
+    def inside(self, block: Block | None = None) -> Iterator[Block]:
+        """Add ops to `block`, or to a new one that sees the current one."""
+        outer = self.block
+        self.block = block or Block(outer)
+        try:
+            yield self.block
+        finally:
+            self.block = outer
+
+    def splice(self, block: Block) -> None:
+        self.block.ops += block.ops
+        self.block.known.update(block.known)

@@ -1,0 +1,338 @@
+"""Where paths meet: what differs between them becomes a value that a branch or a loop carries."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import (
+    Array,
+    Base,
+    Stale,
+    dimension,
+    generate,
+    is_static,
+    storage_order,
+)
+from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.graph import Node, Tensor
+from sarjit.ast_frontend.host import CHOICE, is_plain, literal
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    ListValue,
+    Maybe,
+    Record,
+    describe,
+)
+from sarjit.ast_frontend.rows import Rows, require_one_form
+from sarjit.ast_frontend.scalars import (
+    BOOL,
+    Scalar,
+    assume,
+    bounds,
+    cast,
+    dtype_of,
+    full_range,
+    implied,
+    is_imaginary,
+    is_number,
+    is_weak,
+    node_of,
+    same,
+    sample,
+    within,
+)
+from sarjit.ast_frontend.setup import compose
+from sarjit.ast_frontend.stage import stage
+from sarjit.ast_frontend.state import ANY, UNBOUND, Cell, Changes
+
+Builder = Callable[[], Any]
+
+
+def _conflict(name: str, one: str, other: str) -> NotStatic:
+    return NotStatic(
+        f"{name or 'this value'} is {one} on one path and {other} on another",
+        "Give it the same type on every path, for instance with astype or a typed first value.",
+    )
+
+
+def _present(values: Sequence[Any]) -> list[Any]:
+    return [value for value in values if value is not ANY]
+
+
+class Slot:
+    """One carried value. `values` holds what it is on each path."""
+
+    type: Any
+    value: Any  # after the join
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = values
+
+    def node(self, path: int) -> Node:
+        raise NotImplementedError
+
+    def receive(self, node: Node) -> None:
+        self.value = node
+
+    def signature(self) -> Hashable:
+        return (self.type,)
+
+
+class VersionSlot(Slot):
+    def __init__(self, values: Sequence[Any]) -> None:
+        super().__init__(values)
+        self.type = values[0].type
+
+    def node(self, path: int) -> Node:
+        node: Node = self.values[path]
+        return node
+
+
+class ScalarSlot(Slot):
+    """Python's numbers take the dtype of any NumPy scalar that they meet, as in `s = 0; s += x`."""
+
+    def __init__(self, values: Sequence[Any], name: str, condition: Scalar | None) -> None:
+        super().__init__(values)
+        present = _present(values)
+        strong = list({dtype_of(value): 0 for value in present if not is_weak(value)})
+        if len(strong) > 1:
+            raise _conflict(name, str(strong[0]), str(strong[1]))
+        self.type = np.result_type(*map(sample, present))
+        self.weak = not strong
+        self.condition = condition
+        self.seen: list[tuple[Any, Any]] = []  # each path's value and its bounds
+        if self.type.kind in "iu":
+            for value in filter(is_weak, present):
+                trusted = isinstance(value, Scalar) and self.type.itemsize >= 4
+                if not trusted and not within(value, *full_range(self.type)):
+                    raise _conflict(name, str(self.type), "an int that it may not hold")
+
+    def node(self, path: int) -> Node:
+        value = cast(0 if self.values[path] is ANY else self.values[path], self.type)
+        self.seen.append((value, bounds(value) if self.type.kind in "biu" else None))
+        return node_of(value)
+
+    def receive(self, node: Node) -> None:
+        host = None
+        if self.condition is not None:
+            self._keep_facts(node, self.condition)
+            present = _present(self.values)
+            host = compose(CHOICE, [self.condition, present[0], present[-1]])
+        self.value = Scalar(node, self.weak, host)
+
+    def _keep_facts(self, node: Node, condition: Scalar) -> None:
+        node.imaginary = all(is_imaginary(value) for value, _ in self.seen)
+        if self.type.kind in "iu":
+            ends = [end for _, limits in self.seen for end in limits]
+            assume(Scalar(node), min(ends), max(ends))
+        elif self.type == BOOL:
+            node.implies = [], []
+            for outcome in (False, True):
+                paths = [k for k, (_, limits) in enumerate(self.seen) if outcome in limits]
+                if len(paths) == 1:
+                    node.implies[outcome].extend(implied(condition.node, paths[0] == 0))
+                    node.implies[outcome].extend(implied(node_of(self.seen[paths[0]][0]), outcome))
+
+    def signature(self) -> Hashable:
+        return self.type, self.weak
+
+
+class ArraySlot(Slot):
+    """Different arrays become one new base, which may be the same memory as older ones."""
+
+    def __init__(self, values: Sequence[Any], name: str, join: "Join") -> None:
+        super().__init__(values)
+        first, *others = present = _present(values)
+        for other in others:
+            if other.dtype != first.dtype:
+                raise _conflict(name, f"a {first.dtype} array", f"a {other.dtype} array")
+            sizes = zip(first.shape, other.shape, strict=False)
+            differs = any(is_static(pair) and not same(*pair) for pair in sizes)
+            if other.ndim != first.ndim or (differs and join.strict):
+                raise _conflict(name, f"of shape {first.shape}", f"of shape {other.shape}")
+        # In a loop the second path is the body, whose layout saves a copy in each iteration.
+        self.order = storage_order(present[:2][-1])
+        self.sizes = [
+            size if join.is_older(size) and all(same(size, o.shape[k]) for o in others) else None
+            for k, size in enumerate(first.shape)
+        ]
+        fixed = [size if isinstance(size, int) else None for size in self.sizes]
+        self.type = Tensor(first.dtype, tuple(fixed[axis] for axis in self.order))
+
+    def node(self, path: int) -> Node:
+        array = self.values[path]
+        if array is not ANY and array.permutation == self.order and array.base.type == self.type:
+            node: Node = array.base.version
+            return node
+        shape = [0] * len(self.sizes) if array is ANY else array.shape
+        shape = [
+            Scalar(node_of(n)) if s is None else s for s, n in zip(self.sizes, shape, strict=True)
+        ]
+        element = (lambda _: 0) if array is ANY else array.load
+        return generate(shape, self.type.dtype, element, self.order).base.version
+
+    def receive(self, node: Node) -> None:
+        shape = [
+            dimension(node, self.order.index(axis)) if size is None else size
+            for axis, size in enumerate(self.sizes)
+        ]
+        self.value = Array.of(node, tuple(shape), self.order)
+
+    def signature(self) -> Hashable:
+        return self.type, self.order, tuple(size is None for size in self.sizes)
+
+
+class Join:
+    """`paths` hold the cells that each path changed since `start`.
+
+    With `strict`, arrays of different static shapes conflict. Otherwise the size becomes dynamic.
+    """
+
+    def __init__(
+        self, paths: Sequence[Changes], start: int, strict: bool, condition: Scalar | None = None
+    ) -> None:
+        self.start = start
+        self.strict = strict
+        self.condition = condition
+        self.slots: list[Slot] = []
+        self._paths = len(paths)
+        self._stale: list[Cell] = []
+        self._builders: dict[Cell, Builder] = {}
+        for cell in {cell: None for path in paths for cell in path}:
+            values = [path.get(cell, cell.value) for path in paths]
+            stale = next((value for value in values if isinstance(value, Stale)), None)
+            if stale:
+                self._stale.append(cell)
+            elif isinstance(cell, ListValue):
+                require_one_form(cell, values)
+            self._builders[cell] = self._merge([stale] if stale else values, cell.name)
+
+    @property
+    def types(self) -> list[Any]:
+        return [slot.type for slot in self.slots]
+
+    def current(self) -> Changes:
+        return {cell: cell.value for cell in self._builders}
+
+    def signature(self) -> Any:
+        """Equal for two joins of one loop when the second has learnt nothing new."""
+        return [slot.signature() for slot in self.slots], self._stale, self._aliases(0)
+
+    def nodes(self, path: int) -> list[Node]:
+        """What a path passes on. Call this in the path's block, with its changes applied."""
+        return [slot.node(path) for slot in self.slots]
+
+    def assign(self, nodes: Sequence[Node], first_path: int = 0) -> None:
+        """Set every cell from the carried values, which came by `first_path` or a later one."""
+        for slot, node in zip(self.slots, nodes, strict=True):
+            slot.receive(node)
+        host = self.condition.host if self.condition is not None else None
+        for k, other in self._aliases(first_path):
+            base = self.slots[k].value.base
+            alias = other if isinstance(other, Base) else self.slots[other].value.base
+            reasons = [host] if host else []
+            for value in _present(self.slots[k].values):
+                reasons += value.base.aliases.get(alias, ())
+            base.aliases[alias] = alias.aliases[base] = tuple(reasons)
+        stage().journal.apply({cell: build() for cell, build in self._builders.items()})
+
+    def _aliases(self, first_path: int) -> set[tuple[int, Base | int]]:
+        """For each array's slot, the older bases and the other slots that it may coincide with."""
+        found: set[tuple[int, Base | int]] = set()
+        for path in range(first_path, self._paths):
+            bases = {
+                k: slot.values[path].base
+                for k, slot in enumerate(self.slots)
+                if isinstance(slot, ArraySlot) and slot.values[path] is not ANY
+            }
+            for k, base in bases.items():
+                family = {base, *(alias for alias in base.aliases if isinstance(alias, Base))}
+                found.update((k, member) for member in family if member.birth < self.start)
+                found.update((k, j) for j, other in bases.items() if j < k and other in family)
+        return found
+
+    def is_older(self, value: Any) -> bool:
+        """Whether a value was there before the paths parted, and so needs no carrying."""
+        if isinstance(value, tuple):
+            return all(map(self.is_older, value))
+        if isinstance(value, dict):
+            return self.is_older(tuple(value.values()))
+        if isinstance(value, slice):
+            return self.is_older((value.start, value.stop, value.step))
+        if isinstance(value, Maybe):
+            return self.is_older((value.value, value.present))
+        if isinstance(value, Rows):
+            return self.is_older((value.tensors, value.count))
+        if isinstance(value, Deferred):
+            return self.is_older(value.operands)
+        owner = value.node if isinstance(value, Scalar) else value
+        return getattr(owner, "birth", 0) < self.start
+
+    def _merge(self, values: Sequence[Any], name: str) -> Builder:
+        present = _present(values)
+        first = present[0] if present else ANY
+        if all(_identical(first, value) for value in present) and self.is_older(first):
+            return lambda: first
+        for absent in (UNBOUND, None):
+            if any(_split(value, absent)[0] is not True for value in present):
+                flags, inner = zip(*(_split(value, absent) for value in values), strict=True)
+                flag, value = self._merge(flags, name), self._merge(inner, name)
+                return lambda: Maybe(value(), flag(), absent)  # noqa: B023 (leaves the loop)
+        if all(map(is_number, present)):
+            return self._carry(ScalarSlot(values, name, self.condition))
+        for other in present:
+            if type(other) is not type(first):
+                raise _conflict(name, describe(first), describe(other))
+        if isinstance(first, Node):
+            return self._carry(VersionSlot(values))
+        if isinstance(first, Array):
+            return self._carry(ArraySlot(values, name, self))
+        return self._merge_containers(values, first, name)
+
+    def _carry(self, slot: Slot) -> Builder:
+        self.slots.append(slot)
+        return lambda: slot.value
+
+    def _merge_containers(self, values: Sequence[Any], first: Any, name: str) -> Builder:
+        def inner(get: Callable[[Any], Any]) -> list[Any]:
+            return [ANY if value is ANY else get(value) for value in values]
+
+        if isinstance(first, tuple | dict):
+            layouts = {
+                (*v,) if isinstance(v, dict) else (*range(len(v)),) for v in _present(values)
+            }
+            if len(layouts) > 1:
+                one, other, *_ = (f"of {len(keys)} items" for keys in layouts)
+                raise _conflict(name, one, other)
+            parts = {k: self._merge(inner(lambda v, k=k: v[k]), name) for k in layouts.pop()}  # type: ignore[misc]
+            if isinstance(first, dict):
+                return lambda: {key: build() for key, build in parts.items()}
+            return lambda: tuple(build() for build in parts.values())
+        if isinstance(first, Rows) and len({rows.form for rows in _present(values)}) == 1:
+            state = self._merge(inner(lambda v: (v.tensors, v.count)), name)
+            return lambda: Rows(first.item, *state())
+        if isinstance(first, ListValue):
+            items = self._merge(inner(lambda v: v.value), name)
+            return lambda: ListValue(items())
+        if isinstance(first, DictValue):
+            fields = self._merge(inner(lambda v: v.value), name)
+            if not isinstance(first, Record):
+                return lambda: DictValue(fields())
+            if len({value.kind.key for value in _present(values)}) == 1:
+                return lambda: Record(first.kind, fields())
+        raise _conflict(name, describe(first), "a different one")
+
+
+def _split(value: Any, absent: Any) -> tuple[Any, Any]:
+    """Whether a value is there, and what it then is."""
+    if isinstance(value, Maybe) and value.absent is absent:
+        return value.present, value.value
+    return (ANY, ANY) if value is ANY else (False, ANY) if value is absent else (True, value)
+
+
+def _identical(a: Any, b: Any) -> bool:
+    if isinstance(a, Scalar) and isinstance(b, Scalar):
+        return a.node is b.node and a.weak == b.weak
+    return a is b or (is_plain(a) and is_plain(b) and literal(a) == literal(b))

@@ -1,0 +1,91 @@
+"""The dotted names of library objects, found without importing anything."""
+
+import functools
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.stage import Declaration, stage
+
+# Packages whose functions are declared or run as set-up, and never compiled from their source.
+_PURE = {"numpy", "scipy", "math", "cmath", "builtins", "operator", "_operator", "statistics"}
+_OTHER = {"itertools", "functools", "_functools", "dataclasses", "copy", "types", "warnings"}
+_OTHER |= {"random", "time", "os", "posix", "io", "_io", "logging", "matplotlib"}
+
+# Within the pure packages, what has effects or gives a new answer each time.
+_IMPURE_PACKAGES = (
+    "numpy.random",
+    "numpy.testing",
+    "numpy.ctypeslib",
+    "scipy.io",
+    "scipy.datasets",
+)
+_IMPURE_PREFIXES = ("load", "save", "set", "get", "fromfile", "genfromtxt", "memmap", "open", "put")
+_PURE_GETTERS = ("get_window", "setdiff1d", "setxor1d")
+_PURE_BUILTINS = {"bin", "chr", "hex", "oct", "ord", "sorted", "sum", "min", "max", "pow", "round"}
+_PURE_BUILTINS |= {"int", "float", "complex", "bool", "len", "abs", "callable", "issubclass"}
+
+
+def name_of(value: Any) -> str | None:
+    """The name by which `resolve` finds a library's module, class or function again."""
+    declarations = stage().declarations
+    if found := _index(_Table(declarations), len(declarations), len(sys.modules)).get(id(value)):
+        return found
+    if isinstance(value, ModuleType):
+        candidates = [value.__name__]
+    elif isinstance(value, np.ufunc):
+        candidates = [f"{module}.{value.__name__}" for module in ("numpy", "scipy.special")]
+    elif callable(value) and isinstance(getattr(value, "__name__", None), str):
+        candidates = [f"{getattr(value, '__module__', None)}.{value.__name__}"]
+    else:
+        return None
+    known = (name for name in candidates if name.partition(".")[0] in _PURE | _OTHER)
+    return next((name for name in known if _loaded(name) is value), None)
+
+
+def public_name(name: str) -> str:
+    return ".".join(part for part in name.split(".") if not part.startswith(("_", "builtins")))
+
+
+def is_pure(name: str) -> bool:
+    package, _, last = name.rpartition(".")
+    if package == "builtins":
+        return last in _PURE_BUILTINS
+    has_effects = last.startswith(_IMPURE_PREFIXES) and last not in _PURE_GETTERS
+    return name.partition(".")[0] in _PURE and not (
+        has_effects or name.startswith(_IMPURE_PACKAGES)
+    )
+
+
+class _Table:
+    """A table of declarations as a cache key."""
+
+    def __init__(self, declarations: Mapping[str, Declaration]) -> None:
+        self.declarations = declarations
+
+    def __hash__(self) -> int:
+        return id(self.declarations)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Table) and other.declarations is self.declarations
+
+
+@functools.lru_cache(maxsize=1)
+def _index(table: _Table, *_counts_that_outdate_it: int) -> dict[int, str]:
+    index: dict[int, str] = {}
+    for name, declaration in table.declarations.items():
+        index.setdefault(id(declaration.implementation), name)
+        if (value := _loaded(name)) is not None:
+            index.setdefault(id(value), name)
+    return index
+
+
+def _loaded(name: str) -> Any:
+    if name in sys.modules or "." not in name:
+        return sys.modules.get(name)
+    parent, _, last = name.rpartition(".")
+    # Reading the dictionary sets off neither lazy imports nor deprecation warnings.
+    return getattr(_loaded(parent), "__dict__", {}).get(last)

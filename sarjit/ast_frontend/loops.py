@@ -1,0 +1,284 @@
+"""Loops and comprehensions: when they unroll, and what is tried when their types do not settle."""
+
+import ast
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sarjit.ast_frontend.control import branch, counter_below, loop, loop_while, trial
+from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.expressions import dict_key
+from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
+from sarjit.ast_frontend.objects import DictValue, ListValue, Series
+from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate
+from sarjit.ast_frontend.scalars import Int, Number, Scalar, select
+from sarjit.ast_frontend.scopes import Scope
+from sarjit.ast_frontend.stage import call
+from sarjit.ast_frontend.state import Cell
+from sarjit.ast_frontend.statements import Jump, Statements
+
+# An unrolled loop fuses with its neighbours, and costs compile time in proportion.
+SHORT_LOOP = 16
+# A loop that stores along an axis can become a threaded sweep, so it only unrolls if this short.
+TINY_LOOP = 4
+# The operations that unrolling by choice may add for one loop.
+UNROLL_BUDGET = 2500
+# When shapes change from one iteration to the next, up to this many unroll and keep them static.
+MEDIUM_LOOP = 32
+# How many iterations may be taken out of a loop to settle its types, as for `s = 0; s = s + row`.
+MOST_PEELED = 2
+# A `while` over constants, as in the search for a power of two, is run for this long.
+MOST_CONSTANT_ITERATIONS = 256
+
+Attempt = Callable[[], None]
+
+
+def _first_that_compiles(attempts: Sequence[Attempt]) -> None:
+    failures = []
+    for attempt in attempts:
+        try:
+            with trial() as outcome:
+                attempt()
+        except NotStatic as failure:
+            failures.append(failure)
+        else:
+            return outcome.keep()
+    raise failures[0]
+
+
+def _own_jumps(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that leave a loop with this body."""
+    for node in statements:
+        if isinstance(node, ast.Break | ast.Return):
+            yield node
+        elif isinstance(node, ast.For | ast.While):
+            yield from (n for n in own_nodes(*node.body) if isinstance(n, ast.Return))
+            yield from _own_jumps(node.orelse)
+        elif isinstance(node, ast.If | ast.With):
+            yield from _own_jumps([*node.body, *getattr(node, "orelse", ())])
+
+
+def _stores_by_counter(node: ast.For) -> bool:
+    counters = bound_names(node.target)
+    stores = (n for n in own_nodes(*node.body) if isinstance(n, ast.Subscript))
+    return any(isinstance(n.ctx, ast.Store) and counters & read_names(n) for n in stores)
+
+
+class Frame(Statements):
+    """One call of one function."""
+
+    def visit_For(self, node: ast.For) -> None:
+        series = self.at(node.iter, lambda _: iterate(self.visit(node.iter)))
+        leaves = any(_own_jumps(node.body))
+
+        def iteration(k: Int) -> None:
+            self.assign(node.target, series.item(k))
+            self._body(node)
+
+        short = 0 if leaves else TINY_LOOP if _stores_by_counter(node) else SHORT_LOOP
+        unused = self.unused(self.names.at_head[node])
+        self._repeat(series, iteration, short, unused, leaves)
+        self._finish(node)
+
+    def _body(self, node: ast.For | ast.While) -> None:
+        self.loops.append(node)
+        try:
+            self.block(node.body)
+        finally:
+            self.loops.pop()
+        jump = self.jump.value
+        leaves = any(_own_jumps(node.body))
+        self.set_jump(select(jump == int(Jump.CONTINUE), 0, jump) if leaves else Jump.NONE)
+
+    def _finish(self, node: ast.For | ast.While) -> None:
+        """Run the `else` of a loop, and end a `break`."""
+        returns = any(isinstance(jump, ast.Return) for jump in _own_jumps(node.body))
+        jump, live = self.jump.value, self.names.after[node]
+        self.set_jump(select(jump == int(Jump.BREAK), 0, jump) if returns else Jump.NONE)
+
+        def completed() -> None:
+            self.set_jump(Jump.NONE)
+            self.block(node.orelse)
+
+        if node.orelse:
+            branch(jump == 0, completed, lambda: None, lambda: self.unused(live))
+
+    def _repeat(
+        self,
+        series: Series,
+        iteration: Callable[[Int], None],
+        short: int,
+        unused: set[Cell],
+        leaves: bool,
+    ) -> None:
+        count = series.count
+        # A count in a global or a closure, as opposed to an argument, is part of the code.
+        if isinstance(count, Scalar) and count.host and not count.host.from_argument:
+            count = count.__index__() if short and count <= short else count
+        if not isinstance(count, Scalar) and (count <= short or not series.rolled):
+            if self._unroll_within_budget(count, iteration, unused, series.rolled):
+                return
+
+        def unrolled() -> None:
+            if count.__index__() > MOST_ITEMS:
+                raise NotStatic("too many iterations to unroll")
+            self._unroll(range(count), iteration, unused)
+
+        def rolled(peeled: int, strict: bool = True) -> Attempt:
+            return lambda: self._roll(0, peeled, count, iteration, unused, leaves, strict)
+
+        attempts = [
+            *map(rolled, range(MOST_PEELED + 1)),
+            rolled(0, False),
+            rolled(1, False),
+            unrolled,
+        ]
+        if not isinstance(count, Scalar) and count <= MEDIUM_LOOP:
+            attempts = [*attempts[:2], unrolled]
+        _first_that_compiles(attempts)
+
+    def _unroll_within_budget(
+        self, count: int, iteration: Callable[[Int], None], unused: set[Cell], optional: bool
+    ) -> bool:
+        size = self.graph.size
+        with trial() as first:
+            self._unroll(range(min(count, 1)), iteration, unused)
+        if optional and count > TINY_LOOP and (self.graph.size - size) * count > UNROLL_BUDGET:
+            return False
+        first.keep()
+        self._unroll(range(1, count), iteration, unused)
+        return True
+
+    def _unroll(self, steps: range, iteration: Callable[[Int], None], unused: set[Cell]) -> None:
+        for k in steps:
+            self.unless_jumped(lambda: iteration(k), lambda: unused)  # noqa: B023
+
+    def _roll(
+        self,
+        first: int,
+        peeled: int,
+        count: Int,
+        iteration: Callable[[Int], None],
+        unused: set[Cell],
+        leaves: bool,
+        strict: bool,
+    ) -> None:
+        """Iterations from `first` on, of which those before `peeled` come before the loop."""
+        if first < peeled:
+
+            def peel() -> None:
+                iteration(first)
+                rest = (first + 1, peeled, count, iteration, unused, leaves, strict)
+                self.unless_jumped(lambda: self._roll(*rest), lambda: unused)
+
+            branch(count > first, peel, lambda: None, lambda: unused)
+        elif leaves:
+            counter = Cell(first)
+
+            def step() -> Number:
+                k = counter_below(counter.value, count)
+                self.set_jump(Jump.NONE)
+                iteration(k)
+                self.journal.set(counter, k + 1)
+                return (self.jump.value == 0) & (k + 1 < count)
+
+            loop_while(count > first, step, unused, strict)
+        else:
+            loop(count - first, lambda k: iteration(k + first), unused, strict)
+
+    def visit_While(self, node: ast.While) -> None:
+        unused = self.unused(self.names.at_head[node])
+
+        def step() -> Number:
+            self.set_jump(Jump.NONE)
+            self._body(node)
+            return branch(self.jump.value == 0, lambda: self.test(node.test), lambda: False)
+
+        def rolled(going: Number, peeled: int, strict: bool) -> None:
+            if peeled:
+                branch(
+                    going, lambda: rolled(step(), peeled - 1, strict), lambda: None, lambda: unused
+                )
+            else:
+                loop_while(going, step, unused, strict)
+
+        def unrolled(going: Number) -> None:
+            for _ in range(MOST_CONSTANT_ITERATIONS):
+                if not going:
+                    return
+                going = step()
+            raise NotStatic("too many iterations to unroll")
+
+        going = self.test(node.test)
+        if not self._run_over_constants(going, step):
+            plans = [
+                *((peeled, True) for peeled in range(MOST_PEELED + 1)),
+                None,
+                (0, False),
+                (1, False),
+            ]
+            _first_that_compiles(
+                [lambda p=plan: rolled(going, *p) if p else unrolled(going) for plan in plans]  # type: ignore[misc]
+            )
+        self._finish(node)
+
+    def _run_over_constants(self, going: Number, step: Callable[[], Number]) -> bool:
+        with contextlib.suppress(NotStatic):
+            with trial() as run:
+                for _ in range(MOST_CONSTANT_ITERATIONS):
+                    if isinstance(going, Scalar) or run.block.ops or not going:
+                        break
+                    going = step()
+            if not (isinstance(going, Scalar) or going or run.block.ops):
+                run.keep()
+                return True
+        return False
+
+    def _comprehend(self, generators: Sequence[ast.comprehension], emit: Callable[[], Any]) -> None:
+        first = self.visit(generators[0].iter)
+        outer = self.scope
+        self.scope = Scope(bound_names(*(g.target for g in generators)), outer.function, outer)
+        try:
+            self._generate(generators, first, emit)
+        finally:
+            self.scope = outer
+
+    def _generate(
+        self, generators: Sequence[ast.comprehension], iterable: Any, emit: Callable[[], Any]
+    ) -> None:
+        generator, *inner = generators
+        series = iterate(iterable)
+        targets = bound_names(*(each.target for each in generators))
+        unused = {self.scope.variables[name] for name in targets}
+
+        def filtered(conditions: Sequence[ast.expr]) -> None:
+            if conditions:
+                test = self.test(conditions[0])
+                branch(test, lambda: filtered(conditions[1:]), lambda: None, lambda: unused)
+            elif inner:
+                self._generate(inner, self.visit(inner[0].iter), emit)
+            else:
+                emit()
+
+        def iteration(k: Int) -> None:
+            self.assign(generator.target, series.item(k))
+            filtered(generator.ifs)
+
+        self._repeat(series, iteration, SHORT_LOOP, unused, leaves=False)
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
+        result = ListValue(())
+        self._comprehend(
+            node.generators, lambda: call("builtins.list.append", result, self.visit(node.elt))
+        )
+        return result
+
+    visit_GeneratorExp = visit_ListComp
+
+    def visit_DictComp(self, node: ast.DictComp) -> Any:
+        result = DictValue({})
+        self._comprehend(
+            node.generators,
+            lambda: result.store(dict_key(self.visit(node.key)), self.visit(node.value)),
+        )
+        return result

@@ -1,0 +1,283 @@
+"""Python's protocols, for every kind of value: truth, attributes, iteration and unpacking."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import Array
+from sarjit.ast_frontend.control import branch
+from sarjit.ast_frontend.errors import CompileError, NotStatic
+from sarjit.ast_frontend.host import HostValue, is_plain
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, library_value
+from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    Extension,
+    HostObject,
+    ListValue,
+    Maybe,
+    Method,
+    Record,
+    Series,
+    cannot_change,
+    definite,
+    describe,
+)
+from sarjit.ast_frontend.rows import Rows
+from sarjit.ast_frontend.scalars import (
+    BOOL,
+    Int,
+    Number,
+    Scalar,
+    cast,
+    check,
+    dtype_of,
+    is_number,
+    is_weak,
+    select,
+    weaken,
+)
+from sarjit.ast_frontend.setup import compose, host_of, remember
+from sarjit.ast_frontend.stage import call, stage
+
+# The most items that are taken apart one by one, by unpacking or by a loop that must unroll.
+MOST_ITEMS = 4096
+
+
+def truth(value: Any) -> Number:
+    """`bool(value)`."""
+    if isinstance(value, Maybe):
+        return branch(value.present, lambda: truth(value.value), lambda: False)
+    if isinstance(value, Scalar | Array):
+        host = value.host
+        if isinstance(value, Array):
+            message = (
+                "the truth value of an array with {0} elements is ambiguous: use any() or all()"
+            )
+            check(value.size == 1, ValueError, message, value.size)
+            value = value.load((0,) * value.ndim)
+        result = weaken(cast(value, BOOL))
+        return remember(result, HostValue("bool({})", host)) if host else result
+    if isinstance(value, HostObject):
+        return stage().host.specialise(HostValue("bool({})", value.host))
+    if isinstance(value, ListValue | DictValue) and getattr(value, "is_tuple", True):
+        return iterate(value).count != 0
+    return bool(plain(value)) if isinstance(value, Deferred) else bool(value)
+
+
+def plain(value: Any) -> Any:
+    """A value as declarations take it: with Python's own lists, tuples, dicts and strings."""
+    value = definite(value)
+    if isinstance(value, Scalar | Array | int):
+        return value
+    if isinstance(value, tuple | list):
+        return type(value)(map(plain, value))
+    if isinstance(value, Deferred) and (host := host_of(value)):
+        return admit(host)
+    if isinstance(value, ListValue) and isinstance(value.contents, Rows):
+        columns = value.contents.columns()
+        return call("numpy.stack", columns, 1) if value.contents.item.container else columns[0]
+    if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
+        return _as_array(value).copy()
+    kind = kind_of(value)
+    if issubclass(kind, Mapping):
+        return {key: plain(item) for key, item in entries(value).items()}
+    if issubclass(kind, tuple | list | Series):
+        return (tuple if issubclass(kind, tuple) else list)(map(plain, items(value)))
+    return value
+
+
+def adopt(value: Any) -> Any:
+    """The inverse of `plain`, for what a declaration returns."""
+    if type(value) in (tuple, list):
+        adopted = tuple(map(adopt, value))
+        return ListValue(adopted) if isinstance(value, list) else adopted
+    if isinstance(value, dict):
+        return DictValue({key: adopt(item) for key, item in value.items()})
+    return value
+
+
+def kind_of(value: Any) -> type:
+    """The Python type of a container."""
+    if isinstance(value, HostObject):
+        return type(value.example)
+    if isinstance(value, Record):
+        kind: type = stage().host.example(value.kind)
+        return kind
+    return {ListValue: list, DictValue: dict}.get(type(value), type(value))
+
+
+def _is_long_list_of_numbers(value: HostObject) -> bool:
+    example = value.example
+    long = isinstance(example, tuple | list) and len(example) > LONGEST_UNPACKED
+    return long and all(map(is_number, example))
+
+
+def _as_array(value: HostObject) -> Array:
+    array: Array = admit(HostValue("np.array({})", value.host))
+    return array
+
+
+def entries(value: Any) -> dict[Any, Any]:
+    """The items of a mapping."""
+    if isinstance(value, HostObject) and isinstance(value.example, Mapping):
+        return {key: admit(value.host.item(key)) for key in _keys(value)}
+    if isinstance(value, DictValue) and not isinstance(value, Record):
+        return dict(value.value)
+    raise TypeError(f"{describe(value)} is not a mapping")
+
+
+def _keys(mapping: HostObject) -> tuple[Any, ...]:
+    if not is_plain(tuple(mapping.example)):
+        raise CompileError("the keys of a dict must be strings, numbers or tuples of them")
+    keys: tuple[Any, ...] = stage().host.specialise(HostValue("tuple({})", mapping.host))
+    return keys
+
+
+def iterate(value: Any) -> Series:
+    value = definite(value)
+    if isinstance(value, Series):
+        return value
+    if isinstance(value, range):
+        return Series(len(value), lambda k: value.start + k * value.step)
+    if isinstance(value, Array) and value.ndim:
+        return Series(value.shape[0], lambda k: _with_host(value.row(k), value, k))
+    if isinstance(value, ListValue) and isinstance(value.contents, Rows):
+        return Series(value.contents.count, value.contents.at)
+    if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
+        return _long_list(value)
+    listed = _listed(value)
+    return Series(len(listed), lambda k: pick(listed, k), rolled=False)
+
+
+def _with_host(item: Any, array: Array, k: Int) -> Any:
+    host = compose("{}[{}]", [array, k])
+    return remember(item, host) if host else item
+
+
+def _long_list(value: HostObject) -> Series:
+    array = _as_array(value)
+    weak = stage().host.specialise(HostValue("not isinstance({}[0], np.generic)", value.host))
+    return Series(array.shape[0], lambda k: weaken(array.row(k)) if weak else array.row(k))
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    if isinstance(value, tuple | str | bytes):
+        return value
+    if isinstance(value, ListValue):
+        return list(value.contents)
+    if isinstance(value, DictValue) and getattr(value, "is_tuple", True):
+        return list(value.value.values() if isinstance(value, Record) else value.value)
+    if isinstance(value, HostObject):
+        if isinstance(value.example, Mapping):
+            return _keys(value)
+        if isinstance(value.example, set | frozenset):
+            value = HostObject(HostValue("list({})", value.host))
+        if isinstance(value.example, Sequence):
+            count = stage().host.specialise(HostValue("len({})", value.host))
+            return [admit(value.host.item(k)) for k in range(count)]
+        if hasattr(value.example, "__iter__"):
+            raise CompileError(f"a kernel cannot iterate over {describe(value)}", "Pass a list.")
+    raise TypeError(f"{describe(value)} is not iterable")
+
+
+def pick(listed: Sequence[Any], k: Int) -> Any:
+    """The item at a position in range. Only like numbers can be chosen from at run time."""
+    if isinstance(k, Scalar) and all(map(is_number, listed)):
+        if len({(dtype_of(item), is_weak(item)) for item in listed}) == 1:
+            if not any(isinstance(item, Scalar) for item in listed) and len(listed) > 8:
+                chosen = call("numpy.array", list(listed)).load((k,))
+                return weaken(chosen) if is_weak(listed[0]) else chosen
+            chosen = listed[-1]
+            for position, item in enumerate(listed[:-1]):
+                chosen = select(k == position, item, chosen)
+            return chosen
+    return listed[k]
+
+
+def items(value: Any) -> list[Any]:
+    """All the items of an iterable, of which there must be a known number."""
+    series = iterate(value)
+    count = max(series.count.__index__(), 0)
+    if count > MOST_ITEMS:
+        raise NotStatic(
+            f"this takes {count} items apart one by one, and the limit is {MOST_ITEMS}",
+            "Keep them in one array.",
+        )
+    return [series.item(k) for k in range(count)]
+
+
+def attribute(value: Any, name: str) -> Any:
+    value = definite(value)
+    declarations = stage().declarations
+    if isinstance(value, Array) or is_number(value):
+        return _array_attribute(value, name)
+    if isinstance(value, Record) and name in value.value:
+        return value.value[name]
+    if isinstance(value, Extension):
+        return adopt(getattr(value, name))
+    kind = kind_of(value)
+    for owner in kind.__mro__:
+        if (declared := declarations.get(f"builtins.{owner.__name__}.{name}")) and hasattr(
+            kind, name
+        ):
+            return Method(declared, value)
+    if isinstance(value, Record | HostObject):
+        return _object_attribute(value, name)
+    if is_plain(value):
+        found = getattr(value, name)
+        return (
+            found if is_plain(found) else Method(name, value) if inspect.isroutine(found) else found
+        )
+    if owner_name := name_of(value):
+        if isinstance(value, np.ufunc) and f"{owner_name}.{name}" in declarations:
+            return declarations[f"{owner_name}.{name}"]
+        return admit(library_value(owner_name).attribute(name))
+    if isinstance(value, Deferred):
+        return Method(name, value)
+    raise CompileError(f"the attribute {name!r} of {describe(value)} is not supported")
+
+
+def _array_attribute(value: Any, name: str) -> Any:
+    declarations = stage().declarations
+    if f"attribute.{name}" in declarations:
+        return call(f"attribute.{name}", value)
+    for owner in (f"numpy.ndarray.{name}", f"numpy.{name}"):
+        # These methods work in place, unlike the functions of the same names.
+        differs = owner == f"numpy.{name}" and name in ("sort", "partition", "resize", "compress")
+        if owner in declarations and not differs and (hasattr(np.ndarray, name) or "ndarray" in owner):
+            return Method(declarations[owner], value)
+    if hasattr(np.ndarray, name) or hasattr(int, name) or hasattr(float, name):
+        if host_of(value):
+            return Method(name, value)
+        raise CompileError(f"the attribute {name!r} of {describe(value)} is not supported")
+    raise AttributeError(f"{describe(value)} has no attribute {name!r}")
+
+
+def _object_attribute(value: Record | HostObject, name: str) -> Any:
+    kind = value.kind if isinstance(value, Record) else HostValue("type({})", value.host)
+    member = inspect.getattr_static(stage().host.example(kind), name, None)
+    is_own = isinstance(member, property) and isinstance(member.fget, FunctionType)
+    if is_own and not name_of(stage().host.example(kind)):
+        return stage().dispatch(admit(kind.attribute(name).attribute("fget")), (value,), {})
+    if isinstance(value, HostObject):
+        return admit(value.host.attribute(name))
+    found = admit(kind.attribute(name))
+    return Method(found, value) if isinstance(member, FunctionType) else found
+
+
+def set_attribute(target: Any, name: str, value: Any) -> None:
+    target = definite(target)
+    if isinstance(target, Record) and not target.is_tuple:
+        target.store(name, value)
+    elif isinstance(target, Array) and name in ("real", "imag"):
+        attribute(target, name)[...] = value
+    elif not isinstance(target, HostObject):
+        raise CompileError(f"a kernel cannot set the attribute {name!r} of {describe(target)}")
+    elif not hasattr(target.example, name) or attribute(target, name) is not value:
+        # `p.image += x` stores the array that was already there.
+        raise cannot_change(target)

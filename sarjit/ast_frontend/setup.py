@@ -1,0 +1,132 @@
+"""Set-up values: those that derive only from shapes, scalars and constants.
+
+The kernel computes them like any other. Each also remembers a host expression, which is evaluated
+only if a shape, an axis or a mode needs the value, or a function without a declaration does.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import Array, is_static
+from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.host import HostValue, is_plain, literal
+from sarjit.ast_frontend.inputs import admit, library_value
+from sarjit.ast_frontend.library import name_of, public_name
+from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject, ListValue, Record
+from sarjit.ast_frontend.scalars import Scalar, Staged, dtype_of, is_weak
+from sarjit.ast_frontend.stage import stage
+
+# The elements in a set-up array, unless the inputs' lines are longer. More would let NumPy do
+# work that belongs in the kernel.
+LONGEST_LINE = 1 << 16
+# How much longer than an input's line a set-up array may be, for oversampling.
+OVERSAMPLING = 16
+# Longer chains are forgotten, since evaluating one recurses.
+DEEPEST_EXPRESSION = 120
+
+
+def host_of(value: Any) -> HostValue | None:
+    """The host expression of a set-up value or a constant, and None for anything else."""
+    if isinstance(value, Staged):
+        return value.host
+    if is_plain(value):
+        return HostValue(literal(value))
+    if isinstance(value, HostObject):
+        return None if _holds_array(value.example) else value.host
+    if isinstance(value, Deferred):
+        return compose(value.template, value.operands)
+    if isinstance(value, ListValue | DictValue) and not isinstance(value, Record):
+        value = list(value.value) if isinstance(value.value, tuple) else value.value
+    if isinstance(value, tuple | list):
+        items = "{}, " * len(value)
+        return compose(f"[{items}]" if isinstance(value, list) else f"({items})", value)
+    if isinstance(value, dict):
+        return compose("dict({})", [list(value.items())])
+    if isinstance(value, slice):
+        return compose("slice({}, {}, {})", (value.start, value.stop, value.step))
+    name = name_of(value)
+    return library_value(name) if name else None
+
+
+def _holds_array(example: Any) -> bool:
+    if isinstance(example, tuple | list | Mapping):
+        return any(map(_holds_array, example.values() if isinstance(example, Mapping) else example))
+    return hasattr(example, "__array__") and not isinstance(example, np.generic | type)
+
+
+def compose(template: str, operands: Sequence[Any]) -> HostValue | None:
+    if any(isinstance(operand, Staged) and operand.host is None for operand in operands):
+        return None
+    hosts = [host for operand in operands if (host := host_of(operand))]
+    if len(hosts) < len(operands):
+        return None
+    value = HostValue(template, *hosts)
+    return value if value.depth <= DEEPEST_EXPRESSION else None
+
+
+def call_template(count: int, keywords: Mapping[str, Any]) -> str:
+    """The parentheses of a call. Keywords that are not identifiers cannot be spelled."""
+    if not all(map(str.isidentifier, keywords)):
+        raise TypeError("a keyword must be an identifier")
+    return "(" + ", ".join(["{}"] * count + [f"{name}={{}}" for name in keywords]) + ")"
+
+
+def host_call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> HostValue | None:
+    template = f"resolve({name!a})" + call_template(len(arguments), keywords)
+    return compose(template, [*arguments, *keywords.values()])
+
+
+def remember(value: Any, host: HostValue) -> Any:
+    """`value`, knowing its host expression. A scalar that cannot vary becomes a constant."""
+    current = stage()
+    if isinstance(value, Scalar):
+        if not host.varies or host.key in current.lessons.pinned:
+            known = current.host.specialise(host)
+            return known if is_weak(value) else dtype_of(value).type(known)
+        value.node.host = value.node.host or host
+        return Scalar(value.node, value.weak, host)
+    if isinstance(value, Array):
+        if value.host is None and is_static(value.shape) and value.size <= _longest_line():
+            value.setup = host, value.base.value
+    elif type(value) in (tuple, list):
+        return type(value)(remember(item, host.item(k)) for k, item in enumerate(value))
+    return value
+
+
+def _longest_line() -> int:
+    lines = (max(source.array.shape, default=0) for source in stage().inputs)
+    return max(LONGEST_LINE, OVERSAMPLING * max(lines, default=0))
+
+
+def run_on_host(host: HostValue, name: str) -> Any:
+    """The result of a set-up call, which the real function computes before each launch."""
+    example = stage().host.example(host)
+    parts = example if isinstance(example, tuple | list) else [example]
+    largest = max((math.prod(p.shape) for p in parts if isinstance(p, np.ndarray)), default=0)
+    if largest > _longest_line():
+        raise CompileError(
+            f"{public_name(name)} is not supported, and its result is too large for set-up code",
+            "Call it outside the kernel and pass the result in.",
+        )
+    if isinstance(example, tuple | list) and largest:
+        stage().host.specialise(HostValue("len({})", host))
+        return tuple(_fresh(admit(host.item(k)), host.item(k)) for k in range(len(example)))
+    return _fresh(admit(host), host)
+
+
+def _fresh(value: Any, host: HostValue) -> Any:
+    # The host's array serves every run of this line, and may serve every call.
+    return remember(value.copy(), host) if isinstance(value, Array) else value
+
+
+def defer(template: str, *operands: Any) -> Any:
+    """A string that Python formats: at once if it can, or else when it is printed or raised."""
+    host = compose(template, operands)
+    if host and not host.varies:
+        return stage().host.example(host)
+    # A later store must not change what was formatted.
+    frozen = [o.copy() if isinstance(o, Array) else o for o in operands]
+    return Deferred(template, tuple(frozen))

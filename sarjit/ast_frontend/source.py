@@ -1,0 +1,146 @@
+"""Finds the syntax tree of a function, in the very text that Python compiled it from."""
+
+import ast
+import collections
+import dataclasses
+import dis
+import functools
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+from sarjit.ast_frontend.errors import CompileError, Position
+
+Definition = ast.FunctionDef | ast.Lambda
+
+# How many versions of one file are kept for kernels that outlive an edit of it.
+KEPT_VERSIONS = 8
+_versions: dict[str, collections.deque[list[str]]] = {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    file: str
+    lines: tuple[str, ...]
+
+    def position(self, node: Any, function: str, caller: Position | None) -> Position:
+        text = self.lines[node.lineno - 1].rstrip()
+        start, end = node.col_offset, node.end_col_offset
+        if not text.isascii():
+            start, end = (len(text.encode()[:k].decode(errors="ignore")) for k in (start, end))
+        width = (end if node.end_lineno == node.lineno else len(text)) - start
+        return Position(self.file, node.lineno, start, width, text, function, caller)
+
+
+def remember(function: Any) -> None:
+    """Keep the present text of a function's file, in case it is edited before the first call."""
+    file = function.__code__.co_filename
+    linecache.checkcache(file)
+    lines = linecache.getlines(file, function.__globals__)
+    versions = _versions.setdefault(file, collections.deque(maxlen=KEPT_VERSIONS))
+    if lines and lines not in versions:
+        versions.appendleft(lines)
+
+
+def definition(function: Any) -> tuple[Source, Definition]:
+    code = function.__code__
+    found_text = False
+    for lines in _candidates(function):
+        found_text = found_text or bool(lines)
+        source = Source(code.co_filename, tuple(lines))
+        if node := _find(source, code):
+            return source, node
+    place = Position(code.co_filename, code.co_firstlineno, 0, 0, "", code.co_name)
+    if found_text:
+        message = f"the source of {code.co_name} has changed since Python loaded it"
+        raise CompileError(message, "Reload its module, or restart Python.", place)
+    message = f"the source of {code.co_name} is not available"
+    raise CompileError(message, "Define it in a file or a notebook cell, not through exec.", place)
+
+
+def _candidates(function: Any) -> Iterator[list[str]]:
+    file = function.__code__.co_filename
+    yield linecache.getlines(file, function.__globals__)
+    yield from list(_versions.get(file, ()))
+    linecache.checkcache(file)
+    yield linecache.getlines(file, function.__globals__)
+    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
+        yield sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(source: Source) -> tuple[list[Definition], list[CodeType]]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse("".join(source.lines))
+            flags, level = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, sys.flags.optimize
+            codes = [compile(tree, source.file, "exec", flags, dont_inherit=True, optimize=level)]
+    except (SyntaxError, ValueError):
+        return [], []
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [node for node in ast.walk(tree) if isinstance(node, Definition)], codes
+
+
+@functools.lru_cache(maxsize=256)
+def _find(source: Source, code: CodeType) -> Definition | None:
+    nodes, codes = _parsed(source)
+    spans = [span for span in code.co_positions() if span[2] or span[3]]
+    nodes = [
+        node
+        for node in nodes
+        if getattr(node, "name", "<lambda>") == code.co_name
+        and min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
+        == code.co_firstlineno
+        and (isinstance(node, ast.FunctionDef) or all(_holds(node, span) for span in spans))
+    ]
+    if not nodes:
+        return None
+    # Of nested lambdas that hold every instruction, the innermost owns them.
+    node = nodes[-1]
+    # pytest rewrites assert statements, so there the bytecode says nothing about the text.
+    rewritten = any(name.startswith("@py") for name in _names(code))
+    asserts = [n for n in ast.walk(node) if rewritten and isinstance(n, ast.Assert)]
+    skipped = {line for n in asserts for line in range(n.lineno, (n.end_lineno or n.lineno) + 1)}
+    rivals = (
+        c for c in codes if (c.co_name, c.co_firstlineno) == (code.co_name, code.co_firstlineno)
+    )
+    loaded = _summary(code, skipped)
+    return node if any(_summary(rival, skipped) == loaded for rival in rivals) else None
+
+
+def _holds(node: Definition, span: tuple[Any, ...]) -> bool:
+    line, end_line, column, end_column = span
+    starts_after = (node.lineno, node.col_offset) <= (line, column)
+    return starts_after and (end_line, end_column) <= (node.end_lineno, node.end_col_offset)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names + code.co_varnames
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _summary(code: CodeType, skipped: set[int]) -> set[Any]:
+    """The names, constants and operators of some code, each with its place.
+
+    The bytecode itself differs with how the text was compiled, as in a notebook.
+    """
+    summary: set[Any] = {code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]}
+    for instruction in dis.get_instructions(code):
+        name, value, span = instruction.opname, instruction.argval, instruction.positions
+        if isinstance(value, CodeType):
+            summary |= _summary(value, skipped)
+        elif span and span.lineno not in skipped and value is not None:
+            if "JUMP" in name and "IF" in name and not skipped:
+                summary.add((span.lineno, name.rpartition("IF")[2]))
+            elif name.startswith(
+                ("LOAD", "STORE", "RETURN", "BINARY", "COMPARE", "IS", "CONTAINS")
+            ):
+                text = sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+                summary.add((span.end_lineno, span.end_col_offset, str(text)))
+    return summary

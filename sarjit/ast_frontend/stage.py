@@ -1,0 +1,88 @@
+"""The state of one compilation, which staged values and declarations reach through `stage()`."""
+
+import contextvars
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sarjit.ast_frontend.graph import Graph, Node
+from sarjit.ast_frontend.host import HostProgram, HostValue
+from sarjit.ast_frontend.state import Journal
+
+
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    """How one library function is compiled. `sarjit.lowering.api.declare` explains the fields."""
+
+    name: str
+    implementation: Callable[..., Any]
+    composed: bool = False
+    folds: bool = False
+    raw: bool = False
+    spelling: str | None = None
+
+
+@dataclasses.dataclass
+class Lessons:
+    """What earlier attempts at this compilation found out too late to act on."""
+
+    pinned: set[int] = dataclasses.field(default_factory=set)  # keys of values to specialise on
+    overlaps: list[list[HostValue]] = dataclasses.field(default_factory=list)
+
+
+class Restart(Exception):
+    """Begin the compilation again, with a new lesson."""
+
+
+class PathEnds(Exception):
+    """The code being interpreted has failed the call, so nothing after it runs."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    """An argument of the kernel, and the expression that supplies it."""
+
+    node: Node
+    host: HostValue
+    strides: tuple[int, ...] | None = None
+
+
+class Stage:
+    def __init__(
+        self,
+        declarations: Mapping[str, Declaration],
+        host: HostProgram,
+        lessons: Lessons,
+        dispatch: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any],
+    ) -> None:
+        self.declarations = declarations
+        self.host = host
+        self.lessons = lessons
+        self.dispatch = dispatch
+        self.graph = Graph()
+        self.journal = Journal()
+        self.parameters: list[Parameter] = []
+        self.admitted: dict[int, Any] = {}  # by the key of the host value
+        self.inputs: list[Any] = []  # one `Input` for each array that the kernel can reach
+        self.namespaces: dict[int, HostValue] = {}  # the globals of helpers, by identity
+        self.failures: list[str] = []  # source of the exception for each `sar.check`, from id 1
+        self.callbacks: list[str] = []  # source of the action of each `sar.callback`
+        self.calls: list[Any] = []  # the definitions being interpreted
+        self.loop_depth = 0
+        self.in_element = False  # within the region of a map or a scatter
+
+    def pin(self, *values: HostValue) -> None:
+        """Start again with these values as constants, unless that has been tried."""
+        if not self.lessons.pinned.issuperset(value.key for value in values):
+            self.lessons.pinned.update(value.key for value in values)
+            raise Restart
+
+
+CURRENT: contextvars.ContextVar[Stage] = contextvars.ContextVar("stage")
+stage = CURRENT.get
+
+
+def call(name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    """Apply the declaration of a library function, such as `numpy.sum`."""
+    current = stage()
+    return current.dispatch(current.declarations[name], arguments, keywords)

@@ -1,0 +1,165 @@
+"""Runs the interpreter, and assembles what it recorded into a `Program`."""
+
+import itertools
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+import sarjit.lowering.families  # noqa: F401 (fills the table of declarations)
+from sarjit.ast_frontend.calls import dispatch, interpret
+from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.expressions import located
+from sarjit.ast_frontend.graph import Block, Node, Tensor, TooLarge
+from sarjit.ast_frontend.host import HostProgram, HostValue
+from sarjit.ast_frontend.inputs import Input
+from sarjit.ast_frontend.source import definition
+from sarjit.ast_frontend.stage import CURRENT, Lessons, PathEnds, Restart, Stage
+from sarjit.lowering import host_support
+from sarjit.lowering.api import DECLARATIONS
+from sarjit.lowering.printer import print_function, prune
+from sarjit.lowering.program import Kind, Program
+from sarjit.lowering.results import Results
+
+
+def build_program(
+    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Program:
+    lessons = Lessons()
+    while True:
+        stage = Stage(DECLARATIONS, HostProgram(vars(host_support)), lessons, dispatch)
+        token = CURRENT.set(stage)
+        try:
+            # Folding constants must be as quiet as the kernel is.
+            with np.errstate(all="ignore"):
+                return _attempt(stage, function, arguments, keywords)
+        except Restart:
+            continue
+        except TooLarge as error:
+            raise error.args[0] from None
+        except CompileError as error:
+            # The user's own frames are in the message. The interpreter's would only bury it.
+            error.__suppress_context__, error.__context__, error.__cause__ = (
+                True,
+                error.__cause__,
+                None,
+            )
+            raise error.with_traceback(None)
+        finally:
+            CURRENT.reset(token)
+
+
+def _attempt(
+    stage: Stage, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Program:
+    source, node = definition(function)
+    position = source.position(node, function.__code__.co_name, None)
+    try:
+        try:
+            value, returns = interpret(function, arguments, keywords), True
+        except PathEnds:
+            value, returns = None, False
+        stage.graph.position = position
+        results = Results(value)
+    except Exception as error:
+        raise located(error, position) from error.__cause__
+    graph = stage.graph
+    originals = {parameter.node for parameter in stage.parameters}
+    mutated = [s for s in stage.inputs if returns and s.array.base.value not in originals]
+    bases = list(dict.fromkeys(source.array.base for source in mutated))
+    graph.add("func.return", [*results.tensors, *(base.version for base in bases)])
+
+    body = Block(None)
+    body.ops = graph.constants.ops + graph.body.ops
+    buffers = {source.buffer.key for source in mutated}
+    used: set[Node] = {p.node for p in stage.parameters if p.host.key in buffers}
+    prune(body, used)
+    stage.parameters = [parameter for parameter in stage.parameters if parameter.node in used]
+    _guard_stores(stage, mutated)
+    places = {parameter.host.key: k for k, parameter in enumerate(stage.parameters)}
+    written = [
+        places[next(s for s in mutated if s.array.base is base).buffer.key] for base in bases
+    ]
+    kinds = [_kind(node) for node in (*(p.node for p in stage.parameters), *results.tensors)]
+    return Program(
+        mlir=print_function(body, stage.parameters, [*(None for _ in results.tensors), *written]),
+        parameters=tuple(kinds),
+        host=_host_source(stage, results, mutated),
+        signature=_signature(arguments, keywords),
+    )
+
+
+def _kind(node: Node) -> Kind:
+    return "array" if isinstance(node.type, Tensor) else "f64" if node.type.kind == "f" else "i64"
+
+
+def _guard_stores(stage: Stage, mutated: list[Input]) -> None:
+    """An array that is stored to must be writable, and overlap only what shares its base."""
+    program = stage.host
+    passed = {parameter.host.key for parameter in stage.parameters}
+    for target in mutated:
+        if not target.array.readonly:
+            program.require("{}.flags.writeable", target.host)
+        for other in stage.inputs:
+            if other.array.base is not target.array.base and other.buffer.key in passed:
+                if np.may_share_memory(program.example(target.host), program.example(other.host)):
+                    _learn_overlap(stage.lessons, [target.host, other.host])
+                pair = sorted((target.host, other.host), key=program.name)
+                program.require("not may_share_memory({}, {})", *pair)
+
+
+def _learn_overlap(lessons: Lessons, members: list[HostValue]) -> None:
+    keys = {member.key for member in members}
+    touched = [group for group in lessons.overlaps if any(m.key in keys for m in group)]
+    merged = {member.key: member for member in itertools.chain(*touched, members)}
+    lessons.overlaps = [group for group in lessons.overlaps if group not in touched]
+    lessons.overlaps.append(list(merged.values()))
+    raise Restart
+
+
+def _host_source(stage: Stage, results: Results, mutated: list[Input]) -> str:
+    program = stage.host
+    parameters = [program.name(parameter.host) for parameter in stage.parameters]
+    arrays = [program.name(source.host) for source in stage.inputs]
+    launch = ["dynamic = {}"] * results.has_dynamic + results.allocations(arrays)
+    callbacks = "callbacks" if stage.callbacks else "None"
+    if stage.callbacks:
+        launch.append(f"callbacks = Callbacks({_lambdas(stage.callbacks)})")
+    passed = [*parameters, *(f"r{k}" for k in range(len(results.tensors)))]
+    launch += [
+        f"status = launch({', '.join(['callbacks.native' if stage.callbacks else 'None', *passed])})",
+        "if status is not None:",
+        f"    raise failure(status, ({_lambdas(stage.failures)}), {callbacks})",
+        *(f"{program.name(s.host)}[...] = {program.name(s.buffer)}" for s in mutated if s.is_copy),
+        f"return {results.expression}",
+    ]
+    guarded = [
+        "try:",
+        *(f"    {step}" for step in program.steps),
+        "except Exception:",
+        "    return MISS",
+    ]
+    lines = [*program.prologue, "def call(function, arguments, keywords, out):"]
+    return "\n".join([*lines, textwrap.indent("\n".join([*guarded, *launch]), "    "), ""])
+
+
+def _lambdas(expressions: list[str]) -> str:
+    return "".join(f"\n        lambda s: {expression}," for expression in expressions)
+
+
+def _signature(arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> str:
+    described = [*map(_describe, arguments), *(f"{k}={_describe(v)}" for k, v in keywords.items())]
+    return f"({', '.join(described)})"
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        layout = "" if flags.c_contiguous else " F" if flags.f_contiguous else " strided"
+        return f"{value.dtype}[{', '.join(map(str, value.shape))}]{layout}"
+    if value is None or isinstance(value, str):
+        return repr(value)
+    return (
+        _signature(value, {}) if type(value) is tuple and len(value) <= 8 else type(value).__name__
+    )

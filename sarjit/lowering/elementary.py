@@ -1,0 +1,252 @@
+"""Powers, roots, exponentials and logarithms of scalars, with complex ones composed from parts."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from sarjit.ast_frontend.control import repeat
+from sarjit.ast_frontend.scalars import (
+    COMPLEX128,
+    FLOAT64,
+    Number,
+    Scalar,
+    cast,
+    check,
+    dtype_of,
+    emit,
+    is_imaginary,
+    make_complex,
+    select,
+)
+from sarjit.lowering.arithmetic import absolute, is_real, kind, like, scale
+
+# Up to this exponent, repeated multiplication stays within a few ulp.
+LARGEST_MULTIPLIED_POWER = 8
+# NumPy itself multiplies complex numbers below this one.
+LARGEST_MULTIPLIED_COMPLEX_POWER = 99
+
+
+def copysign(magnitude: Number, sign: Number) -> Number:
+    return emit("math.copysign", cast(magnitude, dtype_of(sign)), sign)
+
+
+def hypot(a: Number, b: Number) -> Number:
+    return absolute(make_complex(a, b))
+
+
+def angle(z: Number) -> Number:
+    return emit("math.atan2", z.imag, z.real)
+
+
+def phasor(phase: Number) -> Number:
+    return emit("sar.phasor", phase, dtype=np.result_type(dtype_of(phase), np.complex64))
+
+
+def _times_i(z: Number) -> Number:
+    return make_complex(-z.imag, z.real)
+
+
+def _over_i(z: Number) -> Number:
+    return make_complex(z.imag, -z.real)
+
+
+def _product(zero_wins: Number, other: Number) -> Number:
+    """A product in which an exact zero stays zero, even times infinity."""
+    return select(zero_wins == 0, zero_wins, zero_wins * other)
+
+
+def exp(z: Number) -> Number:
+    if is_imaginary(z):
+        return phasor(z.imag)
+    size, turn = emit("math.exp", z.real), phasor(z.imag)
+    return make_complex(turn.real * size, _product(turn.imag, size))
+
+
+def expm1(z: Number) -> Number:
+    half, turn = emit("math.sin", z.imag / 2), phasor(z.imag)
+    real = emit("math.expm1", z.real) * turn.real - 2 * half * half
+    return make_complex(real, emit("math.exp", z.real) * turn.imag)
+
+
+def log(z: Number) -> Number:
+    x, y, size = abs(z.real), abs(z.imag), absolute(z)
+    large, small = select(x > y, x, y), select(x > y, y, x)
+    # Near the unit circle, the logarithm of the rounded modulus has no correct digits.
+    near = emit("math.log1p", (large - 1) * (large + 1) + small * small) / 2
+    return make_complex(select((size > 0.7) & (size < 1.5), near, emit("math.log", size)), angle(z))
+
+
+def sqrt(z: Number) -> Number:
+    x, y = z.real, z.imag
+    # Scaled where the sum would overflow.
+    huge = (abs(x) > 1e30) | (abs(y) > 1e30)
+    shrink = cast(select(huge, 0.25, 1.0), dtype_of(x))
+    root = emit("math.sqrt", (abs(x * shrink) + hypot(x * shrink, y * shrink)) / 2)
+    root = select(huge, root * 2, root)
+    other = select(root == 0, 0, abs(y) / (2 * root))
+    infinite = abs(y) == math.inf
+    real = select(infinite, math.inf, select(x >= 0, root, other))
+    return make_complex(real, copysign(select(infinite, math.inf, select(x >= 0, other, root)), y))
+
+
+def sinh(z: Number) -> Number:
+    turn = phasor(z.imag)
+    return make_complex(
+        emit("math.sinh", z.real) * turn.real, _product(turn.imag, emit("math.cosh", z.real))
+    )
+
+
+def cosh(z: Number) -> Number:
+    turn = phasor(z.imag)
+    return make_complex(
+        emit("math.cosh", z.real) * turn.real, _product(turn.imag, emit("math.sinh", z.real))
+    )
+
+
+def tanh(z: Number) -> Number:
+    real, imag = emit("math.tanh", z.real), emit("math.tan", z.imag)
+    secant = 1 / emit("math.cosh", z.real)
+    denominator = 1 + (real * imag) * (real * imag)
+    return make_complex(
+        real * (1 + imag * imag) / denominator, imag / denominator * secant * secant
+    )
+
+
+# The inverse functions use Kahan's products of square roots, which respect the branch cuts.
+
+
+def _roots_either_side(z: Number) -> tuple[Number, Number]:
+    return sqrt(make_complex(1 - z.real, -z.imag)), sqrt(make_complex(1 + z.real, z.imag))
+
+
+def arcsin(z: Number) -> Number:
+    a, b = _roots_either_side(z)
+    real = emit("math.atan2", z.real, a.real * b.real - a.imag * b.imag)
+    return make_complex(real, emit("math.asinh", a.real * b.imag - a.imag * b.real))
+
+
+def arccos(z: Number) -> Number:
+    a, b = _roots_either_side(z)
+    real = 2 * emit("math.atan2", a.real, b.real)
+    return make_complex(real, emit("math.asinh", b.real * a.imag - b.imag * a.real))
+
+
+def arccosh(z: Number) -> Number:
+    a, b = sqrt(make_complex(z.real - 1, z.imag)), sqrt(make_complex(z.real + 1, z.imag))
+    real = emit("math.asinh", a.real * b.real + a.imag * b.imag)
+    return make_complex(real, 2 * emit("math.atan2", a.imag, b.real))
+
+
+def arctanh(z: Number) -> Number:
+    x, y = abs(z.real), z.imag
+    real = emit("math.log1p", 4 * x / ((1 - x) * (1 - x) + y * y)) / 4
+    imag = emit("math.atan2", 2 * y, (1 - x) * (1 + x) - y * y) / 2
+    return make_complex(copysign(real, z.real), imag)
+
+
+def _rotated(function: Callable[[Number], Number]) -> Callable[[Number], Number]:
+    return lambda z: _over_i(function(_times_i(z)))
+
+
+COMPLEX_FORMS: dict[str, Callable[[Number], Number]] = {
+    "sqrt": sqrt,
+    "exp": exp,
+    "exp2": lambda z: exp(scale(z, like(z.real, math.log(2)))),
+    "expm1": expm1,
+    "log": log,
+    "log2": lambda z: scale(log(z), like(z.real, 1 / math.log(2))),
+    "log10": lambda z: scale(log(z), like(z.real, 1 / math.log(10))),
+    "log1p": lambda z: log(z + 1),
+    "sin": _rotated(sinh),
+    "cos": lambda z: cosh(_times_i(z)),
+    "tan": _rotated(tanh),
+    "sinh": sinh,
+    "cosh": cosh,
+    "tanh": tanh,
+    "asin": arcsin,
+    "acos": arccos,
+    "atan": _rotated(arctanh),
+    "asinh": _rotated(arcsin),
+    "acosh": arccosh,
+    "atanh": arctanh,
+    "roundeven": lambda z: make_complex(*(emit("math.roundeven", p) for p in (z.real, z.imag))),
+}
+
+
+def elementary(name: str, x: Number) -> Number:
+    """The function that the `math` dialect calls `name`, of a real or a complex number."""
+    if kind(x) not in "fc":
+        return x
+    return COMPLEX_FORMS[name](x) if kind(x) == "c" else emit(f"math.{name}", x)
+
+
+def _multiplied(base: Number, exponent: int) -> Number:
+    if exponent <= 1:
+        return base if exponent else like(base, 1)
+    half = _multiplied(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half
+
+
+def power(base: Number, exponent: Number) -> Number:
+    if kind(base) in "iu":
+        return _integer_power(base, exponent)
+    if not isinstance(exponent, Scalar) and exponent.imag == 0:
+        count = float(exponent.real)
+        limit = LARGEST_MULTIPLIED_COMPLEX_POWER if kind(base) == "c" else LARGEST_MULTIPLIED_POWER
+        if count == 0.5:
+            return elementary("sqrt", base)
+        if count.is_integer() and abs(count) <= limit:
+            product = _multiplied(base, int(abs(count)))
+            return 1 / product if count < 0 else product
+    if kind(base) == "f":
+        return emit("math.powf", base, exponent)
+    if not isinstance(base, Scalar) and is_real(base) and base.real > 0:
+        return exp(scale(exponent, np.log(base.real)))
+    # The exponent magnifies the rounding of the logarithm.
+    result = exp(log(cast(base, COMPLEX128)) * cast(exponent, COMPLEX128))
+    at_zero = select(exponent.real > 0, 0j, complex(math.nan, math.nan))
+    return select(exponent == 0, 1, select(base == 0, at_zero, result))
+
+
+def _integer_power(base: Number, exponent: Number) -> Number:
+    check(exponent >= 0, ValueError, "Integers to negative integer powers are not allowed.")
+    if not isinstance(exponent, Scalar):
+        return _multiplied(base, int(exponent))
+    if not isinstance(base, Scalar) and base in (2, -1):
+        return like(base, 1) << exponent if base == 2 else 1 - 2 * (exponent & 1)
+
+    def step(state: tuple[Number, Number, Number]) -> tuple[Number, Number, Number]:
+        result, square, rest = state
+        return select(rest & 1 != 0, result * square, result), square * square, rest >> 1
+
+    return repeat((like(base, 1), base, exponent), lambda state: state[2] > 0, step)[0]
+
+
+def ldexp(x: Number, exponent: Number) -> Number:
+    # Three factors, since the exponent can exceed what one float64 holds.
+    rest = cast(exponent, np.int64)
+    rest = select(rest > 2200, 2200, select(rest < -2200, -2200, rest))
+    third, result = rest // 3, cast(x, FLOAT64)
+    for step in (rest - 2 * third, third, third):
+        result = result * emit("arith.bitcast", (step + 1023) << 52, dtype=FLOAT64)
+    return result
+
+
+def frexp(x: Number) -> tuple[Number, Number]:
+    wide = cast(x, FLOAT64)
+    tiny = abs(wide) < 2.0**-1000
+    bits = emit("arith.bitcast", select(tiny, wide * 2.0**100, wide), dtype=np.dtype(np.int64))
+    exponent = ((bits >> 52) & 0x7FF) - select(tiny, 1122, 1022)
+    exponent = select((wide != 0) & (abs(wide) < math.inf), exponent, 0)
+    return ldexp(x, -exponent), exponent
+
+
+def nextafter(x: Number, towards: Number) -> Number:
+    dtype = dtype_of(x)
+    bits = emit("arith.bitcast", x, dtype=np.dtype(f"i{dtype.itemsize}"))
+    moved = emit("arith.bitcast", select((x < towards) == (x > 0), bits + 1, bits - 1), dtype=dtype)
+    moved = select(x == 0, copysign(np.finfo(dtype).smallest_subnormal, towards), moved)
+    return select(
+        (x != x) | (towards != towards), x + towards, select(x == towards, towards, moved)
+    )

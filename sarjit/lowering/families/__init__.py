@@ -1,0 +1,7 @@
+"""The declarations, one file for each family of functions. Importing the package loads them all."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

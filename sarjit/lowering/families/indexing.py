@@ -1,0 +1,384 @@
+"""Reading and storing by index: slices, integer arrays and boolean masks."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sarjit.ast_frontend.arrays import ravel, unravel
+from sarjit.ast_frontend.control import loop
+from sarjit.ast_frontend.setup import compose
+from sarjit.lowering.api import (
+    BOOL,
+    INT64,
+    Array,
+    CompileError,
+    Index,
+    Int,
+    Number,
+    Scalar,
+    Shape,
+    Walk,
+    along,
+    array_op,
+    as_array,
+    assume,
+    at,
+    axis_of,
+    bounds,
+    branch,
+    broadcast,
+    broadcast_to,
+    call,
+    cast,
+    check,
+    clamp,
+    declare,
+    dtype_of,
+    elementwise,
+    generate,
+    greatest,
+    integer,
+    is_number,
+    is_static,
+    operand,
+    replaced,
+    same,
+    scalarised,
+    scatter,
+    select,
+    shape_of,
+    size,
+    stage,
+    storage_order,
+    weaken,
+)
+from sarjit.lowering.stores import assign, delivered, store, store_at, stored_value
+
+_NOT_AN_INDEX = (
+    "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or "
+    "boolean arrays are valid indices"
+)
+
+
+def checked_index(i: Number, n: Int, axis: int) -> Int:
+    """An index from 0 to below `n`, from one that may count from the end."""
+    i = weaken(cast(i, INT64)) if isinstance(i, Scalar) else int(i)
+    ok = False if same(n, 0) else (i >= -n) & (i < n)
+    check(ok, IndexError, f"index {{0}} is out of bounds for axis {axis} with size {{1}}", i, n)
+    return assume(select(ok, select(i < 0, i + n, i), 0), 0, bounds(n)[1] - 1)
+
+
+def _sliced(key: slice, n: Int) -> tuple[Int, Int, Int]:
+    """The first index, the step and the count of a slice."""
+    start, stop = (None if end is None else integer(end) for end in (key.start, key.stop))
+    step = 1 if key.step is None else size(key.step)
+    check(step != 0, ValueError, "slice step cannot be zero")
+    host = compose("len(range({})[{}])", [n, slice(start, stop, step)])
+    # A window of fixed length moves without recompiling. Any other set-up end decides the shape.
+    moves = isinstance(start, Scalar) and isinstance(stop, Scalar) and is_static([stop - start])
+    if not moves:
+        start, stop = (size(e) if isinstance(e, Scalar) and e.host else e for e in (start, stop))
+    if is_static([start, stop, step, n]):
+        places = range(n)[start:stop:step]
+        return places.start, places.step if len(places) > 1 else 1, len(places)
+    forward = step > 0
+    low, high = select(forward, 0, -1), select(forward, n, n - 1)
+
+    def place(end: Int, default: Int) -> Int:
+        return default if end is None else clamp(select(end < 0, end + n, end), low, high)
+
+    first, last = place(start, select(forward, low, high)), place(stop, select(forward, high, low))
+    if host and moves:
+        return first, step, stage().host.specialise(host)
+    distance = select(forward, last - first, first - last)
+    count = greatest((distance + abs(step) - 1) // abs(step), 0)
+    if start is None and stop is None and is_static([step]) and abs(step) == 1:
+        count = n
+    return first, step, assume(size(count), 0, bounds(n)[1]) if not same(count, n) else n
+
+
+def _entry(item: Any) -> Any:
+    if item is None or item is ... or isinstance(item, slice):
+        return item
+    if not (is_number(item) or isinstance(item, Array | list | tuple | range)):
+        raise IndexError(_NOT_AN_INDEX)
+    entry = call("numpy.zeros", 0, int) if isinstance(item, list) and not item else operand(item)
+    kind = dtype_of(entry).kind
+    if kind not in "biuO":
+        raise IndexError(_NOT_AN_INDEX)
+    if kind == "b" and (is_number(entry) or not entry.ndim):
+        raise CompileError("a single boolean cannot be an index in a kernel", "Use an if.")
+    return scalarised(entry) if isinstance(entry, Array) else entry
+
+
+def _axes_taken(entry: Any) -> int:
+    if isinstance(entry, Array) and entry.dtype == BOOL:
+        return entry.ndim
+    return int(entry is not None and entry is not ...)
+
+
+@dataclasses.dataclass
+class Selection:
+    """The view that the basic indices give, and the index arrays for some of its axes."""
+
+    view: Array
+    arrays: list[tuple[int, Array]]  # by the first axis of the view that each applies to
+    position: int  # where the axes of the index arrays go in the result
+    is_element: bool
+
+    @staticmethod
+    def of(array: Array, key: Any) -> "Selection":
+        entries = [_entry(item) for item in (key if isinstance(key, tuple) else [key])]
+        ellipses = [k for k, entry in enumerate(entries) if entry is ...]
+        spare = array.ndim - sum(map(_axes_taken, entries))
+        if spare < 0:
+            raise IndexError(f"too many indices for array: array is {array.ndim}-dimensional")
+        if len(ellipses) > 1:
+            raise IndexError("an index can only have a single ellipsis ('...')")
+        advanced = [k for k, e in enumerate(entries) if isinstance(e, Array) or is_number(e)]
+        shape: list[Int] = []
+        walks: list[Walk] = []
+        arrays, position = [], 0
+        for k, entry in enumerate(entries if ellipses else [*entries, ...]):
+            if advanced and k == advanced[0] and advanced[-1] - k + 1 == len(advanced):
+                position = len(shape)
+            if isinstance(entry, Array):
+                arrays.append((len(shape), entry))
+            if entry is None:
+                shape.append(1)
+            elif is_number(entry):
+                walks.append(Walk(checked_index(entry, array.shape[len(walks)], len(walks))))
+            else:
+                for _ in range(spare if entry is ... else _axes_taken(entry)):
+                    whole = entry if isinstance(entry, slice) else slice(None)
+                    start, step, count = _sliced(whole, array.shape[len(walks)])
+                    walks.append(along(len(shape), start, step))
+                    shape.append(count)
+        return Selection(array.view(shape, walks), arrays, position, not shape and not ellipses)
+
+    def check_mask(self, first: int, mask: Array) -> None:
+        for axis, count in enumerate(mask.shape, first):
+            message = "boolean index did not match indexed array: the sizes are {0} and {1}"
+            check(count == self.view.shape[axis], IndexError, message, self.view.shape[axis], count)
+
+    def gather(self) -> tuple[Shape, Callable[[Index], Index]]:
+        """The shape that is selected, and the index in the view of each of its elements."""
+        indices: dict[int, Array] = {}
+        for first, entry in self.arrays:
+            if entry.dtype == BOOL:
+                self.check_mask(first, entry)
+            indices.update(enumerate(nonzero(entry) if entry.dtype == BOOL else [entry], first))
+        try:
+            common, stretched = broadcast(*indices.values())
+        except ValueError as error:
+            raise IndexError(f"shape mismatch between index arrays: {error}") from None
+        others = [axis for axis in range(self.view.ndim) if axis not in indices]
+        kept = [self.view.shape[axis] for axis in others]
+        start, end = self.position, self.position + len(common)
+        for axis in indices:
+            if isinstance(self.view.shape[axis], Scalar):
+                has_room = (self.view.shape[axis] > 0) | (stretched[0].size == 0)
+                check(has_room, IndexError, "cannot index an empty axis")
+
+        def place(index: Index) -> Index:
+            found = dict(zip(others, (*index[:start], *index[end:]), strict=True))
+            for axis, entry in zip(indices, stretched, strict=True):
+                found[axis] = checked_index(
+                    entry.load(index[start:end]), self.view.shape[axis], axis
+                )
+            return tuple(found[axis] for axis in range(self.view.ndim))
+
+        return (*kept[:start], *common, *kept[start:]), place
+
+    def read(self) -> Any:
+        if not self.arrays:
+            return self.view.load(()) if self.is_element else self.view
+        shape, place = self.gather()
+        return generate(shape, self.view.dtype, lambda index: self.view.load(place(index)))
+
+    def write(self, value: Any) -> None:
+        view = self.view
+        if not self.arrays:
+            return assign(view, value)
+        (first, entry), *others = self.arrays
+        is_one_mask = entry.dtype == BOOL and not others
+        if is_one_mask and is_number(value):
+            self.check_mask(first, entry)
+            value = stored_value(value, view, ())
+            return store(
+                view,
+                lambda i: select(entry.load(i[first : first + entry.ndim]), value, view.load(i)),
+            )
+        shape, place = self.gather()
+        value = stored_value(value, view, shape)
+        store_at(view, shape, lambda index: (at(value, index), place(index)), unique=is_one_mask)
+
+
+@declare("numpy.flatnonzero")
+def flatnonzero(a: Any) -> Array:
+    a = as_array(a)
+    # `x[m]` and `y[m]` then share one count, so that their sizes are known to agree.
+    key = ("nonzero", a.base.version, a.permutation or a.birth)
+    tensor, total, count = stage().graph.once(key, lambda: _partitioned(a))
+    return Array.of(tensor, (total,)).view((count,), [along(0)])
+
+
+def _partitioned(a: Array) -> tuple[Any, Int, Int]:
+    """The flat positions of the true elements and then of the others, and how many are true."""
+    total = a.size
+    flags = generate((total,), INT64, lambda i: cast(a.load(unravel(i[0], a.shape)), BOOL))
+    ranks = array_op("sar.scan", flags, 0, kind="add")
+    count = branch(total > 0, lambda: weaken(ranks.load((total - 1,))), lambda: 0)
+    assume(count, 0, bounds(total)[1])
+
+    def write(index: Index) -> tuple[Number, Index]:
+        (i,), rank = index, ranks.load(index)
+        return i, (select(flags.load(index) != 0, rank - 1, count + i - rank),)
+
+    tensor = scatter(
+        generate((total,), INT64, lambda _: 0).base.version, (total,), write, unique=True
+    )
+    tensor.bounds = 0, max(bounds(total)[1] - 1, 0)
+    return tensor, total, count
+
+
+@declare("numpy.nonzero")
+def nonzero(a: Any) -> tuple[Array, ...]:
+    a = as_array(a)
+    if not a.ndim:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
+    flat = flatnonzero(a)
+    return tuple(
+        generate(flat.shape, INT64, lambda i, axis=axis: unravel(flat.load(i), a.shape)[axis])  # type: ignore[misc]
+        for axis in range(a.ndim)
+    )
+
+
+@declare("numpy.argwhere")
+def argwhere(a: Any) -> Any:
+    return call("numpy.stack", nonzero(a), 1)
+
+
+def _flat_or_axis(a: Any, axis: Any) -> tuple[Array, int]:
+    a = call("numpy.ravel", a) if axis is None else as_array(a)
+    return a, axis_of(axis or 0, a.ndim)
+
+
+def _in_mode(indices: Any, n: Int, mode: str) -> Any:
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    indices = call("numpy.astype", operand(indices), INT64, casting="same_kind", copy=False)
+    return (
+        indices
+        if mode == "raise"
+        else indices % n
+        if mode == "wrap"
+        else call("numpy.clip", indices, 0, n - 1)
+    )
+
+
+@declare("numpy.take")
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
+    a, axis = _flat_or_axis(a, axis)
+    taken = a[(*[slice(None)] * axis, _in_mode(indices, a.shape[axis], mode))]
+    return delivered(
+        taken.copy() if isinstance(taken, Array) and taken.base is a.base else taken, out
+    )
+
+
+@declare("numpy.put", spelling="")
+def put(a: Array, ind: Any, v: Any, mode: str = "raise") -> None:
+    places, values = call("numpy.ravel", _in_mode(ind, a.size, mode)), call("numpy.ravel", v)
+    call("attribute.flat", a)[places] = values[call("numpy.arange", places.size) % values.size]
+
+
+def _along_axis(a: Array, indices: Array, axis: int) -> tuple[Shape, Callable[[Index], Index]]:
+    if indices.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
+    if indices.ndim != a.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    outline = a.view(replaced(a.shape, axis, 1), [*map(along, range(a.ndim))])
+    shape, (_, indices) = broadcast(outline, indices)
+
+    def place(index: Index) -> Index:
+        others = [
+            i if same(n, m) else i * (n != 1) for i, n, m in zip(index, a.shape, shape, strict=True)
+        ]
+        return replaced(others, axis, checked_index(indices.load(index), a.shape[axis], axis))
+
+    return shape, place
+
+
+@declare("numpy.take_along_axis")
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Array:
+    a, axis = _flat_or_axis(arr, axis)
+    shape, place = _along_axis(a, as_array(indices), axis)
+    # Following the layout of `a` keeps the lines of a transposed array as lines of its base.
+    return generate(shape, a.dtype, lambda index: a.load(place(index)), storage_order(a))
+
+
+@declare("numpy.put_along_axis", spelling="")
+def put_along_axis(arr: Array, indices: Any, values: Any, axis: Any) -> None:
+    a = call("attribute.flat", arr) if axis is None else arr
+    shape, place = _along_axis(a, as_array(indices), axis_of(axis or 0, a.ndim))
+    values = stored_value(values, a, shape)
+    store_at(a, shape, lambda index: (at(values, index), place(index)), unique=False)
+
+
+@declare("numpy.compress")
+def compress(condition: Any, a: Any, axis: Any = None) -> Any:
+    return take(a, flatnonzero(condition), axis)
+
+
+@declare("numpy.extract")
+def extract(condition: Any, arr: Any) -> Any:
+    return take(arr, flatnonzero(condition))
+
+
+def _unbuffered(name: str, a: Array, indices: Any, b: Any, /) -> None:
+    """`np.add.at` and its kin, in which a repeated index counts each time."""
+    selection = Selection.of(a, indices)
+    view = selection.view
+    shape, place = selection.gather() if selection.arrays else (view.shape, lambda index: index)
+    b = b if is_number(b) else broadcast_to(as_array(b), shape)
+
+    def update(flat: Int) -> None:
+        index = unravel(flat, shape)
+        where = place(index)
+        value = call(f"numpy.{name}", view.load(where), at(b, index))
+        store_at(view, (), lambda _: (value, where), unique=True)
+
+    loop(math.prod(shape), update)
+
+
+for _name in ("add", "subtract", "multiply", "maximum", "minimum"):
+    declare(f"numpy.{_name}.at", spelling="")(functools.partial(_unbuffered, _name))
+
+
+@declare("numpy.unravel_index")
+def unravel_index(indices: Any, shape: Any) -> Any:
+    shape = shape_of(shape)
+    total = math.prod(shape)
+
+    def coordinate(axis: int, flat: Number) -> Number:
+        ok = (flat >= 0) & (flat < total)
+        check(ok, ValueError, "index {0} is out of bounds for array with size {1}", flat, total)
+        return unravel(select(ok, cast(flat, INT64), 0), shape)[axis]
+
+    return tuple(
+        elementwise(functools.partial(coordinate, k), INT64, indices) for k in range(len(shape))
+    )
+
+
+@declare("numpy.ravel_multi_index")
+def ravel_multi_index(multi_index: Any, dims: Any) -> Any:
+    shape = shape_of(dims)
+
+    def flat(*index: Number) -> Number:
+        for i, n in zip(index, shape, strict=True):
+            check((i >= 0) & (i < n), ValueError, "invalid entry in coordinates array")
+        return ravel(tuple(cast(i, INT64) for i in index), shape)
+
+    return elementwise(flat, INT64, *(multi_index[k] for k in range(len(shape))))

@@ -1,0 +1,342 @@
+"""Rearranging elements into a fresh array: shifts, padding, repeats, joins and splits."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.protocols import items
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Index,
+    Int,
+    Number,
+    along,
+    as_array,
+    assume,
+    axis_of,
+    bounds,
+    branch,
+    call,
+    cast,
+    check,
+    clamp,
+    declare,
+    generate,
+    integer,
+    is_number,
+    operand,
+    replaced,
+    result_type,
+    same,
+    select,
+    shape_of,
+    size,
+    storage_order,
+    valid_shape,
+)
+from sarjit.lowering.families.creation import range_of_slice
+from sarjit.lowering.families.indexing import checked_index
+from sarjit.lowering.stores import delivered, store_at
+
+# Up to this many pieces are joined in one map, which fuses but tests each element's position.
+MOST_FUSED_PIECES = 8
+
+
+def _sequence(value: Any) -> list[Any]:
+    """One item or several, as a list."""
+    is_single = is_number(value) or (isinstance(value, Array) and not value.ndim)
+    return [value] if is_single else items(tuple(value) if isinstance(value, list) else value)
+
+
+@declare("numpy.roll")
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    a = as_array(a)
+    if axis is None:
+        return call("numpy.reshape", roll(call("numpy.ravel", a), shift, 0), a.shape)
+    shifts, axes = _sequence(shift), _sequence(axis)
+    count = max(len(shifts), len(axes))
+    totals: list[Int] = [0] * a.ndim
+    for each, amount in zip(
+        *(s * count if len(s) == 1 else s for s in (axes, shifts)), strict=True
+    ):
+        totals[axis_of(each, a.ndim)] += call("builtins.int", amount)
+    offsets = [-total % select(n == 0, 1, n) for total, n in zip(totals, a.shape, strict=True)]
+
+    def source(i: Int, offset: Int, n: Int) -> Int:
+        moved = i + offset
+        return (
+            i if same(offset, 0) else assume(select(moved < n, moved, moved - n), 0, bounds(n)[1])
+        )
+
+    return generate(
+        a.shape,
+        a.dtype,
+        lambda i: a.load(tuple(map(source, i, offsets, a.shape))),
+        storage_order(a),
+    )
+
+
+def _pairs(value: Any, ndim: int) -> list[list[Any]]:
+    """A (before, after) for each axis, from any of the forms that `np.pad` takes."""
+    rows = [_sequence(row) for row in _sequence(value)]
+    if all(map(is_number, _sequence(value))):
+        rows = [[row[0] for row in rows]]
+    if len(rows) not in (1, ndim) or any(len(row) not in (1, 2) for row in rows):
+        raise ValueError(f"the padding must be one or {ndim} pairs")
+    return [[row[0], row[-1]] for row in (rows * ndim)[:ndim]]
+
+
+def _folded(mode: str, i: Int, n: Int) -> Int:
+    """The sample that a position outside an axis repeats."""
+    if mode == "edge":
+        return clamp(i, 0, n - 1)
+    if mode == "wrap":
+        return i % n
+    last = 2 * n - 1 if mode == "symmetric" else 2 * n - 2
+    phase = i % select(last == 0, 1, last + (mode == "symmetric"))
+    return select(phase < n, phase, last - phase)
+
+
+@declare("numpy.pad")
+def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Array:
+    a = as_array(array)
+    if mode not in ("constant", "empty", "edge", "wrap", "reflect", "symmetric"):
+        remedy = "Use 'constant', 'edge', 'wrap', 'reflect' or 'symmetric'."
+        raise CompileError(f"the padding mode {mode!r} is not supported", remedy)
+    widths = [valid_shape(pair) for pair in _pairs(pad_width, a.ndim)]
+    shape = [before + n + after for (before, after), n in zip(widths, a.shape, strict=True)]
+    padded = [axis for axis in range(a.ndim) if not same(shape[axis], a.shape[axis])]
+    values = [[cast(v, a.dtype) for v in pair] for pair in _pairs(constant_values, a.ndim)]
+    repeats = mode not in ("constant", "empty")
+    for axis in padded if repeats else ():
+        check(a.shape[axis] > 0, ValueError, f"can't extend empty axis {axis} in the mode {mode!r}")
+
+    def element(index: Index) -> Number:
+        inner = [i - before for i, (before, _) in zip(index, widths, strict=True)]
+        if repeats:
+            return a.load(
+                [_folded(mode, i, a.shape[k]) if k in padded else i for k, i in enumerate(inner)]
+            )
+        inside, border = True, values[0][0] if values else 0
+        for axis in padded:
+            before, after = inner[axis] < 0, inner[axis] >= a.shape[axis]
+            inside = inside & (inner[axis] >= 0) & (inner[axis] < a.shape[axis])
+            border = select(before, values[axis][0], select(after, values[axis][1], border))
+        return branch(inside, lambda: a.load(inner), lambda: border)
+
+    return generate(shape, a.dtype, element, storage_order(a))
+
+
+@declare("numpy.tile")
+def tile(A: Any, reps: Any) -> Array:
+    counts = valid_shape(reps)
+    a = call("numpy.array", A, copy=False, ndmin=len(counts))
+    counts = (1,) * (a.ndim - len(counts)) + counts
+
+    def element(index: Index) -> Number:
+        places = zip(index, a.shape, counts, strict=True)
+        return a.load([i if same(count, 1) else i % n for i, n, count in places])
+
+    return generate([n * count for n, count in zip(a.shape, counts, strict=True)], a.dtype, element)
+
+
+@declare("numpy.repeat")
+def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    a = call("numpy.ravel", a) if axis is None else call("numpy.atleast_1d", a)
+    axis = axis_of(axis or 0, a.ndim)
+    if not is_number(repeats) and not same(as_array(repeats).size, 1):
+        counts = call("numpy.broadcast_to", repeats, (a.shape[axis],))
+        return call("numpy.take", a, call("sarjit.repeated_positions", counts), axis)
+    (count,) = valid_shape(repeats)
+    shape = replaced(a.shape, axis, a.shape[axis] * count)
+    return generate(shape, a.dtype, lambda i: a.load(replaced(i, axis, i[axis] // count)))
+
+
+@declare("sarjit.repeated_positions", composed=True, spelling="")
+def _repeated_positions(counts: Any) -> Any:
+    if np.any(counts < 0):
+        raise ValueError("repeats may not contain negative values")
+    positions = np.empty(np.sum(counts), np.int64)
+    end = 0
+    for k in range(len(counts)):
+        positions[end : end + counts[k]] = k
+        end += int(counts[k])
+    return positions
+
+
+def _joined(pieces: Sequence[Array], axis: int, dtype: Any) -> Array:
+    starts = [0, *itertools.accumulate(piece.shape[axis] for piece in pieces)]
+    shape = replaced(pieces[0].shape, axis, starts[-1])
+    order = storage_order(*pieces)
+    placed = [(s, p) for s, p in zip(starts, pieces, strict=False) if not same(p.shape[axis], 0)]
+    if len(placed) > MOST_FUSED_PIECES:
+        result = generate(shape, dtype, lambda _: 0, order)
+        for start, piece in placed:
+            walks = replaced([*map(along, range(len(shape)))], axis, along(axis, start))
+            _copy_into(result.view(piece.shape, walks), piece)
+        return result
+
+    def among(choices: list[tuple[Int, Array]], index: Index) -> Number:
+        if len(choices) == 1:
+            ((start, piece),) = choices
+            i = 0 if same(piece.shape[axis], 1) else index[axis] - start
+            return cast(piece.load(replaced(index, axis, i)), dtype)
+        left, right = choices[: len(choices) // 2], choices[len(choices) // 2 :]
+        return branch(
+            index[axis] < right[0][0], lambda: among(left, index), lambda: among(right, index)
+        )
+
+    return generate(shape, dtype, functools.partial(among, placed), order)
+
+
+def _copy_into(target: Array, piece: Array) -> None:
+    store_at(target, piece.shape, lambda index: (piece.load(index), index), unique=True)
+
+
+@declare("numpy.concatenate")
+def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+    if isinstance(arrays, Array) and arrays.ndim > 1 and axis is not None:
+        axis = axis_of(axis, arrays.ndim - 1)
+        merged = replaced(arrays.shape[1:], axis, arrays.shape[0] * arrays.shape[axis + 1])
+        result = call("numpy.reshape", call("numpy.moveaxis", arrays, 0, axis), merged).copy(dtype)
+    else:
+        pieces = [
+            call("numpy.ravel", a) if axis is None else as_array(a) for a in _sequence(arrays)
+        ]
+        if not pieces or not pieces[0].ndim:
+            raise ValueError("need at least one array, with at least one axis, to concatenate")
+        axis = axis_of(axis or 0, pieces[0].ndim)
+        message = f"all the arrays must have the same shape, except along axis {axis}"
+        for piece in pieces:
+            check(piece.ndim == pieces[0].ndim, ValueError, message)
+            for have, need in zip(
+                *(replaced(p.shape, axis) for p in (piece, pieces[0])), strict=True
+            ):
+                check(have == need, ValueError, message)
+        result = _joined(pieces, axis, result_type(*pieces) if dtype is None else dtype)
+    return delivered(result, out)
+
+
+@declare("numpy.stack")
+def stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+    if isinstance(arrays, Array):
+        return delivered(call("numpy.moveaxis", arrays, 0, axis).copy(dtype), out)
+    return concatenate([call("numpy.expand_dims", a, axis) for a in arrays], axis, out, dtype=dtype)
+
+
+def _stacked(least_axes: int, axis: int, tup: Any, *, dtype: Any = None) -> Any:
+    if isinstance(tup, Array):
+        added = {(1, 1): (1,), (1, 2): (1, 2), (2, 2): (1,), (2, 3): (1, 3), (3, 3): (3,)}
+        pieces = call("numpy.expand_dims", tup, added.get((tup.ndim, least_axes), ()))
+        return concatenate(pieces, min(axis, pieces.ndim - 2), dtype=dtype)
+    pieces = [call(f"numpy.atleast_{least_axes}d", a) for a in tup]
+    return concatenate(pieces, min(axis, pieces[0].ndim - 1) if pieces else 0, dtype=dtype)
+
+
+declare("numpy.hstack")(functools.partial(_stacked, 1, 1))
+declare("numpy.vstack")(functools.partial(_stacked, 2, 0))
+declare("numpy.dstack")(functools.partial(_stacked, 3, 2))
+
+
+@declare("numpy.column_stack")
+def column_stack(tup: Any) -> Any:
+    if isinstance(tup, Array) and tup.ndim == 2:
+        return stack(tup, 1)
+    pieces = [as_array(a) for a in _sequence(tup)]
+    return concatenate([a if a.ndim > 1 else call("numpy.reshape", a, (-1, 1)) for a in pieces], 1)
+
+
+def _index_pieces(key: Any) -> list[Any]:
+    pieces = [
+        range_of_slice(p) if isinstance(p, slice) else operand(p)
+        for p in (key if isinstance(key, tuple) else [key])
+    ]
+    dtype = result_type(*pieces)
+    return [call("numpy.array", piece, dtype, copy=False, ndmin=1) for piece in pieces]
+
+
+declare("numpy.r_", spelling="np.r_[{}]")(lambda key: concatenate(_index_pieces(key)))
+declare("numpy.c_", spelling="np.c_[{}]")(lambda key: column_stack(_index_pieces(key)))
+declare("numpy.s_", spelling="")(lambda key: key)
+
+
+@declare("numpy.append")
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return concatenate([arr, values], axis)
+
+
+@declare("numpy.insert")
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    if not is_number(obj):
+        raise CompileError("np.insert is supported at one position only", "Use np.concatenate.")
+    a = call("numpy.ravel", arr) if axis is None else call("numpy.moveaxis", arr, axis, 0)
+    place = integer(obj)
+    check(
+        (place >= -a.shape[0]) & (place <= a.shape[0]),
+        IndexError,
+        "index {0} is out of bounds",
+        place,
+    )
+    new = call("numpy.array", values, a.dtype, ndmin=a.ndim)
+    new = call("numpy.broadcast_to", new, (new.shape[0], *a.shape[1:]))
+    return call("numpy.moveaxis", concatenate([a[:place], new, a[place:]]), 0, axis or 0)
+
+
+@declare("numpy.delete")
+def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    a = call("numpy.ravel", arr) if axis is None else as_array(arr)
+    axis = axis_of(axis or 0, a.ndim)
+    if is_number(obj):
+        place = checked_index(obj, a.shape[axis], axis)
+        shape = replaced(a.shape, axis, a.shape[axis] - 1)
+        return generate(
+            shape, a.dtype, lambda i: a.load(replaced(i, axis, i[axis] + (i[axis] >= place)))
+        )
+    kept = call("numpy.ones", a.shape[axis], bool)
+    kept[obj if isinstance(obj, slice) else as_array(obj)] = False
+    return a[(*[slice(None)] * axis, kept)]
+
+
+@declare("numpy.array_split")
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    a = as_array(ary)
+    axis = axis_of(axis, a.ndim)
+    if is_number(indices_or_sections):
+        count = size(indices_or_sections).__index__()
+        check(count > 0, ValueError, "number sections must be larger than 0.")
+        each, extra = a.shape[axis] // count, a.shape[axis] % count
+        cuts = [k * each + select(extra < k, extra, k) for k in range(1, count)]
+    else:
+        cuts = list(shape_of(indices_or_sections))
+    ends = itertools.pairwise([None, *cuts, None])
+    return [a[(*[slice(None)] * axis, slice(start, stop))] for start, stop in ends]
+
+
+@declare("numpy.split")
+def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    if is_number(indices_or_sections):
+        even = call("numpy.size", ary, axis) % size(indices_or_sections) == 0
+        check(even, ValueError, "array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
+
+
+declare("numpy.vsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, 0))
+declare("numpy.hsplit")(
+    lambda ary, indices_or_sections: split(ary, indices_or_sections, min(ary.ndim - 1, 1))
+)
+
+
+def _triangle(lower: bool, m: Any, k: Any = 0) -> Any:
+    rows, columns = as_array(m).shape[-2:]
+    kept = generate(
+        (rows, columns), bool, lambda i: i[1] - i[0] <= k if lower else i[1] - i[0] >= k
+    )
+    return call("numpy.where", kept, m, as_array(m).dtype.type(0))
+
+
+declare("numpy.tril")(functools.partial(_triangle, True))
+declare("numpy.triu")(functools.partial(_triangle, False))

@@ -1,0 +1,275 @@
+"""Python's operators. Between Python's own numbers they keep Python's meaning."""
+
+import functools
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.host import HostValue, is_plain, literal
+from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.objects import Deferred, HostObject, ListValue, Maybe, Record, definite
+from sarjit.ast_frontend.protocols import attribute, entries, items, kind_of, plain, truth
+from sarjit.ast_frontend.scalars import full_range, is_imaginary
+from sarjit.ast_frontend.setup import defer
+from sarjit.lowering.api import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    Array,
+    CompileError,
+    Number,
+    Scalar,
+    bounds,
+    call,
+    cast,
+    check,
+    declare,
+    describe,
+    dtype_of,
+    is_number,
+    is_weak,
+    make_complex,
+    negate,
+    sample,
+    stage,
+    weaken,
+    within,
+)
+from sarjit.lowering.arithmetic import is_real
+from sarjit.lowering.families.ufuncs import COMPARISONS, apply
+
+_BINARY = {
+    **{"add": ("+", "add"), "sub": ("-", "subtract"), "mul": ("*", "multiply")},
+    **{"truediv": ("/", "divide"), "floordiv": ("//", "floor_divide"), "mod": ("%", "remainder")},
+    **{"pow": ("**", "power"), "lshift": ("<<", "left_shift"), "rshift": (">>", "right_shift")},
+    **{"and_": ("&", "bitwise_and"), "or_": ("|", "bitwise_or"), "xor": ("^", "bitwise_xor")},
+}
+_SYMBOLS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_RELATIONS = {name: (_SYMBOLS[name], ufunc) for ufunc, name in COMPARISONS.items()}
+_UNARY = {
+    **{"neg": ("-{}", "negative"), "pos": ("+{}", "positive")},
+    **{"invert": ("~{}", "invert"), "abs": ("abs({})", "absolute")},
+}
+_UFUNCS = {name: ufunc for name, (_, ufunc) in (_BINARY | _RELATIONS | _UNARY).items()}
+
+
+def _arithmetic(name: str, *operands: Any, checked: bool = False, out: Any = None) -> Any:
+    if all(map(is_number, operands)):
+        # Python's complex takes a NumPy float64 for one of its own, so only a probe can tell.
+        probe = getattr(operator, name)(*map(_probe, operands))
+        if is_weak(probe):
+            return weaken(_python_arithmetic(name, operands, np.dtype(type(probe)), checked))
+    elif name == "pow" and type(operands[1]) is int and operands[1] == 2:
+        return apply("square", operands[0], out=out)
+    return apply(_UFUNCS[name], *operands, out=out)
+
+
+def _probe(value: Number) -> Any:
+    return 1 if type(value) is int else sample(value)
+
+
+def _python_arithmetic(name: str, operands: Any, result: np.dtype[Any], checked: bool) -> Number:
+    dtype = np.result_type(result, *(type(_probe(value)) for value in operands))
+    a, b = operands[0], operands[-1]
+    if name in ("truediv", "floordiv", "mod"):
+        check(b != 0, ZeroDivisionError, "division by zero")
+    elif name in ("lshift", "rshift"):
+        check(b >= 0, ValueError, "negative shift count")
+    elif name == "pow" and dtype.kind != "c":
+        dtype = _checked_power(a, b, dtype)
+    if dtype == INT64 and not all(within(value, *full_range(INT64)) for value in operands):
+        raise CompileError("a Python integer in a kernel must fit in 64 bits", "Use np.uint64.")
+    if checked and dtype == INT64 and name in ("mul", "pow", "lshift"):
+        _check_overflow(name, a, b)
+    values = [cast(value, dtype) for value in operands]
+    if name == "truediv" and dtype.kind == "c" and is_real(values[1]):
+        (a, b), divisor = values, values[1].real
+        return make_complex(a.real / divisor, a.imag / divisor, is_imaginary(a))
+    return apply(_UFUNCS[name], *values)
+
+
+def _checked_power(base: Number, exponent: Number, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    check(
+        (base != 0) | (exponent >= 0), ZeroDivisionError, "0 cannot be raised to a negative power"
+    )
+    if dtype == INT64:
+        negative = exponent < 0
+        if not isinstance(negative, Scalar) or negative.host:
+            return FLOAT64 if negative else INT64
+        check(
+            exponent >= 0, ValueError, "in a kernel an int to a negative power needs a float base"
+        )
+    elif dtype_of(exponent).kind == "f":
+        is_real_power = (base < 0) & (exponent % 1 > 0)
+        message = "a negative number to a fractional power needs a complex base in a kernel"
+        check(negate(is_real_power), ValueError, message)
+    return dtype
+
+
+def _check_overflow(name: str, a: Number, b: Number) -> None:
+    """Python's integers would grow where a kernel's wrap. Sums are left unchecked for speed."""
+    left, right = (max(map(abs, bounds(value))) for value in (a, b))
+    if left <= 1 and name == "pow":
+        return
+    if (name == "mul" or right < 64) and getattr(operator, name)(left, right) < 1 << 63:
+        return
+    x, y = cast(a, FLOAT64), cast(b, FLOAT64)
+    estimate = x * y if name == "mul" else x**y if name == "pow" else x * call("numpy.exp2", y)
+    check(negate(abs(estimate) >= 2.0**63), OverflowError, "an integer does not fit in 64 bits")
+
+
+def _is_sequence(value: Any) -> bool:
+    return issubclass(kind_of(value), tuple | list)
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, Array) or is_number(value)
+
+
+def _operate(name: str, *operands: Any) -> Any:
+    operands = tuple(map(definite, operands))
+    if all(map(_is_numeric, operands)):
+        return _arithmetic(name, *operands, checked=True)
+    a, b = operands[0], operands[-1]
+    if isinstance(a, str | Deferred) and name in ("add", "mod"):
+        return defer(f"{{}} {_BINARY[name][0]} {{}}", a, b)
+    if isinstance(a, Record | HostObject) and _defines(a, f"__{name.rstrip('_')}__"):
+        return stage().dispatch(attribute(a, f"__{name.rstrip('_')}__"), operands[1:], {})
+    if name in ("eq", "ne") and not any(isinstance(value, Array) for value in operands):
+        return _equal(a, b) if name == "eq" else negate(_equal(a, b))
+    if name == "mul" and any(map(_is_sequence, operands)) and any(map(is_number, operands)):
+        sequence, count = (a, b) if _is_sequence(a) else (b, a)
+        return _like(sequence, items(sequence) * operator.index(count))
+    if name == "add" and _is_sequence(a) and _is_sequence(b):
+        return _like(a, items(a) + items(b))
+    is_numpy = any(_is_numeric(value) and not is_weak(value) for value in operands)
+    if is_numpy and all(
+        _is_numeric(v) or _is_sequence(v) or isinstance(v, range) for v in operands
+    ):
+        return _arithmetic(name, *plain(operands))
+    error = (
+        CompileError
+        if any(isinstance(v, HostObject) or _is_sequence(v) for v in operands)
+        else TypeError
+    )
+    raise error(
+        f"unsupported operand types for {name.rstrip('_')}: {' and '.join(map(describe, operands))}"
+    )
+
+
+def _defines(value: Any, method: str) -> bool:
+    """Whether a user's class has this operator, written in Python."""
+    code = getattr(getattr(kind_of(value), method, None), "__code__", None)
+    return code is not None and code.co_filename != "<string>"
+
+
+def _like(sequence: Any, contents: list[Any]) -> Any:
+    return ListValue(tuple(contents)) if issubclass(kind_of(sequence), list) else tuple(contents)
+
+
+def _equal(a: Any, b: Any) -> Number:
+    if _is_sequence(a) and _is_sequence(b):
+        left, right = items(a), items(b)
+        equal = len(left) == len(right) and issubclass(kind_of(a), list) == issubclass(
+            kind_of(b), list
+        )
+        for pair in zip(left, right, strict=False):
+            equal = equal & truth(call("operator.eq", *pair))
+        return equal
+    if all(is_plain(value) or name_of(value) for value in (a, b)):
+        return a == b
+    if any(value is None or isinstance(value, str) for value in (a, b)) and any(
+        map(is_number, (a, b))
+    ):
+        return False
+    raise CompileError(f"{describe(a)} and {describe(b)} cannot be compared in a kernel")
+
+
+def _in_place(name: str, target: Any, value: Any) -> Any:
+    target = definite(target)
+    if isinstance(target, Array):
+        return _arithmetic(name, target, plain(value), out=target)
+    if issubclass(kind_of(target), list):
+        if name != "add":
+            raise CompileError("only += can change a list in place", "Assign a new list.")
+        call("builtins.list.extend", target, value)
+        return target
+    return call(f"operator.{name}", target, value)
+
+
+for _name, (_symbol, _) in (_BINARY | _RELATIONS | _UNARY).items():
+    _spelling = _symbol if _name in _UNARY else f"{{}} {_symbol} {{}}"
+    _options: Any = {"folds": True, "raw": True, "spelling": _spelling}
+    declare(f"operator.{_name}", **_options)(functools.partial(_operate, _name))
+    # What `a + b` means inside a declaration, where indices are known not to overflow.
+    declare(f"staged.{_name}", **_options)(functools.partial(_arithmetic, _name))
+    if _name in _BINARY:
+        _update = functools.partial(_in_place, _name)
+        declare(f"operator.i{_name.rstrip('_')}", raw=True, spelling="")(_update)
+
+
+@declare("operator.matmul", spelling="{} @ {}")
+def matmul(a: Any, b: Any) -> Any:
+    return call("numpy.matmul", a, b)
+
+
+@declare("operator.imatmul", spelling="")
+def matmul_in_place(a: Any, b: Any) -> Any:
+    a[...] = call("numpy.matmul", a, b)
+    return a
+
+
+@declare("operator.not_", raw=True, spelling="not {}")
+def not_(a: Any) -> Any:
+    return negate(truth(a))
+
+
+@declare("operator.is_", raw=True, spelling="")
+def is_(a: Any, b: Any) -> Any:
+    if isinstance(b, Maybe | Scalar):
+        a, b = b, a
+    if isinstance(a, Maybe) and b is None:
+        return negate(a.present)
+    a, b = definite(a), definite(b)
+    if isinstance(a, Scalar) and (type(b) is bool or isinstance(b, Scalar)):
+        if isinstance(b, Scalar):
+            raise CompileError("numbers have no identity in a kernel", "Compare them with ==.")
+        return a.weak and a.dtype == BOOL and a == b
+    hosts = [_identity(a), _identity(b)]
+    if hosts[0] and hosts[1]:
+        return stage().host.specialise(HostValue("{} is {}", hosts[0], hosts[1]))
+    return a is b
+
+
+def _identity(value: Any) -> HostValue | None:
+    if isinstance(value, HostObject):
+        return value.host
+    return next((source.host for source in stage().inputs if source.array is value), None)
+
+
+@declare("operator.is_not", raw=True, spelling="")
+def is_not(a: Any, b: Any) -> Any:
+    return negate(is_(a, b))
+
+
+@declare("operator.contains", folds=True, raw=True, spelling="{1} in {0}")
+def contains(container: Any, item: Any) -> Any:
+    container = definite(container)
+    if isinstance(container, HostObject) and is_plain(item):
+        return stage().host.specialise(
+            HostValue("{} in {}", HostValue(literal(item)), container.host)
+        )
+    if isinstance(container, Array):
+        return weaken(call("numpy.any", container == item))
+    if isinstance(container, range) and is_number(item):
+        ends = sorted((container.start, container[-1])) if container else (1, 0)
+        on_grid = (item - container.start) % container.step == 0
+        return weaken((item >= ends[0]) & (item <= ends[1]) & on_grid)
+    found: Number = False
+    for member in (
+        entries(container) if issubclass(kind_of(container), Mapping) else items(container)
+    ):
+        found = found | truth(call("operator.eq", member, item))
+    return found

@@ -1,0 +1,370 @@
+"""Subscripts, and the builtins and methods that work on tuples, lists, dicts and objects."""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.export import Slots
+from sarjit.ast_frontend.expressions import dict_key
+from sarjit.ast_frontend.host import HostValue, literal
+from sarjit.ast_frontend.inputs import admit, library_value
+from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    HostObject,
+    ListValue,
+    Maybe,
+    Method,
+    Record,
+    cannot_change,
+    definite,
+)
+from sarjit.ast_frontend.protocols import attribute, entries, items, iterate, kind_of, plain
+from sarjit.ast_frontend.rows import Growing, Rows
+from sarjit.ast_frontend.scopes import Closure
+from sarjit.ast_frontend.setup import call_template, compose, defer
+from sarjit.ast_frontend.statements import Inert
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Scalar,
+    as_array,
+    branch,
+    call,
+    check,
+    declare,
+    describe,
+    integer,
+    is_number,
+    is_weak,
+    sample,
+    scalarised,
+    select,
+    stage,
+    weaken,
+)
+from sarjit.lowering.families.indexing import Selection
+
+raw = functools.partial(declare, raw=True, spelling="")
+
+
+def _is_mapping(value: Any) -> bool:
+    return issubclass(kind_of(value), Mapping)
+
+
+def _position(key: Any, count: Any) -> Any:
+    k = integer(key)
+    check((k >= -count) & (k < count), IndexError, "index {0} is out of range", k)
+    return select(k < 0, k + count, k) if not isinstance(k, Scalar) or k.host is None else k % count
+
+
+def _constant_slice(key: slice) -> slice:
+    return slice(
+        *(None if end is None else operator.index(end) for end in (key.start, key.stop, key.step))
+    )
+
+
+@declare("operator.getitem", raw=True, folds=True, spelling="{}[{}]")
+def getitem(owner: Any, key: Any) -> Any:
+    owner, key = definite(owner), definite(key)
+    if isinstance(owner, Array) or (is_number(owner) and not is_weak(owner)):
+        return Selection.of(as_array(owner), plain(key)).read()
+    if isinstance(owner, HostObject) and not issubclass(kind_of(owner), tuple | list):
+        if not isinstance(kind_of(owner).__dict__.get("__getitem__"), FunctionType) or _is_mapping(
+            owner
+        ):
+            return admit(owner.host.item(dict_key(key)))
+    if isinstance(owner, HostObject | Record) and not issubclass(kind_of(owner), tuple | list):
+        return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
+    if isinstance(owner, DictValue) and not isinstance(owner, Record):
+        return owner.value[dict_key(key)]
+    if (name := name_of(owner)) in (
+        "numpy.r_",
+        "numpy.c_",
+        "numpy.s_",
+        "numpy.mgrid",
+        "numpy.ogrid",
+    ):
+        return call(name, key)
+    if is_number(owner) or owner is None:
+        raise TypeError(f"{describe(owner)} is not subscriptable")
+    if isinstance(key, slice):
+        chosen = tuple(items(owner)[_constant_slice(key)])
+        return ListValue(chosen) if issubclass(kind_of(owner), list) else chosen
+    if isinstance(owner, HostObject) and type(key) is int:
+        return admit(owner.host.item(key))
+    series = iterate(owner)
+    return series.item(_position(key, series.count))
+
+
+@raw("operator.setitem")
+def setitem(owner: Any, key: Any, value: Any) -> None:
+    owner = definite(owner)
+    if isinstance(owner, Array):
+        Selection.of(owner, plain(key)).write(plain(value))
+    elif isinstance(owner, HostObject):
+        # `p["image"] += x` stores the array that was already there.
+        if not isinstance(value, Array) or not _has(owner, key) or getitem(owner, key) is not value:
+            raise cannot_change(owner)
+    elif isinstance(owner, ListValue):
+        with _edited(owner) as contents:
+            is_slice = isinstance(key, slice)
+            contents[_constant_slice(key) if is_slice else key] = (
+                items(value) if is_slice else value
+            )
+    elif _is_mapping(owner):
+        owner.store(dict_key(key), value)
+    else:
+        raise TypeError(f"{describe(owner)} does not support item assignment")
+
+
+def _has(owner: HostObject, key: Any) -> bool:
+    return not _is_mapping(owner) or call("operator.contains", owner, dict_key(key))
+
+
+@raw("sarjit.update_item")
+def update_item(owner: Any, key: Any, update: Callable[[Any], Any]) -> None:
+    """`owner[key] += value` and its kin."""
+    owner = definite(owner)
+    if not isinstance(owner, Array):
+        return setitem(owner, key, update(getitem(owner, key)))
+    selection = Selection.of(owner, plain(key))
+    new = update(selection.read())
+    if new is not selection.view:
+        selection.write(plain(new))
+
+
+@contextlib.contextmanager
+def _edited(owner: Any) -> Iterator[list[Any]]:
+    """The items of a list as a Python list, which replaces them afterwards."""
+    if isinstance(owner, HostObject):
+        raise cannot_change(owner)
+    contents = items(owner)
+    yield contents
+    stage().journal.set(owner, tuple(contents))
+
+
+@raw("builtins.list.append")
+def append(owner: Any, item: Any, /) -> None:
+    if isinstance(owner, HostObject):
+        raise cannot_change(owner)
+    rows = owner.contents
+    if isinstance(rows, Rows):
+        full = rows.count >= rows.capacity
+        if isinstance(full, Scalar) and not isinstance(rows.capacity, Scalar):
+            raise Growing(owner, rows.item)
+        rows = branch(full, lambda: owner.contents.resized(2 * rows.capacity + 1), lambda: rows)
+    stage().journal.set(
+        owner, rows.appended(owner, item) if isinstance(rows, Rows) else (*rows, item)
+    )
+
+
+@raw("builtins.list.extend")
+def extend(owner: Any, iterable: Any, /) -> None:
+    for item in items(iterable):
+        append(owner, item)
+
+
+def _list_method(name: str, owner: Any, *arguments: Any) -> Any:
+    with _edited(owner) as contents:
+        return getattr(contents, name)(*arguments)
+
+
+for _name in ("insert", "pop", "reverse", "clear"):
+    raw(f"builtins.list.{_name}")(functools.partial(_list_method, _name))
+
+
+@raw("builtins.list", "builtins.list.copy")
+def list_(iterable: Any = (), /) -> Any:
+    if isinstance(iterable, ListValue):
+        return ListValue(iterable.contents)
+    return ListValue(tuple(items(iterable)))
+
+
+@raw("builtins.tuple")
+def tuple_(iterable: Any = (), /) -> Any:
+    return tuple(items(iterable))
+
+
+@raw("numpy.ndarray.tolist")
+def tolist(a: Any) -> Any:
+    return (
+        weaken(scalarised(as_array(a)))
+        if not getattr(a, "ndim", 0)
+        else ListValue(tuple(map(tolist, items(a))))
+    )
+
+
+@raw("builtins.len")
+def len_(value: Any, /) -> Any:
+    value = definite(value)
+    if isinstance(value, HostObject):
+        return stage().host.specialise(HostValue("len({})", value.host))
+    return iterate(value).count
+
+
+@raw("builtins.dict", "builtins.dict.copy")
+def dict_(source: Any = (), /, **keywords: Any) -> Any:
+    pairs = entries(source).items() if _is_mapping(source) else map(items, items(source))
+    return DictValue({**{dict_key(key): value for key, value in pairs}, **keywords})
+
+
+raw("builtins.dict.keys")(lambda owner: tuple(items(owner)))
+raw("builtins.dict.values")(lambda owner: tuple(entries(owner).values()))
+raw("builtins.dict.items")(lambda owner: tuple(entries(owner).items()))
+
+
+@raw("builtins.dict.get")
+def get(owner: Any, key: Any, default: Any = None, /) -> Any:
+    key = dict_key(key)
+    return getitem(owner, key) if call("operator.contains", owner, key) else default
+
+
+def _dict_method(name: str, owner: Any, *arguments: Any, **keywords: Any) -> Any:
+    if isinstance(owner, HostObject):
+        raise cannot_change(owner)
+    contents = entries(owner)
+    if name == "update":
+        result = contents.update(dict_(*arguments, **keywords).value)
+    else:
+        result = getattr(contents, name)(dict_key(arguments[0]), *arguments[1:])
+    stage().journal.set(owner, contents)
+    return result
+
+
+for _name in ("update", "pop", "setdefault"):
+    raw(f"builtins.dict.{_name}")(functools.partial(_dict_method, _name))
+
+
+def _fields(owner: Any) -> Record:
+    """A NamedTuple or a dataclass as one of the kernel's own."""
+    if isinstance(owner, Record):
+        return Record(owner.kind, owner.value)
+    kind = HostValue("type({})", owner.host)
+    listing = "{}._fields" if isinstance(owner.example, tuple) else "tuple({}.__dataclass_fields__)"
+    names = stage().host.specialise(HostValue(listing, kind))
+    return Record(kind, {name: attribute(owner, name) for name in names})
+
+
+@raw("builtins.tuple._replace", "dataclasses.replace")
+def replace(owner: Any, /, **changes: Any) -> Any:
+    record = _fields(owner)
+    return stage().dispatch(admit(record.kind), (), {**record.value, **changes})
+
+
+raw("builtins.tuple._asdict")(lambda owner: DictValue(_fields(owner).value))
+
+
+@raw("types.SimpleNamespace")
+def namespace(**fields: Any) -> Record:
+    return Record(library_value("types.SimpleNamespace"), fields)
+
+
+@raw("copy.copy", "copy.deepcopy")
+def copy(x: Any) -> Any:
+    if not (isinstance(x, Array) or is_number(x)):
+        raise CompileError(f"{describe(x)} cannot be copied in a kernel", "Copy its arrays.")
+    return x.copy() if isinstance(x, Array) else x
+
+
+def _type_of(value: Any) -> Any:
+    value = definite(value)
+    if isinstance(value, HostObject):
+        return admit(HostValue("type({})", value.host))
+    if isinstance(value, Record):
+        return admit(value.kind)
+    if isinstance(value, Scalar):
+        return type(sample(value))
+    return (
+        np.ndarray
+        if isinstance(value, Array)
+        else str
+        if isinstance(value, Deferred)
+        else kind_of(value)
+    )
+
+
+raw("builtins.type")(lambda value, /: _type_of(value))
+
+
+@raw("builtins.isinstance")
+def isinstance_(value: Any, kinds: Any, /) -> Any:
+    if isinstance(value, Maybe):
+        return branch(
+            value.present, lambda: isinstance_(value.value, kinds), lambda: isinstance_(None, kinds)
+        )
+    host = (
+        compose("issubclass({}, {})", [_type_of(value), kinds])
+        if value is not None
+        else compose("isinstance(None, {})", [kinds])
+    )
+    return host is not None and stage().host.specialise(host)
+
+
+@raw("builtins.hasattr")
+def hasattr_(value: Any, name: str, /) -> Any:
+    value = definite(value)
+    if isinstance(value, HostObject):
+        return stage().host.specialise(
+            HostValue("hasattr({}, {})", value.host, HostValue(literal(name)))
+        )
+    if isinstance(value, Record):
+        return name in value.value or hasattr(kind_of(value), name)
+    return hasattr(_type_of(value), name)
+
+
+@raw("builtins.getattr")
+def getattr_(value: Any, name: Any, /, *default: Any) -> Any:
+    name = plain(name)
+    return default[0] if default and not hasattr_(value, name) else attribute(value, name)
+
+
+@raw("builtins.callable")
+def callable_(value: Any, /) -> Any:
+    return isinstance(value, Closure | Method) or hasattr_(value, "__call__")
+
+
+raw("builtins.slice")(lambda *ends: slice(*ends))
+
+
+def _text(name: str, *arguments: Any) -> Any:
+    return defer(name + call_template(len(arguments), {}), *arguments)
+
+
+for _name in ("str", "repr", "format"):
+    raw(f"builtins.{_name}")(functools.partial(_text, _name))
+
+
+def _effect(function: str, *arguments: Any, **keywords: Any) -> None:
+    slots = Slots()
+    operands = map(slots.text, (*arguments, *keywords.values()))
+    slots.send(function + call_template(len(arguments), keywords).format(*operands))
+
+
+raw("builtins.print")(functools.partial(_effect, "print"))
+raw("warnings.warn")(functools.partial(_effect, "resolve('warnings.warn')"))
+
+
+@raw("numpy.errstate")
+def errstate(**handling: Any) -> Inert:
+    if "raise" in handling.values():
+        raise CompileError(
+            "a kernel cannot raise on floating-point errors", "Test with np.isfinite."
+        )
+    return Inert()
+
+
+@raw(
+    "warnings.catch_warnings",
+    "warnings.simplefilter",
+    "warnings.filterwarnings",
+    "scipy.fft.set_workers",
+)
+def without_effect(*arguments: Any, **keywords: Any) -> Inert:
+    return Inert()

@@ -1,0 +1,180 @@
+"""The builtins that make and consume iterables."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sarjit.ast_frontend.arrays import unravel
+from sarjit.ast_frontend.loops import SHORT_LOOP
+from sarjit.ast_frontend.objects import ListValue, Series, definite
+from sarjit.ast_frontend.protocols import items, iterate, plain, truth
+from sarjit.ast_frontend.rows import Rows
+from sarjit.lowering.api import (
+    Array,
+    Int,
+    Scalar,
+    assume,
+    bounds,
+    branch,
+    call,
+    check,
+    declare,
+    fold,
+    integer,
+    is_static,
+    result_type,
+    shape_of,
+    stage,
+    weaken,
+)
+
+raw = functools.partial(declare, raw=True, spelling="")
+
+
+@raw("builtins.range")
+def range_(*limits: Any) -> Any:
+    values = [integer(definite(limit)) for limit in limits]
+    if is_static(values) or not 1 <= len(values) <= 3:
+        return range(*values)
+    start, stop, step = (0, values[0], 1) if len(values) == 1 else (*values, 1)[:3]
+    check(step != 0, ValueError, "range() arg 3 must not be zero")
+    count = branch(
+        step > 0,
+        lambda: (stop - start + step - 1) // step,
+        lambda: (start - stop - step - 1) // -step,
+    )
+
+    def item(k: Int) -> Int:
+        value = start + k * step
+        if bounds(step)[0] > 0:
+            assume(value, bounds(start)[0], bounds(stop)[1] - 1)
+        return (
+            assume(value, bounds(stop)[0] + 1, bounds(start)[1]) if bounds(step)[1] < 0 else value
+        )
+
+    return Series(call("builtins.max", count, 0), item)
+
+
+@raw("builtins.enumerate")
+def enumerate_(iterable: Any, start: Any = 0) -> Series:
+    series = iterate(iterable)
+    return Series(
+        series.count, lambda k: (k + integer(start), series.item(k)), rolled=series.rolled
+    )
+
+
+@raw("builtins.zip")
+def zip_(*iterables: Any, strict: Any = False) -> Series:
+    sources = [iterate(iterable) for iterable in iterables]
+    counts = [source.count for source in sources] or [0]
+    for count in counts if strict else ():
+        check(count == counts[0], ValueError, "zip() arguments have different lengths")
+    rolled = all(source.rolled for source in sources)
+    return Series(
+        call("builtins.min", tuple(counts)),
+        lambda k: tuple(s.item(k) for s in sources),
+        rolled=rolled,
+    )
+
+
+@raw("builtins.reversed")
+def reversed_(sequence: Any, /) -> Series:
+    series = iterate(sequence)
+    return Series(series.count, lambda k: series.item(series.count - 1 - k), rolled=series.rolled)
+
+
+@declare("builtins.map", composed=True, spelling="")
+def map_(function: Any, /, *iterables: Any) -> Any:
+    return [function(*each) for each in zip(*iterables, strict=False)]
+
+
+@declare("builtins.filter", composed=True, spelling="")
+def filter_(function: Any, iterable: Any, /) -> Any:
+    return [each for each in iterable if (each if function is None else function(each))]
+
+
+@raw("itertools.product")
+def product(*iterables: Any, repeat: int = 1) -> Series:
+    sources = [iterate(iterable) for iterable in iterables] * repeat
+    counts = tuple(source.count for source in sources)
+
+    def item(k: Int) -> Any:
+        return tuple(source.item(i) for source, i in zip(sources, unravel(k, counts), strict=True))
+
+    return Series(math.prod(counts), item, rolled=all(source.rolled for source in sources))
+
+
+@raw("numpy.ndindex")
+def ndindex(*shape: Any) -> Series:
+    return product(*map(range_, shape_of(plain(shape[0] if len(shape) == 1 else shape))))
+
+
+@raw("numpy.ndenumerate")
+def ndenumerate(arr: Array) -> Series:
+    indices = ndindex(arr.shape)
+    return Series(indices.count, lambda k: (indices.item(k), arr.load(indices.item(k))))
+
+
+@raw("functools.reduce")
+def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
+    return _combined(
+        iterate(iterable), lambda a, b: stage().dispatch(function, (a, b), {}), *initial
+    )
+
+
+@declare("functools.partial", composed=True, spelling="")
+def partial(function: Any, /, *first: Any, **named: Any) -> Any:
+    return lambda *arguments, **keywords: function(*first, *arguments, **{**named, **keywords})
+
+
+def _combined(series: Series, combine: Callable[[Any, Any], Any], *initial: Any) -> Any:
+    count = series.count
+    if not initial:
+        check(count > 0, ValueError, "the sequence is empty")
+    if not isinstance(count, Scalar) and (count <= SHORT_LOOP or not series.rolled):
+        return functools.reduce(combine, items(series), *initial)
+    if initial and isinstance(count, Scalar):
+        return fold(count, initial[0], lambda k, total: combine(total, series.item(k)))
+    first = combine(initial[0], series.item(0)) if initial else series.item(0)
+    return fold(count - 1, first, lambda k, total: combine(total, series.item(k + 1)))
+
+
+@declare("builtins.sum", raw=True, folds=True)
+def sum_(iterable: Any, /, start: Any = 0) -> Any:
+    rows = iterable.contents if isinstance(iterable, ListValue) else None
+    if isinstance(rows, Rows) and rows.item.container is None:
+        total = sum_(rows.columns()[0])
+        return call("operator.add", start, weaken(total) if rows.item.fields[0].weak else total)
+    if isinstance(iterable, Array) and type(start) in (int, float):
+        return start + call("numpy.sum", iterable, 0, result_type(iterable, start))
+    return _combined(iterate(iterable), functools.partial(call, "operator.add"), start)
+
+
+@declare("math.prod", raw=True, folds=True)
+def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    return _combined(iterate(iterable), functools.partial(call, "operator.mul"), start)
+
+
+def _extreme(beats: str, *candidates: Any, key: Any = None) -> Any:
+    def rank(item: Any) -> Any:
+        return item if key is None else stage().dispatch(key, (item,), {})
+
+    def better(best: Any, item: Any) -> Any:
+        return branch(truth(call(beats, rank(item), rank(best))), lambda: item, lambda: best)
+
+    return _combined(iterate(candidates[0] if len(candidates) == 1 else candidates), better)
+
+
+declare("builtins.max", raw=True, folds=True)(functools.partial(_extreme, "operator.gt"))
+declare("builtins.min", raw=True, folds=True)(functools.partial(_extreme, "operator.lt"))
+
+
+@declare("builtins.any", raw=True, folds=True)
+def any_(iterable: Any, /) -> Any:
+    return _combined(iterate(iterable), lambda found, item: found | truth(item), False)
+
+
+@declare("builtins.all", raw=True, folds=True)
+def all_(iterable: Any, /) -> Any:
+    return _combined(iterate(iterable), lambda held, item: held & truth(item), True)

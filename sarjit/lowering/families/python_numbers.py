@@ -1,0 +1,204 @@
+"""The builtins that work on numbers, and the modules `math` and `cmath`."""
+
+import functools
+import math
+from typing import Any
+
+from sarjit.ast_frontend.protocols import truth
+from sarjit.ast_frontend.scalars import assume_truth, fail_unless
+from sarjit.lowering import elementary
+from sarjit.lowering.api import (
+    COMPLEX128,
+    FLOAT64,
+    INT64,
+    Array,
+    CompileError,
+    Number,
+    Scalar,
+    call,
+    cast,
+    check,
+    declare,
+    describe,
+    dtype_of,
+    emit,
+    integer,
+    is_number,
+    is_weak,
+    make_complex,
+    negate,
+    stage,
+    weaken,
+)
+
+
+def _number(value: Any) -> Number:
+    if isinstance(value, Array):
+        check(
+            value.size == 1, TypeError, "only an array of one element can be converted to a scalar"
+        )
+        return value.load((0,) * value.ndim)
+    if not is_number(value):
+        raise CompileError(f"{describe(value)} cannot be converted to a number in a kernel")
+    return value
+
+
+def _real(value: Any) -> Number:
+    value = _number(value)
+    if is_weak(value) and dtype_of(value).kind == "c":
+        raise TypeError("a real number is required, not complex")
+    return cast(value, FLOAT64)
+
+
+@declare("builtins.int", "math.trunc", folds=True)
+def int_(x: Any, /) -> Number:
+    x = _number(x)
+    if not isinstance(x, Scalar):
+        return int(x)
+    if dtype_of(x).kind in "fc":
+        x = _real(x)
+        fits = abs(x) < 2.0**63
+        fail_unless(fits, "integer_error(float_of(s[0]))", emit("arith.bitcast", x, dtype=INT64))
+        if not stage().in_element:
+            assume_truth(fits, True)
+    elif dtype_of(x).kind == "u":
+        check(x <= (1 << 63) - 1, OverflowError, "an integer does not fit in 64 bits")
+    return weaken(cast(x, INT64))
+
+
+declare("builtins.float", folds=True)(lambda x, /: weaken(_real(x)))
+declare("builtins.bool", "operator.truth", folds=True, raw=True)(lambda x, /: truth(x))
+declare("builtins.abs", folds=True, raw=True)(lambda x, /: call("operator.abs", x))
+declare("operator.index", folds=True)(lambda a, /: integer(a))
+
+
+@declare("builtins.complex", folds=True)
+def complex_(real: Any = 0.0, imag: Any = 0.0) -> Number:
+    real, imag = _number(real), _number(imag)
+    if dtype_of(real).kind == "c" or dtype_of(imag).kind == "c":
+        return weaken(cast(real, COMPLEX128) + 1j * cast(imag, COMPLEX128))
+    return weaken(make_complex(_real(real), _real(imag)))
+
+
+def _to_integer(ufunc: str, x: Any, /) -> Number:
+    x = _number(x)
+    return int_(call(f"numpy.{ufunc}", _real(x)) if dtype_of(x).kind in "fc" else x)
+
+
+declare("math.floor", folds=True)(functools.partial(_to_integer, "floor"))
+declare("math.ceil", folds=True)(functools.partial(_to_integer, "ceil"))
+
+
+@declare("builtins.round", folds=True)
+def round_(number: Any, ndigits: Any = None) -> Number:
+    if isinstance(number, Array):
+        raise TypeError("type numpy.ndarray doesn't define __round__ method")
+    if ndigits is None:
+        return _to_integer("rint", number)
+    rounded = call("numpy.round", number, ndigits)
+    return weaken(rounded) if is_weak(number) else rounded
+
+
+@declare("builtins.pow", folds=True)
+def pow_(base: Any, exp: Any) -> Any:
+    return call("operator.pow", base, exp)
+
+
+@declare("builtins.divmod", folds=True)
+def divmod_(a: Any, b: Any, /) -> Any:
+    return a // b, a % b
+
+
+@declare("numpy.ndarray.item", spelling="")
+def item(a: Any, *index: Any) -> Number:
+    if index:
+        return weaken(a[index] if len(index) > 1 else call("attribute.flat", a)[index[0]])
+    check(
+        getattr(a, "size", 1) == 1,
+        ValueError,
+        "can only convert an array of size 1 to a Python scalar",
+    )
+    return weaken(_number(a))
+
+
+def _real_function(ufunc: str, *arguments: Any) -> Number:
+    """Where NumPy gives NaN or infinity from finite numbers, `math` raises."""
+    values = [_real(argument) for argument in arguments]
+    result, x = call(f"numpy.{ufunc}", *values), values[0]
+    if ufunc in _DOMAINS:
+        check(negate(_DOMAINS[ufunc](*values)), ValueError, "math domain error")
+    if ufunc in ("exp", "exp2", "expm1", "sinh", "cosh", "power"):
+        overflows = (
+            call("numpy.isinf", result)
+            & call("numpy.isfinite", x)
+            & call("numpy.isfinite", values[-1])
+        )
+        check(negate(overflows), OverflowError, "math range error")
+    return weaken(result)
+
+
+# What lies outside the domain of each function.
+_DOMAINS: dict[str, Any] = {
+    **dict.fromkeys(("log", "log2", "log10"), lambda x: x <= 0),
+    **dict.fromkeys(("sin", "cos", "tan"), lambda x: abs(x) == math.inf),
+    **dict.fromkeys(("arcsin", "arccos"), lambda x: abs(x) > 1),
+    "sqrt": lambda x: x < 0,
+    "log1p": lambda x: x <= -1,
+    "arccosh": lambda x: x < 1,
+    "arctanh": lambda x: abs(x) >= 1,
+    "fmod": lambda x, y: (y == 0) | (abs(x) == math.inf),
+    "power": lambda x, y: (x < 0) & (y % 1 > 0) | (x == 0) & (y < 0),
+}
+_CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+_SHARED = {
+    **{name: name for name in (*_CIRCULAR, "sqrt", "exp", "log10", "isnan", "isinf", "isfinite")},
+    **{f"a{name}": f"arc{name}" for name in _CIRCULAR},
+}
+_REAL_ONLY = {
+    **{name: name for name in ("cbrt", "exp2", "expm1", "log2", "log1p", "fabs", "fmod")},
+    **{name: name for name in ("copysign", "degrees", "radians", "nextafter")},
+    **{"atan2": "arctan2", "pow": "power"},
+}
+
+
+def _complex_function(ufunc: str, z: Any, /) -> Number:
+    return weaken(call(f"numpy.{ufunc}", cast(_number(z), COMPLEX128)))
+
+
+for _name, _ufunc in (_SHARED | _REAL_ONLY).items():
+    declare(f"math.{_name}", folds=True)(functools.partial(_real_function, _ufunc))
+for _name, _ufunc in (_SHARED | {"phase": "angle"}).items():
+    declare(f"cmath.{_name}", folds=True)(functools.partial(_complex_function, _ufunc))
+
+
+def _logarithm(function: Any, x: Any, base: Any = None, /) -> Number:
+    return function("log", x) if base is None else function("log", x) / function("log", base)
+
+
+declare("math.log", folds=True)(functools.partial(_logarithm, _real_function))
+declare("cmath.log", folds=True)(functools.partial(_logarithm, _complex_function))
+declare("math.erf", folds=True)(lambda x, /: weaken(emit("math.erf", _real(x))))
+declare("math.modf", folds=True)(lambda x, /: tuple(map(weaken, call("numpy.modf", _real(x)))))
+declare("math.frexp", folds=True)(lambda x, /: tuple(map(weaken, call("numpy.frexp", _real(x)))))
+declare("math.ldexp", folds=True)(
+    lambda x, i, /: weaken(call("numpy.ldexp", _real(x), cast(i, INT64)))
+)
+declare("math.gcd", folds=True)(lambda a, b, /: weaken(call("numpy.gcd", integer(a), integer(b))))
+declare("math.lcm", folds=True)(lambda a, b, /: weaken(call("numpy.lcm", integer(a), integer(b))))
+declare("cmath.polar", folds=True)(lambda z, /: (abs(complex_(z)), call("cmath.phase", z)))
+declare("cmath.rect", folds=True)(
+    lambda r, phi, /: weaken(_real(r) * elementary.phasor(_real(phi)))
+)
+
+
+@declare("math.hypot", folds=True)
+def hypot(*coordinates: Any) -> Number:
+    values = [_real(each) for each in coordinates]
+    return weaken(abs(functools.reduce(functools.partial(call, "numpy.hypot"), values)))
+
+
+@declare("math.isclose", "cmath.isclose", composed=True, folds=True)
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    distance = float(abs(a - b))
+    tolerance = max(rel_tol * float(abs(a)), rel_tol * float(abs(b)), float(abs_tol))
+    return bool(a == b) or (distance <= tolerance and distance != math.inf)

@@ -1,0 +1,291 @@
+"""Reductions and running combinations."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import ravel
+from sarjit.ast_frontend.scalars import UINT64
+from sarjit.lowering.api import (
+    BOOL,
+    INT64,
+    Array,
+    CompileError,
+    Index,
+    Number,
+    array_op,
+    as_array,
+    axes_of,
+    axis_of,
+    bounds,
+    broadcast_to,
+    call,
+    cast,
+    check,
+    declare,
+    generate,
+    inexact,
+    scalarised,
+    select,
+    storage_order,
+    supported,
+)
+from sarjit.lowering.stores import delivered
+
+# For each ufunc, the `kind` that combines booleans, signed numbers and unsigned ones.
+_KINDS = {
+    "add": ("umax", "add", "add"),
+    "multiply": ("umin", "mul", "mul"),
+    "maximum": ("umax", "max", "umax"),
+    "minimum": ("umin", "min", "umin"),
+    "logical_or": ("umax",),
+    "logical_and": ("umin",),
+}
+
+
+def _accumulator(ufunc: str, a: Array, dtype: Any) -> tuple[Array, str]:
+    """The array in the dtype that is combined, and the `kind` that combines it."""
+    if ufunc.startswith("logical"):
+        dtype = BOOL
+    elif dtype is None:
+        widens = ufunc in ("add", "multiply") and a.dtype.kind in "biu"
+        dtype = (UINT64 if a.dtype.kind == "u" else INT64) if widens else a.dtype
+    dtype = supported(dtype)
+    if dtype.kind == "c" and ufunc in ("maximum", "minimum"):
+        raise CompileError(f"the {ufunc} of complex numbers is not supported", "Take np.abs first.")
+    kind = _KINDS[ufunc][{"b": 0, "u": 2}.get(dtype.kind, 1)]
+    return a if a.dtype == dtype else a.copy(dtype), kind
+
+
+def _with_axes(reduced: Array, axes: tuple[int, ...]) -> Array:
+    """The reduced array with each of the lost axes back, of size 1."""
+    view: Array = call("numpy.expand_dims", reduced, axes)
+    return view
+
+
+def _finished(reduced: Array, axes: tuple[int, ...], keepdims: Any, out: Any) -> Any:
+    return delivered(scalarised(_with_axes(reduced, axes) if keepdims else reduced), out)
+
+
+def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> Array:
+    a, kind = _accumulator(ufunc, a, dtype)
+    remaining = list(range(a.ndim))
+    for axis in [axis for axis in reversed(storage_order(a)) if axis in axes]:
+        a = array_op("sar.reduce", a, remaining.index(axis), kind=kind)
+        remaining.remove(axis)
+    return a if axes else a.copy()
+
+
+def _count(a: Array, axes: tuple[int, ...]) -> Any:
+    return math.prod(a.shape[axis] for axis in axes)
+
+
+def reduce(
+    ufunc: str,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    a = as_array(a)
+    axes, identity = axes_of(axis, a.ndim), getattr(np, ufunc).identity
+    if identity is None and initial is None:
+        message = f"zero-size array to reduction operation {ufunc} which has no identity"
+        check(_count(a, axes) > 0, ValueError, message)
+        check(where is True, ValueError, f"to use a where mask, {ufunc} needs 'initial'")
+    if where is not True:
+        neutral = cast(initial if identity is None else identity, a.dtype)
+        a = call("numpy.where", broadcast_to(as_array(where), a.shape), a, neutral)
+    reduced = _reduced(ufunc, a, axes, out.dtype if dtype is None and out is not None else dtype)
+    if initial is not None:
+        reduced = as_array(call(f"numpy.{ufunc}", reduced, cast(initial, reduced.dtype)))
+    return _finished(reduced, axes, keepdims, out)
+
+
+def _reduce_in_own_dtype(
+    ufunc: str,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    return reduce(ufunc, a, axis, as_array(a).dtype, out, keepdims, initial, where)
+
+
+def _reduce_method(ufunc: str, array: Any, axis: Any = 0, *rest: Any, **keywords: Any) -> Any:
+    return reduce(ufunc, array, axis, *rest, **keywords)
+
+
+def accumulate(ufunc: str, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    a = call("numpy.ravel", a) if axis is None else call("numpy.atleast_1d", a)
+    a, kind = _accumulator(ufunc, a, dtype)
+    return delivered(array_op("sar.scan", a, axis_of(axis or 0, a.ndim), kind=kind), out)
+
+
+def _accumulate_method(
+    ufunc: str, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    return accumulate(ufunc, array, axis, dtype, out)
+
+
+declare("numpy.sum")(functools.partial(reduce, "add"))
+declare("numpy.prod")(functools.partial(reduce, "multiply"))
+declare("numpy.max", "numpy.amax")(functools.partial(_reduce_in_own_dtype, "maximum"))
+declare("numpy.min", "numpy.amin")(functools.partial(_reduce_in_own_dtype, "minimum"))
+declare("numpy.any")(functools.partial(_reduce_in_own_dtype, "logical_or"))
+declare("numpy.all")(functools.partial(_reduce_in_own_dtype, "logical_and"))
+declare("numpy.cumsum")(functools.partial(accumulate, "add"))
+declare("numpy.cumprod")(functools.partial(accumulate, "multiply"))
+for _ufunc in _KINDS:
+    declare(f"numpy.{_ufunc}.reduce")(functools.partial(_reduce_method, _ufunc))
+    declare(f"numpy.{_ufunc}.accumulate")(functools.partial(_accumulate_method, _ufunc))
+
+
+def _position_of(
+    ufunc: str, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False
+) -> Any:
+    """The first place that holds the extreme value, or a NaN if there is one."""
+    a = as_array(a)
+    axes = axes_of(None if axis is None else axis_of(axis, a.ndim), a.ndim)
+    count = _count(a, axes)
+    check(count > 0, ValueError, f"attempt to get arg{ufunc[:3]} of an empty sequence")
+    extreme = broadcast_to(_with_axes(_reduced(ufunc, a, axes), axes), a.shape)
+
+    def element(index: Index) -> Number:
+        value = a.load(index)
+        place = ravel(tuple(index[k] for k in axes), tuple(a.shape[k] for k in axes))
+        return select((value == extreme.load(index)) | call("numpy.isnan", value), place, count - 1)
+
+    first = _reduced("minimum", generate(a.shape, INT64, element, storage_order(a)), axes)
+    first.base.version.bounds = 0, bounds(count)[1] - 1
+    return _finished(first, axes, keepdims, out)
+
+
+declare("numpy.argmax")(functools.partial(_position_of, "maximum"))
+declare("numpy.argmin")(functools.partial(_position_of, "minimum"))
+
+
+def _included(a: Array, axis: Any, keepdims: Any, where: Any) -> Any:
+    if where is True:
+        return _count(a, axes_of(axis, a.ndim))
+    return reduce("add", broadcast_to(as_array(where), a.shape), axis, keepdims=keepdims)
+
+
+def _divided(total: Any, count: Any) -> Any:
+    return call("numpy.divide", total, count, dtype=inexact(total.dtype), casting="unsafe")
+
+
+@declare("numpy.mean")
+def mean(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    *,
+    where: Any = True,
+) -> Any:
+    a = as_array(a)
+    total = reduce(
+        "add", a, axis, inexact(a.dtype) if dtype is None else dtype, None, keepdims, None, where
+    )
+    result = _divided(total, _included(a, axis, keepdims, where))
+    return delivered(call("numpy.astype", result, total.dtype, copy=False), out)
+
+
+@declare("numpy.var")
+def var(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    *,
+    where: Any = True,
+) -> Any:
+    a = as_array(a)
+    deviation = a - mean(a, axis, dtype, keepdims=True, where=where)
+    real, imag = call("numpy.real", deviation), call("numpy.imag", deviation)
+    power = real * real + imag * imag if deviation.dtype.kind == "c" else real * real
+    total = reduce("add", power, axis, dtype, None, keepdims, None, where)
+    return delivered(
+        _divided(total, call("numpy.maximum", _included(a, axis, keepdims, where) - ddof, 0)), out
+    )
+
+
+@declare("numpy.std")
+def std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    *,
+    where: Any = True,
+) -> Any:
+    return call("numpy.sqrt", var(a, axis, dtype, None, ddof, keepdims, where=where), out=out)
+
+
+def _skipping_nan(name: str, a: Any, axis: Any = None, **keywords: Any) -> Any:
+    return call(f"numpy.{name}", a, axis, where=~call("numpy.isnan", a), **keywords)
+
+
+for _name in ("sum", "prod", "mean", "var", "std"):
+    declare(f"numpy.nan{_name}")(functools.partial(_skipping_nan, _name))
+
+
+def _extreme_skipping_nan(name: str, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = as_array(a)
+    if a.dtype.kind != "f":
+        return call(f"numpy.{name}", a, axis, keepdims=keepdims)
+    missing = call("numpy.isnan", a)
+    filled = call("numpy.where", missing, -math.inf if "max" in name else math.inf, a)
+    result = call(f"numpy.{name}", filled, axis, keepdims=keepdims)
+    empty = call("numpy.all", missing, axis, keepdims=keepdims)
+    if name.startswith("arg"):
+        check(~call("numpy.any", empty), ValueError, "All-NaN slice encountered")
+        return result
+    return scalarised(call("numpy.where", empty, math.nan, result))
+
+
+for _name in ("max", "min", "argmax", "argmin"):
+    declare(f"numpy.nan{_name}")(functools.partial(_extreme_skipping_nan, _name))
+
+
+@declare("numpy.count_nonzero", composed=True)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.sum(np.asarray(a, bool), axis, keepdims=keepdims)
+
+
+@declare("numpy.ptp", composed=True)
+def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+@declare("numpy.trace", composed=True)
+def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
+    return np.diagonal(a, offset, axis1, axis2).sum(-1)
+
+
+@declare("numpy.average", composed=True)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
+    if weights is None:
+        return np.mean(a, axis, keepdims=keepdims)
+    weights = np.asarray(weights)
+    weights = weights.astype(np.result_type(a, weights, 1.0 if a.dtype.kind in "fc" else float))
+    if weights.ndim != a.ndim:
+        weights = np.moveaxis(np.array(weights, ndmin=a.ndim), -1, axis)
+    total = weights.sum(axis, keepdims=keepdims)
+    if np.any(total == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return (a * weights).sum(axis, keepdims=keepdims) / total

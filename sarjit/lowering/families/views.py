@@ -1,0 +1,348 @@
+"""An array's attributes, and the functions that give another view of the same elements."""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from sarjit.ast_frontend.arrays import Reshaped, row_major
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Index,
+    Number,
+    Scalar,
+    Shape,
+    Walk,
+    along,
+    as_array,
+    axes_of,
+    axis_of,
+    broadcast,
+    broadcast_to,
+    call,
+    check,
+    declare,
+    dtype_of,
+    generate,
+    greatest,
+    is_number,
+    is_static,
+    least,
+    make_complex,
+    operand,
+    real_dtype,
+    replaced,
+    same,
+    select,
+    shape_of,
+    show_shape,
+    size,
+    supported,
+    valid_shape,
+)
+from sarjit.lowering.families.creation import is_contiguous, layout
+
+
+def _read_only(array: Array) -> Array:
+    return dataclasses.replace(array, readonly=True)
+
+
+@declare("attribute.shape", "numpy.shape", spelling="")
+def shape(a: Any) -> Shape:
+    return as_array(a).shape
+
+
+@declare("attribute.ndim", "numpy.ndim", spelling="")
+def ndim(a: Any) -> int:
+    return as_array(a).ndim
+
+
+@declare("attribute.size", "numpy.size", spelling="")
+def size_(a: Any, axis: Any = None) -> Any:
+    a = as_array(a)
+    return a.size if axis is None else a.shape[axis_of(axis, a.ndim)]
+
+
+declare("attribute.dtype", spelling="")(lambda a: dtype_of(a))
+declare("attribute.itemsize", spelling="")(lambda a: dtype_of(a).itemsize)
+declare("attribute.nbytes", spelling="")(lambda a: size_(a) * dtype_of(a).itemsize)
+declare("attribute.T", spelling="{}.T")(lambda a: a if is_number(a) else transpose(a))
+declare("attribute.mT", "numpy.matrix_transpose", spelling="{}.mT")(lambda x: swapaxes(x, -1, -2))
+
+
+@declare("attribute.flat", spelling="")
+def flat(a: Array) -> Array:
+    return a if a.ndim == 1 else _reshaped(a, (a.size,), (1,))
+
+
+def _reshaped(a: Array, new: Shape, strides: tuple[int, ...]) -> Array:
+    return dataclasses.replace(Array.whole(Reshaped(a, new, strides)), readonly=a.readonly)
+
+
+@declare("attribute.real", "numpy.real", spelling="np.real({})")
+def real(val: Any, /) -> Any:
+    val = operand(val)
+    if is_number(val):
+        return val.real
+    return dataclasses.replace(val, part=0) if val.dtype.kind == "c" else val
+
+
+@declare("attribute.imag", "numpy.imag", spelling="np.imag({})")
+def imag(val: Any, /) -> Any:
+    val = operand(val)
+    if is_number(val):
+        return val.imag
+    is_complex = val.dtype.kind == "c"
+    return (
+        dataclasses.replace(val, part=1)
+        if is_complex
+        else _read_only(call("numpy.zeros_like", val))
+    )
+
+
+@declare("numpy.transpose")
+def transpose(a: Any, axes: Any = None) -> Array:
+    a = as_array(a)
+    axes = range(a.ndim)[::-1] if axes is None else axes_of(axes, a.ndim)
+    if len(axes) != a.ndim:
+        raise ValueError("axes don't match array")
+    transposed: Array = a.transpose(axes)
+    return transposed
+
+
+@declare("numpy.ndarray.transpose")
+def transpose_method(a: Any, *axes: Any) -> Array:
+    return transpose(a, axes[0] if len(axes) == 1 else axes or None)
+
+
+@declare("numpy.swapaxes")
+def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
+    axes = list(range(ndim(a)))
+    first, second = axis_of(axis1, len(axes)), axis_of(axis2, len(axes))
+    axes[first], axes[second] = second, first
+    return transpose(a, axes)
+
+
+@declare("numpy.moveaxis")
+def moveaxis(a: Any, source: Any, destination: Any) -> Array:
+    source, destination = axes_of(source, ndim(a)), axes_of(destination, ndim(a))
+    axes = [axis for axis in range(ndim(a)) if axis not in source]
+    for place, axis in sorted(zip(destination, source, strict=True)):
+        axes.insert(place, axis)
+    return transpose(a, axes)
+
+
+def _with_other_ones(a: Array, new: Shape) -> Array | None:
+    """The view of `new` shape, if that only adds and removes axes of size 1."""
+    kept = [axis for axis, count in enumerate(new) if not same(count, 1)]
+    own = [axis for axis, count in enumerate(a.shape) if not same(count, 1)]
+    if len(kept) != len(own) or not all(
+        same(new[k], a.shape[o]) for k, o in zip(kept, own, strict=True)
+    ):
+        return None
+    return a.view(new, [along(kept[own.index(k)]) if k in own else Walk() for k in range(a.ndim)])
+
+
+def _resolved(new: Shape, a: Array) -> Shape:
+    message = f"cannot reshape an array of shape {show_shape(a.shape)} into shape {show_shape(new)}"
+    unknown = [
+        axis for axis, count in enumerate(new) if not isinstance(count, Scalar) and count < 0
+    ]
+    if len(unknown) > 1:
+        raise ValueError("can only specify one unknown dimension")
+    for axis in unknown:
+        known = math.prod(replaced(new, axis))
+        check(known != 0, ValueError, message)
+        new = replaced(new, axis, a.size // known)
+    check(math.prod(valid_shape(new)) == a.size, ValueError, message)
+    return new
+
+
+def _strides_as_view(a: Array, new: Shape) -> tuple[int, ...] | None:
+    """The strides of NumPy's reshaped view, or None where NumPy would copy."""
+    if not is_static((*a.shape, *new)):
+        return row_major(new) if is_contiguous(a, tuple(range(a.ndim))) else None
+    try:
+        return (
+            as_strided(np.empty(1, np.uint8), a.shape, a.strides).reshape(new, copy=False).strides
+        )
+    except ValueError:
+        return None
+
+
+@declare("numpy.reshape")
+def reshape(a: Any, shape: Any, order: Any = "C") -> Array:
+    a = as_array(a)
+    new = _resolved(shape_of(shape), a)
+    if order != "C" and layout(order, a) != tuple(range(a.ndim)) or order == "F":
+        return transpose(reshape(transpose(a), new[::-1]))
+    if (simple := _with_other_ones(a, new)) is not None:
+        return simple
+    strides = _strides_as_view(a, new)
+    if strides is None:
+        a, strides = a.copy(order=range(a.ndim)), row_major(new)
+    return _reshaped(a, new, strides)
+
+
+@declare("numpy.ndarray.reshape")
+def reshape_method(a: Any, *shape: Any, order: Any = "C") -> Array:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
+
+
+@declare("numpy.ravel")
+def ravel(a: Any, order: Any = "C") -> Array:
+    a = as_array(a)
+    a = a.transpose(layout(order, a))
+    return reshape(call("numpy.ascontiguousarray", a), (a.size,))
+
+
+@declare("numpy.ndarray.flatten")
+def flatten(a: Any, order: Any = "C") -> Array:
+    return ravel(a, order).copy()
+
+
+@declare("numpy.squeeze")
+def squeeze(a: Any, axis: Any = None) -> Array:
+    a = as_array(a)
+    for count in a.shape:
+        if axis is None and isinstance(count, Scalar):
+            check(count != 1, ValueError, "np.squeeze needs an axis when a size depends on data")
+    ones = [k for k, count in enumerate(a.shape) if same(count, 1)]
+    removed = ones if axis is None else axes_of(axis, a.ndim)
+    for k in removed:
+        check(a.shape[k] == 1, ValueError, "cannot squeeze out an axis whose size is not one")
+    view: Array = a[(*(0 if k in removed else slice(None) for k in range(a.ndim)), ...)]
+    return view
+
+
+@declare("numpy.expand_dims")
+def expand_dims(a: Any, axis: Any) -> Array:
+    a = as_array(a)
+    total = a.ndim + len(shape_of(axis))
+    added = axes_of(axis, total)
+    view: Array = a[tuple(None if k in added else slice(None) for k in range(total))]
+    return view
+
+
+def _at_least(added: dict[int, tuple[int, ...]], *arys: Any) -> Any:
+    arrays = [as_array(a) for a in arys]
+    arrays = [expand_dims(a, added[a.ndim]) if a.ndim in added else a for a in arrays]
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+declare("numpy.atleast_1d")(functools.partial(_at_least, {0: (0,)}))
+declare("numpy.atleast_2d")(functools.partial(_at_least, {0: (0, 1), 1: (0,)}))
+declare("numpy.atleast_3d")(functools.partial(_at_least, {0: (0, 1, 2), 1: (0, 2), 2: (2,)}))
+
+
+@declare("numpy.broadcast_to")
+def broadcast_to_(array: Any, shape: Any) -> Array:
+    array, shape = as_array(array), valid_shape(shape)
+    if array.ndim > len(shape):
+        raise ValueError("input operand has more dimensions than allowed by the axis remapping")
+    return _read_only(broadcast_to(array, shape))
+
+
+@declare("numpy.broadcast_arrays")
+def broadcast_arrays(*args: Any) -> Any:
+    return tuple(map(_read_only, broadcast(*map(as_array, args))[1]))
+
+
+@declare("numpy.flip")
+def flip(m: Any, axis: Any = None) -> Any:
+    axes = axes_of(axis, ndim(m))
+    return as_array(m)[tuple(slice(None, None, -1 if k in axes else 1) for k in range(ndim(m)))]
+
+
+declare("numpy.flipud")(lambda m: flip(m, 0))
+declare("numpy.fliplr")(lambda m: flip(m, 1))
+
+
+@declare("numpy.rot90")
+def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
+    first, second = axes_of(axes, ndim(m))
+    turns = size(k % 4).__index__()
+    flipped = flip(m, [(), (second,), (first, second), (first,)][turns])
+    return swapaxes(flipped, first, second) if turns % 2 else flipped
+
+
+def diagonal_of(a: Array, offset: Any, first: int, second: int) -> Array:
+    offset = size(offset)
+    row, column = greatest(-offset, 0), greatest(offset, 0)
+    count = greatest(least(a.shape[first] - row, a.shape[second] - column), 0)
+    others = [axis for axis in range(a.ndim) if axis not in (first, second)]
+    walks = {axis: along(k) for k, axis in enumerate(others)}
+    walks |= {first: along(len(others), row), second: along(len(others), column)}
+    return a.view([*(a.shape[axis] for axis in others), count], [walks[k] for k in range(a.ndim)])
+
+
+@declare("numpy.diagonal")
+def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+    return _read_only(diagonal_of(as_array(a), offset, *axes_of((axis1, axis2), ndim(a))))
+
+
+@declare("numpy.diag")
+def diag(v: Any, k: Any = 0) -> Array:
+    v, k = as_array(v), size(k)
+    if v.ndim != 1:
+        return diagonal(v, k)
+    square = call("numpy.zeros", (v.size + abs(k),) * 2, v.dtype)
+    diagonal_of(square, k, 0, 1)[...] = v
+    return as_array(square)
+
+
+@declare("numpy.fill_diagonal", spelling="")
+def fill_diagonal(a: Array, val: Any) -> None:
+    if a.ndim != 2:
+        raise CompileError("np.fill_diagonal is supported for two axes only")
+    diagonal_of(a, 0, 0, 1)[...] = val
+
+
+@declare("numpy.lib.stride_tricks.sliding_window_view")
+def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
+    x, windows = as_array(x), valid_shape(window_shape)
+    axes = range(x.ndim) if axis is None else [axis_of(each, x.ndim) for each in shape_of(axis)]
+    counts, steps = list(x.shape), [[(k, 1)] for k in range(x.ndim)]
+    for k, (each, window) in enumerate(zip(axes, windows, strict=True)):
+        check(
+            window <= counts[each],
+            ValueError,
+            "window shape cannot be larger than input array shape",
+        )
+        counts[each] = counts[each] - window + 1
+        steps[each].append((x.ndim + k, 1))
+    return _read_only(x.view([*counts, *windows], [Walk(0, tuple(each)) for each in steps]))
+
+
+@declare("numpy.ndarray.view")
+def view(a: Array, dtype: Any = None) -> Array:
+    """Between complex numbers and pairs of reals. The result is a copy that cannot be stored to."""
+    dtype = a.dtype if dtype is None else supported(dtype)
+    if dtype == a.dtype:
+        return dataclasses.replace(a)
+    if real_dtype(dtype) != real_dtype(a.dtype) or a.ndim == 0:
+        raise CompileError(f"a view of {a.dtype} as {dtype} is not supported", "Use astype.")
+    if not is_contiguous(a[(0,) * (a.ndim - 1)] if not same(a.size, 0) else a, (0,)):
+        raise ValueError(
+            "To change to a dtype of a different size, the last axis must be contiguous"
+        )
+    *leading, count = a.shape
+
+    def pair(index: Index) -> Number:
+        return make_complex(*(a.load((*index[:-1], 2 * index[-1] + k)) for k in (0, 1)))
+
+    def half(index: Index) -> Number:
+        value = a.load((*index[:-1], index[-1] // 2))
+        return select(index[-1] % 2 == 0, value.real, value.imag)
+
+    if dtype.kind == "c":
+        check(count % 2 == 0, ValueError, "the size of the last axis must be even")
+        result = generate([*leading, count // 2], dtype, pair)
+    else:
+        result = generate([*leading, count * 2], dtype, half)
+    a.base.aliases[result.base] = ()
+    return _read_only(result)

@@ -1,0 +1,168 @@
+"""The names that a generated host program can use."""
+
+import ctypes
+import functools
+import importlib
+import math
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from inspect import signature
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy import empty, may_share_memory, ndarray
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
+
+from sarjit.ast_frontend.identity import fingerprint
+from sarjit.lowering.program import CALLBACK
+
+__all__ = ["empty", "may_share_memory", "ndarray", "np", "operator", "signature"]
+
+Array = np.ndarray[Any, Any]
+
+# A cache line, which is also what the widest streaming store needs.
+ALIGNMENT = 64
+_OUT_OF_MEMORY = -1
+
+
+def imported(name: str) -> Any:
+    """The module, or the attribute of one, that a dotted name means now."""
+    parent, _, last = name.rpartition(".")
+    owner = imported(parent) if parent else None
+    return (
+        getattr(owner, last) if parent and hasattr(owner, last) else importlib.import_module(name)
+    )
+
+
+resolve = functools.cache(imported)
+
+
+def declared(name: str) -> Any:
+    return resolve("sarjit.lowering.api").DECLARATIONS[name].implementation
+
+
+def raises(action: Callable[[], Any]) -> str | None:
+    try:
+        action()
+    except Exception as error:
+        return type(error).__name__
+    return None
+
+
+def identical(a: Any, b: Any) -> bool:
+    """Stricter than `==`: 1 is not 1.0, and 0.0 is not -0.0, but NaN is NaN."""
+    return type(a) is type(b) and repr(a) == repr(b)
+
+
+def has_code(function: Any, digest: str, seen: list[Any]) -> bool:
+    if fingerprint(function) != digest:
+        return False
+    seen[0] = function.__code__
+    return True
+
+
+def table(data: str, dtype: str, shape: tuple[int, ...]) -> Array:
+    return np.frombuffer(bytearray.fromhex(data), dtype).reshape(shape)
+
+
+def native(array: Array) -> Array:
+    return np.array(array, array.dtype.newbyteorder("="))
+
+
+def view(owner: Array, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """A view that starts `offset` elements after the first of `owner`. Strides are in elements."""
+    first = as_strided(owner, (2,), (offset * owner.itemsize,))[1:]
+    return as_strided(first, shape, [stride * owner.itemsize for stride in strides])
+
+
+def span(*arrays: Array) -> Array:
+    """All the memory between the ends of overlapping arrays."""
+    lows, highs = zip(*map(byte_bounds, arrays), strict=True)
+    first = arrays[0]
+    offset = (min(lows) - first.ctypes.data) // first.itemsize
+    return view(first, offset, [(max(highs) - min(lows)) // first.itemsize], [1])
+
+
+def distance(array: Array, origin: Array) -> float:
+    return float((array.ctypes.data - origin.ctypes.data) / array.itemsize)
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    memory = np.empty(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
+
+
+def can_hold(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Array) -> bool:
+    """Whether the kernel can write its result straight into `out`."""
+    if not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype == dtype):
+        return False
+    return bool(out.flags.carray) and not any(np.may_share_memory(out, other) for other in inputs)
+
+
+def instance(kind: Any, fields: dict[str, Any]) -> Any:
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, fields.values())
+    made = kind.__new__(kind)
+    for name, value in fields.items():
+        object.__setattr__(made, name, value)
+    return made
+
+
+def float_of(bits: int) -> float:
+    value: float = struct.unpack("d", struct.pack("q", bits))[0]
+    return value
+
+
+def integer_error(value: float) -> Exception:
+    if value != value:
+        return ValueError("cannot convert float NaN to integer")
+    return OverflowError(f"cannot convert {value} to a 64-bit integer")
+
+
+def received(slots: Any, first: int, dtype: str, ndim: int) -> Array:
+    """A copy of the tensor that a callback was given."""
+    array = np.empty([slots[first + 1 + axis] for axis in range(ndim)], dtype)
+    ctypes.memmove(array.ctypes.data, slots[first], array.nbytes)
+    return array
+
+
+def noted(error: BaseException, position: str) -> BaseException:
+    error.add_note(position)
+    return error
+
+
+def throw(error: BaseException) -> NoReturn:
+    raise error
+
+
+class Callbacks:
+    """The actions of one call's `sar.callback` ops. An exception in one fails the call."""
+
+    def __init__(self, *actions: Callable[[Any], Any]) -> None:
+        errors: list[BaseException] = []
+
+        def run(action: int, slots: Any) -> int:
+            try:
+                actions[action](slots)
+            except BaseException as error:
+                errors.append(error)
+            return len(errors)
+
+        self.errors = errors
+        self.native = CALLBACK(run)
+
+
+def failure(
+    status: tuple[int, int, int], checks: Sequence[Any], callbacks: Callbacks | None
+) -> BaseException:
+    code, *details = status
+    if callbacks and callbacks.errors:
+        return callbacks.errors.pop()
+    if code > 0:
+        error: BaseException = checks[code - 1](details)
+        return error
+    if code == _OUT_OF_MEMORY:
+        return MemoryError("the kernel could not allocate an intermediate array")
+    return RuntimeError(f"the kernel stopped with status {code}")

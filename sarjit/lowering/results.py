@@ -1,0 +1,101 @@
+"""How a function's result leaves the kernel, and is put together again on the host."""
+
+import collections
+import math
+from typing import Any
+
+from sarjit.ast_frontend.arrays import Array, Base, generate, is_static
+from sarjit.ast_frontend.export import Exporter, Slots
+from sarjit.ast_frontend.graph import Node
+from sarjit.ast_frontend.host import HostValue, literal
+from sarjit.ast_frontend.scalars import Scalar, same
+from sarjit.ast_frontend.stage import stage
+
+# From this many bytes a result is worth aligning, which costs about 2 microseconds.
+LARGE_RESULT = 1 << 16
+
+
+class _Census(Exporter):
+    """Finds the arrays in a value."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[int, Array] = {}
+
+    def scalar(self, value: Scalar) -> str:
+        return ""
+
+    def array(self, value: Array) -> str:
+        self.arrays[id(value)] = value
+        return ""
+
+
+class Results(Exporter):
+    def __init__(self, value: Any) -> None:
+        self.tensors: list[Node] = []  # the kernel's results, named r0, r1... on the host
+        self.has_dynamic = False
+        census = _Census()
+        with stage().graph.inside():
+            census.text(value)
+        self._views = collections.Counter(array.base for array in census.arrays.values())
+        self._names: dict[Base, str] = {}
+        self.expression = self.text(value)
+
+    def scalar(self, value: Scalar) -> str:
+        name = self._buffer(generate((), value.dtype, lambda _: value).base)
+        return f"{name}.item()" if value.weak else f"{name}[()]"
+
+    def array(self, value: Array) -> str:
+        current = stage()
+        for source in current.inputs:
+            if source.array is value:
+                return current.host.name(source.host)
+        base = value.base
+        if base.is_input and _has_exact_strides(value):
+            buffer = next(source.buffer for source in current.inputs if source.array.base is base)
+            return self._view(current.host.name(buffer), value)
+        if value.permutation is None or base.is_input:
+            if self._views[base] > 1 and _has_exact_strides(value):
+                return self._view(self._buffer(base), value)
+            value = value.copy()
+        order = value.permutation or ()
+        axes = tuple(order.index(axis) for axis in range(value.ndim))
+        name = self._buffer(value.base)
+        return name if axes == tuple(range(value.ndim)) else f"{name}.transpose{axes}"
+
+    def _buffer(self, base: Base) -> str:
+        if base not in self._names:
+            if is_static(base.shape):
+                self._names[base] = f"r{len(self.tensors)}"
+                self.tensors.append(base.version)
+            else:
+                key, slots = len(self._names), Slots()
+                slots.send(f"dynamic.__setitem__({key}, {slots.array(Array.whole(base))})")
+                self._names[base], self.has_dynamic = f"dynamic[{key}]", True
+        return self._names[base]
+
+    def _view(self, owner: str, array: Array) -> str:
+        place = array.locate((0,) * array.ndim) if not same(array.size, 0) else ()
+        offset = sum(i * stride for i, stride in zip(place, array.base.strides, strict=False))
+        text = f"view({owner}, {self.text(offset)}, {self.text(array.shape)}, {array.strides})"
+        return text if array.part is None else f"{text}.{('real', 'imag')[array.part]}"
+
+    def allocations(self, inputs: list[str]) -> list[str]:
+        """The statements that make the buffers. `out` can be one unless it overlaps `inputs`."""
+        lines = []
+        for k, tensor in enumerate(self.tensors):
+            shape, dtype = tensor.type.shape, tensor.type.dtype
+            layout = f"{shape}, {stage().host.name(HostValue(literal(dtype)))}"
+            large = math.prod(shape) * dtype.itemsize >= LARGE_RESULT
+            fresh = f"{'allocate' if large else 'empty'}({layout})"
+            if self.expression == f"r{k}":
+                fits = f"can_hold({', '.join(['out', layout, *inputs])})"
+                fresh = f"out if out is not None and {fits} else {fresh}"
+            lines.append(f"r{k} = {fresh}")
+        return lines
+
+
+def _has_exact_strides(array: Array) -> bool:
+    steps = [step for walk in array.walks for _, step in walk.steps]
+    source = array.source
+    inner = isinstance(source, Base) or _has_exact_strides(source.array)
+    return inner and is_static([*steps, *source.shape])

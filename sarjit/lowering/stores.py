@@ -1,0 +1,161 @@
+"""A store makes a new version of an array's base."""
+
+import math
+from typing import Any
+
+from sarjit.ast_frontend.arrays import Reshaped
+from sarjit.ast_frontend.scalars import full_range
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Element,
+    Index,
+    Number,
+    Scalar,
+    Shape,
+    as_array,
+    at,
+    branch,
+    broadcast_to,
+    call,
+    cast,
+    check,
+    generate,
+    is_number,
+    is_static,
+    is_weak,
+    make_complex,
+    same,
+    scatter,
+    stage,
+    storage_order,
+)
+
+# A store to at least this share of a base rewrites all of it, because a map fuses with its
+# neighbours and a scatter does not. Below it, the traffic saved by updating in place wins.
+LARGE_SHARE = 0.25
+
+
+def convert(value: Number, dtype: Any) -> Number:
+    """Cast a number, refusing a Python one that does not fit, as NumPy does."""
+    if is_weak(value):
+        if not isinstance(value, Scalar):
+            return dtype.type(value)
+        if value.dtype.kind == "c" and dtype.kind not in "cb":
+            raise TypeError(f"a complex number cannot be converted to {dtype}")
+        if value.dtype.kind in "if" and dtype.kind in "iu":
+            value, (low, high) = call("builtins.int", value), full_range(dtype)
+            fits = (value >= low) & (value <= min(high, (1 << 63) - 1))
+            check(fits, OverflowError, f"Python integer {{0}} out of bounds for {dtype}", value)
+    return cast(value, dtype)
+
+
+def stored_value(value: Any, target: Array, shape: Shape) -> Any:
+    """The right side of a store: a number of the target's dtype, or an array of `shape`."""
+    if is_number(value):
+        return convert(value, target.dtype)
+    return broadcast_to(as_array(value), shape)
+
+
+def assign(target: Array, value: Any) -> None:
+    """`target[...] = value`."""
+    value = stored_value(value, target, target.shape)
+    store(target, lambda index: at(value, index))
+
+
+def delivered(result: Any, out: Any) -> Any:
+    """A function's result, or its `out` argument once that holds the result."""
+    if out is None:
+        return result
+    if not isinstance(out, Array):
+        raise TypeError("output must be an array")
+    check(out.ndim == getattr(result, "ndim", 0), ValueError, "output array has the wrong shape")
+    assign(out, result)
+    return out
+
+
+def store(target: Array, element: Element) -> None:
+    """Replace each element of a view with `element(index)`, which reads the old contents."""
+    _require_writable(target)
+    base, source = target.base, target.source
+    if any(same(size, 0) for size in target.shape):
+        return
+    if not _is_worth_rewriting(target):
+        store_at(target, target.shape, lambda i: (element(i), i), True, storage_order(target))
+    elif isinstance(source, Reshaped):
+        overlay = _overlay(target, element)
+        store(source.array, lambda index: overlay(source.outward(index)))
+    else:
+        base.update(generate(base.shape, base.type.dtype, _overlay(target, element)).base.version)
+
+
+def store_at(target: Array, shape: Shape, write: Any, unique: bool, order: Any = None) -> None:
+    """At each index of `shape`, `write` gives a value and its index in `target`."""
+    _require_writable(target)
+
+    def located(index: Index) -> tuple[Number, Index]:
+        value, place = write(index)
+        return _whole_element(target, place, value), target.locate(place)
+
+    target.base.update(scatter(target.base.version, shape, located, unique=unique, order=order))
+
+
+def _require_writable(target: Array) -> None:
+    if target.readonly:
+        raise ValueError("assignment destination is read-only")
+    repeats = zip(target.base.strides, target.base.shape, strict=True)
+    if any(stride == 0 and size > 1 for stride, size in repeats):
+        raise CompileError("an array with a stride of 0 cannot be stored to", "Pass a copy of it.")
+
+
+def _whole_element(target: Array, index: Index, value: Number) -> Number:
+    value = cast(value, target.dtype)
+    if target.part is None:
+        return value
+    old = Array.whole(target.base).load(target.locate(index))
+    return make_complex(old.real, value) if target.part else make_complex(value, old.imag)
+
+
+def _is_worth_rewriting(target: Array) -> bool:
+    if target.permutation is not None:
+        return True
+    steps = [walk.steps for walk in target.walks]
+    numbers = [*target.shape, *target.source.shape, *(walk.start for walk in target.walks)]
+    if isinstance(target.source, Reshaped) and target.part is not None:
+        return False
+    if not is_static([*numbers, *(step for each in steps for _, step in each)]):
+        return False
+    axes = [axis for each in steps for axis, _ in each]
+    if any(len(each) > 1 for each in steps) or len(set(axes)) < len(axes):
+        return False
+    total = math.prod(target.source.shape)
+    if target.size == total:
+        return True
+    # A base that is still to be filled costs a whole pass anyway.
+    unfilled = target.base.version.constant is not None and target.ndim > 0
+    return stage().loop_depth == 0 and (unfilled or target.size >= max(LARGE_SHARE * total, 2))
+
+
+def _overlay(target: Array, element: Element) -> Element:
+    """The elements of the view's source: new where the view reaches, and old elsewhere."""
+
+    def updated(place: Index) -> Number:
+        inside: Number = True
+        index = [0] * target.ndim
+        for walk, i in zip(target.walks, place, strict=True):
+            if not walk.steps:
+                inside = inside & (i == walk.start)
+                continue
+            ((axis, step),) = walk.steps
+            ends = walk.start, walk.start + (target.shape[axis] - 1) * step
+            distance = i - walk.start if step > 0 else walk.start - i
+            index[axis] = distance // abs(step)
+            if target.permutation is None:
+                inside = inside & (i >= min(ends)) & (i <= max(ends)) & (distance % abs(step) == 0)
+        return branch(
+            inside,
+            lambda: _whole_element(target, tuple(index), element(tuple(index))),
+            lambda: Array.whole(target.source).load(place),
+        )
+
+    return updated
