@@ -3,6 +3,7 @@
 #include "cpu/Combine.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
+#include "cpu/Tiles.h"
 #include "support/Analysis.h"
 
 namespace sar {
@@ -367,13 +368,7 @@ private:
     if (!axis)
       return false;
     Value line = access.load ? op->getResult(0) : loadsIn(op)[0]->getOperand(0);
-    IRMapping atStart = outer;
-    atStart.map(indicesOf(op)[0], b.index(0));
-    if (Operation *shift = access.indices.back().getDefiningOp())
-      b.clone(*shift, atStart);
-    auto place =
-        llvm::map_to_vector(access.indices, [&](Value v) { return atStart.lookupOrDefault(v); });
-
+    Values place = tilePlace(b, access, b.index(0), outer);
     Type element = elementOf(line);
     Value rows = advance(b, addressOf(b, access.buffer),
                          b.mul(offsetOf(b, access.buffer, place), bytesOf(element)));
@@ -399,56 +394,7 @@ private:
   SmallVector<Operation *> loops; // of the current op, innermost first
 };
 
-// Whether `op` does nothing but yield what it loads.
-bool onlyCopies(Operation *op) {
-  return loadsIn(op).size() == 1 && yieldedBy(op)[0] == loadsIn(op)[0] && !canFail(op) &&
-         !isReduced(op);
-}
-
-void separateTileLoad(const Access &access) {
-  Builder b(access.op);
-  Value along = indicesOf(access.op)[0];
-  Value rows = b.map(domainOf(access.op), elementOf(access.buffer), [&](ValueRange index) {
-    IRMapping mapping;
-    mapping.map(along, index[0]);
-    if (Operation *shift = access.indices.back().getDefiningOp())
-      b.clone(*shift, mapping);
-    return b.clone(*access.load, mapping)->getResult(0);
-  });
-  access.load->setOperands({rows, along});
-}
-
-void separateTileStore(const Access &access) {
-  auto emit = cast<EmitOp>(access.op);
-  Builder b(emit);
-  Shape length = domainOf(emit);
-  Value line = b.map(length, elementOf(access.buffer),
-                     [&](ValueRange along) { return b.evaluate(emit, along)[0]; });
-  Operation *yield = emit.getBody()->getTerminator();
-  b.setInsertionPoint(yield);
-  yield->setOperand(0, b.load(line, indicesOf(emit)[0]));
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(emit.getBody()->without_terminator())))
-    if (op.use_empty())
-      op.erase();
-}
-
 } // namespace
-
-void separateTileMoves(SweepOp sweep, const Schedule &schedule) {
-  if (!schedule.across)
-    return;
-  Value lineIndex = indicesOf(sweep)[*schedule.across];
-  for (EmitOp emit : sweep.getOps<EmitOp>())
-    if (Access store = accessesOf(emit).back(); store.tileAxis(lineIndex))
-      if (!onlyCopies(emit) || accessesOf(emit).size() > 1 || !isPointwise(emit, loadsIn(emit)[0]))
-        separateTileStore(store);
-  for (Operation &op : *sweep.getBody())
-    if (isa<EmitOp>(op) || (isa<MapOp>(op) && !onlyCopies(&op)))
-      for (const Access &access : accessesOf(&op))
-        if (access.load && access.tileAxis(lineIndex))
-          separateTileLoad(access);
-}
 
 bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
   // A row that has just been read is in cache already.

@@ -13,9 +13,6 @@ struct BlockOfLines {
   Value scratch;
 };
 
-// Gives each access that a tile mover can do an op of its own, which only copies.
-void separateTileMoves(SweepOp sweep, const Schedule &schedule);
-
 void writeBlock(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines &lines,
                 const BlockOfLines &block);
 

@@ -103,9 +103,7 @@ private:
       auto emit = dyn_cast<EmitOp>(op);
       if (emit && reductionOf(emit))
         b.emit({}, emit.getDest(), /*unique=*/true, [&](ValueRange) {
-          Values yielded{b.load(mapping.lookup(reductionOf(emit).getResult()), {})};
-          llvm::append_range(yielded, line);
-          return yielded;
+          return concat(b.load(mapping.lookup(reductionOf(emit).getResult()), {}), line);
         });
       else if (emit)
         b.emit(count, emit.getDest(), /*unique=*/true,
@@ -128,9 +126,7 @@ private:
         if (!isArrayOp(&op))
           b.clone(op, finish);
       Value row = b.map(shapeOf(partials).back(), elementOf(partials), [&](ValueRange segment) {
-        Values place(line);
-        place.push_back(segment[0]);
-        return b.load(partials, place);
+        return b.load(partials, concat(line, segment));
       });
       finish.map(reduce.getInput(), row);
       b.clone(*reduce, finish);

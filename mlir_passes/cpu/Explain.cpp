@@ -6,6 +6,8 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <set>
+
 namespace sar {
 #define GEN_PASS_DEF_EXPLAIN
 #include "Passes.h.inc"
@@ -80,24 +82,25 @@ FileLineColLoc positionOf(Operation *op) {
   return dyn_cast<FileLineColLoc>(location);
 }
 
+// Loads and index arithmetic say little about where the time goes.
+bool computes(Operation *op) {
+  auto isIndex = [](Type type) { return type.isInteger(64); };
+  return isLineOp(op) ||
+         (!isa<LoadOp>(op) && !op->getNumRegions() && !llvm::all_of(op->getResultTypes(), isIndex));
+}
+
 void printSteps(SweepOp sweep, raw_ostream &out) {
-  std::string previous;
+  using Line = std::pair<StringRef, unsigned>;
+  std::set<Line> printed;
   for (Operation &op : *sweep.getBody()) {
-    SetVector<std::pair<StringRef, unsigned>> lines;
+    std::set<Line> lines;
     op.walk([&](Operation *inner) {
-      // Loads, stores and index arithmetic say little about where the time goes.
-      bool computes = isLineOp(inner) || (!isa<LoadOp>(inner) && !inner->getNumRegions() &&
-                                          !llvm::all_of(inner->getResultTypes(),
-                                                        [](Type t) { return t.isInteger(64); }));
-      if (FileLineColLoc position = positionOf(inner); position && computes && isArrayOp(&op))
+      if (FileLineColLoc position = positionOf(inner); position && computes(inner))
         lines.insert({position.getFilename(), position.getLine()});
     });
-    for (auto [file, line] : lines) {
-      // An inverse FFT's scale is not a step of its own.
-      std::string place = llvm::formatv("{0}:{1}", file, line);
-      if (place != std::exchange(previous, place) || isLineOp(&op))
-        out << llvm::formatv("  {0,-10} {1}\n", nameOf(&op), place);
-    }
+    for (const Line &line : lines)
+      if (printed.insert(line).second || isLineOp(&op))
+        out << llvm::formatv("  {0,-10} {1}:{2}\n", nameOf(&op), line.first, line.second);
   }
 }
 

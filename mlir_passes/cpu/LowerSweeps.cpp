@@ -4,6 +4,7 @@
 #include "cpu/BlockWriter.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
+#include "cpu/Tiles.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "support/Analysis.h"

@@ -81,10 +81,8 @@ SweepOp copyInto(Builder &b, Value source, Value dest) {
     length.push_back(lines.pop_back_val());
   return b.sweep(lines, dest, -1, [&](ValueRange line) {
     b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
-      Values place(line);
-      llvm::append_range(place, along);
-      place.insert(place.begin(), b.load(source, place));
-      return place;
+      Values place = concat(line, along);
+      return concat(b.load(source, place), place);
     });
   });
 }

@@ -35,14 +35,11 @@ Value callParameter(func::FuncOp kernel) {
 }
 
 Value callRuntime(Builder &b, const Twine &name, Type result, ValueRange arguments) {
-  Values all{callParameter(enclosingKernel(b))};
-  llvm::append_range(all, arguments);
-  return callFunction(b, name, result, all);
+  return callFunction(b, name, result, concat(callParameter(enclosingKernel(b)), arguments));
 }
 
 void reportFailure(Builder &b, CheckOp check, Value block) {
-  Values arguments{block, b.index(check.getId())};
-  llvm::append_range(arguments, check.getDetails());
+  Values arguments = concat({block, b.index(check.getId())}, check.getDetails());
   arguments.resize(4, b.index(0));
   callRuntime(b, "sar_fail", {}, arguments);
 }

@@ -169,13 +169,6 @@ private:
     return blended;
   }
 
-  static Values concat(ValueRange first, ValueRange second, ValueRange third = {}) {
-    Values all(first);
-    llvm::append_range(all, second);
-    llvm::append_range(all, third);
-    return all;
-  }
-
   Values runFor(scf::ForOp loop, Value mask) {
     Lanes from = lanesOf(loop.getLowerBound()), to = lanesOf(loop.getUpperBound()),
           step = lanesOf(loop.getStep());

@@ -2,6 +2,13 @@
 
 namespace sar {
 
+Values concat(ValueRange first, ValueRange second, ValueRange third) {
+  Values all(first);
+  llvm::append_range(all, second);
+  llvm::append_range(all, third);
+  return all;
+}
+
 static Value constant(Builder &b, Type type, TypedAttr element) {
   if (auto vector = dyn_cast<VectorType>(type))
     element = DenseElementsAttr::get(vector, element);

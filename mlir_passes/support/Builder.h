@@ -7,6 +7,8 @@ namespace sar {
 
 using Values = SmallVector<Value, 4>;
 
+Values concat(ValueRange first, ValueRange second, ValueRange third = {});
+
 class Builder : public ImplicitLocOpBuilder {
 public:
   // Inserts before `op`, with its source position.

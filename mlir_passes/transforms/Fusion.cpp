@@ -243,7 +243,8 @@ void inlineViews(func::FuncOp kernel) {
 
 void fuseSingleUses(func::FuncOp kernel) {
   // Last first: every op is then copied once, and a map sees its readers already fused.
-  for (MapOp map : llvm::reverse(mapsIn(kernel))) {
+  SmallVector<MapOp> maps = mapsIn(kernel);
+  for (MapOp map : llvm::reverse(maps)) {
     if (map->use_empty()) {
       if (!canFail(map))
         map.erase();

@@ -79,12 +79,6 @@ public:
   }
 
 private:
-  static Values prepend(Value first, ValueRange rest) {
-    Values all{first};
-    llvm::append_range(all, rest);
-    return all;
-  }
-
   Shape batchedShape(Shape shape) {
     shape.insert(shape.begin(), trips);
     return shape;
@@ -95,7 +89,7 @@ private:
     if (value == loop.getInductionVar())
       return b.add(b.mul(iteration, loop.getStep()), loop.getLowerBound());
     if (Value all = batched.lookup(value))
-      return b.load(all, prepend(iteration, indices));
+      return b.load(all, concat(iteration, indices));
     return isa<TensorType>(value.getType()) ? b.load(value, indices) : value;
   }
 
@@ -127,7 +121,7 @@ private:
     for (Operation &copied : *b.getInsertionBlock())
       for (LoadOp load : loadsIn(&copied))
         if (Value all = batched.lookup(load.getSource()))
-          load->setOperands(prepend(all, prepend(iteration, load.getIndices())));
+          load->setOperands(concat(all, iteration, load.getIndices()));
     return results;
   }
 

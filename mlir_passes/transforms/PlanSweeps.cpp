@@ -141,9 +141,8 @@ private:
       b.emit(lengthOf(shapeOf(result), member.resultRoles()), destOf[op], /*unique=*/true,
              [&](ValueRange along) {
                Value line = lineOf.lookup(op);
-               Values yielded{line ? b.load(line, along) : compute(along)};
-               yielded.append(spread(member.resultRoles(), along));
-               return yielded;
+               Value element = line ? b.load(line, along) : compute(along);
+               return concat(element, spread(member.resultRoles(), along));
              });
   }
 

@@ -1,0 +1,54 @@
+#include "cpu/Tiles.h"
+
+#include "support/Analysis.h"
+
+namespace sar {
+
+Values tilePlace(Builder &b, const Access &access, Value along, IRMapping mapping) {
+  mapping.map(indicesOf(access.op)[0], along);
+  if (Operation *shift = access.indices.back().getDefiningOp())
+    b.clone(*shift, mapping);
+  return llvm::map_to_vector<4>(access.indices,
+                                [&](Value v) { return mapping.lookupOrDefault(v); });
+}
+
+// Whether `op` does nothing but yield what it loads.
+static bool onlyCopies(Operation *op) {
+  SmallVector<LoadOp> loads = loadsIn(op);
+  return loads.size() == 1 && yieldedBy(op)[0] == loads[0] && !canFail(op) && !isReduced(op);
+}
+
+static void separateLoad(const Access &access) {
+  Builder b(access.op);
+  Value rows = b.map(domainOf(access.op), elementOf(access.buffer), [&](ValueRange along) {
+    return b.load(access.buffer, tilePlace(b, access, along[0]));
+  });
+  access.load->setOperands({rows, indicesOf(access.op)[0]});
+}
+
+static void separateStore(EmitOp emit, const Access &access) {
+  Builder b(emit);
+  Value line = b.map(domainOf(emit), elementOf(access.buffer),
+                     [&](ValueRange along) { return b.evaluate(emit, along)[0]; });
+  b.emit(domainOf(emit), emit.getDest(), /*unique=*/true, [&](ValueRange along) {
+    return concat(b.load(line, along), tilePlace(b, access, along[0]));
+  });
+  emit.erase();
+}
+
+void separateTileMoves(SweepOp sweep, const Schedule &schedule) {
+  if (!schedule.across)
+    return;
+  Value lineIndex = indicesOf(sweep)[*schedule.across];
+  for (EmitOp emit : llvm::to_vector(sweep.getOps<EmitOp>()))
+    if (Access store = accessesOf(emit).back(); store.tileAxis(lineIndex))
+      if (!onlyCopies(emit) || accessesOf(emit).size() > 1 || !isPointwise(emit, loadsIn(emit)[0]))
+        separateStore(emit, store);
+  for (Operation &op : *sweep.getBody())
+    if (isa<EmitOp>(op) || (isa<MapOp>(op) && !onlyCopies(&op)))
+      for (const Access &access : accessesOf(&op))
+        if (access.load && access.tileAxis(lineIndex))
+          separateLoad(access);
+}
+
+} // namespace sar
