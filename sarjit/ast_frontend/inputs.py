@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from sarjit.ast_frontend.arrays import Array, Base, Walk, along, order_of_strides, row_major
+from sarjit.ast_frontend.arrays import Array, Base, Walk, along, order_of_strides
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import DType, Node, Tensor
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
@@ -178,7 +178,7 @@ def _overlapping(host: HostValue, group: list[HostValue], is_copy: bool) -> tupl
     current.host.require(f"len({{1}}) == {size} and distance({{0}}, {{1}}) == {offset}", host, span)
     shared = next((i.array for i in current.inputs if i.buffer.key == buffer.key), None)
     if alike:
-        return buffer, dataclasses.replace(shared) if shared else _laid_out(buffer, dtype)
-    base = shared.base if shared else _base(buffer, dtype, (size,), row_major((size,)))
+        return buffer, _laid_out(buffer, dtype) if shared is None else dataclasses.replace(shared)
+    base = _base(buffer, dtype, (size,)) if shared is None else shared.base
     steps = tuple(enumerate(stride // dtype.itemsize for stride in example.strides))
     return buffer, Array(base, example.shape, (Walk(offset, steps),))

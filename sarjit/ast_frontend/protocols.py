@@ -249,7 +249,11 @@ def _array_attribute(value: Any, name: str) -> Any:
     for owner in (f"numpy.ndarray.{name}", f"numpy.{name}"):
         # These methods work in place, unlike the functions of the same names.
         differs = owner == f"numpy.{name}" and name in ("sort", "partition", "resize", "compress")
-        if owner in declarations and not differs and (hasattr(np.ndarray, name) or "ndarray" in owner):
+        if (
+            owner in declarations
+            and not differs
+            and (hasattr(np.ndarray, name) or "ndarray" in owner)
+        ):
             return Method(declarations[owner], value)
     if hasattr(np.ndarray, name) or hasattr(int, name) or hasattr(float, name):
         if host_of(value):
@@ -265,7 +269,11 @@ def _object_attribute(value: Record | HostObject, name: str) -> Any:
     if is_own and not name_of(stage().host.example(kind)):
         return stage().dispatch(admit(kind.attribute(name).attribute("fget")), (value,), {})
     if isinstance(value, HostObject):
-        return admit(value.host.attribute(name))
+        host = value.host.attribute(name)
+        if isinstance(member, FunctionType) and name not in getattr(value.example, "__dict__", ()):
+            stage().host.require("{}.__self__ is {}", host, value.host)
+            return Method(admit(host.attribute("__func__")), value)
+        return admit(host)
     found = admit(kind.attribute(name))
     return Method(found, value) if isinstance(member, FunctionType) else found
 

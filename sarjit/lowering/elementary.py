@@ -157,7 +157,7 @@ COMPLEX_FORMS: dict[str, Callable[[Number], Number]] = {
     "log": log,
     "log2": lambda z: scale(log(z), like(z.real, 1 / math.log(2))),
     "log10": lambda z: scale(log(z), like(z.real, 1 / math.log(10))),
-    "log1p": lambda z: log(z + 1),
+    "log1p": lambda z: make_complex(emit("math.log", absolute(z + 1)), angle(z + 1)),
     "sin": _rotated(sinh),
     "cos": lambda z: cosh(_times_i(z)),
     "tan": _rotated(tanh),

@@ -9,7 +9,15 @@ import numpy as np
 
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.library import name_of
-from sarjit.ast_frontend.objects import Deferred, HostObject, ListValue, Maybe, Record, definite
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    HostObject,
+    ListValue,
+    Maybe,
+    Record,
+    definite,
+)
 from sarjit.ast_frontend.protocols import attribute, entries, items, kind_of, plain, truth
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
 from sarjit.ast_frontend.setup import defer
@@ -142,6 +150,8 @@ def _operate(name: str, *operands: Any) -> Any:
     if name == "mul" and any(map(_is_sequence, operands)) and any(map(is_number, operands)):
         sequence, count = (a, b) if _is_sequence(a) else (b, a)
         return _like(sequence, items(sequence) * operator.index(count))
+    if name == "or_" and all(issubclass(kind_of(value), Mapping) for value in operands):
+        return DictValue(entries(a) | entries(b))
     if name == "add" and _is_sequence(a) and _is_sequence(b):
         return _like(a, items(a) + items(b))
     is_numpy = any(_is_numeric(value) and not is_weak(value) for value in operands)

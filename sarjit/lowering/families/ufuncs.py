@@ -73,12 +73,17 @@ def _log_of_sum(exp: str, unit: float) -> Rule:
     return rule
 
 
+def _magnitude(x: Number) -> Number:
+    return cast(abs(x), f"u{dtype_of(x).itemsize}")
+
+
 def _gcd(a: Number, b: Number) -> Number:
-    return repeat((abs(a), abs(b)), lambda s: s[1] != 0, lambda s: (s[1], s[0] % s[1]))[0]
+    pair = _magnitude(a), _magnitude(b)
+    return repeat(pair, lambda s: s[1] != 0, lambda s: (s[1], s[0] % s[1]))[0]
 
 
 def _bit_count(x: Number) -> Number:
-    bits = cast(abs(x), f"u{dtype_of(x).itemsize}")
+    bits = _magnitude(x)
     count = repeat(
         (like(bits, 0), bits), lambda s: s[1] != 0, lambda s: (s[0] + 1, s[1] & s[1] - 1)
     )
@@ -156,7 +161,7 @@ RULES: dict[str, Rule] = {
     "logaddexp": _log_of_sum("math.exp", 1),
     "logaddexp2": _log_of_sum("math.exp2", 1 / math.log(2)),
     "gcd": _gcd,
-    "lcm": lambda a, b: abs(a) // _gcd(a, b) * abs(b),
+    "lcm": lambda a, b: _magnitude(a) // _gcd(a, b) * _magnitude(b),
     "ldexp": elementary.ldexp,
     "frexp": elementary.frexp,
     "modf": _modf,

@@ -1,0 +1,134 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import sarjit
+from sarjit.lowering import lower
+
+X = np.ones(4)
+COUNT = 0
+
+
+def refused(function, *arguments):
+    with pytest.raises(sarjit.CompileError) as caught:
+        lower(function, arguments)
+    return caught.value
+
+
+def marked(error):
+    """The text that the caret of the innermost position is under."""
+    text, caret = str(error.position).splitlines()[1:]
+    return text[caret.index("^") : len(caret)]
+
+
+def test_mismatched_shapes_show_the_line_and_each_call_that_led_there():
+    def helper(a, b):
+        return 1 + (a * b)
+
+    def kernel(x):
+        return helper(x, x[1:])
+
+    error = refused(kernel, X)
+    assert isinstance(error, ValueError)
+    assert (error.filename, error.lineno) == (__file__, helper.__code__.co_firstlineno + 1)
+    assert marked(error) == "a * b"
+    assert "(4,) (3,)" in str(error)
+    assert "return helper(x, x[1:])" in str(error)
+    copied = pickle.loads(pickle.dumps(error))
+    assert isinstance(copied, ValueError)
+    assert str(copied) == str(error)
+
+
+def test_the_caret_counts_characters():
+    error = refused(lambda x: len("λλλ") + x[9], X)
+    assert isinstance(error, IndexError)
+    assert marked(error) == "x[9]"
+
+
+def test_an_error_in_a_composed_declaration_points_at_the_call():
+    error = refused(lambda x: 2 * np.ptp(x, 3), X)
+    assert marked(error) == "np.ptp(x, 3)"
+    assert error.position.caller is None
+
+
+def guarded(x):
+    try:
+        return x
+    finally:
+        pass
+
+
+def generator(x):
+    yield x
+
+
+def counts(x):
+    global COUNT
+    COUNT += 1
+
+
+def endless(x):
+    return endless(x) if x[0] > 0 else x
+
+
+def two_dtypes(x):
+    return x.astype(np.float32) if x[0] > 0 else x
+
+
+def maybe_an_alias(x):
+    y = x if x[0] > 0 else x * 2
+    y[0] = 0
+
+
+def stale(x):
+    a = x * 2
+    b = a if x[0] > 0 else x * 3
+    b[0] = 0
+    return a
+
+
+def reused_buffer(x):
+    rows, row = [], np.zeros(2)
+    for i in range(int(x[0])):
+        row[0] = i
+        rows.append(row)
+    return np.array(rows)
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (guarded, "try statement"),
+        (generator, "generator"),
+        (counts, "global 'COUNT'"),
+        (endless, "recursion"),
+        (two_dtypes, "float32 array on one path"),
+        (maybe_an_alias, "depends on the path"),
+        (stale, "depends on the path"),
+        (reused_buffer, "put it in a list"),
+        (lambda x: np.random.normal(size=4), "normal"),
+        (lambda x: np.linalg.eig(np.diag(x)), "numpy.linalg.eig is not supported"),
+        (lambda x: np.bartlett(3) * np.vander(np.arange(600)), "too large for set-up"),
+        (lambda x: x.sum(axis=int(x[0])), "known when the kernel is compiled"),
+        (lambda x: x.astype(np.float16), "float16"),
+        (lambda x: np.pad(x, 1, "median"), "padding mode"),
+        (lambda x: np.zeros(3, like=x), "this call of numpy.zeros"),
+        (lambda x: lambda: x, "cannot leave the kernel"),
+    ],
+)
+def test_what_is_left_out_is_named(function, words):
+    error = refused(function, X)
+    assert words in str(error)
+    assert error.filename == __file__
+    assert "^" in str(error)
+
+
+@pytest.mark.parametrize("argument", [np.ones(2, np.float16), np.array(["a"]), np.ma.ones(2)])
+def test_an_unsupported_argument_is_pointed_at(argument):
+    assert marked(refused(lambda x, samples: x, X, argument)) == "samples"
+
+
+def test_the_callers_containers_are_not_changed():
+    assert "cannot change a list" in str(refused(lambda log: log.append(1), []))
+    assert "cannot change a dict" in str(refused(lambda table: table.update(a=1), {}))

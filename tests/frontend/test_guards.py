@@ -1,0 +1,167 @@
+import gc
+import sys
+import weakref
+
+import numpy as np
+import pytest
+
+import sarjit
+from sarjit.lowering import lower
+
+GAIN = 2.0
+TAPER = np.ones(3)
+
+
+def shaped(x):
+    return x + 1
+
+
+def uses_globals(x):
+    return shaped(x) * GAIN * TAPER
+
+
+def test_globals_closures_and_helpers_mean_what_they_mean_at_the_call(monkeypatch):
+    module, x = sys.modules[__name__], np.arange(3.0)
+    kernel = sarjit.jit(uses_globals)
+    kernel(x)
+    monkeypatch.setattr(module, "GAIN", 5.0)
+    monkeypatch.setattr(module, "TAPER", np.arange(3.0))
+    TAPER[0] = 7
+    np.testing.assert_array_equal(kernel(x), uses_globals(x))
+    assert len(kernel.signatures) == 1
+    for helper in (lambda x: x - 1, np.negative):
+        monkeypatch.setattr(module, "shaped", helper)
+        np.testing.assert_array_equal(kernel(x), uses_globals(x))
+
+    offset = 1
+    closure = sarjit.jit(lambda x: x + offset)
+    closure(x)
+    offset = 4
+    np.testing.assert_array_equal(closure(x), x + 4)
+
+
+def test_only_the_size_that_scalars_lead_to_is_specialised_on():
+    kernel = sarjit.jit(lambda length, rate: np.arange(int(length * rate)) / rate)
+    np.testing.assert_array_equal(kernel(1.0, 4.5), np.arange(4) / 4.5)
+    np.testing.assert_array_equal(kernel(2.0, 2.25), np.arange(4) / 2.25)
+    assert len(kernel.signatures) == 1
+    assert kernel(3.0, 2.25).shape == (6,)
+
+
+def test_a_window_moves_without_recompiling():
+    kernel, x = sarjit.jit(lambda x, k: x[k : k + 3] * 1), np.arange(9)
+    for k in (0, 4, -5):
+        np.testing.assert_array_equal(kernel(x, k), x[k : k + 3])
+    assert len(kernel.signatures) == 1
+    np.testing.assert_array_equal(kernel(x, 7), x[7:])
+
+
+def test_a_branch_on_a_scalar_is_specialised_only_if_its_sides_differ():
+    def joined(x, level):
+        return x * level if level > 1 else x + level
+
+    def apart(x, level):
+        return x[:2] * level if level > 1 else x.astype(np.float32)
+
+    x = np.arange(3.0)
+    for function, count in ((joined, 1), (apart, 2)):
+        kernel = sarjit.jit(function)
+        for level in (2.0, 0.5, 3.0, 0.0):
+            np.testing.assert_array_equal(kernel(x, level), function(x, level), strict=True)
+        assert len(kernel.signatures) == count
+
+
+def test_set_up_code_that_fails_on_one_call_can_succeed_on_the_next():
+    def lookup(x, table, rate):
+        if rate == 0:
+            raise ValueError("no rate")
+        if x[0] > 0:
+            return table["gain"] * np.ones(int(4 / rate)).sum()
+        return x[0]
+
+    kernel, x = sarjit.jit(lookup), np.ones(1)
+    assert kernel(-x, {}, 2.0) == -1
+    with pytest.raises(KeyError):
+        kernel(x, {}, 2.0)
+    assert kernel(x, {"gain": 3.0}, 2.0) == 6
+    with pytest.raises(ValueError, match="no rate"):
+        kernel(x, {"gain": 3.0}, 0.0)
+
+
+def shift_in(target, source):
+    target[...] = source * 2
+    target += source
+    return source.sum()
+
+
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda a: (a, a),
+        lambda a: (a[1:], a[:-1]),
+        lambda a: (a[:, ::2], a[:, 1::2]),
+        lambda a: (a.T, a[::-1]),
+    ],
+)
+def test_arguments_that_overlap(views):
+    kernel = sarjit.jit(shift_in)
+    actual, expected = np.arange(16.0).reshape(4, 4), np.arange(16.0).reshape(4, 4)
+    kernel(views(actual.copy())[0], views(actual.copy())[1])
+    assert kernel(*views(actual)) == shift_in(*views(expected))
+    np.testing.assert_array_equal(actual, expected)
+    assert kernel(views(actual)[0], views(actual.copy())[1]) == views(expected)[1].sum()
+
+
+def unaligned(values):
+    array = np.zeros(values.nbytes + 1, np.uint8)[1:].view(values.dtype).reshape(values.shape)
+    array[...] = values
+    return array
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [np.asfortranarray, unaligned, lambda a: a.astype(">f8"), lambda a: a[::-1, ::2]],
+)
+def test_any_layout_is_read_and_written(layout):
+    def update(x):
+        x[0] += x[1]
+        return x * 2
+
+    actual, expected = (layout(np.arange(12.0).reshape(3, 4)) for _ in range(2))
+    np.testing.assert_array_equal(sarjit.jit(update)(actual), update(expected))
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_a_read_only_argument_is_read_but_never_written():
+    x = np.broadcast_to(np.arange(3.0), (2, 3))
+    np.testing.assert_array_equal(sarjit.jit(lambda x: x + 1)(x), x + 1)
+    kernel, frozen = sarjit.jit(lambda x: x.fill(1)), np.zeros(3)
+    kernel(np.zeros(3))
+    frozen.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        kernel(frozen)
+
+
+def test_returned_views_share_memory_as_numpys_do():
+    def views(x):
+        y = x * 2
+        return x, x[int(x[0, 1])], x.T.imag, y, y[:, ::-1], x.copy()
+
+    x = np.arange(6).reshape(2, 3) * (1 + 1j)
+    with pytest.warns(np.exceptions.ComplexWarning):
+        expected = views(x)
+    same, row, imag, y, turned, copied = results = sarjit.jit(views)(x)
+    np.testing.assert_equal(results, expected)
+    assert same is x
+    assert np.shares_memory(row, x) and np.shares_memory(imag, x) and np.shares_memory(y, turned)
+    assert not np.shares_memory(copied, x)
+
+
+def test_a_program_does_not_keep_its_example_alive():
+    x = np.ones(3)
+    reference = weakref.ref(x)
+    program = lower(uses_globals, (x,))
+    del x
+    gc.collect()
+    assert reference() is None
+    assert program.signature == "(float64[3])"

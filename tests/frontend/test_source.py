@@ -1,0 +1,53 @@
+import importlib.util
+import linecache
+
+import numpy as np
+import pytest
+
+import sarjit
+from sarjit.ast_frontend.source import remember
+from sarjit.lowering import lower
+
+X = np.ones(3)
+
+
+def load(path, text):
+    path.write_text(text)
+    specification = importlib.util.spec_from_file_location("edited", path)
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
+
+
+def test_lambdas_that_share_a_line_or_span_several():
+    plus, times = (lambda x: x + 2), (lambda x: (lambda y: y * 3)(x))
+    spread = lambda x: (  # noqa: E731
+        x - 5
+    )  # fmt: skip
+    assert [sarjit.jit(f)(1.0) for f in (plus, times, spread)] == [3, 3, -4]
+
+
+def test_the_text_that_python_loaded_is_the_text_compiled(tmp_path):
+    path = tmp_path / 'a "quoted" é.py'
+    module = load(path, "def f(x):\n    return x + 1\n")
+    remember(module.f)
+    path.write_text("def f(x):\n    return x - 100\n")
+    linecache.clearcache()
+    assert sarjit.jit(module.f)(1.0) == 2
+
+
+def test_an_edit_that_lost_the_loaded_text_is_refused(tmp_path):
+    module = load(tmp_path / "edited.py", "def f(x):\n    return x + 1\n")
+    (tmp_path / "edited.py").write_text("def f(x):\n    return x - 1\n")
+    with pytest.raises(sarjit.CompileError, match="has changed since"):
+        lower(module.f, (X,))
+
+
+def test_a_notebook_cell_has_source_and_plain_exec_has_none(monkeypatch):
+    text = "import numpy as np\ndef f(x):\n    assert x > 0\n    return np.sqrt(x)\n"
+    namespace = {}
+    exec(compile(text, "<cell 1>", "exec"), namespace)
+    with pytest.raises(sarjit.CompileError, match="not available"):
+        lower(namespace["f"], (4.0,))
+    monkeypatch.setitem(linecache.cache, "<cell 1>", (0, None, text.splitlines(True), "<cell 1>"))
+    assert sarjit.jit(namespace["f"])(4.0) == 2

@@ -1,0 +1,188 @@
+import numpy as np
+import pytest
+from .agreement import agrees, raises_alike, random
+
+
+def test_scalar_loops_and_stencils():
+    def stencil(x, w):
+        out = np.zeros_like(x)
+        total, count = 0, 0
+        for i in range(1, x.shape[0] - 1):
+            for j in range(w, x.shape[1] - w):
+                out[i, j] = x[i - 1 : i + 2, j - w : j + w + 1].mean() - x[i, j - 1]
+                if out[i, j] > 0:
+                    total += out[i, j]
+                    count += 1
+        return out, total, count
+
+    agrees(stencil, random((8, 12), "f4"), 2)
+
+
+def test_iteration_over_arrays_and_pairs():
+    def walk(x, y):
+        acc = 0
+        for k, (row, weight) in enumerate(zip(x, y), 1):
+            acc = acc + row * weight / k
+        for row in x:
+            row -= row.max()
+        for k in reversed(range(0, len(y), 3)):
+            y[k] += y[k - 1]
+        for a, b in [(1, 2.0), (3, 4.0)]:
+            acc += a * b
+        return acc, k, row.sum()
+
+    agrees(walk, random((20, 3)), random(21))
+
+
+@pytest.mark.parametrize("limit", [-9.0, 0.5, 1.2, 9.0])
+def test_break_continue_else_and_return(limit):
+    def search(x, limit):
+        skipped = 0
+        for i in range(len(x)):
+            if x[i] < -1:
+                skipped += 1
+                continue
+            for j in range(i):
+                if x[i] + x[j] > 2 * limit:
+                    if j % 2:
+                        return i, j, skipped
+                    break
+            else:
+                x[i] *= 2
+            if skipped > 4:
+                break
+        return -1, i, skipped
+
+    agrees(search, random(30), limit)
+
+
+def test_while_loops():
+    def iterate(x, n):
+        steps, size = 0, 1
+        while size < len(x):
+            size *= 2
+        while n != 1:
+            n = n // 2 if n % 2 == 0 else 3 * n + 1
+            steps += 1
+        guess = np.ones(size)[: len(x)]
+        while True:
+            better = (guess + np.abs(x) / guess) / 2
+            if np.abs(better - guess).max() < 1e-9:
+                break
+            guess = better
+        return steps, guess
+
+    kernel = agrees(iterate, random(5), 27)
+    agrees(kernel, random(5), 1)
+    assert len(kernel.signatures) == 1
+
+
+def test_buffers_that_swap():
+    def diffuse(start, rounds):
+        u, v = start.copy(), start.copy()
+        for _ in range(rounds):
+            v[1:-1] = (u[:-2] + u[2:]) / 2
+            u, v = v, u
+        return u, v
+
+    kernel = agrees(diffuse, random(8), 5)
+    agrees(kernel, random(8), 0)
+    assert len(kernel.signatures) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_branches_on_data(seed):
+    def choose(x):
+        if x[0] > 0:
+            y = x * 2
+            x[1] = 0
+        elif x[1] > 0 and not x[2] > 1:
+            y = x[::-1].copy()
+        else:
+            return x[:2] * 0, None
+        y[0] = 5
+        return y, y.sum() if x[3] > 0 or x[2] > 0 else None
+
+    agrees(choose, random(4, seed=seed + 2))
+
+
+def test_types_that_settle_after_an_iteration_or_never():
+    def settle(x):
+        previous, best, grown, level = None, -np.inf, x[:1, 0], x
+        for row in x:
+            if previous is not None:
+                best = max(best, (row - previous).sum())
+            previous = row
+            grown = np.concatenate([grown, row[:1]])
+        for _ in range(40):
+            x = x * np.float64(0.9)
+        while len(level) > 3:
+            level = level[::2] + 1
+        return best, grown, x, level
+
+    agrees(settle, random((40, 2), "f4"))
+
+
+def test_lists_that_loops_fill():
+    def collect(x):
+        lines, peaks, values = [], [], [0.0]
+        for i in range(len(x)):
+            lines.append(np.cumsum(x[i]))
+            for j in range(x.shape[1]):
+                if x[i, j] > 0.3:
+                    peaks.append((i, j))
+                    values.append(x[i, j])
+        squares = np.array([(row * row).sum() for row in x])
+        energy = sum(x[i, 0] ** 2 for i in range(len(x)))
+        odd = [i for i in range(len(x)) if x[i, 0] > 0]
+        return np.stack(lines), np.vstack(lines), peaks, np.array(values), squares, energy, odd
+
+    agrees(collect, random((20, 5)))
+
+
+def test_slices_whose_length_depends_on_the_counter():
+    def running(x, w):
+        out = np.empty(len(x))
+        for i in range(len(x)):
+            window = x[max(0, i - w) : i + w + 1]
+            out[i] = (window * np.arange(len(window))).sum() / window.size
+        for b in range(len(x) // w):
+            x[b * w : (b + 1) * w] -= x[b * w : (b + 1) * w].mean()
+        return out
+
+    agrees(running, random(20), 3)
+
+
+def test_assert_raise_and_print(capsys):
+    class OutOfSwath(Exception):
+        pass
+
+    def report(x, limit):
+        assert limit > 0, "the limit must be positive"
+        for i in range(len(x)):
+            if x[i] > limit:
+                raise OutOfSwath(f"sample {i} is {x[i]:.2f}, over {limit} in {x[:2]}")
+            if x[i] < -limit:
+                raise ValueError("sample %d is low" % i)
+        print("peak", x.max(), x[:2], f"{limit:5.1f}", sep="|")
+
+    x = np.linspace(0, 1, 20)
+    kernel = agrees(report, x, 2.0)
+    expected, actual = capsys.readouterr().out.splitlines()
+    assert actual == expected
+    assert str(raises_alike(kernel, x, 0.5)) == f"sample 10 is 0.53, over 0.5 in {x[:2]}"
+    assert str(raises_alike(kernel, -x, 0.5)) == "sample 10 is low"
+    raises_alike(kernel, x, -1.0)
+
+
+def test_a_fault_is_raised_only_on_the_path_that_has_it():
+    def risky(x):
+        if x[0] > 0:
+            found = 1
+        if x[1] > 0:
+            return x[7]
+        return x[0] * found
+
+    kernel = agrees(risky, np.array([1.0, -1]))
+    raises_alike(kernel, np.array([1.0, 1]))
+    raises_alike(kernel, np.array([-1.0, -1]))
