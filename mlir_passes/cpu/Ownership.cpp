@@ -151,6 +151,15 @@ private:
 } // namespace
 
 void assignOwners(func::FuncOp kernel) {
+  // Only a branch can hand on one tensor and free the other.
+  kernel.walk([](arith::SelectOp select) {
+    if (!isTensor(select))
+      return;
+    select.replaceAllUsesWith(Builder(select).branch(
+        select.getCondition(), select.getType(), [&] { return Values{select.getTrueValue()}; },
+        [&] { return Values{select.getFalseValue()}; })[0]);
+    select.erase();
+  });
   // Asking for a size must not keep a tensor alive.
   kernel.walk([](DimOp dim) {
     if (Operation *producer = dim.getSource().getDefiningOp())
