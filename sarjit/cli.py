@@ -18,7 +18,7 @@ def run_cache(options: argparse.Namespace) -> None:
         cache.clear()
     sizes = [status.st_size for _, status in cache.entries()]
     used = f"{sum(sizes) / 2**20:.1f} of {cache.MAX_BYTES // 2**20} MiB"
-    print(f"{cache.folder()}: {len(sizes)} kernels, {used}")
+    print(f"{cache.folder()}: {len(sizes)} kernel{'s' * (len(sizes) != 1)}, {used}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

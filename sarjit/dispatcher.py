@@ -13,6 +13,7 @@ import numpy as np
 
 from sarjit import cache as disk
 from sarjit import lowering
+from sarjit.ast_frontend.errors import CompileError
 from sarjit.backends import Backend, InternalError
 from sarjit.explanation import Explanation
 from sarjit.lowering.program import MISS, Program, fingerprint
@@ -81,7 +82,12 @@ class Kernel(Generic[R]):
                     variant.last_used = tick()
                     break
             else:
-                result = self._call_new_variant(key, tried, arguments, keywords, out)
+                try:
+                    result = self._call_new_variant(key, tried, arguments, keywords, out)
+                except CompileError as error:
+                    # It shows the user's own lines, which the compiler's frames would bury.
+                    error.__traceback__ = None
+                    raise
         if out is not None and result is not out:
             result = _copy_result(result, out)
         return result  # type: ignore[no-any-return]

@@ -3,7 +3,8 @@
 import linecache
 import re
 
-POSITION = re.compile(r"^[ \t]*(.+):(\d+)$", re.MULTILINE)
+# A step of a sweep: its name in a word or two, then a file and a line.
+POSITION = re.compile(r"^ +[a-z]+(?: [a-z]+)? +(.+):(\d+)$", re.MULTILINE)
 
 
 class Explanation(str):

@@ -1,0 +1,59 @@
+"""Compiled transforms of every short length and some long ones, against NumPy in complex128."""
+
+import numpy as np
+import pytest
+
+import sarjit
+
+TOLERANCES = {np.complex64: 2e-6, np.complex128: 1e-12}
+# Powers of two, smooth lengths, a prime's square, primes, and lengths with a large prime factor.
+LONG = [512, 1000, 1009, 2209, 3072, 4096, 7001, 9288, 16384, 19432]
+LINES = 19  # a whole block and part of another, at the widest level
+
+
+def noise(shape, dtype):
+    random = np.random.default_rng(shape)
+    return (random.standard_normal(shape) + 1j * random.standard_normal(shape)).astype(dtype)
+
+
+def transforms(forward, inverse, axis):
+    spectra = [np.fft.fft(x, axis=axis) for x in forward]
+    return spectra + [np.fft.ifft(x, axis=axis) for x in inverse]
+
+
+def check(shapes, axis, dtype):
+    rasters = [noise(shape, dtype) for shape in shapes]
+    forward, inverse = rasters[: len(rasters) // 2], rasters[len(rasters) // 2 :]
+    results = sarjit.jit(transforms)(forward, inverse, axis)
+    exact = transforms(*([x.astype(complex) for x in group] for group in (forward, inverse)), axis)
+    for actual, expected in zip(results, exact, strict=True):
+        assert (actual.shape, actual.dtype) == (expected.shape, dtype)
+        assert abs(actual - expected).max() <= TOLERANCES[dtype] * abs(expected).max(), actual.shape
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_every_length_on_each_axis(level, axis, dtype):
+    lengths = np.random.default_rng(axis).permutation([*range(1, 301), *LONG]).tolist()
+    for batch in np.array_split(lengths, 10):
+        check([(LINES, n) if axis else (n, LINES) for n in batch.tolist()], axis, dtype)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+def test_one_line(level, dtype):
+    check([(n,) for n in (1, 2, 60, 257, 4096, 7001, 2**18, 3, 100_003, 3072)], 0, dtype)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_a_cube(level, axis):
+    check([(6, 35, 17), (33, 4, 50)], axis, np.complex64)
+
+
+def test_transforms_and_sums_are_the_same_bits_for_any_number_of_threads(level):
+    def spectrum(x):
+        y = np.fft.fft2(x)
+        return y, y.sum(axis=0), y.sum(axis=1), y.sum()
+
+    x = noise((601, 750), np.complex64)
+    results = [sarjit.jit(spectrum, threads=n)(x) for n in (1, 2, 5)]
+    assert len({b"".join(part.tobytes() for part in result) for result in results}) == 1

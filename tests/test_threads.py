@@ -1,0 +1,114 @@
+"""The private OpenMP runtime: how many threads it uses, and how it lives with its neighbours."""
+
+import importlib.util
+import os
+import textwrap
+
+import pytest
+
+from sarjit.backends.cpu import threads
+
+FOCUS = """
+import os
+import numpy as np
+import sarjit
+
+x = np.random.default_rng(0).standard_normal((512, 1024)).view(complex)
+
+@sarjit.jit(threads=3)
+def spectrum(x):
+    return np.fft.fft2(x)
+
+def thread_count():
+    return len(os.listdir("/proc/self/task"))
+
+def use_sarjit():
+    np.testing.assert_allclose(spectrum(x), np.fft.fft2(x), atol=1e-9)
+"""
+
+NEIGHBOURS = {
+    "mkl_fft": """
+        import mkl_fft
+        np.testing.assert_allclose(mkl_fft.fft2(x), np.fft.fft2(x), atol=1e-9)
+    """,
+    "numba": """
+        import numba
+        numba.config.THREADING_LAYER = "omp"
+        np.testing.assert_array_equal(numba.njit(parallel=True)(lambda x: x + 1)(x), x + 1)
+    """,
+}
+
+
+@pytest.fixture
+def run(run_script):
+    return lambda *parts: run_script(FOCUS + "\n".join(map(textwrap.dedent, parts)))
+
+
+@pytest.mark.parametrize("sarjit_first", [True, False])
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_other_openmp_runtimes_work_in_either_order(run, name, sarjit_first):
+    if not importlib.util.find_spec(name):
+        pytest.skip(f"{name} comes with the bench extra")
+    # Threads that another runtime had started would be no new threads.
+    ours = "before = thread_count(); use_sarjit(); print(thread_count() - before)"
+    turns = [ours, NEIGHBOURS[name]] if sarjit_first else [NEIGHBOURS[name], ours]
+    assert run(*turns, *turns).split() == ["2", "0"]
+
+
+def test_a_call_changes_neither_the_environment_nor_the_global_symbols(run):
+    script = """
+        import ctypes, subprocess
+        before = subprocess.check_output("env")
+        use_sarjit()
+        print(subprocess.check_output("env") == before, hasattr(ctypes.CDLL(None), "omp_get_wtime"))
+    """
+    assert run(script) == "True False"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_works_after_a_call_and_idle_threads_sleep(run, method):
+    script = f"""
+        import multiprocessing, time
+
+        def idle_seconds(_):
+            time.sleep(0.2)  # for NumPy's own threads to settle
+            spectrum(x)
+            start = time.process_time()
+            time.sleep(0.2)
+            return time.process_time() - start
+
+        if __name__ == "__main__":
+            use_sarjit()
+            with multiprocessing.get_context("{method}").Pool(1) as pool:
+                np.testing.assert_array_equal(pool.apply(spectrum, [x]), spectrum(x))
+                print(max(idle_seconds(0), pool.apply(idle_seconds, [0])))
+    """
+    assert float(run(script)) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("variable", "quotas", "expected"),
+    [("", [], 8), ("3", [], 3), ("2,4", [], 2), ("64", [], 8), ("many", [], 8), ("0", [6, 5], 5)],
+)
+def test_the_default_is_the_tightest_limit(monkeypatch, variable, quotas, expected):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
+    monkeypatch.setattr(threads, "cgroup_quotas", lambda: quotas)
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    assert threads.default_threads.__wrapped__() == expected
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000\n"}, [2]),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000\n", "a/cpu.max": "400000 100000\n"}, [4]),
+        ("3:cpu:/a", {"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, [1]),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, []),
+    ],
+)
+def test_cgroup_quotas(tmp_path, membership, files, expected):
+    tree = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": membership, **tree}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(threads.cgroup_quotas(tmp_path)) == expected
