@@ -95,6 +95,9 @@ class Base(Cell):
         self.is_input = False
         # What a store outdates: bases that on some path are this memory, and lists that copied it.
         self.aliases: dict[Cell, tuple[HostValue, ...]] = {}
+        # For those that are inputs, where it is known: whether this is the path taken.
+        self.inputs: dict[Base, Number] = {}
+        self.doubt: NotStatic | None = None
 
     @property
     def version(self) -> Node:
@@ -106,10 +109,23 @@ class Base(Cell):
     def update(self, version: Node) -> None:
         journal = stage().journal
         for alias, conditions in self.aliases.items():
-            if isinstance(alias, Base) and alias.is_input:
+            if not (isinstance(alias, Base) and alias.is_input):
+                journal.set(alias, Stale(conditions))
+            elif alias in self.inputs:
+                stage().pin(*conditions)
+                journal.set(alias, _either(self.inputs[alias], version, alias.version))
+            else:
                 raise Stale(conditions).error()
-            journal.set(alias, Stale(conditions))
         journal.set(self, version)
+
+
+def _either(condition: Number, then: Node, otherwise: Node) -> Node:
+    graph, blocks = stage().graph, []
+    for tensor in (then, otherwise):
+        with graph.inside() as block:
+            graph.add("scf.yield", [tensor])
+        blocks.append(block)
+    return graph.add("scf.if", [node_of(condition)], [then.type], blocks)[0]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -187,6 +203,10 @@ class Array(Staged):
     @property
     def host(self) -> HostValue | None:
         return self.setup[0] if self.setup and self.setup[1] is self.base.value else None
+
+    @property
+    def doubt(self) -> NotStatic | None:  # type: ignore[override]
+        return self.base.doubt
 
     @property
     def ndim(self) -> int:

@@ -4,10 +4,13 @@ import ast
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
+from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
@@ -20,13 +23,14 @@ from sarjit.ast_frontend.objects import (
     DictValue,
     Extension,
     HostObject,
+    ListValue,
     Method,
     Record,
     definite,
     describe,
 )
 from sarjit.ast_frontend.protocols import adopt, attribute, entries, plain
-from sarjit.ast_frontend.scalars import Staged
+from sarjit.ast_frontend.scalars import Scalar, Staged, is_weak
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import (
     call_template,
@@ -79,7 +83,8 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
             f"{public_name(name)} is not supported in a kernel",
             "Call it outside the kernel, and pass in any result that is needed.",
         )
-    if host := host_call(name, arguments, keywords):
+    stores = "out" in keywords or len(arguments) > getattr(callee, "nin", len(arguments))
+    if not stores and (host := host_call(name, arguments, keywords)):
         return run_on_host(host, name)
     raise CompileError(
         f"{public_name(name)} is not supported on arrays or on values that change in a loop",
@@ -108,13 +113,41 @@ def _declared(declaration: Declaration, arguments: Arguments, keywords: Keywords
         result = _implement(declaration, arguments, keywords)
     except CompileError as error:
         fallback = None if isinstance(error, FaultyProgram) else host()
-        if fallback is None or not (declaration.spelling or is_pure(name)):
+        if fallback is None or "out" in keywords or not (declaration.spelling or is_pure(name)):
             raise
         return run_on_host(fallback, name)
     # Asked only now, since a function that stores to an argument makes it data.
     expression = host() if isinstance(result, Staged | tuple | list) else None
     result = remember(result, expression) if expression else result
+    if not name.startswith("staged."):
+        _pass_on_doubt(result, name, [*arguments, *keywords.values()])
     return result if declaration.raw else adopt(result)
+
+
+def _pass_on_doubt(result: Any, name: str, operands: list[Any]) -> None:
+    """If an operand's dtype depends on the path taken, so may the result's."""
+    if isinstance(result, tuple | list):
+        for item in result:
+            _pass_on_doubt(item, name, operands)
+    if not isinstance(result, Scalar | Array) or result.dtype.kind not in "fc" or is_weak(result):
+        return
+    flat = list(_flattened(operands))
+    doubt = next((value.doubt for value in flat if getattr(value, "doubt", None)), None)
+    if doubt is None or name == f"numpy.{result.dtype}":
+        return
+    for value in flat:
+        is_typed = isinstance(value, Staged | np.number) and not is_weak(value)
+        if isinstance(value, np.dtype | type) or (
+            is_typed and not getattr(value, "doubt", None) and value.dtype == result.dtype
+        ):
+            return
+    (result if isinstance(result, Scalar) else result.base).doubt = doubt
+
+
+def _flattened(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        items = value.value if isinstance(value, ListValue) else value
+        yield from _flattened(items) if isinstance(items, tuple | list) else [value]
 
 
 def _real_function(name: str) -> Any:
@@ -146,8 +179,8 @@ def _parameters(function: Callable[..., Any]) -> str:
 
 def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywords) -> Any:
     """A method of a string, a dtype or a set-up value, which changes nothing."""
-    template = "{}." + name + call_template(len(arguments), keywords)
-    operands = (instance, *arguments, *keywords.values())
+    template = "getattr({}, {})" + call_template(len(arguments), keywords)
+    operands = (instance, name, *arguments, *keywords.values())
     if name == "format" or (name == "join" and isinstance(instance, str | Deferred)):
         return defer(template, *operands)
     host = compose(template, operands)
@@ -285,7 +318,7 @@ def _instantiate(host: HostValue, kind: type, arguments: Arguments, keywords: Ke
         return record
     program.specialise(HostValue("tuple(signature({}).parameters)", host))
     given = inspect.signature(kind).bind(*arguments, **keywords).arguments
-    names = kind._fields if is_named_tuple else [field.name for field in dataclasses.fields(kind)]  # type: ignore[attr-defined, arg-type]
+    names = kind._fields if is_named_tuple else [field.name for field in dataclasses.fields(kind)]  # type: ignore[attr-defined]
     record = Record(host, {})
     for name in names:
         if name in given:

@@ -81,7 +81,10 @@ def settled(condition: Number) -> Number:
         low, high = bounds(condition)
         if low == high:
             return bool(low)
-        if condition.host and condition.host.key in stage().lessons.pinned:
+        # Trying both sides of each test would make a recursion take exponential time.
+        current = stage()
+        recurses = len(set(current.calls)) < len(current.calls)
+        if condition.host and (recurses or condition.host.key in current.lessons.pinned):
             return bool(condition)
     return condition
 

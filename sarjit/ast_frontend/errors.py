@@ -79,11 +79,11 @@ class FaultyProgram(CompileError):
         return faulty_program, (self.kind, self.message, self.position)
 
 
-def faulty_program(kind: type[Exception], message: str, position: Position | None) -> FaultyProgram:
+def faulty_program(kind: Any, message: str, position: Position | None) -> FaultyProgram:
     return _faulty_type(kind)(message, position=position)
 
 
 @functools.cache
-def _faulty_type(kind: type[Exception]) -> type[FaultyProgram]:
+def _faulty_type(kind: Any) -> type[FaultyProgram]:
     public = next(base for base in kind.__mro__ if not base.__module__.startswith("numpy._"))
     return type("CompileError", (FaultyProgram, public), {"kind": public, "__module__": "sarjit"})

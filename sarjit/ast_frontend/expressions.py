@@ -16,7 +16,7 @@ from sarjit.ast_frontend.setup import defer
 from sarjit.ast_frontend.source import Definition, Source
 from sarjit.ast_frontend.stage import PathEnds, Restart, call, stage
 
-OPERATORS = {
+OPERATORS: dict[Any, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
     **{ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor"},
     **{ast.BitAnd: "and_", ast.BitOr: "or_", ast.LShift: "lshift", ast.RShift: "rshift"},
@@ -56,7 +56,7 @@ def located(error: Exception, position: Position | None) -> Exception:
 
 
 class Expressions:
-    """With no `source`, the code is sarjit's own, and everything in it points at the user's call."""
+    """With no `source` the code is sarjit's own, and all of it points at the user's call."""
 
     def __init__(self, name: str, source: Source | None, scope: Scope) -> None:
         self.name = name

@@ -12,7 +12,7 @@ from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.state import now
 
 # Counts discarded attempts too. The longest real chains need a few thousand.
-MAX_OPERATIONS = 1_000_000
+MAX_OPERATIONS = 250_000
 
 T = TypeVar("T")
 DType = np.dtype[Any]
@@ -40,7 +40,7 @@ class Node:
     terms: "dict[Node | None, int] | None" = None  # an integer as a sum of multiples; None is 1
     implies: "tuple[Facts, Facts] | None" = None  # what a condition tells if false, and if true
     host: HostValue | None = None
-    operands: "Sequence[Node]" = ()
+    op: "Op | None" = None
 
     def __init__(self, type: DType | Tensor) -> None:
         self.type: Any = type
@@ -55,6 +55,12 @@ class Op:
     attributes: dict[str, Any]
     regions: Sequence["Block"]
     position: Position | None
+
+    def walk(self) -> Iterator["Op"]:
+        yield self
+        for block in self.regions:
+            for op in block.ops:
+                yield from op.walk()
 
 
 class Block:
@@ -98,9 +104,10 @@ class Graph:
             message = f"the function expands to more than {MAX_OPERATIONS} operations"
             raise TooLarge(CompileError(message, "Split it into several kernels.", self.position))
         results = [Node(type) for type in types]
+        op = Op(name, operands, results, attributes, regions, self.position)
+        self.block.ops.append(op)
         for result in results:
-            result.operands = operands
-        self.block.ops.append(Op(name, operands, results, attributes, regions, self.position))
+            result.op = op
         return results
 
     def pure(

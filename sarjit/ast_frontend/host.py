@@ -4,6 +4,7 @@ It is recorded while the function is interpreted, and runs before each launch wi
 `sarjit.lowering.host_support` in scope.
 """
 
+import keyword
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -28,7 +29,9 @@ class HostValue:
         return self.template.format(*operands) if self.operands else self.template
 
     def attribute(self, name: str) -> "HostValue":
-        return HostValue("{}." + name, self)
+        if name.isidentifier() and name.isascii() and not keyword.iskeyword(name):
+            return HostValue("{}." + name, self)
+        return HostValue("getattr({}, {})", self, HostValue(literal(name)))
 
     def item(self, key: Any) -> "HostValue":
         return HostValue("{}[{}]", self, HostValue(literal(key)))

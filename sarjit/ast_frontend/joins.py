@@ -32,7 +32,6 @@ from sarjit.ast_frontend.scalars import (
     assume,
     bounds,
     cast,
-    dtype_of,
     full_range,
     implied,
     is_imaginary,
@@ -54,6 +53,7 @@ def _conflict(name: str, one: str, other: str) -> NotStatic:
     return NotStatic(
         f"{name or 'this value'} is {one} on one path and {other} on another",
         "Give it the same type on every path, for instance with astype or a typed first value.",
+        stage().graph.position,
     )
 
 
@@ -91,16 +91,26 @@ class VersionSlot(Slot):
 
 
 class ScalarSlot(Slot):
-    """Python's numbers take the dtype of any NumPy scalar that they meet, as in `s = 0; s += x`."""
+    """Python's numbers take the dtype of any NumPy scalar that they meet, as in `s = 0; s += x`.
 
-    def __init__(self, values: Sequence[Any], name: str, condition: Scalar | None) -> None:
+    NumPy scalars of different precision take the wider, and cannot then decide a result's dtype.
+    """
+
+    def __init__(self, values: Sequence[Any], name: str, join: "Join") -> None:
         super().__init__(values)
         present = _present(values)
-        strong = list({dtype_of(value): 0 for value in present if not is_weak(value)})
-        if len(strong) > 1:
-            raise _conflict(name, str(strong[0]), str(strong[1]))
         self.type = np.result_type(*map(sample, present))
-        self.weak = not strong
+        self.weak = all(map(is_weak, present))
+        self.doubt = next(filter(None, (getattr(value, "doubt", None) for value in present)), None)
+        condition = join.condition
+        is_setup = condition is not None and condition.host is not None
+        compared = (value for value in present if is_setup or not is_weak(value))
+        kinds = list(dict.fromkeys(type(sample(value)) for value in compared))
+        if len(kinds) > 1:
+            self.doubt = _conflict(name, kinds[0].__name__, kinds[1].__name__)
+            families = {np.dtype(kind).kind for kind in kinds if kind is not np.int64}
+            if join.strict or families not in ({"f"}, {"c"}):
+                raise self.doubt
         self.condition = condition
         self.seen: list[tuple[Any, Any]] = []  # each path's value and its bounds
         if self.type.kind in "iu":
@@ -121,6 +131,7 @@ class ScalarSlot(Slot):
             present = _present(self.values)
             host = compose(CHOICE, [self.condition, present[0], present[-1]])
         self.value = Scalar(node, self.weak, host)
+        self.value.doubt = self.doubt
 
     def _keep_facts(self, node: Node, condition: Scalar) -> None:
         node.imaginary = all(is_imaginary(value) for value, _ in self.seen)
@@ -136,7 +147,7 @@ class ScalarSlot(Slot):
                     node.implies[outcome].extend(implied(node_of(self.seen[paths[0]][0]), outcome))
 
     def signature(self) -> Hashable:
-        return self.type, self.weak
+        return self.type, self.weak, self.doubt is None
 
 
 class ArraySlot(Slot):
@@ -160,10 +171,27 @@ class ArraySlot(Slot):
         ]
         fixed = [size if isinstance(size, int) else None for size in self.sizes]
         self.type = Tensor(first.dtype, tuple(fixed[axis] for axis in self.order))
+        self.doubt = next(filter(None, (array.doubt for array in present)), None)
+        self.inputs: dict[Base, Builder] = {}  # whether this is each input that it may be
+
+    def is_whole(self, array: Array) -> bool:
+        return array.permutation == self.order and array.base.type == self.type
+
+    def is_input(self, base: Base) -> list[Any] | None:
+        """Whether this is the whole of an input, on each path. None if it may be a part of it."""
+        flags = []
+        for array in self.values:
+            if array is ANY or (array.base is not base and base not in array.base.aliases):
+                flags.append(False)
+            elif self.is_whole(array) and (array.base is base or base in array.base.inputs):
+                flags.append(array.base.inputs.get(base, True))
+            else:
+                return None
+        return flags
 
     def node(self, path: int) -> Node:
         array = self.values[path]
-        if array is not ANY and array.permutation == self.order and array.base.type == self.type:
+        if array is not ANY and self.is_whole(array):
             node: Node = array.base.version
             return node
         shape = [0] * len(self.sizes) if array is ANY else array.shape
@@ -179,9 +207,11 @@ class ArraySlot(Slot):
             for axis, size in enumerate(self.sizes)
         ]
         self.value = Array.of(node, tuple(shape), self.order)
+        self.value.base.doubt = self.doubt
 
     def signature(self) -> Hashable:
-        return self.type, self.order, tuple(size is None for size in self.sizes)
+        dynamic = tuple(size is None for size in self.sizes)
+        return self.type, self.order, dynamic, self.doubt is None, frozenset(self.inputs)
 
 
 class Join:
@@ -208,6 +238,11 @@ class Join:
             elif isinstance(cell, ListValue):
                 require_one_form(cell, values)
             self._builders[cell] = self._merge([stale] if stale else values, cell.name)
+        for slot in [slot for slot in self.slots if isinstance(slot, ArraySlot)]:
+            for base in dict.fromkeys(source.array.base for source in stage().inputs):
+                flags = slot.is_input(base)
+                if flags and any(flag is not False for flag in flags):
+                    slot.inputs[base] = self._merge(flags, "")
 
     @property
     def types(self) -> list[Any]:
@@ -236,11 +271,13 @@ class Join:
             for value in _present(self.slots[k].values):
                 reasons += value.base.aliases.get(alias, ())
             base.aliases[alias] = alias.aliases[base] = tuple(reasons)
+            if flag := getattr(self.slots[k], "inputs", {}).get(alias):
+                base.inputs[alias] = flag()
         stage().journal.apply({cell: build() for cell, build in self._builders.items()})
 
-    def _aliases(self, first_path: int) -> set[tuple[int, Base | int]]:
+    def _aliases(self, first_path: int) -> dict[tuple[int, Base | int], None]:
         """For each array's slot, the older bases and the other slots that it may coincide with."""
-        found: set[tuple[int, Base | int]] = set()
+        found: list[tuple[int, Base | int]] = []
         for path in range(first_path, self._paths):
             bases = {
                 k: slot.values[path].base
@@ -248,10 +285,10 @@ class Join:
                 if isinstance(slot, ArraySlot) and slot.values[path] is not ANY
             }
             for k, base in bases.items():
-                family = {base, *(alias for alias in base.aliases if isinstance(alias, Base))}
-                found.update((k, member) for member in family if member.birth < self.start)
-                found.update((k, j) for j, other in bases.items() if j < k and other in family)
-        return found
+                family = [base, *(alias for alias in base.aliases if isinstance(alias, Base))]
+                found += [(k, member) for member in family if member.birth < self.start]
+                found += [(k, j) for j, other in bases.items() if j < k and other in family]
+        return dict.fromkeys(found)
 
     def is_older(self, value: Any) -> bool:
         """Whether a value was there before the paths parted, and so needs no carrying."""
@@ -279,9 +316,9 @@ class Join:
             if any(_split(value, absent)[0] is not True for value in present):
                 flags, inner = zip(*(_split(value, absent) for value in values), strict=True)
                 flag, value = self._merge(flags, name), self._merge(inner, name)
-                return lambda: Maybe(value(), flag(), absent)  # noqa: B023 (leaves the loop)
+                return lambda: Maybe(value(), flag(), absent)
         if all(map(is_number, present)):
-            return self._carry(ScalarSlot(values, name, self.condition))
+            return self._carry(ScalarSlot(values, name, self))
         for other in present:
             if type(other) is not type(first):
                 raise _conflict(name, describe(first), describe(other))

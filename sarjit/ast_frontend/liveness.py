@@ -27,7 +27,8 @@ def body_of(definition: Definition) -> list[ast.stmt]:
 
 
 def bound_names(*roots: ast.AST) -> Names:
-    names, private = set(), set()
+    names: set[str] = set()
+    private: set[ast.AST] = set()
     for node in own_nodes(*roots):
         if isinstance(node, ast.comprehension):
             private.update(ast.walk(node.target))

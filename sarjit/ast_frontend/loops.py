@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -115,9 +116,9 @@ class Frame(Statements):
         # A count in a global or a closure, as opposed to an argument, is part of the code.
         if isinstance(count, Scalar) and count.host and not count.host.from_argument:
             count = count.__index__() if short and count <= short else count
-        if not isinstance(count, Scalar) and (count <= short or not series.rolled):
-            if self._unroll_within_budget(count, iteration, unused, series.rolled):
-                return
+        is_short = not isinstance(count, Scalar) and (count <= short or not series.rolled)
+        if is_short and self._unroll_within_budget(count, iteration, unused, series.rolled):
+            return
 
         def unrolled() -> None:
             if count.__index__() > MOST_ITEMS:
@@ -211,15 +212,10 @@ class Frame(Statements):
 
         going = self.test(node.test)
         if not self._run_over_constants(going, step):
-            plans = [
-                *((peeled, True) for peeled in range(MOST_PEELED + 1)),
-                None,
-                (0, False),
-                (1, False),
-            ]
-            _first_that_compiles(
-                [lambda p=plan: rolled(going, *p) if p else unrolled(going) for plan in plans]  # type: ignore[misc]
-            )
+            attempts = [functools.partial(rolled, going, k, True) for k in range(MOST_PEELED + 1)]
+            attempts.append(functools.partial(unrolled, going))
+            attempts += [functools.partial(rolled, going, k, False) for k in (0, 1)]
+            _first_that_compiles(attempts)
         self._finish(node)
 
     def _run_over_constants(self, going: Number, step: Callable[[], Number]) -> bool:

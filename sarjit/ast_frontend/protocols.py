@@ -35,10 +35,9 @@ from sarjit.ast_frontend.scalars import (
     Scalar,
     cast,
     check,
-    dtype_of,
     is_number,
     is_weak,
-    select,
+    sample,
     weaken,
 )
 from sarjit.ast_frontend.setup import compose, host_of, remember
@@ -187,16 +186,12 @@ def _listed(value: Any) -> Sequence[Any]:
 
 def pick(listed: Sequence[Any], k: Int) -> Any:
     """The item at a position in range. Only like numbers can be chosen from at run time."""
-    if isinstance(k, Scalar) and all(map(is_number, listed)):
-        if len({(dtype_of(item), is_weak(item)) for item in listed}) == 1:
-            if not any(isinstance(item, Scalar) for item in listed) and len(listed) > 8:
-                chosen = call("numpy.array", list(listed)).load((k,))
-                return weaken(chosen) if is_weak(listed[0]) else chosen
-            chosen = listed[-1]
-            for position, item in enumerate(listed[:-1]):
-                chosen = select(k == position, item, chosen)
-            return chosen
-    return listed[k]
+    if not isinstance(k, Scalar) or not all(map(is_number, listed)):
+        return listed[k]
+    if len({type(sample(item)) for item in listed}) != 1:
+        return listed[k.__index__()]
+    chosen = call("numpy.array", list(listed)).load((k,))
+    return weaken(chosen) if is_weak(listed[0]) else chosen
 
 
 def items(value: Any) -> list[Any]:

@@ -51,6 +51,8 @@ class Item:
                 is_number(v) or (isinstance(v, Array) and is_static(v.shape)) for v in column
             ):
                 return None
+            if doubt := next(filter(None, (getattr(v, "doubt", None) for v in column)), None):
+                raise doubt
             shapes = {getattr(value, "shape", ()) for value in column}
             if len(shapes) > 1:
                 return None
@@ -99,14 +101,11 @@ class Rows:
         return parts if self.item.container is tuple else ListValue(parts)
 
     def resized(self, capacity: Int) -> "Rows":
-        tensors = []
-        for column in self.columns():
-            shape = (capacity, *column.shape[1:])
-            empty = generate(shape, column.dtype, lambda _: 0).base.version
-            tensors.append(
-                scatter(empty, column.shape, lambda i, c=column: (c.load(i), i), unique=True)
-            )  # type: ignore[misc]
-        return Rows(self.item, tuple(tensors), self.count)
+        def moved(column: Array) -> Node:
+            empty = generate((capacity, *column.shape[1:]), column.dtype, lambda _: 0).base.version
+            return scatter(empty, column.shape, lambda i: (column.load(i), i), unique=True)
+
+        return Rows(self.item, tuple(map(moved, self.columns())), self.count)
 
     def appended(self, owner: ListValue, item: Any) -> "Rows":
         """The list with one more item, for which there must be room."""

@@ -36,6 +36,9 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
 class Staged:
     """The operators of scalars and arrays. They mean what they mean in a kernel."""
 
+    # Set if NumPy's dtype depends on the path taken. Raised if the caller could see that dtype.
+    doubt: NotStatic | None = None
+
     __array_ufunc__ = None
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", True)
@@ -224,7 +227,7 @@ def part(value: Number, which: int) -> Number:
     return Scalar(result.node, is_weak(value))
 
 
-def make_complex(real: Number, imag: Number, imaginary: bool = False) -> Number:
+def make_complex(real: Number, imag: Number, *, imaginary: bool = False) -> Number:
     """A complex number from parts of one precision."""
     dtype = np.result_type(dtype_of(real), COMPLEX64)
     if not isinstance(real, Scalar) and not isinstance(imag, Scalar):

@@ -104,6 +104,9 @@ def _longest_line() -> int:
 def run_on_host(host: HostValue, name: str) -> Any:
     """The result of a set-up call, which the real function computes before each launch."""
     example = stage().host.example(host)
+    if example is None:
+        remedy = "Call it outside the kernel, or use an expression that returns its result."
+        raise CompileError(f"{public_name(name)} is not supported in a kernel", remedy)
     parts = example if isinstance(example, tuple | list) else [example]
     largest = max((math.prod(p.shape) for p in parts if isinstance(p, np.ndarray)), default=0)
     if largest > _longest_line():

@@ -223,7 +223,7 @@ class Statements(Expressions):
         for item in node.items:
             if item.optional_vars or not isinstance(self.visit(item.context_expr), Inert):
                 raise CompileError(
-                    "a with statement is supported only for np.errstate and warnings.catch_warnings",
+                    "the only with statements in a kernel are np.errstate and its like",
                     "Move it to the caller.",
                 )
         self.block(node.body)

@@ -21,8 +21,8 @@ What a staged declaration gets and gives:
   either. Operators and indexing mean what they do in a kernel; `call("numpy.sin", x)` is the rest.
 - Tuples, lists, dicts, strings, dtypes and None are Python's own.
 - `if x`, `range(x)` and `operator.index(x)` specialise the kernel on a set-up value, and refuse
-  data. `size(x)` lets data through as a dynamic size. `select`, `branch`, `fold` and `repeat` decide
-  at run time, on scalars within an element's function and on arrays too outside one.
+  data. `size(x)` lets data through as a dynamic size. `select`, `branch`, `fold` and `repeat`
+  decide at run time, on scalars within an element's function and on arrays too outside one.
 - Raise what NumPy would (ValueError...) for a faulty call, `check` for one that depends on data,
   and `CompileError` with a remedy for what is not supported. Positions are added for you.
 - To return an object with attributes or a `__call__`, derive it from `Extension`.
@@ -50,7 +50,7 @@ from sarjit.ast_frontend.arrays import (
 )
 from sarjit.ast_frontend.control import branch, fold, repeat
 from sarjit.ast_frontend.errors import CompileError
-from sarjit.ast_frontend.graph import Tensor
+from sarjit.ast_frontend.graph import Node, Tensor
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.objects import Extension, describe
@@ -179,16 +179,23 @@ def size(value: Any) -> Int:
     if not isinstance(value, Scalar) or value.host:
         return operator.index(value)
     # With `w` a constant, the length of `x[i - w : i + w]` may turn out to be one too.
-    pending, seen, setup = [value.node], set(), []
+    stage().pin(*_setup_sources(value.node))
+    return value
+
+
+def _setup_sources(node: Node) -> list[HostValue]:
+    """The set-up integers that go into a value without passing through an array."""
+    pending, seen, found = [node], set(), []
     while pending:
         node = pending.pop()
         if node not in seen and node.type in (INT64, BOOL):
             seen.add(node)
-            setup += [node.host] if node.host else []
-            is_opaque = node.host or any(isinstance(each.type, Tensor) for each in node.operands)
-            pending += [] if is_opaque else node.operands
-    stage().pin(*setup)
-    return value
+            if node.host:
+                found.append(node.host)
+            elif node.op:
+                operands = [each for op in node.op.walk() for each in op.operands]
+                pending += [] if any(isinstance(o.type, Tensor) for o in operands) else operands
+    return found
 
 
 def shape_of(specification: Any) -> Shape:

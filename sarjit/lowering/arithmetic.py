@@ -86,6 +86,11 @@ def _linear(weighted: list[tuple[Number, int]], build: Callable[[], Number]) -> 
     return result
 
 
+def _are_apart(a: Number, b: Number) -> bool:
+    """Whether working on the parts keeps something that is known about them."""
+    return bool(node_of(a).parts and node_of(b).parts) or (is_imaginary(a) and is_imaginary(b))
+
+
 def _by_parts(function: Callable[..., Number], a: Number, b: Number) -> Number:
     parts = function(a.real, b.real), function(a.imag, b.imag)
     return make_complex(*parts, imaginary=is_imaginary(a) and is_imaginary(b))
@@ -93,8 +98,7 @@ def _by_parts(function: Callable[..., Number], a: Number, b: Number) -> Number:
 
 def add(a: Number, b: Number) -> Number:
     if kind(a) == "c":
-        apart = node_of(a).parts and node_of(b).parts or is_imaginary(a) and is_imaginary(b)
-        return _by_parts(operator.add, a, b) if apart else emit("complex.add", a, b)
+        return _by_parts(operator.add, a, b) if _are_apart(a, b) else emit("complex.add", a, b)
     if kind(a) in "fb":
         return emit("arith.addf", a, b) if kind(a) == "f" else bitwise_or(a, b)
     if is_zero(a) or is_zero(b):
@@ -104,8 +108,7 @@ def add(a: Number, b: Number) -> Number:
 
 def subtract(a: Number, b: Number) -> Number:
     if kind(a) == "c":
-        apart = node_of(a).parts and node_of(b).parts or is_imaginary(a) and is_imaginary(b)
-        return _by_parts(operator.sub, a, b) if apart else emit("complex.sub", a, b)
+        return _by_parts(operator.sub, a, b) if _are_apart(a, b) else emit("complex.sub", a, b)
     if kind(a) == "f":
         return emit("arith.subf", a, b)
     if is_zero(b):
@@ -116,7 +119,7 @@ def subtract(a: Number, b: Number) -> Number:
 def negative(a: Number) -> Number:
     if kind(a) == "c":
         if node_of(a).parts or is_imaginary(a):
-            return make_complex(-a.real, -a.imag, is_imaginary(a))
+            return make_complex(-a.real, -a.imag, imaginary=is_imaginary(a))
         return emit("complex.neg", a)
     return emit("arith.negf", a) if kind(a) == "f" else subtract(like(a, 0), a)
 
@@ -347,6 +350,6 @@ def absolute(a: Number) -> Number:
 
 
 def conjugate(a: Number) -> Number:
-    if kind(a) != "c":
-        return a
-    return make_complex(a.real, -a.imag, True) if is_imaginary(a) else emit("complex.conj", a)
+    if is_imaginary(a):
+        return make_complex(a.real, -a.imag, imaginary=True)
+    return emit("complex.conj", a) if kind(a) == "c" else a

@@ -40,12 +40,7 @@ def build_program(
             raise error.args[0] from None
         except CompileError as error:
             # The user's own frames are in the message. The interpreter's would only bury it.
-            error.__suppress_context__, error.__context__, error.__cause__ = (
-                True,
-                error.__cause__,
-                None,
-            )
-            raise error.with_traceback(None)
+            raise error.with_traceback(None) from None
         finally:
             CURRENT.reset(token)
 
@@ -126,9 +121,10 @@ def _host_source(stage: Stage, results: Results, mutated: list[Input]) -> str:
     callbacks = "callbacks" if stage.callbacks else "None"
     if stage.callbacks:
         launch.append(f"callbacks = Callbacks({_lambdas(stage.callbacks)})")
-    passed = [*parameters, *(f"r{k}" for k in range(len(results.tensors)))]
+    buffers = [f"r{k}" for k in range(len(results.tensors))]
+    passed = ["callbacks.native" if stage.callbacks else "None", *parameters, *buffers]
     launch += [
-        f"status = launch({', '.join(['callbacks.native' if stage.callbacks else 'None', *passed])})",
+        f"status = launch({', '.join(passed)})",
         "if status is not None:",
         f"    raise failure(status, ({_lambdas(stage.failures)}), {callbacks})",
         *(f"{program.name(s.host)}[...] = {program.name(s.buffer)}" for s in mutated if s.is_copy),

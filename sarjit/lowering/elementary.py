@@ -203,8 +203,9 @@ def power(base: Number, exponent: Number) -> Number:
         return emit("math.powf", base, exponent)
     if not isinstance(base, Scalar) and is_real(base) and base.real > 0:
         return exp(scale(exponent, np.log(base.real)))
-    # The exponent magnifies the rounding of the logarithm.
-    result = exp(log(cast(base, COMPLEX128)) * cast(exponent, COMPLEX128))
+    # The exponential magnifies every rounding before it, so they are NumPy's: wide and unfused.
+    a, b = log(cast(base, COMPLEX128)), cast(exponent, COMPLEX128)
+    result = exp(make_complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real))
     at_zero = select(exponent.real > 0, 0j, complex(math.nan, math.nan))
     return select(exponent == 0, 1, select(base == 0, at_zero, result))
 

@@ -28,7 +28,7 @@ def prune(block: Block, used: set[Node]) -> None:
 
 
 def _has_effects(op: Op) -> bool:
-    return op.name in _EFFECTS or any(_has_effects(o) for block in op.regions for o in block.ops)
+    return any(inner.name in _EFFECTS for inner in op.walk())
 
 
 @functools.lru_cache(maxsize=1024)

@@ -16,16 +16,21 @@ LARGE_RESULT = 1 << 16
 
 
 class _Census(Exporter):
-    """Finds the arrays in a value."""
+    """Finds the arrays in a value, and refuses a dtype that depends on the path taken."""
 
     def __init__(self) -> None:
         self.arrays: dict[int, Array] = {}
 
     def scalar(self, value: Scalar) -> str:
-        return ""
+        return self._visible(value)
 
     def array(self, value: Array) -> str:
         self.arrays[id(value)] = value
+        return self._visible(value)
+
+    def _visible(self, value: Scalar | Array) -> str:
+        if value.doubt:
+            raise value.doubt
         return ""
 
 

@@ -76,8 +76,13 @@ def two_dtypes(x):
     return x.astype(np.float32) if x[0] > 0 else x
 
 
+def two_precisions(x):
+    gain = np.float32(x[1]) if x[0] > 0 else x[1]
+    return np.ones(2, np.float32) * gain
+
+
 def maybe_an_alias(x):
-    y = x if x[0] > 0 else x * 2
+    y = x[::-1] if x[0] > 0 else x * 2
     y[0] = 0
 
 
@@ -104,6 +109,8 @@ def reused_buffer(x):
         (counts, "global 'COUNT'"),
         (endless, "recursion"),
         (two_dtypes, "float32 array on one path"),
+        (two_precisions, "float32 on one path"),
+        (lambda x: np.place(np.ones(2), [1, 0], 5), "place is not supported"),
         (maybe_an_alias, "depends on the path"),
         (stale, "depends on the path"),
         (reused_buffer, "put it in a list"),

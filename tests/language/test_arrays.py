@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import scipy.fft
 import scipy.fftpack
-from .agreement import agrees, raises_alike, random
 from numpy.lib.stride_tricks import sliding_window_view
+
+from .agreement import agrees, raises_alike, random
 
 
 def test_creation():
@@ -135,7 +136,7 @@ def test_a_bad_index_raises():
     raises_alike(lambda x: x[x > 0] + x[x < 9], random(6))
 
 
-@pytest.mark.parametrize("dtype", "? u1 i4 f4 f8".split())
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "f4", "f8"])
 def test_reductions(dtype):
     def reduce(x):
         return (

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from .agreement import agrees, raises_alike, random
 
 
@@ -21,7 +22,7 @@ def test_scalar_loops_and_stencils():
 def test_iteration_over_arrays_and_pairs():
     def walk(x, y):
         acc = 0
-        for k, (row, weight) in enumerate(zip(x, y), 1):
+        for k, (row, weight) in enumerate(zip(x, y, strict=False), 1):
             acc = acc + row * weight / k
         for row in x:
             row -= row.max()
@@ -163,7 +164,7 @@ def test_assert_raise_and_print(capsys):
             if x[i] > limit:
                 raise OutOfSwath(f"sample {i} is {x[i]:.2f}, over {limit} in {x[:2]}")
             if x[i] < -limit:
-                raise ValueError("sample %d is low" % i)
+                raise ValueError("sample %d is low" % i)  # noqa: UP031
         print("peak", x.max(), x[:2], f"{limit:5.1f}", sep="|")
 
     x = np.linspace(0, 1, 20)
@@ -186,3 +187,47 @@ def test_a_fault_is_raised_only_on_the_path_that_has_it():
     kernel = agrees(risky, np.array([1.0, -1]))
     raises_alike(kernel, np.array([1.0, 1]))
     raises_alike(kernel, np.array([-1.0, -1]))
+
+
+@pytest.mark.parametrize("rounds", [0, 1, 4, 7])
+def test_an_argument_is_stored_to_only_on_the_paths_where_a_name_means_it(rounds):
+    def diffuse(u, w, rounds):
+        v = u.copy()
+        for _ in range(rounds):
+            v[1:-1] = (u[:-2] + u[2:]) / 2
+            u, v = v, u
+        while w.max() < rounds:
+            w = w * 2
+        w += u
+        return w + 0
+
+    assert "scf.for" in agrees(diffuse, random(8), random(8), rounds).to_mlir(
+        random(8), random(8), 9
+    )
+
+
+def test_scalars_of_two_precisions_meet_where_no_dtype_shows_it():
+    def interpolate(z, position):
+        out = np.zeros(len(position), z.dtype)
+        for i, p in enumerate(position):
+            k = int(p)
+            value = z[k] if k == len(z) - 1 else z[k] * (k + 1 - p) + z[k + 1] * (p - k)
+            out[i] = 2 * value
+        return out
+
+    agrees(interpolate, random(5, "c8"), np.linspace(0, 4, 9))
+
+
+@pytest.mark.parametrize("normalise", [False, True])
+def test_a_flag_that_decides_a_dtype_is_specialised_on(normalise):
+    agrees(lambda x, on: x / (np.sqrt(len(x)) if on else 1), random(3, "f4"), normalise)
+
+
+def test_a_size_from_a_loop_over_scalars_is_static():
+    def padded(x, n):
+        size = 1
+        while size < n:
+            size *= 2
+        return np.fft.fft(x, size)
+
+    assert "?" not in agrees(padded, random(5), 9).to_mlir(random(5), 9)

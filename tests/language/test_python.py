@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.signal
 import scipy.special
-from .agreement import agrees, random
 from numpy import pi
 from numpy.fft import fft as forward
 
 import sarjit
+
+from .agreement import agrees, random
 
 
 class Pulse(NamedTuple):
@@ -102,12 +103,12 @@ def test_lists_dicts_and_builtins():
         parts.append(parts.pop(0) + 1)
         parts += [x[::-1]]
         parts[0] = parts[0] - k
-        table = dict(a=1, b=k)
+        table = dict(a=1, b=k)  # noqa: C408
         table["c"] = table.pop("a") + (10, 20, 30)[k]
         pairs = [i * j for i, j in itertools.product(range(2), range(3))]
         total = sum(w * weights[i] for i, w in enumerate(weights))
         return (
-            *(parts[1:], table, pairs, total, list(map(abs, (k, -2))), x.shape[::-1] + (k,)),
+            *(parts[1:], table, pairs, total, list(map(abs, (k, -2))), x.shape[::-1] + x.shape),
             *(k in (1, 2), any(v > 0 for v in x), max(pairs), np.array(weights), x.tolist()),
         )
 
@@ -116,8 +117,9 @@ def test_lists_dicts_and_builtins():
 
 def test_import_spellings():
     def spelled(x):
-        import numpy.fft
         from math import sqrt as root
+
+        import numpy.fft
 
         with np.errstate(divide="ignore"):
             return forward(x) * pi + numpy.fft.ifft(x) * root(2) + np.finfo(x.dtype).eps

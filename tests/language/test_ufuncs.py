@@ -3,10 +3,11 @@ import math
 
 import numpy as np
 import pytest
-from .agreement import agrees, raises_alike, random
 
 import sarjit
 from sarjit.lowering.families.ufuncs import RULES
+
+from .agreement import agrees, raises_alike, random
 
 UFUNCS = [getattr(np, name) for name in RULES]
 REALS = [0.0, -0.0, 1.0, -1.0, 0.5, -0.3, 2.5, -3.5, 7.0, 1e-12, 40.0, np.inf, -np.inf, np.nan]
@@ -23,7 +24,7 @@ def samples(dtype):
     if kind == "b":
         return np.array([False, True])
     limits = np.iinfo(dtype)
-    return np.array([0, 1, 2, 7, 100, -1, -3, -8]).astype(dtype).tolist() + [limits.min, limits.max]
+    return [*np.array([0, 1, 2, 7, 100, -1, -3, -8]).astype(dtype), limits.min, limits.max]
 
 
 def accepts(ufunc, dtype):
@@ -34,7 +35,7 @@ def accepts(ufunc, dtype):
     return np.float16 not in loop
 
 
-@pytest.mark.parametrize("dtype", "? i1 u1 i4 i8 u8 f4 f8 c8 c16".split())
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i4", "i8", "u8", "f4", "f8", "c8", "c16"])
 def test_every_ufunc_on_special_values(dtype):
     x = np.array(samples(dtype), dtype)
     unary = [ufunc for ufunc in UFUNCS if ufunc.nin == 1 and accepts(ufunc, dtype)]
@@ -79,7 +80,16 @@ def test_python_arithmetic_on_run_time_scalars():
         return (
             *(a + b, a - b, a * b, a / b, a // b, a % b, a & b, a | b, a ^ b, a << 2, a >> 1, ~a),
             *(x // y, x % y, a / x, z * x, z / x, x / z, z / z, abs(z), abs(a), -x, divmod(a, b)),
-            *(int(x), float(a), bool(a), complex(x, y), round(x), round(y, 1), z.conjugate()),
+            *(
+                int(x),
+                float(a),
+                bool(a),
+                complex(x, y),
+                round(x),
+                round(y, 1),
+                round(x + 0.175, 2),
+                z.conjugate(),
+            ),
             *(min(a, b), max(x, y, 0.5), a < b, a == x, not a, a and b, a or b, a < b < 5),
         )
 
@@ -157,10 +167,17 @@ def test_choosing_clipping_and_rounding():
 
 
 def test_casts_between_all_dtypes():
-    dtypes = [np.dtype(code) for code in "? i1 u2 i4 u4 i8 u8 f4 f8 c8 c16".split()]
+    dtypes = [
+        np.dtype(code)
+        for code in ["?", "i1", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "c8", "c16"]
+    ]
 
     def casts(*arrays):
         return [[a.astype(dtype) for dtype in dtypes] for a in arrays]
 
     values = np.array([0, 1, 2.75, 100])
-    agrees(casts, *(values.astype(code) for code in "? i1 u4 u8 f4 c16".split()), -np.arange(3))
+    agrees(
+        casts,
+        *(values.astype(code) for code in ["?", "i1", "u4", "u8", "f4", "c16"]),
+        -np.arange(3),
+    )

@@ -220,7 +220,7 @@ class Selection:
 def flatnonzero(a: Any) -> Array:
     a = as_array(a)
     # `x[m]` and `y[m]` then share one count, so that their sizes are known to agree.
-    key = ("nonzero", a.base.version, a.permutation or a.birth)
+    key = ("nonzero", a.base.version, a.permutation or (a.walks, a.part))
     tensor, total, count = stage().graph.once(key, lambda: _partitioned(a))
     return Array.of(tensor, (total,)).view((count,), [along(0)])
 

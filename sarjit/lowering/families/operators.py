@@ -94,7 +94,7 @@ def _python_arithmetic(name: str, operands: Any, result: np.dtype[Any], checked:
     values = [cast(value, dtype) for value in operands]
     if name == "truediv" and dtype.kind == "c" and is_real(values[1]):
         (a, b), divisor = values, values[1].real
-        return make_complex(a.real / divisor, a.imag / divisor, is_imaginary(a))
+        return make_complex(a.real / divisor, a.imag / divisor, imaginary=is_imaginary(a))
     return apply(_UFUNCS[name], *values)
 
 

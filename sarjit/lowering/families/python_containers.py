@@ -53,6 +53,8 @@ from sarjit.lowering.families.indexing import Selection
 
 raw = functools.partial(declare, raw=True, spelling="")
 
+_SUBSCRIPTED = ("numpy.r_", "numpy.c_", "numpy.s_", "numpy.mgrid", "numpy.ogrid")
+
 
 def _is_mapping(value: Any) -> bool:
     return issubclass(kind_of(value), Mapping)
@@ -75,22 +77,14 @@ def getitem(owner: Any, key: Any) -> Any:
     owner, key = definite(owner), definite(key)
     if isinstance(owner, Array) or (is_number(owner) and not is_weak(owner)):
         return Selection.of(as_array(owner), plain(key)).read()
-    if isinstance(owner, HostObject) and not issubclass(kind_of(owner), tuple | list):
-        if not isinstance(kind_of(owner).__dict__.get("__getitem__"), FunctionType) or _is_mapping(
-            owner
-        ):
-            return admit(owner.host.item(dict_key(key)))
     if isinstance(owner, HostObject | Record) and not issubclass(kind_of(owner), tuple | list):
-        return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
+        is_helper = isinstance(getattr(kind_of(owner), "__getitem__", None), FunctionType)
+        if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
+            return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
+        return admit(owner.host.item(dict_key(key)))
     if isinstance(owner, DictValue) and not isinstance(owner, Record):
         return owner.value[dict_key(key)]
-    if (name := name_of(owner)) in (
-        "numpy.r_",
-        "numpy.c_",
-        "numpy.s_",
-        "numpy.mgrid",
-        "numpy.ogrid",
-    ):
+    if (name := name_of(owner)) in _SUBSCRIPTED:
         return call(name, key)
     if is_number(owner) or owner is None:
         raise TypeError(f"{describe(owner)} is not subscriptable")

@@ -32,7 +32,7 @@ from sarjit.lowering.api import (
 raw = functools.partial(declare, raw=True, spelling="")
 
 
-@raw("builtins.range")
+@raw("builtins.range", "numba.prange")
 def range_(*limits: Any) -> Any:
     values = [integer(definite(limit)) for limit in limits]
     if is_static(values) or not 1 <= len(values) <= 3:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from typing import Any
 
 from sarjit.ast_frontend.protocols import truth
@@ -27,6 +28,7 @@ from sarjit.lowering.api import (
     is_weak,
     make_complex,
     negate,
+    select,
     stage,
     weaken,
 )
@@ -95,8 +97,16 @@ def round_(number: Any, ndigits: Any = None) -> Number:
         raise TypeError("type numpy.ndarray doesn't define __round__ method")
     if ndigits is None:
         return _to_integer("rint", number)
-    rounded = call("numpy.round", number, ndigits)
-    return weaken(rounded) if is_weak(number) else rounded
+    if not is_weak(number) or dtype_of(number).kind != "f" or ndigits <= 0:
+        rounded = call("numpy.round", number, ndigits)
+        return weaken(rounded) if is_weak(number) else rounded
+    # Python rounds the exact product, so what NumPy takes for a tie may not be one.
+    x, factor = _real(number), 10.0 ** operator.index(ndigits)
+    product = x * factor
+    whole, error = call("numpy.rint", product), emit("math.fma", x, factor, -product)
+    false_tie = (abs(product - whole) == 0.5) & (error != 0)
+    whole = select(false_tie, product + elementary.copysign(0.5, error), whole)
+    return weaken(select(abs(product) < 2.0**53, whole / factor, x))
 
 
 @declare("builtins.pow", folds=True)

@@ -70,8 +70,16 @@ def size_(a: Any, axis: Any = None) -> Any:
 declare("attribute.dtype", spelling="")(lambda a: dtype_of(a))
 declare("attribute.itemsize", spelling="")(lambda a: dtype_of(a).itemsize)
 declare("attribute.nbytes", spelling="")(lambda a: size_(a) * dtype_of(a).itemsize)
-declare("attribute.T", spelling="{}.T")(lambda a: a if is_number(a) else transpose(a))
-declare("attribute.mT", "numpy.matrix_transpose", spelling="{}.mT")(lambda x: swapaxes(x, -1, -2))
+
+
+@declare("attribute.T", spelling="{}.T")
+def transposed(a: Any) -> Any:
+    return a if is_number(a) else transpose(a)
+
+
+@declare("attribute.mT", "numpy.matrix_transpose", spelling="{}.mT")
+def matrix_transpose(x: Any) -> Any:
+    return swapaxes(x, -1, -2)
 
 
 @declare("attribute.flat", spelling="")
@@ -110,8 +118,8 @@ def transpose(a: Any, axes: Any = None) -> Array:
     axes = range(a.ndim)[::-1] if axes is None else axes_of(axes, a.ndim)
     if len(axes) != a.ndim:
         raise ValueError("axes don't match array")
-    transposed: Array = a.transpose(axes)
-    return transposed
+    view: Array = a.transpose(axes)
+    return view
 
 
 @declare("numpy.ndarray.transpose")
@@ -178,7 +186,7 @@ def _strides_as_view(a: Array, new: Shape) -> tuple[int, ...] | None:
 def reshape(a: Any, shape: Any, order: Any = "C") -> Array:
     a = as_array(a)
     new = _resolved(shape_of(shape), a)
-    if order != "C" and layout(order, a) != tuple(range(a.ndim)) or order == "F":
+    if order == "F" or layout(order, a) != tuple(range(a.ndim)):
         return transpose(reshape(transpose(a), new[::-1]))
     if (simple := _with_other_ones(a, new)) is not None:
         return simple
