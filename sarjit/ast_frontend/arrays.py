@@ -161,7 +161,11 @@ class Walk:
     steps: tuple[tuple[int, Int], ...] = ()
 
     def at(self, index: Index) -> Int:
-        return sum((index[axis] * step for axis, step in self.steps), self.start)
+        place = self.start
+        for axis, step in self.steps:
+            distance = index[axis] if same(step, 1) else index[axis] * step
+            place = distance if same(place, 0) else place + distance
+        return place
 
     def through(self, walks: Sequence["Walk"]) -> "Walk":
         steps = [(axis, a * b) for outer, a in self.steps for axis, b in walks[outer].steps]
@@ -178,7 +182,7 @@ class Array(Staged):
     shape: Shape
     walks: tuple[Walk, ...]  # one for each axis of the source
     part: int | None = None  # 0 for the real parts of a complex base, 1 for the imaginary
-    readonly: bool = False
+    readonly: bool | str = False  # a string names a view that only NumPy could store to
 
     def __post_init__(self) -> None:
         self.birth = now()
@@ -224,6 +228,12 @@ class Array(Staged):
             for axis, step in walk.steps:
                 strides[axis] += nominal(step) * stride
         return tuple(strides)
+
+    @property
+    def has_exact_strides(self) -> bool:
+        steps = [step for walk in self.walks for _, step in walk.steps]
+        inner = isinstance(self.source, Base) or self.source.array.has_exact_strides
+        return inner and is_static([*steps, *self.source.shape])
 
     @property
     def permutation(self) -> tuple[int, ...] | None:

@@ -87,7 +87,7 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
     if not stores and (host := host_call(name, arguments, keywords)):
         return run_on_host(host, name)
     raise CompileError(
-        f"{public_name(name)} is not supported on arrays or on values that change in a loop",
+        f"{public_name(name)} is not supported, except on shapes, scalars and constants",
         "Call it outside the kernel, or write it as a plain function of supported operations.",
     )
 

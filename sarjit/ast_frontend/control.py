@@ -222,7 +222,7 @@ def _fill_steadily(
     """A list that gains as many items in each iteration has a static length."""
     journal, cell, rate = stage().journal, growing.cell, growing.rate
     before = len(cell.value)
-    if not Growing(cell, growing.item).make_room(before + rate * count):
+    if not Growing(cell, growing.item, capacity=before + rate * count).make_room():
         raise growing
 
     def set_length(length: Int) -> None:

@@ -75,6 +75,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, tuple | list):
         return type(value)(map(plain, value))
+    if isinstance(value, slice):
+        return slice(*plain((value.start, value.stop, value.step)))
     if isinstance(value, Deferred) and (host := host_of(value)):
         return admit(host)
     if isinstance(value, ListValue) and isinstance(value.contents, Rows):
@@ -82,6 +84,9 @@ def plain(value: Any) -> Any:
         return call("numpy.stack", columns, 1) if value.contents.item.container else columns[0]
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _as_array(value).copy()
+    if isinstance(value, HostObject) and is_number(value.example):
+        kind = next(kind for kind in (int, float, complex) if isinstance(value.example, kind))
+        return admit(HostValue(kind.__name__ + "({})", value.host))
     kind = kind_of(value)
     if issubclass(kind, Mapping):
         return {key: plain(item) for key, item in entries(value).items()}
@@ -185,10 +190,17 @@ def _listed(value: Any) -> Sequence[Any]:
 
 
 def pick(listed: Sequence[Any], k: Int) -> Any:
-    """The item at a position in range. Only like numbers can be chosen from at run time."""
-    if not isinstance(k, Scalar) or not all(map(is_number, listed)):
+    """The item at a position in range, which can be a run-time one if the items are alike."""
+    if not isinstance(k, Scalar):
         return listed[k]
-    if len({type(sample(item)) for item in listed}) != 1:
+    if all(type(item) is tuple and len(item) == len(listed[0]) for item in listed):
+        return tuple(pick(column, k) for column in zip(*listed, strict=True))
+    are_arrays = all(isinstance(item, Array) for item in listed)
+    if are_arrays and k.host is None and len(listed) <= LONGEST_UNPACKED:
+        middle = len(listed) // 2
+        halves = (lambda: pick(listed[:middle], k), lambda: pick(listed[middle:], k - middle))
+        return branch(k < middle, *halves) if middle else listed[0]
+    if not all(map(is_number, listed)) or len({type(sample(item)) for item in listed}) != 1:
         return listed[k.__index__()]
     chosen = call("numpy.array", list(listed)).load((k,))
     return weaken(chosen) if is_weak(listed[0]) else chosen
@@ -198,7 +210,7 @@ def items(value: Any) -> list[Any]:
     """All the items of an iterable, of which there must be a known number."""
     series = iterate(value)
     count = max(series.count.__index__(), 0)
-    if count > MOST_ITEMS:
+    if series.rolled and count > MOST_ITEMS:
         raise NotStatic(
             f"this takes {count} items apart one by one, and the limit is {MOST_ITEMS}",
             "Keep them in one array.",

@@ -16,10 +16,11 @@ from sarjit.ast_frontend.scalars import (
     is_number,
     is_weak,
     node_of,
+    same,
     sample,
     weaken,
 )
-from sarjit.ast_frontend.stage import stage
+from sarjit.ast_frontend.stage import call, stage
 from sarjit.ast_frontend.state import ANY
 
 # The room that a list of unknown length starts with. It doubles whenever it runs out.
@@ -87,7 +88,7 @@ class Rows:
         columns = []
         for field, tensor in zip(self.item.fields, self.tensors, strict=True):
             whole = Array.of(tensor, (self.capacity, *field.shape))
-            whole.readonly = True
+            whole.readonly = "an item of a list that a loop has filled"
             columns.append(whole.view((self.count, *field.shape), [*map(along, range(whole.ndim))]))
         return columns
 
@@ -109,53 +110,66 @@ class Rows:
 
     def appended(self, owner: ListValue, item: Any) -> "Rows":
         """The list with one more item, for which there must be room."""
+        return dataclasses.replace(self.replaced(owner, self.count, item), count=self.count + 1)
+
+    def replaced(self, owner: ListValue, k: Int, item: Any) -> "Rows":
         with stage().graph.inside():
             fits = Item.common([self.at(0), item]) == self.item
         if not fits:
             raise NotStatic(
-                "the items that a loop appends to a list must all have one type and shape",
+                "the items that a loop puts in a list must all have one type and shape",
                 "Store into an array that is made before the loop.",
             )
-        tensors = []
-        for field, tensor, part in zip(
-            self.item.fields, self.tensors, _opened(item)[1], strict=True
-        ):
-            if isinstance(part, Array):
-                part.base.aliases[owner] = ()
 
-            def write(index: Any, part: Any = part) -> Any:
-                return part.load(index) if isinstance(part, Array) else part, (self.count, *index)
+        def stored(field: Field, tensor: Node, part: Any) -> Node:
+            if not isinstance(part, Array):
+                return scatter(tensor, (), lambda _: (part, (k,)), unique=True)
+            part.base.aliases[owner] = ()
+            return scatter(tensor, field.shape, lambda i: (part.load(i), (k, *i)), unique=True)
 
-            tensors.append(scatter(tensor, field.shape, write, unique=True))
-        return Rows(self.item, tuple(tensors), self.count + 1)
+        tensors = map(stored, self.item.fields, self.tensors, _opened(item)[1])
+        return Rows(self.item, tuple(tensors), self.count)
 
 
 class Growing(NotStatic):
-    """A list's length depends on the path. `rate` is how many items the last path added."""
+    """A list must become rows before its paths part.
 
-    def __init__(self, cell: ListValue, item: Item | None, rate: int = 0) -> None:
+    `rate` is how many items the last path added. `capacity` is None unless the most is known.
+    """
+
+    def __init__(
+        self, cell: ListValue, item: Item | None, rate: int = 0, capacity: int | None = None
+    ) -> None:
         super().__init__(
-            "the length of a list depends on the path taken, and its items are not all alike",
+            "the contents of a list depend on the path taken, and its items are not all alike",
             "Store into an array that is made beforehand.",
         )
-        self.cell, self.item, self.rate = cell, item, rate
+        self.cell, self.item, self.rate, self.capacity = cell, item, rate, capacity
 
-    def make_room(self, capacity: int | None = None) -> bool:
-        """Turn the list into rows, of a dynamic capacity by default. False if that cannot help."""
+    def make_room(self) -> bool:
+        """Turn the list into rows. False if that cannot help."""
         contents, item, self.item = self.cell.value, self.item, None
-        if item is None or (isinstance(contents, Rows) and isinstance(contents.capacity, Scalar)):
+        is_rows = isinstance(contents, Rows)
+        if item is None or (is_rows and isinstance(contents.capacity, Scalar)):
             return False
-        length = contents.capacity if isinstance(contents, Rows) else len(contents)
-        room = Scalar(node_of(length + FIRST_CAPACITY), True) if capacity is None else capacity
-        if isinstance(contents, Rows):
-            rows = contents.resized(room)
-        else:
-            empty = [generate((room, *f.shape), f.dtype, lambda _: 0) for f in item.fields]
-            rows = Rows(item, tuple(array.base.version for array in empty), 0)
-            for existing in contents:
-                rows = rows.appended(self.cell, existing)
+        length = contents.capacity if is_rows else len(contents)
+        dynamic = is_rows or self.capacity is None
+        room = Scalar(node_of(length + FIRST_CAPACITY), True) if dynamic else self.capacity
+        rows = contents.resized(room) if is_rows else _as_rows(self.cell, item, room)
         stage().journal.set(self.cell, rows)
         return True
+
+
+def _as_rows(cell: ListValue, item: Item, capacity: Int) -> Rows:
+    if cell.value and item.container is None and not item.fields[0].shape:
+        numbers = call("numpy.array", list(cell.value), item.fields[0].dtype)
+        rows = Rows(item, (numbers.base.version,), numbers.size)
+        return rows if same(capacity, numbers.size) else rows.resized(capacity)
+    empty = [generate((capacity, *field.shape), field.dtype, lambda _: 0) for field in item.fields]
+    rows = Rows(item, tuple(array.base.version for array in empty), 0)
+    for existing in cell.value:
+        rows = rows.appended(cell, existing)
+    return rows
 
 
 def require_one_form(cell: ListValue, values: Sequence[Any]) -> None:
@@ -164,6 +178,8 @@ def require_one_form(cell: ListValue, values: Sequence[Any]) -> None:
     if len({value.form if isinstance(value, Rows) else len(value) for value in values}) > 1:
         rows = [value for value in values if isinstance(value, Rows)]
         if rows:
-            raise Growing(cell, rows[0].item)
+            counts = [value.count if isinstance(value, Rows) else len(value) for value in values]
+            steady = is_static(counts) and len(set(counts)) == 1
+            raise Growing(cell, rows[0].item, capacity=counts[0] if steady else None)
         item = Item.common([item for value in values for item in value])
         raise Growing(cell, item, max(len(values[-1]) - len(values[0]), 0))

@@ -55,11 +55,11 @@ class Results(Exporter):
             if source.array is value:
                 return current.host.name(source.host)
         base = value.base
-        if base.is_input and _has_exact_strides(value):
+        if base.is_input and value.has_exact_strides:
             buffer = next(source.buffer for source in current.inputs if source.array.base is base)
             return self._view(current.host.name(buffer), value)
         if value.permutation is None or base.is_input:
-            if self._views[base] > 1 and _has_exact_strides(value):
+            if self._views[base] > 1 and value.has_exact_strides:
                 return self._view(self._buffer(base), value)
             value = value.copy()
         order = value.permutation or ()
@@ -97,10 +97,3 @@ class Results(Exporter):
                 fresh = f"out if out is not None and {fits} else {fresh}"
             lines.append(f"r{k} = {fresh}")
         return lines
-
-
-def _has_exact_strides(array: Array) -> bool:
-    steps = [step for walk in array.walks for _, step in walk.steps]
-    source = array.source
-    inner = isinstance(source, Base) or _has_exact_strides(source.array)
-    return inner and is_static([*steps, *source.shape])

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from sarjit.ast_frontend.arrays import Reshaped
+from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.scalars import full_range
 from sarjit.lowering.api import (
     Array,
@@ -101,6 +102,8 @@ def store_at(target: Array, shape: Shape, write: Any, unique: bool, order: Any =
 
 
 def _require_writable(target: Array) -> None:
+    if isinstance(target.readonly, str):
+        raise NotStatic(f"a kernel cannot store to {target.readonly}", "Store to a copy of it.")
     if target.readonly:
         raise ValueError("assignment destination is read-only")
     repeats = zip(target.base.strides, target.base.shape, strict=True)

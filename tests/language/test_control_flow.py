@@ -231,3 +231,16 @@ def test_a_size_from_a_loop_over_scalars_is_static():
         return np.fft.fft(x, size)
 
     assert "?" not in agrees(padded, random(5), 9).to_mlir(random(5), 9)
+
+
+def test_lists_that_serve_as_arrays():
+    def fill(x):
+        running, rows = [0] * len(x), [x[:2] * 0] * 3
+        for i in range(len(x)):
+            running[i] = running[i - 1] * 0.5 + x[i]
+            if x[i] > 0:
+                rows[i % 3] = rows[i % 3] + i
+        running.append(x[0])
+        return running, rows
+
+    agrees(fill, random(50))

@@ -29,6 +29,7 @@ from sarjit.lowering.api import (
     generate,
     greatest,
     is_number,
+    is_static,
     operand,
     replaced,
     sample,
@@ -84,6 +85,8 @@ def _from_lists(value: Any, dtype: Any) -> Array:
         dtype = np.result_type(*set(map(dtype_of, numbers)) or [float])
     dtype = supported(dtype)
     numbers = [convert(number, dtype) for number in numbers]
+    if is_static(numbers) and len({number.tobytes() for number in numbers}) == 1:
+        return generate(shape, dtype, lambda _: numbers[0])
     if len(numbers) > LONGEST_CHAIN:
         result = table(
             np.array([0 if isinstance(n, Scalar) else n for n in numbers], dtype).reshape(shape)
@@ -311,6 +314,17 @@ def logspace(
     return np.asarray(np.power(base, np.linspace(start, stop, num, endpoint)), dtype)
 
 
+@declare("numpy.geomspace", composed=True)
+def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    first, last = float(start), float(stop)
+    if first == 0 or last == 0:
+        raise ValueError("Geometric sequence cannot include zero")
+    sign = np.sign(first)
+    values = sign * np.logspace(np.log10(first * sign), np.log10(last * sign), num, endpoint)
+    position = np.arange(num)
+    return np.where(position == 0, first, np.where(endpoint & (position == num - 1), last, values))
+
+
 @declare("numpy.eye")
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
     return generate(valid_shape((N, N if M is None else M)), dtype, lambda i: i[1] - i[0] == k)
@@ -338,6 +352,8 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: str = "x
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
     grids = _grids([call("numpy.ravel", line) for line in xi], axes, bool(sparse))
+    for grid in grids:
+        grid.readonly = "a grid that was not copied"
     return tuple(copy_method(grid) if copy else grid for grid in grids)
 
 
@@ -374,8 +390,3 @@ def _grid(sparse: bool, key: Any) -> Any:
 
 declare("numpy.mgrid", spelling="np.mgrid[{}]")(functools.partial(_grid, False))
 declare("numpy.ogrid", spelling="np.ogrid[{}]")(functools.partial(_grid, True))
-
-
-@declare("numpy.fromfunction", composed=True)
-def fromfunction(function: Any, shape: Any, *, dtype: Any = float) -> Any:
-    return function(*np.meshgrid(*[np.arange(n, dtype=dtype) for n in shape], indexing="ij"))

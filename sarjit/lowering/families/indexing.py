@@ -70,7 +70,7 @@ def checked_index(i: Number, n: Int, axis: int) -> Int:
     return assume(select(ok, select(i < 0, i + n, i), 0), 0, bounds(n)[1] - 1)
 
 
-def _sliced(key: slice, n: Int) -> tuple[Int, Int, Int]:
+def sliced(key: slice, n: Int) -> tuple[Int, Int, Int]:
     """The first index, the step and the count of a slice."""
     start, stop = (None if end is None else integer(end) for end in (key.start, key.stop))
     step = 1 if key.step is None else size(key.step)
@@ -153,7 +153,7 @@ class Selection:
             else:
                 for _ in range(spare if entry is ... else _axes_taken(entry)):
                     whole = entry if isinstance(entry, slice) else slice(None)
-                    start, step, count = _sliced(whole, array.shape[len(walks)])
+                    start, step, count = sliced(whole, array.shape[len(walks)])
                     walks.append(along(len(shape), start, step))
                     shape.append(count)
         return Selection(array.view(shape, walks), arrays, position, not shape and not ellipses)
@@ -330,6 +330,9 @@ def put_along_axis(arr: Array, indices: Any, values: Any, axis: Any) -> None:
 @declare("numpy.compress")
 def compress(condition: Any, a: Any, axis: Any = None) -> Any:
     return take(a, flatnonzero(condition), axis)
+
+
+declare("numpy.ndarray.compress")(lambda a, condition, axis=None: compress(condition, a, axis))
 
 
 @declare("numpy.extract")

@@ -264,6 +264,27 @@ declare("numpy.c_", spelling="np.c_[{}]")(lambda key: column_stack(_index_pieces
 declare("numpy.s_", spelling="")(lambda key: key)
 
 
+@declare("numpy.block")
+def block(arrays: Any) -> Any:
+    def depth(nested: Any) -> int:
+        return 1 + depth(nested[0]) if isinstance(nested, list) else 0
+
+    def joined(nested: Any) -> Any:
+        if not isinstance(nested, list):
+            return call("numpy.array", nested, ndmin=depth(arrays))
+        return concatenate([joined(item) for item in nested], -depth(nested))
+
+    return joined(arrays)
+
+
+@declare("numpy.resize", composed=True)
+def resize(a: Any, new_shape: Any) -> Any:
+    result = np.zeros_like(a, shape=new_shape)
+    if np.size(a):
+        result[...] = np.ravel(a)[np.arange(result.size) % np.size(a)].reshape(new_shape)
+    return result
+
+
 @declare("numpy.append")
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return concatenate([arr, values], axis)

@@ -137,7 +137,10 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _operate(name: str, *operands: Any) -> Any:
-    operands = tuple(map(definite, operands))
+    # An IntEnum, say, counts as its number.
+    operands = tuple(
+        plain(v) if issubclass(kind_of(v), int | float) else definite(v) for v in operands
+    )
     if all(map(_is_numeric, operands)):
         return _arithmetic(name, *operands, checked=True)
     a, b = operands[0], operands[-1]

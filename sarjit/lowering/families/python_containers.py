@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.export import Slots
 from sarjit.ast_frontend.expressions import dict_key
 from sarjit.ast_frontend.host import HostValue, literal
-from sarjit.ast_frontend.inputs import admit, library_value
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, library_value
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
@@ -22,11 +23,12 @@ from sarjit.ast_frontend.objects import (
     Maybe,
     Method,
     Record,
+    Series,
     cannot_change,
     definite,
 )
 from sarjit.ast_frontend.protocols import attribute, entries, items, iterate, kind_of, plain
-from sarjit.ast_frontend.rows import Growing, Rows
+from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.scopes import Closure
 from sarjit.ast_frontend.setup import call_template, compose, defer
 from sarjit.ast_frontend.statements import Inert
@@ -44,12 +46,11 @@ from sarjit.lowering.api import (
     is_number,
     is_weak,
     sample,
-    scalarised,
     select,
     stage,
     weaken,
 )
-from sarjit.lowering.families.indexing import Selection
+from sarjit.lowering.families.indexing import Selection, sliced
 
 raw = functools.partial(declare, raw=True, spelling="")
 
@@ -63,7 +64,7 @@ def _is_mapping(value: Any) -> bool:
 def _position(key: Any, count: Any) -> Any:
     k = integer(key)
     check((k >= -count) & (k < count), IndexError, "index {0} is out of range", k)
-    return select(k < 0, k + count, k) if not isinstance(k, Scalar) or k.host is None else k % count
+    return k % count if isinstance(k, Scalar) and k.host else select(k < 0, k + count, k)
 
 
 def _constant_slice(key: slice) -> slice:
@@ -89,6 +90,10 @@ def getitem(owner: Any, key: Any) -> Any:
     if is_number(owner) or owner is None:
         raise TypeError(f"{describe(owner)} is not subscriptable")
     if isinstance(key, slice):
+        if isinstance(owner, ListValue) and isinstance(owner.contents, Rows):
+            rows = owner.contents
+            first, step, count = sliced(key, rows.count)
+            return list_(Series(count, lambda k: rows.at(first + k * step)))
         chosen = tuple(items(owner)[_constant_slice(key)])
         return ListValue(chosen) if issubclass(kind_of(owner), list) else chosen
     if isinstance(owner, HostObject) and type(key) is int:
@@ -106,6 +111,8 @@ def setitem(owner: Any, key: Any, value: Any) -> None:
         # `p["image"] += x` stores the array that was already there.
         if not isinstance(value, Array) or not _has(owner, key) or getitem(owner, key) is not value:
             raise cannot_change(owner)
+    elif isinstance(owner, ListValue) and is_number(key) and _is_run_time(owner, key):
+        _store_in_rows(owner, key, value)
     elif isinstance(owner, ListValue):
         with _edited(owner) as contents:
             is_slice = isinstance(key, slice)
@@ -116,6 +123,19 @@ def setitem(owner: Any, key: Any, value: Any) -> None:
         owner.store(dict_key(key), value)
     else:
         raise TypeError(f"{describe(owner)} does not support item assignment")
+
+
+def _is_run_time(owner: ListValue, key: Any) -> bool:
+    return isinstance(owner.contents, Rows) or (isinstance(key, Scalar) and key.host is None)
+
+
+def _store_in_rows(owner: ListValue, key: Any, value: Any) -> None:
+    if not isinstance(owner.contents, Rows):
+        item = Item.common([*owner.contents, value])
+        if not (growing := Growing(owner, item, capacity=len(owner.contents))).make_room():
+            raise growing
+    rows = owner.contents
+    stage().journal.set(owner, rows.replaced(owner, _position(key, rows.count), value))
 
 
 def _has(owner: HostObject, key: Any) -> bool:
@@ -161,8 +181,12 @@ def append(owner: Any, item: Any, /) -> None:
 
 @raw("builtins.list.extend")
 def extend(owner: Any, iterable: Any, /) -> None:
-    for item in items(iterable):
-        append(owner, item)
+    series = iterate(iterable)
+    if series.rolled and (isinstance(series.count, Scalar) or series.count > LONGEST_UNPACKED):
+        loop(series.count, lambda k: append(owner, series.item(k)))
+    else:
+        for item in items(series):
+            append(owner, item)
 
 
 def _list_method(name: str, owner: Any, *arguments: Any) -> Any:
@@ -178,7 +202,9 @@ for _name in ("insert", "pop", "reverse", "clear"):
 def list_(iterable: Any = (), /) -> Any:
     if isinstance(iterable, ListValue):
         return ListValue(iterable.contents)
-    return ListValue(tuple(items(iterable)))
+    result = ListValue(())
+    extend(result, iterable)
+    return result
 
 
 @raw("builtins.tuple")
@@ -188,11 +214,28 @@ def tuple_(iterable: Any = (), /) -> Any:
 
 @raw("numpy.ndarray.tolist")
 def tolist(a: Any) -> Any:
-    return (
-        weaken(scalarised(as_array(a)))
-        if not getattr(a, "ndim", 0)
-        else ListValue(tuple(map(tolist, items(a))))
-    )
+    a = as_array(a)
+    return list_(Series(a.shape[0], lambda k: tolist(a.row(k)))) if a.ndim else weaken(a.load(()))
+
+
+@declare("builtins.list.index", "builtins.tuple.index", composed=True, spelling="")
+def index(owner: Any, value: Any, /) -> Any:
+    for position, item in enumerate(owner):
+        if item == value:
+            return position
+    raise ValueError("the value is not in the sequence")
+
+
+@declare("builtins.list.sort", composed=True, spelling="")
+def sort(owner: Any, /, *, key: Any = None, reverse: Any = False) -> None:
+    replace_contents(owner, sorted(owner, key=key, reverse=reverse))
+
+
+@raw("sarjit.replace_contents")
+def replace_contents(owner: Any, other: Any) -> None:
+    if isinstance(owner, HostObject):
+        raise cannot_change(owner)
+    stage().journal.set(owner, list_(other).contents)
 
 
 @raw("builtins.len")
@@ -310,7 +353,7 @@ def hasattr_(value: Any, name: str, /) -> Any:
         )
     if isinstance(value, Record):
         return name in value.value or hasattr(kind_of(value), name)
-    return hasattr(_type_of(value), name)
+    return any(name in vars(owner) for owner in _type_of(value).__mro__)
 
 
 @raw("builtins.getattr")

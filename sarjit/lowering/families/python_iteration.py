@@ -1,13 +1,16 @@
 """The builtins that make and consume iterables."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sarjit.ast_frontend.arrays import unravel
 from sarjit.ast_frontend.loops import SHORT_LOOP
-from sarjit.ast_frontend.objects import ListValue, Series, definite
+from sarjit.ast_frontend.objects import ListValue, Series
 from sarjit.ast_frontend.protocols import items, iterate, plain, truth
 from sarjit.ast_frontend.rows import Rows
 from sarjit.lowering.api import (
@@ -34,7 +37,7 @@ raw = functools.partial(declare, raw=True, spelling="")
 
 @raw("builtins.range", "numba.prange")
 def range_(*limits: Any) -> Any:
-    values = [integer(definite(limit)) for limit in limits]
+    values = [integer(plain(limit)) for limit in limits]
     if is_static(values) or not 1 <= len(values) <= 3:
         return range(*values)
     start, stop, step = (0, values[0], 1) if len(values) == 1 else (*values, 1)[:3]
@@ -92,6 +95,29 @@ def map_(function: Any, /, *iterables: Any) -> Any:
 @declare("builtins.filter", composed=True, spelling="")
 def filter_(function: Any, iterable: Any, /) -> Any:
     return [each for each in iterable if (each if function is None else function(each))]
+
+
+@declare("builtins.sorted", composed=True, folds=True)
+def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    listed = list(iterable)
+    ranks = np.array(listed if key is None else [key(item) for item in listed])
+    # Tuples are ordered by their last field, and then stably by each earlier one.
+    columns = (ranks if ranks.ndim > 1 else ranks[:, None]).T[::-1]
+    order = np.arange(len(listed))[:: -1 if reverse else 1]
+    for column in columns:
+        order = order[np.argsort(column[order], kind="stable")]
+    return [listed[k] for k in (order[::-1] if reverse else order)]
+
+
+@raw("itertools.pairwise")
+def pairwise(iterable: Any, /) -> Series:
+    series = iterate(iterable)
+    count = call("builtins.max", series.count - 1, 0)
+    return Series(count, lambda k: (series.item(k), series.item(k + 1)), rolled=series.rolled)
+
+
+raw("itertools.chain")(lambda *iterables: tuple(itertools.chain(*map(items, iterables))))
+raw("itertools.combinations")(lambda iterable, r: tuple(itertools.combinations(items(iterable), r)))
 
 
 @raw("itertools.product")

@@ -28,6 +28,7 @@ from sarjit.lowering.api import (
     is_weak,
     make_complex,
     negate,
+    repeat,
     select,
     stage,
     weaken,
@@ -131,6 +132,12 @@ def item(a: Any, *index: Any) -> Number:
     return weaken(_number(a))
 
 
+@declare("numpy.ndarray.bit_length", spelling="{}.bit_length()")
+def bit_length(x: Any) -> Number:
+    state = repeat((0, abs(integer(x))), lambda s: s[1] != 0, lambda s: (s[0] + 1, s[1] >> 1))
+    return state[0]
+
+
 def _real_function(ufunc: str, *arguments: Any) -> Number:
     """Where NumPy gives NaN or infinity from finite numbers, `math` raises."""
     values = [_real(argument) for argument in arguments]
@@ -212,3 +219,8 @@ def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     distance = float(abs(a - b))
     tolerance = max(rel_tol * float(abs(a)), rel_tol * float(abs(b)), float(abs_tol))
     return bool(a == b) or (distance <= tolerance and distance != math.inf)
+
+
+@declare("math.dist", composed=True, folds=True)
+def dist(p: Any, q: Any, /) -> Any:
+    return math.hypot(*[a - b for a, b in zip(p, q, strict=True)])

@@ -243,6 +243,11 @@ for _name in ("sum", "prod", "mean", "var", "std"):
     declare(f"numpy.nan{_name}")(functools.partial(_skipping_nan, _name))
 
 
+@declare("numpy.nancumsum", composed=True)
+def nancumsum(a: Any, axis: Any = None) -> Any:
+    return np.cumsum(np.where(np.isnan(a), False, a), axis)
+
+
 def _extreme_skipping_nan(name: str, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     a = as_array(a)
     if a.dtype.kind != "f":

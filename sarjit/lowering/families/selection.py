@@ -51,18 +51,25 @@ def select_(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     return result
 
 
+@declare("numpy.choose", composed=True)
+def choose(a: Any, choices: Any) -> Any:
+    if np.any((a < 0) | (a >= len(choices))):
+        raise ValueError("invalid entry in choice array")
+    return np.select([a == k for k in range(len(choices))], choices, choices[0])
+
+
 @declare("numpy.clip")
 def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limits: Any) -> Any:
     if not set(limits) <= {"min", "max"}:
         raise TypeError(f"clip() does not take {set(limits)}")
-    result = a if isinstance(a, Array) else call("numpy.positive", a)
+    result = cast(a, dtype_of(a)) if is_number(a) else as_array(a)
     pairs = (("maximum", limits.get("min", a_min)), ("minimum", limits.get("max", a_max)))
     for name, limit in pairs:
         if type(limit) is int and result.dtype.kind in "iu":
             low, high = full_range(result.dtype)
             limit = max(limit, low) if name == "maximum" else min(limit, high)
         result = result if limit is None else call(f"numpy.{name}", result, limit)
-    return delivered(result.copy() if result is a else result, out)
+    return delivered(result.copy() if result is a and isinstance(a, Array) else result, out)
 
 
 @declare("numpy.round", "numpy.around")

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,8 @@ from sarjit.lowering.api import (
 from sarjit.lowering.families.creation import is_contiguous, layout
 
 
-def _read_only(array: Array) -> Array:
-    return dataclasses.replace(array, readonly=True)
+def _read_only(array: Array, reason: bool | str = True) -> Array:
+    return dataclasses.replace(array, readonly=reason)
 
 
 @declare("attribute.shape", "numpy.shape", spelling="")
@@ -142,6 +143,12 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Array:
     for place, axis in sorted(zip(destination, source, strict=True)):
         axes.insert(place, axis)
     return transpose(a, axes)
+
+
+@declare("numpy.rollaxis")
+def rollaxis(a: Any, axis: Any, start: Any = 0) -> Array:
+    axis, place = axis_of(axis, ndim(a)), start + ndim(a) if start < 0 else start
+    return moveaxis(a, axis, place - (axis < place))
 
 
 def _with_other_ones(a: Array, new: Shape) -> Array | None:
@@ -257,7 +264,8 @@ def broadcast_to_(array: Any, shape: Any) -> Array:
 
 @declare("numpy.broadcast_arrays")
 def broadcast_arrays(*args: Any) -> Any:
-    return tuple(map(_read_only, broadcast(*map(as_array, args))[1]))
+    _, arrays = broadcast(*map(as_array, args))
+    return tuple(_read_only(array, "the result of broadcast_arrays") for array in arrays)
 
 
 @declare("numpy.flip")
@@ -326,6 +334,26 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
     return _read_only(x.view([*counts, *windows], [Walk(0, tuple(each)) for each in steps]))
 
 
+@declare("attribute.strides", spelling="")
+def strides_in_bytes(a: Array) -> tuple[int, ...]:
+    if not a.has_exact_strides:
+        raise CompileError("the strides of this array depend on data", "Use slices.")
+    return tuple(stride * a.base.type.dtype.itemsize for stride in a.strides)
+
+
+@declare("numpy.lib.stride_tricks.as_strided")
+def strided(x: Array, shape: Any, strides: Any, subok: Any = False, writeable: Any = True) -> Array:
+    """Within a contiguous array. The view cannot be stored to, since it may repeat elements."""
+    counts, steps = valid_shape(shape), [operator.index(step) for step in shape_of(strides)]
+    if not is_contiguous(x, tuple(range(x.ndim))) or any(step % x.dtype.itemsize for step in steps):
+        remedy = "Use np.ascontiguousarray first, or sliding_window_view."
+        raise CompileError("as_strided needs a contiguous array and whole elements", remedy)
+    walk = Walk(0, tuple(enumerate(step // x.dtype.itemsize for step in steps)))
+    inside = (walk.at(tuple(n - 1 for n in counts)) < x.size) & (min(steps, default=0) >= 0)
+    check(inside | (math.prod(counts) == 0), IndexError, "as_strided reaches outside the array")
+    return _read_only(ravel(x).view(counts, [walk]), "the result of as_strided")
+
+
 @declare("numpy.ndarray.view")
 def view(a: Array, dtype: Any = None) -> Array:
     """Between complex numbers and pairs of reals. The result is a copy that cannot be stored to."""
@@ -353,4 +381,4 @@ def view(a: Array, dtype: Any = None) -> Array:
     else:
         result = generate([*leading, count * 2], dtype, half)
     a.base.aliases[result.base] = ()
-    return _read_only(result)
+    return _read_only(result, "a view with another dtype")
