@@ -2,7 +2,42 @@
 
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.backends import InternalError
+from sarjit.backends.native import release_memory
 from sarjit.dispatcher import Kernel, jit
+from sarjit.signal import (
+    amplitude_to_db,
+    db_to_amplitude,
+    db_to_power,
+    dechirp,
+    gather2d,
+    interp1d,
+    matched_filter,
+    median_filter,
+    multilook,
+    power_to_db,
+    rank_filter,
+    stolt_interp,
+    taylor,
+)
 
-__all__ = ["CompileError", "InternalError", "Kernel", "jit"]
+__all__ = [
+    "CompileError",
+    "InternalError",
+    "Kernel",
+    "amplitude_to_db",
+    "db_to_amplitude",
+    "db_to_power",
+    "dechirp",
+    "gather2d",
+    "interp1d",
+    "jit",
+    "matched_filter",
+    "median_filter",
+    "multilook",
+    "power_to_db",
+    "rank_filter",
+    "release_memory",
+    "stolt_interp",
+    "taylor",
+]
 __version__ = "0.1.0"

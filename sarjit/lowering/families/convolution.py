@@ -1,0 +1,176 @@
+"""Convolution and correlation, by sums and by FFTs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Int,
+    Shape,
+    along,
+    as_array,
+    axes_of,
+    call,
+    check,
+    declare,
+    greatest,
+    is_static,
+    least,
+    result_type,
+    same,
+    select,
+)
+from sarjit.lowering.families.multiply_add import multiply_add
+from sarjit.lowering.families.searching import one_line
+from sarjit.lowering.families.stencils import Stencil
+
+# From this many taps SciPy's method="auto" takes FFTs, whose cost hardly depends on the taps.
+FEWEST_FFT_TAPS = 96
+
+Crop = tuple[list[Int], Shape]  # the start and the shape of a part of the full convolution
+
+_BOUNDARIES = {"fill": "constant", "wrap": "wrap", "circular": "wrap", "symm": "symmetric"}
+
+
+def reversed_conjugate(a: Array) -> Array:
+    return as_array(call("numpy.ndarray.conjugate", call("numpy.flip", a)))
+
+
+def summed(a: Array, kernel: Array, crop: Crop, mode: str = "skip", fill: Any = 0) -> Array:
+    """A part of the full convolution."""
+    dtype = result_type(a, kernel)
+    if mode == "skip" and is_static([a.size, kernel.size]) and kernel.size > a.size:
+        a, kernel = kernel, a
+    starts = [start + 1 - m for start, m in zip(crop[0], kernel.shape, strict=True)]
+    weights = call("numpy.flip", kernel)
+    return Stencil(kernel.shape, starts, mode, fill).apply(
+        a, crop[1], dtype, 0, lambda total, x, k: multiply_add(x, weights.load(k), total)
+    )
+
+
+def _crop(a: Shape, b: Shape, mode: Any, axes: Sequence[int]) -> Crop:
+    """SciPy's modes. Axes that are not convolved broadcast."""
+    if mode not in ("full", "same", "valid"):
+        raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
+    starts, shape = [], []
+    a_covers, b_covers = True, True
+    for axis, (n, m) in enumerate(zip(a, b, strict=True)):
+        full = n + m - 1 if axis in axes else greatest(n, m)
+        count = n if mode == "same" else full
+        if mode == "valid" and axis in axes:
+            count = abs(n - m) + 1
+            a_covers, b_covers = a_covers & (n >= m), b_covers & (m >= n)
+        starts.append((full - count) // 2)
+        shape.append(count)
+    message = "For 'valid' mode, one must be at least as large as the other in every dimension"
+    check(a_covers | b_covers, ValueError, message)
+    return starts, tuple(shape)
+
+
+def _lines(a: Array, v: Array, mode: Any, correlates: bool) -> Array:
+    n, m = one_line(a).size, one_line(v).size
+    check((n > 0) & (m > 0), ValueError, "a and v cannot be empty")
+    crop = _crop((greatest(n, m),), (least(n, m),), mode, [0])
+    if correlates and mode == "same":
+        crop[0][0] = select(m > n, n // 2, crop[0][0])
+    return summed(a, reversed_conjugate(v) if correlates else v, crop)
+
+
+@declare("numpy.convolve")
+def convolve(a: Any, v: Any, mode: Any = "full") -> Array:
+    return _lines(call("numpy.atleast_1d", a), call("numpy.atleast_1d", v), mode, False)
+
+
+@declare("numpy.correlate")
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Array:
+    return _lines(as_array(a), as_array(v), mode, True)
+
+
+def _pair(in1: Any, in2: Any) -> tuple[Array, Array]:
+    a, b = as_array(in1), as_array(in2)
+    if a.ndim != b.ndim:
+        raise ValueError("in1 and in2 should have the same dimensionality")
+    return a, b
+
+
+def _fast_length(n: Int) -> Int:
+    return call("sarjit.signal.primitives.fast_length", n) if is_static([n]) else n
+
+
+@declare("scipy.signal.fftconvolve", "scipy.signal.oaconvolve")
+def fftconvolve(in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any:
+    a, b = _pair(in1, in2)
+    if not a.ndim:
+        return a * b
+    if same(a.size, 0) or same(b.size, 0):
+        return call("numpy.zeros", 0)
+    check((a.size > 0) & (b.size > 0), ValueError, "in a kernel, in1 and in2 cannot be empty")
+    if not axes_of(axes, a.ndim):
+        raise ValueError("when provided, axes cannot be empty")
+    axes = [k for k in axes_of(axes, a.ndim) if not (same(a.shape[k], 1) or same(b.shape[k], 1))]
+    starts, shape = _crop(a.shape, b.shape, mode, axes)
+    if axes:
+        lengths = [_fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes]
+        spectra = [call("scipy.fft.fftn", each, lengths, axes) for each in (a, b)]
+        full = call("scipy.fft.ifftn", spectra[0] * spectra[1], None, axes)
+        full = full if result_type(a, b).kind == "c" else call("numpy.real", full)
+    else:
+        full = a * b
+    return full.view(shape, [along(*each) for each in enumerate(starts)]).copy()
+
+
+@declare("scipy.signal.convolve")
+def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
+    """Integers are always summed exactly."""
+    a, b = _pair(in1, in2)
+    if method not in ("auto", "direct", "fft"):
+        raise ValueError("Acceptable method flags are 'auto', 'direct', or 'fft'.")
+    if not a.ndim:
+        return a * b
+    check((a.size > 0) & (b.size > 0), ValueError, "in1 and in2 cannot be empty")
+    dtype, crop = result_type(a, b), _crop(a.shape, b.shape, mode, range(a.ndim))
+    taps = least(least(a.size, b.size), math.prod(crop[1]))
+    is_long = method == "auto" and is_static([taps]) and taps >= FEWEST_FFT_TAPS
+    if dtype.kind in "fc" and (method == "fft" or is_long):
+        return fftconvolve(a.copy(dtype), b.copy(dtype), mode)
+    return summed(a, b, crop)
+
+
+@declare("scipy.signal.correlate")
+def correlate_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
+    return convolve_nd(in1, reversed_conjugate(as_array(in2)), mode, method)
+
+
+def _planes(in1: Any, in2: Any, mode: Any, boundary: Any, fill: Any, correlates: bool) -> Array:
+    a, b = as_array(in1), as_array(in2)
+    if not a.ndim == b.ndim == 2:
+        raise ValueError("the inputs must both be 2-D arrays")
+    if boundary not in _BOUNDARIES:
+        remedy = "Use 'fill', 'wrap' or 'symm'."
+        raise CompileError(f"the boundary {boundary!r} is not supported", remedy)
+    check((a.size > 0) & (b.size > 0), ValueError, "in a kernel, in1 and in2 cannot be empty")
+    if np.iscomplexobj(result_type(fill).type()) and result_type(a, b).kind != "c":
+        raise ValueError("could not cast `fillvalue` directly to the output type")
+    crop = _crop(a.shape, b.shape, mode, (0, 1))
+    if correlates:
+        b = reversed_conjugate(b)
+        crop = ([m // 2 for m in b.shape], crop[1]) if mode == "same" else crop
+    return summed(a, b, crop, "skip" if mode == "valid" else _BOUNDARIES[boundary], fill)
+
+
+@declare("scipy.signal.convolve2d")
+def convolve2d(
+    in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill", fillvalue: Any = 0
+) -> Array:
+    return _planes(in1, in2, mode, boundary, fillvalue, False)
+
+
+@declare("scipy.signal.correlate2d")
+def correlate2d(
+    in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill", fillvalue: Any = 0
+) -> Array:
+    return _planes(in1, in2, mode, boundary, fillvalue, True)

@@ -1,0 +1,360 @@
+"""The neighbourhood filters of `scipy.ndimage`, and `scipy.signal`'s median filters."""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.errors import faulty_program
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Index,
+    Number,
+    Shape,
+    as_array,
+    axes_of,
+    branch,
+    call,
+    cast,
+    check,
+    declare,
+    inexact,
+    is_number,
+    real_dtype,
+    same,
+    select,
+    shape_of,
+    stage,
+    supported,
+)
+from sarjit.lowering.families.convolution import reversed_conjugate
+from sarjit.lowering.families.multiply_add import multiply_add
+from sarjit.lowering.families.ordering import ranked
+from sarjit.lowering.families.selection import constant
+from sarjit.lowering.families.stencils import Stencil
+from sarjit.lowering.stores import delivered
+
+_PAD_MODES = {
+    **{"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"},
+    **{"constant": "constant", "grid-constant": "constant"},
+    **{"grid-mirror": "symmetric", "grid-wrap": "wrap"},
+}
+
+
+def _fault(message: str) -> Exception:
+    """SciPy's choice of exception, which the frontend would otherwise take for its own."""
+    return faulty_program(RuntimeError, message, stage().graph.position)
+
+
+def _for_each(value: Any, count: int) -> list[Any]:
+    if is_number(value) or isinstance(value, str):
+        return [value] * count
+    if (value.shape[0] if isinstance(value, Array) else len(value)) != count:
+        raise _fault("sequence argument must have length equal to input rank")
+    return [value[k] for k in range(count)]
+
+
+def _sizes(size: Any) -> Any:
+    sizes = tuple(map(operator.index, shape_of(size)))
+    return sizes[0] if is_number(size) else sizes
+
+
+def _stencil(
+    a: Array, axes: Sequence[int], extents: Shape, mode: Any, cval: Any, origin: Any
+) -> Any:
+    """A window that is centred as SciPy centres it, and covers one sample on the other axes."""
+    if not isinstance(mode, str) or mode not in _PAD_MODES:
+        raise _fault("boundary mode not supported")
+    sizes, starts = [1] * a.ndim, [0] * a.ndim
+    for axis, n, shift in zip(axes, extents, _for_each(origin, len(axes)), strict=True):
+        if n < 1:
+            raise _fault("incorrect filter size")
+        sizes[axis], starts[axis] = n, -(n // 2) - operator.index(shift)
+        check((starts[axis] <= 0) & (starts[axis] > -n), ValueError, "invalid origin")
+    return Stencil(tuple(sizes), starts, _PAD_MODES[mode], cval)
+
+
+def _output_type(dtype: Any, output: Any) -> np.dtype[Any]:
+    output = output.dtype if isinstance(output, Array) else output
+    wanted = supported(dtype if output is None else output)
+    if dtype.kind == "c" and wanted.kind != "c":
+        raise _fault("output must have complex dtype")
+    return wanted
+
+
+def _given(result: Array, dtype: Any, output: Any) -> Any:
+    return delivered(result.copy(dtype), output if isinstance(output, Array) else None)
+
+
+def _working_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    return np.result_type(*map(inexact, dtypes))
+
+
+@declare("scipy.ndimage.uniform_filter")
+def uniform_filter(
+    input: Any,
+    size: Any = 3,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """Each window is summed afresh, so a NaN stays local where SciPy's running sum spreads it."""
+    a = as_array(input)
+    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    options = (_for_each(each, len(axes)) for each in (_sizes(size), mode, origin))
+    for axis, n, edge, shift in zip(axes, *options, strict=True):
+        if n > 1:
+            stencil = _stencil(a, [axis], (n,), edge, cval, shift)
+            working = _working_type(a.dtype, dtype)
+            totals = stencil.apply(a, a.shape, working, 0, lambda total, x, _: total + x)
+            a = (totals / n).copy(dtype)
+    return _given(a, dtype, output)
+
+
+@declare("scipy.ndimage.uniform_filter1d")
+def uniform_filter1d(
+    input: Any,
+    size: Any,
+    axis: Any = -1,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+) -> Any:
+    if size < 1:
+        raise _fault("incorrect filter size")
+    return uniform_filter(input, size, output, mode, cval, origin, axes=axis)
+
+
+def _weighted(
+    convolves: bool,
+    skips_zeros: bool,
+    input: Any,
+    weights: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """An integer result needs integer weights."""
+    a, weights = as_array(input), as_array(weights)
+    axes = axes_of(axes, a.ndim)
+    if weights.ndim != len(axes):
+        raise _fault("filter weights array has incorrect shape.")
+    if list(axes) != sorted(axes):
+        raise CompileError("axes out of order are not supported", "Transpose the weights.")
+    complex_weights = [np.complex64] if weights.dtype.kind == "c" else []
+    dtype = _output_type(np.result_type(a.dtype, *complex_weights), output)
+    if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind):
+        raise CompileError(
+            "an integer result of a filter with fractions is not supported, since SciPy truncates "
+            "its own rounding errors",
+            "Convert the input with astype(float), or pass output=float.",
+        )
+    origin = [operator.index(shift) for shift in _for_each(origin, len(axes))]
+    if convolves:
+        origin = [-shift - (n + 1) % 2 for shift, n in zip(origin, weights.shape, strict=True)]
+        weights = call("numpy.flip", weights)
+    else:
+        weights = call("numpy.flip", reversed_conjugate(weights))
+    working = _working_type(a.dtype, dtype)
+    narrow = weights.copy(working if complex_weights else real_dtype(working))
+    counts = abs(weights) > np.finfo(float).eps
+
+    def step(total: Number, x: Number, offset: Index) -> Number:
+        place = [offset[axis] for axis in axes]
+        # A NaN under a weight of zero, such as in a guard cell, does not reach the result.
+        used = counts.load(place) if skips_zeros else True
+        return branch(used, lambda: multiply_add(x, narrow.load(place), total), lambda: total)
+
+    stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
+    return _given(stencil.apply(a, a.shape, working, 0, step), dtype, output)
+
+
+def _weighted_line(
+    convolves: bool,
+    input: Any,
+    weights: Any,
+    axis: Any = -1,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+) -> Any:
+    """An integer result needs integer weights."""
+    return _weighted(convolves, False, input, weights, output, mode, cval, origin, axes=axis)
+
+
+for _name in ("convolve", "correlate"):
+    declare(f"scipy.ndimage.{_name}")(functools.partial(_weighted, _name == "convolve", True))
+    declare(f"scipy.ndimage.{_name}1d")(functools.partial(_weighted_line, _name == "convolve"))
+
+
+@declare("scipy.ndimage.gaussian_filter")
+def gaussian_filter(
+    input: Any,
+    sigma: Any,
+    order: Any = 0,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    truncate: Any = 4.0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """Smoothing only: `order` must be 0."""
+    a = as_array(input)
+    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    if any(map(constant, _for_each(order, len(axes)))):
+        raise CompileError("a Gaussian filter's order must be 0", "Use correlate1d with weights.")
+    widths, modes = (_for_each(each, len(axes)) for each in (sigma, mode))
+    for axis, width, edge in zip(axes, widths, modes, strict=True):
+        if width > 1e-15:
+            radius = operator.index(call("builtins.int", truncate * width + 0.5))
+            bell = call(
+                "numpy.exp", -0.5 * (call("numpy.arange", -radius, radius + 1) / width) ** 2
+            )
+            a = _weighted_line(False, a, bell / call("numpy.sum", bell), axis, dtype, edge, cval)
+    return _given(a, dtype, output)
+
+
+@declare("scipy.ndimage.gaussian_filter1d")
+def gaussian_filter1d(
+    input: Any,
+    sigma: Any,
+    axis: Any = -1,
+    order: Any = 0,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    truncate: Any = 4.0,
+) -> Any:
+    """Smoothing only: `order` must be 0."""
+    check(sigma != 0, ZeroDivisionError, "sigma must not be 0")
+    return gaussian_filter(input, abs(sigma), order, output, mode, cval, truncate, axes=axis)
+
+
+def _rectangle(a: Array, axes: tuple[int, ...], size: Any, footprint: Any) -> list[int]:
+    if footprint is not None:
+        raise CompileError("a footprint is not supported in this filter", "Pass size instead.")
+    if size is None:
+        raise _fault("no footprint or filter size provided")
+    if a.dtype.kind == "c":
+        raise TypeError("Complex type not supported")
+    return _for_each(_sizes(size), len(axes))
+
+
+def _extreme(
+    name: str,
+    input: Any,
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """A NaN fills each window that holds it."""
+    a = as_array(input)
+    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    if a.dtype.kind == "c":
+        raise TypeError("Complex type not supported")
+    mask = None if footprint is None else as_array(footprint).copy(bool)
+
+    def step(best: Number, x: Number, offset: Index) -> Number:
+        used = True if mask is None else mask.load([offset[axis] for axis in axes])
+        return select(used, call(f"numpy.{name}", best, x), best)
+
+    def filtered(a: Array, stencil: Stencil) -> Array:
+        worst = np.array([-math.inf, math.inf] if a.dtype.kind == "f" else [0, 1])
+        if a.dtype.kind in "iu":
+            worst = np.array([np.iinfo(a.dtype).min, np.iinfo(a.dtype).max], a.dtype)
+        return stencil.apply(a, a.shape, a.dtype, worst[int(name == "minimum")], step)
+
+    if mask is not None:
+        if mask.ndim != len(axes):
+            raise _fault("footprint array has incorrect shape.")
+        check(call("numpy.any", mask), ValueError, "All-zero footprint is not supported.")
+        return _given(filtered(a, _stencil(a, axes, mask.shape, mode, cval, origin)), dtype, output)
+    options = _rectangle(a, axes, size, None), *(_for_each(e, len(axes)) for e in (mode, origin))
+    for axis, n, edge, shift in zip(axes, *options, strict=True):
+        a = filtered(a, _stencil(a, [axis], (n,), edge, cval, shift)) if n > 1 else a
+    return _given(a, dtype, output)
+
+
+for _name in ("minimum", "maximum"):
+    declare(f"scipy.ndimage.{_name}_filter")(functools.partial(_extreme, _name))
+
+
+@declare("scipy.ndimage.rank_filter")
+def rank_filter(
+    input: Any,
+    rank: Any,
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """Rectangular windows only. NaN counts as the greatest value."""
+    a, rank = as_array(input), operator.index(rank)
+    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, footprint)), mode, cval, origin)
+    count = math.prod(stencil.extents)
+    if not (-count <= rank < count):
+        raise _fault("rank not within filter footprint size")
+    if same(a.size, 0):
+        return _given(a, dtype, output)
+    widths = [(-s, s + n - 1) for s, n in zip(stencil.starts, stencil.extents, strict=True)]
+    padded = call("numpy.pad", a, widths, stencil.mode, constant_values=cast(cval, a.dtype))
+    windows = call("numpy.lib.stride_tricks.sliding_window_view", padded, stencil.extents)
+    return _given(ranked(windows, a.ndim, [rank])[0], dtype, output)
+
+
+@declare("scipy.ndimage.percentile_filter")
+def percentile_filter(
+    input: Any, percentile: Any, size: Any = None, footprint: Any = None, *rest: Any, **options: Any
+) -> Any:
+    """Takes the options of `rank_filter`."""
+    a, percentile = as_array(input), constant(percentile)
+    count = math.prod(_rectangle(a, axes_of(options.get("axes"), a.ndim), size, footprint))
+    percentile += 100 * (percentile < 0)
+    if not (0 <= percentile <= 100):
+        raise _fault("invalid percentile")
+    rank = min(int(count * percentile / 100), count - 1)
+    return call("scipy.ndimage.rank_filter", a, rank, size, None, *rest, **options)
+
+
+@declare("scipy.ndimage.median_filter")
+def median_filter(input: Any, *rest: Any, **options: Any) -> Any:
+    """Takes the options of `rank_filter`."""
+    return percentile_filter(input, 50, *rest, **options)
+
+
+@declare("scipy.signal.medfilt")
+def medfilt(volume: Any, kernel_size: Any = None) -> Any:
+    a = call("numpy.atleast_1d", volume)
+    sizes = _for_each(_sizes(3 if kernel_size is None else kernel_size), a.ndim)
+    if a.dtype.kind in "bc" or not all(n % 2 for n in sizes):
+        raise ValueError("medfilt needs real numbers, and each kernel size should be odd")
+    return median_filter(a, sizes, mode="constant")
+
+
+@declare("scipy.signal.medfilt2d")
+def medfilt2d(input: Any, kernel_size: Any = 3) -> Any:
+    check(as_array(input).ndim == 2, ValueError, "medfilt2d needs two axes")
+    return medfilt(input, kernel_size)

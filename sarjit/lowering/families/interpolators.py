@@ -1,0 +1,216 @@
+"""The interpolating objects of `scipy.interpolate`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    FLOAT64,
+    Array,
+    CompileError,
+    Extension,
+    Index,
+    Int,
+    Number,
+    as_array,
+    axis_of,
+    broadcast_to,
+    call,
+    cast,
+    check,
+    declare,
+    generate,
+    inexact,
+    is_static,
+    negate,
+    replaced,
+    result_type,
+    same,
+    select,
+)
+from sarjit.lowering.families.searching import interval, one_line
+from sarjit.lowering.families.selection import constant
+
+_FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "cubic": 4}
+
+
+@declare("sarjit.spline_slopes", composed=True, spelling="")
+def _spline_slopes(x: Any, y: Any) -> Any:
+    """The slopes, along the first axis, of the not-a-knot cubic spline through 4 or more points."""
+    n, gaps = len(x), np.diff(x)
+    if not np.all(gaps > 0):
+        raise ValueError("x must be finite and have no duplicates")
+    h = gaps.reshape(-1, *[1] * (y.ndim - 1))
+    chords = np.diff(y, axis=0) / h
+    first, last = _end_equation(h, chords, 0, 1), _end_equation(h, chords, -1, -2)
+    slopes = np.concatenate([first, 3 * (h[1:] * chords[:-1] + h[:-1] * chords[1:]), last])
+    diagonal = np.concatenate([gaps[1:2], 2 * (gaps[:-1] + gaps[1:]), gaps[-2:-1]])
+    above = np.concatenate([gaps[:1] + gaps[1], gaps[:-1]])
+    below = np.concatenate([gaps[1:], gaps[-1:] + gaps[-2]])
+    for k in range(1, n):
+        factor = below[k - 1] / diagonal[k - 1]
+        diagonal[k] -= factor * above[k - 1]
+        slopes[k] -= factor * slopes[k - 1]
+    slopes[n - 1] /= diagonal[n - 1]
+    for k in range(n - 2, -1, -1):
+        slopes[k] = (slopes[k] - above[k] * slopes[k + 1]) / diagonal[k]
+    return slopes
+
+
+def _end_equation(h: Any, chords: Any, outer: int, inner: int) -> Any:
+    """The right side that makes the third derivative continuous at the second point from an end."""
+    a, b = h[outer], h[inner]
+    return np.expand_dims(
+        ((3 * a + 2 * b) * b * chords[outer] + a * a * chords[inner]) / (a + b), 0
+    )
+
+
+class Interpolator(Extension):
+    """Samples `y` along `axis` at the rising points `x`. Beyond them it extrapolates."""
+
+    def __init__(self, x: Array, y: Array, axis: int, kind: str) -> None:
+        super().__init__()
+        self.x, self.y, self.axis, self._kind = x, y, axis, kind
+        if kind == "cubic":
+            self._knots = x.copy(FLOAT64)
+            values = call("numpy.moveaxis", y, axis, 0).copy(np.result_type(y.dtype, FLOAT64))
+            slopes = call("sarjit.spline_slopes", self._knots, values)
+            self._slopes: Array = call("numpy.moveaxis", slopes, 0, axis)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        remedy = "Only call the interpolator, or make it outside the kernel."
+        raise CompileError(f"the attribute {name!r} of an interpolator is not supported", remedy)
+
+    def __call__(self, x: Any, *options: Any, **named: Any) -> Array:
+        if options or named:
+            message = "a derivative or another option is not supported in a call of an interpolator"
+            raise CompileError(message, "Pass only the points.")
+        new = as_array(x)
+        new = new.copy(inexact(new.dtype))
+        if new.dtype.kind == "c":
+            raise TypeError("the points to interpolate at must be real")
+        axis, dtype = self.axis, self.y.dtype
+        if self._kind in ("linear", "cubic"):
+            dtype = result_type(
+                self.y, *([self.x, new] if self._kind == "linear" else [np.float64()])
+            )
+
+        def element(index: Index) -> Number:
+            point = new.load(index[axis : axis + new.ndim])
+            line = (*index[:axis], 0, *index[axis + new.ndim :])
+            return self._limited(point, line, cast(self._value(point, line), dtype))
+
+        return generate(replaced(self.y.shape, axis, *new.shape), dtype, element)
+
+    def _limited(self, point: Number, line: Index, value: Number) -> Number:
+        return value
+
+    def _value(self, point: Number, line: Index) -> Number:
+        def at(array: Array, k: Int) -> Number:
+            return array.load(replaced(line, self.axis, k))
+
+        if same(self.x.size, 1):
+            return at(self.y, 0)
+        k = interval(self.x, point, "right" if self._kind == "cubic" else "left")
+        start, end = self.x.load([k]), self.x.load([k + 1])
+        first, second = at(self.y, k), at(self.y, k + 1)
+        if self._kind == "linear":
+            return (second - first) / (end - start) * (point - start) + first
+        if self._kind != "cubic":
+            middle = start / 2.0 + end / 2.0
+            return select(
+                point <= middle if self._kind == "nearest" else point < middle, first, second
+            )
+        start = self._knots.load([k])
+        gap = self._knots.load([k + 1]) - start
+        share, first = (point - start) / gap, cast(first, self._slopes.dtype)
+        rise = second - first
+        left, right = at(self._slopes, k) * gap - rise, rise - at(self._slopes, k + 1) * gap
+        return first + (rise + (left * (1 - share) + right * share) * (1 - share)) * share
+
+
+class Bounded(Interpolator):
+    """Beyond its points it gives `fills`, below and above, or fails if there are none."""
+
+    def __init__(self, x: Array, y: Array, axis: int, kind: str, fills: Any) -> None:
+        super().__init__(x, y, axis, kind)
+        self._fills = fills
+
+    def _limited(self, point: Number, line: Index, value: Number) -> Number:
+        sides = point < self.x.load([0]), point > self.x.load([self.x.size - 1])
+        for k, is_beyond in enumerate(sides):
+            if self._fills is None:
+                message = f"A value in x_new is {('below', 'above')[k]} the interpolation range"
+                check(negate(is_beyond), ValueError, message)
+            else:
+                fill = self._fills[k].load(replaced(line, self.axis))
+                value = select(is_beyond, cast(fill, value.dtype), value)
+        return value
+
+
+def _samples(x: Any, y: Any, axis: Any) -> tuple[Array, Array, int]:
+    x, y = one_line(x), as_array(y)
+    if not y.ndim or x.dtype.kind == "c":
+        raise ValueError("x must be real, and y must have at least one dimension")
+    axis = axis_of(axis, y.ndim)
+    check(x.size == y.shape[axis], ValueError, "x and y arrays must be equal in length along axis")
+    return x.copy(), y.copy(inexact(y.dtype)), axis
+
+
+@declare("scipy.interpolate.interp1d")
+def interp1d(
+    x: Any,
+    y: Any,
+    kind: Any = "linear",
+    axis: Any = -1,
+    copy: Any = True,
+    bounds_error: Any = None,
+    fill_value: Any = math.nan,
+    assume_sorted: Any = False,
+) -> Interpolator:
+    """The kinds "nearest", "nearest-up", "linear" and "cubic". It always copies its samples."""
+    kind = "cubic" if constant(kind) == 3 else constant(kind)
+    if kind not in _FEWEST_POINTS:
+        remedy = "Use 'nearest', 'nearest-up', 'linear' or 'cubic'."
+        raise CompileError(f"interp1d of the kind {kind!r} is not supported", remedy)
+    x, y, axis = _samples(x, y, axis)
+    fewest = _FEWEST_POINTS[kind] if is_static(x.shape) else max(_FEWEST_POINTS[kind], 2)
+    check(x.size >= fewest, ValueError, f"x and y arrays must have at least {fewest} entries")
+    if not constant(assume_sorted):
+        order = call("numpy.argsort", x)
+        x, y = x[order], call("numpy.take", y, order, axis)
+    if isinstance(fill_value, str):
+        if fill_value != "extrapolate" or constant(bounds_error):
+            raise ValueError("fill_value must be numbers, or 'extrapolate' without bounds_error")
+        return Interpolator(x, y, axis, kind)
+    pair = (
+        fill_value if isinstance(fill_value, tuple) and len(fill_value) == 2 else [fill_value] * 2
+    )
+    fills = [broadcast_to(as_array(each).copy(), replaced(y.shape, axis)) for each in pair]
+    return Bounded(x, y, axis, kind, fills if constant(bounds_error) in (False, 0) else None)
+
+
+@declare("scipy.interpolate.CubicSpline")
+def cubic_spline(
+    x: Any, y: Any, axis: Any = 0, bc_type: Any = "not-a-knot", extrapolate: Any = None
+) -> Interpolator:
+    """Values of the not-a-knot spline through four or more points."""
+    x, y, axis = _samples(x, y, axis)
+    if (
+        bc_type != "not-a-knot"
+        or isinstance(extrapolate, str)
+        or (is_static(x.shape) and x.size < 4)
+    ):
+        raise CompileError(
+            "CubicSpline is supported with bc_type='not-a-knot', no period and four or more points",
+            "Evaluate the spline outside the kernel.",
+        )
+    check(x.size >= 4, ValueError, "in a kernel, a spline needs at least 4 points")
+    check(call("numpy.all", call("numpy.isfinite", y)), ValueError, "y must be finite")
+    if constant(extrapolate) in (None, True):
+        return Interpolator(x, y, axis, "cubic")
+    fill = broadcast_to(as_array(math.nan), replaced(y.shape, axis))
+    return Bounded(x, y, axis, "cubic", [fill, fill])

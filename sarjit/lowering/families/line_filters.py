@@ -1,0 +1,122 @@
+"""The functions of `scipy.signal` that work along one axis."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import unravel
+from sarjit.ast_frontend.control import loop
+from sarjit.lowering.api import (
+    Array,
+    Index,
+    Int,
+    Number,
+    as_array,
+    axis_of,
+    call,
+    check,
+    declare,
+    fold,
+    generate,
+    inexact,
+    replaced,
+    result_type,
+    same,
+)
+from sarjit.lowering.families.convolution import summed
+from sarjit.lowering.families.searching import one_line
+from sarjit.lowering.stores import store_at
+
+
+@declare("scipy.signal.hilbert", composed=True)
+def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
+    lines = np.moveaxis(np.asarray(x), axis, -1)
+    n = lines.shape[-1] if N is None else N
+    if np.iscomplexobj(lines) or n <= 0:
+        raise ValueError("x must be real, and N must be positive")
+    spectrum = np.fft.fft(lines, n)
+    bins = np.arange(n)
+    gain = (bins > 0) * (2 * bins < n) + (2 * bins <= n).astype(spectrum.real.dtype)
+    return np.moveaxis(np.fft.ifft(spectrum * gain), -1, axis)
+
+
+@declare("scipy.signal.detrend", composed=True)
+def detrend(data: Any, axis: Any = -1, type: Any = "linear") -> Any:
+    if type not in ("linear", "l", "constant", "c"):
+        raise ValueError("Trend type must be 'linear' or 'constant'.")
+    lines = np.moveaxis(np.asarray(data), axis, -1)
+    lines = lines - lines.mean(axis=-1, keepdims=True)
+    n = lines.shape[-1]
+    if type[0] == "l" and n > 1:
+        ramp = (np.arange(n) - (n - 1) / 2) / np.sqrt((n * n - 1.0) * n / 12)
+        ramp = ramp.astype(lines.real.dtype)
+        lines = lines - np.sum(lines * ramp, axis=-1, keepdims=True) * ramp
+    return np.moveaxis(lines, -1, axis)
+
+
+@declare("scipy.signal.lfilter")
+def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
+    """With feedback or `zi`, it runs on one thread."""
+    b, a, x = (
+        one_line(call("numpy.atleast_1d", b)),
+        one_line(call("numpy.atleast_1d", a)),
+        as_array(x),
+    )
+    axis = axis_of(axis, x.ndim)
+    dtype = inexact(result_type(b, a, x, *([] if zi is None else [as_array(zi)])))
+    check((a.size > 0) & (b.size > 0), ValueError, "the coefficients cannot be empty")
+    first = a.copy(dtype).load([0])
+    if same(a.size, 1) and zi is None:
+        check(x.size > 0, ValueError, "x cannot be empty")
+        kernel = call("numpy.reshape", b / first, replaced([1] * x.ndim, axis, b.size))
+        return summed(x.copy(dtype), kernel, ([0] * x.ndim, x.shape))
+    check(first != 0, ValueError, "the first coefficient of the denominator cannot be 0")
+    order = max(operator.index(b.size), operator.index(a.size)) - 1
+    b, a = (call("numpy.pad", each, (0, order + 1 - each.size)) / first for each in (b, a))
+    delays = replaced(x.shape, axis, order)
+    if zi is not None and as_array(zi).ndim != x.ndim:
+        raise ValueError("zi must have as many axes as x")
+    state = call("numpy.broadcast_to", 0 if zi is None else zi, delays).copy(dtype)
+    y = _recursion(b, a, x, state, axis)
+    return y if zi is None else (y, state)
+
+
+def _recursion(b: Array, a: Array, x: Array, state: Array, axis: int) -> Array:
+    """Transposed direct form II. The delays are scalars, and end up in `state`."""
+    y = generate(x.shape, state.dtype, lambda _: 0)
+    order, lines = state.shape[axis], replaced(x.shape, axis, 1)
+    forward, back = ([each.load([k]) for k in range(order + 1)] for each in (b, a))
+
+    def put(target: Array, index: Index, value: Number) -> None:
+        store_at(target, (), lambda _: (value, index), unique=True)
+
+    def run(number: Int) -> None:
+        line = unravel(number, lines)
+
+        def step(k: Int, delays: tuple[Number, ...]) -> tuple[Number, ...]:
+            sample, delays = x.load(replaced(line, axis, k)), (*delays, 0)
+            value = delays[0] + forward[0] * sample
+            put(y, replaced(line, axis, k), value)
+            return tuple(
+                delays[j] + sample * forward[j] - value * back[j] for j in range(1, order + 1)
+            )
+
+        initial = tuple(state.load(replaced(line, axis, j)) for j in range(order))
+        for j, delay in enumerate(fold(x.shape[axis], initial, step)):
+            put(state, replaced(line, axis, j), delay)
+
+    loop(math.prod(lines), run)
+    return y
+
+
+@declare("scipy.signal.sosfilt")
+def sosfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
+    """It runs on one thread."""
+    sos = call("numpy.atleast_2d", sos)
+    check(sos.ndim == 2 and sos.shape[1] == 6, ValueError, "sos must have the shape (sections, 6)")
+    check(call("numpy.all", sos[:, 3] == 1), ValueError, "sos[:, 3] should be all ones")
+    for k in range(sos.shape[0]):
+        x = lfilter(sos[k, :3], sos[k, 3:], x, axis)
+    return x

@@ -1,0 +1,233 @@
+"""Sorting, on integer keys that order as NumPy orders the values: NaN last."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import unravel
+from sarjit.lowering.api import (
+    INT64,
+    Array,
+    CompileError,
+    Index,
+    Int,
+    Number,
+    array_op,
+    as_array,
+    axis_of,
+    bounds,
+    call,
+    cast,
+    check,
+    declare,
+    dtype_of,
+    elementwise,
+    emit,
+    generate,
+    is_static,
+    replaced,
+    select,
+)
+from sarjit.lowering.families.selection import constant
+
+# Up to this many values, a rank is found by a network of minima and maxima that runs in every
+# SIMD lane at once. Its code grows as n log(n)**2.
+LARGEST_NETWORK = 128
+
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def _key_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(f"i{max(dtype.itemsize, 4)}")
+
+
+def _mirrored(bits: Number) -> Number:
+    """Sign and magnitude to two's complement order, and back."""
+    limits = np.iinfo(dtype_of(bits))
+    return bits ^ ((bits >> (limits.bits - 1)) & limits.max)
+
+
+def _key(value: Number) -> Number:
+    dtype = dtype_of(value)
+    keys = _key_type(dtype)
+    if dtype.kind == "f":
+        bits = emit("arith.bitcast", value, dtype=keys)
+        return select(value != value, np.iinfo(keys).max, _mirrored(bits))
+    return cast(value, keys) ^ np.iinfo(keys).min if dtype.kind == "u" else cast(value, keys)
+
+
+def _value(key: Number, dtype: np.dtype[Any]) -> Number:
+    key = cast(key, _key_type(dtype))
+    if dtype.kind == "f":
+        return emit("arith.bitcast", _mirrored(key), dtype=dtype)
+    return cast(key ^ np.iinfo(dtype_of(key)).min if dtype.kind == "u" else key, dtype)
+
+
+def _line_of(a: Any, axis: Any) -> tuple[Array, int]:
+    a = call("numpy.ravel", a) if axis is None else as_array(a)
+    return a, axis_of(-1 if axis is None else axis, a.ndim)
+
+
+def _check_kind(kind: Any) -> None:
+    if kind not in _KINDS:
+        raise ValueError(f"sort kind must be one of 'quick', 'heap', or 'stable' (got {kind!r})")
+
+
+def _order(a: Array, axis: int) -> Array:
+    if a.dtype.kind == "c":
+        real, imag = call("numpy.real", a), call("numpy.imag", a)
+        missing = 2 * call("numpy.isnan", real) + call("numpy.isnan", imag)
+        return lexsort((imag, real, missing), axis)
+    # Adding zero makes the two zeros one.
+    keys = elementwise(lambda x: _key(x + 0.0 if a.dtype.kind == "f" else x), INT64, a)
+    order = array_op("sar.argsort", keys, axis)
+    order.base.version.bounds = 0, max(bounds(a.shape[axis])[1] - 1, 0)
+    return order
+
+
+def _taken(a: Array, order: Array, axis: int) -> Array:
+    return generate(a.shape, a.dtype, lambda i: a.load(replaced(i, axis, order.load(i))))
+
+
+@declare("numpy.sort")
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
+    _check_kind(kind)
+    a, axis = _line_of(a, axis)
+    if a.dtype.kind == "c":
+        return _taken(a, _order(a, axis), axis)
+    keys = array_op("sar.sort", elementwise(_key, INT64, a), axis)
+    return as_array(elementwise(functools.partial(_value, dtype=a.dtype), a.dtype, keys))
+
+
+@declare("numpy.argsort")
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
+    """Always stable, so equal values may be in another order than in NumPy's default sort."""
+    _check_kind(kind)
+    return _order(*_line_of(call("numpy.atleast_1d", a), axis))
+
+
+@declare("numpy.lexsort")
+def lexsort(keys: Any, axis: Any = -1) -> Array:
+    columns = [
+        as_array(keys[k]) for k in range(keys.shape[0] if isinstance(keys, Array) else len(keys))
+    ]
+    if not columns:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    axis = axis_of(axis, columns[0].ndim)
+    order = _order(columns[0], axis)
+    for column in columns[1:]:
+        check(column.ndim == order.ndim, ValueError, "all keys need to be the same shape")
+        for have, need in zip(column.shape, order.shape, strict=True):
+            check(have == need, ValueError, "all keys need to be the same shape")
+        order = _taken(order, _order(_taken(column, order, axis), axis), axis)
+    return order
+
+
+def _check_kth(a: Any, kth: Any, axis: Any) -> None:
+    a, axis = _line_of(a, axis)
+    kth, n = as_array(kth), a.shape[axis]
+    if kth.dtype.kind not in "iu":
+        raise TypeError("Partition index must be integer")
+    fits = call("numpy.all", (kth >= -n) & (kth < n))
+    check(fits | (a.size == 0), ValueError, "kth is out of bounds")
+
+
+@declare("numpy.partition")
+def partition(a: Any, kth: Any, axis: Any = -1) -> Array:
+    """Sorts the whole line, which is one of the orders that NumPy allows."""
+    _check_kth(a, kth, axis)
+    return sort(a, axis)
+
+
+@declare("numpy.argpartition")
+def argpartition(a: Any, kth: Any, axis: Any = -1) -> Array:
+    """Sorts the whole line, which is one of the orders that NumPy allows."""
+    _check_kth(a, kth, axis)
+    return argsort(a, axis)
+
+
+@declare("numpy.ndarray.sort", spelling="")
+def sort_in_place(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    a[...] = sort(a, axis_of(axis, a.ndim), kind)
+
+
+@declare("numpy.ndarray.partition", spelling="")
+def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
+    a[...] = partition(a, kth, axis_of(axis, a.ndim))
+
+
+@declare("numpy.unique")
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
+    ar = as_array(ar)
+    if ar.dtype.kind == "c":
+        raise CompileError("np.unique of complex numbers is not supported", "Use np.sort.")
+    flat = call("numpy.ravel", ar)
+    order = argsort(flat)
+    ordered = _taken(flat, order, 0)
+
+    def starts_run(index: Index) -> Number:
+        (i,) = index
+        return (i == 0) | _precedes(ordered.load([select(i > 0, i - 1, 0)]), ordered.load(index))
+
+    is_first = generate(flat.shape, bool, starts_run)
+    starts = call("numpy.flatnonzero", is_first)
+    results = [ordered[starts]]
+    if constant(return_index):
+        results.append(order[starts])
+    if constant(return_inverse):
+        inverse = call("numpy.zeros", flat.shape, INT64)
+        inverse[order] = call("numpy.cumsum", is_first) - 1
+        results.append(call("numpy.reshape", inverse, ar.shape))
+    if constant(return_counts):
+        results.append(call("numpy.diff", starts, append=flat.size))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _precedes(a: Number, b: Number) -> Number:
+    return (a < b) | ((b != b) & (a == a))
+
+
+def comes_before(a: Number, b: Number, or_equal: bool = False) -> Number:
+    """Whether `a` sorts before `b`."""
+    return (a <= b) | (b != b) if or_equal else _precedes(a, b)
+
+
+def comparators(n: int) -> Iterator[tuple[int, int]]:
+    """Batcher's odd-even merge sort."""
+    for run in (1 << level for level in range((n - 1).bit_length())):
+        for gap in (run >> level for level in range(run.bit_length())):
+            for start in range(gap % run, n - gap, 2 * gap):
+                for low in range(start, min(start + gap, n - gap)):
+                    if low // (2 * run) == (low + gap) // (2 * run):
+                        yield low, low + gap
+
+
+def ranked(a: Array, axes: int, ranks: Sequence[Int]) -> list[Array]:
+    """For each rank, what would be there if the last `axes` axes were sorted as one."""
+    kept, window = a.shape[: a.ndim - axes], a.shape[a.ndim - axes :]
+    count = math.prod(window)
+    is_small = is_static([count, *ranks]) and count <= LARGEST_NETWORK
+    if not (is_small and kept) or a.dtype.kind == "c":
+        ordered = sort(merged(a, axes))
+        return [as_array(ordered[..., rank]).copy() for rank in ranks]
+
+    def element(rank: int, index: Index) -> Number:
+        keys = [_key(a.load((*index, *unravel(k, window)))) for k in range(count)]
+        for low, high in comparators(count):
+            pair = keys[low], keys[high]
+            keys[low], keys[high] = emit("arith.minsi", *pair), emit("arith.maxsi", *pair)
+        return _value(keys[rank], a.dtype)
+
+    return [generate(kept, a.dtype, functools.partial(element, rank)) for rank in ranks]
+
+
+def merged(a: Array, axes: int) -> Array:
+    """The array with its last `axes` axes as one."""
+    kept = a.ndim - axes
+    result: Array = call("numpy.reshape", a, (*a.shape[:kept], math.prod(a.shape[kept:])))
+    return result

@@ -1,0 +1,274 @@
+"""Sums of products. Each is a map and a reduction, and the products are never stored."""
+
+import math
+import string
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Index,
+    Int,
+    Number,
+    along,
+    as_array,
+    axes_of,
+    broadcast_shapes,
+    call,
+    cast,
+    check,
+    declare,
+    generate,
+    inexact,
+    is_number,
+    real_dtype,
+    result_type,
+    same,
+    scalarised,
+    shape_of,
+)
+from sarjit.lowering.families.selection import constant
+from sarjit.lowering.stores import delivered
+
+Labels = Sequence[Hashable]
+Term = tuple[Array, Labels]
+
+
+def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Array:
+    """The product of arrays with labelled axes, summed over the labels that are not in `output`."""
+    dtype = result_type(*(array for array, _ in terms)) if dtype is None else np.dtype(dtype)
+    sizes: dict[Hashable, Int] = {}
+    for array, labels in terms:
+        for label, n in zip(labels, array.shape, strict=True):
+            (sizes[label],) = broadcast_shapes((sizes.get(label, 1),), (n,))
+    domain = [*output, *(label for label in sizes if label not in output)]
+
+    def element(index: Index) -> Number:
+        place = dict(zip(domain, index, strict=True))
+        product = None
+        for array, labels in terms:
+            walked = zip(labels, array.shape, strict=True)
+            x = array.load(
+                [place[k] if same(n, sizes[k]) else place[k] * (n != 1) for k, n in walked]
+            )
+            product = cast(x, dtype) if product is None else product * cast(x, dtype)
+        return product
+
+    products = generate([sizes[label] for label in domain], dtype, element)
+    return as_array(call("numpy.sum", products, tuple(range(len(output), len(domain))), dtype))
+
+
+def _check_aligned(n: Int, m: Int) -> None:
+    check(n == m, ValueError, "the summed axes are not aligned: their sizes are {0} and {1}", n, m)
+
+
+@declare("numpy.tensordot")
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
+    a, b = as_array(a), as_array(b)
+    if is_number(axes):
+        axes = range(-constant(axes), 0), range(constant(axes))
+    left, right = (axes_of(shape_of(each), x.ndim) for each, x in zip(axes, (a, b), strict=True))
+    if len(left) != len(right):
+        raise ValueError("shape-mismatch for sum")
+    labels = list(range(a.ndim, a.ndim + b.ndim))
+    for mine, theirs in zip(left, right, strict=True):
+        _check_aligned(a.shape[mine], b.shape[theirs])
+        labels[theirs] = mine
+    output = [label for label in (*range(a.ndim), *labels) if label not in left]
+    return _contracted([(a, range(a.ndim)), (b, labels)], output)
+
+
+@declare("numpy.dot")
+def dot(a: Any, b: Any, out: Any = None) -> Any:
+    a, b = as_array(a), as_array(b)
+    axes = (-1, max(b.ndim - 2, 0)) if a.ndim and b.ndim else 0
+    return delivered(scalarised(tensordot(a, b, axes)), out)
+
+
+@declare("numpy.inner")
+def inner(a: Any, b: Any, /) -> Any:
+    a, b = as_array(a), as_array(b)
+    return scalarised(tensordot(a, b, (-1, -1) if a.ndim and b.ndim else 0))
+
+
+@declare("numpy.vdot", composed=True)
+def vdot(a: Any, b: Any, /) -> Any:
+    return np.dot(np.ravel(a).conj(), np.ravel(b))
+
+
+@declare("numpy.vecdot", composed=True)
+def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+    rows, columns = np.moveaxis(x1, axis, -1).conj(), np.moveaxis(x2, axis, -1)
+    return (rows[..., None, :] @ columns[..., None])[..., 0, 0][()]
+
+
+@declare("numpy.outer", composed=True)
+def outer(a: Any, b: Any, out: Any = None) -> Any:
+    return np.multiply(np.ravel(a)[:, None], np.ravel(b), out=out)
+
+
+@declare("numpy.matmul")
+def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    a, b = as_array(x1), as_array(x2)
+    if not (a.ndim and b.ndim):
+        raise ValueError("matmul: an operand does not have enough dimensions")
+    _check_aligned(a.shape[-1], b.shape[max(b.ndim - 2, 0)])
+    rows, columns = ["row"] * (a.ndim > 1), ["column"] * (b.ndim > 1)
+    terms = [
+        (a, [*range(-a.ndim, -2), *rows, "sum"]),
+        (b, [*range(-b.ndim, -2), "sum", *columns]),
+    ]
+    output = [*range(-max(a.ndim, b.ndim), -2), *rows, *columns]
+    return delivered(scalarised(_contracted(terms, output)), out)
+
+
+def _labels(subscripts: str, ndim: int) -> list[Hashable]:
+    """The axes of an ellipsis are numbered from its end, so that they broadcast."""
+    before, dots, after = subscripts.partition("...")
+    spare = ndim - len(before + after)
+    if not set(before + after) <= set(string.ascii_letters) or spare < 0 or (spare and not dots):
+        raise ValueError(f"the einsum subscripts {subscripts!r} do not fit {ndim} axes")
+    return [*before, *range(-spare, 0), *after]
+
+
+@declare("numpy.einsum")
+def einsum(
+    subscripts: Any, /, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False
+) -> Any:
+    """Takes subscripts as a string. Operands are contracted in pairs, from the left."""
+    if not isinstance(subscripts, str):
+        raise CompileError("einsum with lists of axes is not supported", "Use a string.")
+    given, arrow, wanted = subscripts.replace(" ", "").partition("->")
+    if given.count(",") + 1 != len(operands):
+        raise ValueError("einsum needs subscripts for each operand")
+    arrays = [as_array(each) for each in operands]
+    terms: list[Term] = [
+        (a, _labels(s, a.ndim)) for a, s in zip(arrays, given.split(","), strict=True)
+    ]
+    seen = [label for _, labels in terms for label in labels]
+    if not arrow:
+        wanted = "..." + "".join(
+            sorted(k for k in seen if isinstance(k, str) and seen.count(k) == 1)
+        )
+    spare = len({label for label in seen if isinstance(label, int)})
+    output = _labels(wanted, len(wanted.replace("...", "")) + spare)
+    if len(set(output)) < len(output) or not set(output) <= set(seen):
+        raise ValueError("each output subscript of einsum must appear once, and in an input")
+    for array, labels in terms:
+        for label, n in zip(labels, array.shape, strict=True):
+            _check_aligned(n, array.shape[labels.index(label)])
+    common = result_type(*arrays) if dtype is None else np.dtype(dtype)
+    if not all(np.can_cast(array.dtype, common) for array in arrays):
+        raise TypeError(f"an operand of einsum cannot be safely cast to {common}")
+    if len(terms) == 1 and set(output) == set(seen) and dtype is None and output:
+        return delivered(_relabelled(*terms[0], output), out)
+    while len(terms) > 2:
+        needed = {*output, *(label for _, labels in terms[2:] for label in labels)}
+        kept = [k for k in dict.fromkeys((*terms[0][1], *terms[1][1])) if k in needed]
+        terms[:2] = [(_contracted(terms[:2], kept, common), kept)]
+    return delivered(scalarised(_contracted(terms, output, common)), out)
+
+
+def _relabelled(a: Array, labels: Labels, output: Labels) -> Array:
+    """With nothing to sum, NumPy gives a view."""
+    shape = [a.shape[labels.index(label)] for label in output]
+    return a.view(shape, [along(output.index(label)) for label in labels])
+
+
+@declare("numpy.kron")
+def kron(a: Any, b: Any) -> Any:
+    ndim = max(as_array(a).ndim, as_array(b).ndim)
+    a, b = (call("numpy.array", each, copy=None, ndmin=ndim) for each in (a, b))
+
+    def element(index: Index) -> Number:
+        pairs = list(zip(index, b.shape, strict=True))
+        return a.load([i // n for i, n in pairs]) * b.load([i % n for i, n in pairs])
+
+    shape = [n * m for n, m in zip(a.shape, b.shape, strict=True)]
+    return scalarised(generate(shape, result_type(a, b), element))
+
+
+@declare("numpy.cross", composed=True)
+def cross(
+    a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None
+) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = np.moveaxis(np.asarray(a), axisa, -1), np.moveaxis(np.asarray(b), axisb, -1)
+    if a.shape[-1] not in (2, 3) or b.shape[-1] not in (2, 3):
+        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+    if a.shape[-1] == b.shape[-1] == 2:
+        return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
+    a, b = [np.pad(v, [(0, 0)] * (v.ndim - 1) + [(0, 3 - v.shape[-1])]) for v in (a, b)]
+    product = np.roll(a, -1, -1) * np.roll(b, 1, -1) - np.roll(a, 1, -1) * np.roll(b, -1, -1)
+    return np.moveaxis(product, -1, axisc)
+
+
+def _vector_norm(x: Array, ord: Any, axes: Any, keepdims: Any) -> Any:
+    if ord is None or ord == 2:
+        real, imag = call("numpy.real", x), call("numpy.imag", x)
+        power = real * real + imag * imag if x.dtype.kind == "c" else x * x
+        return call("numpy.sqrt", call("numpy.sum", power, axes, keepdims=keepdims))
+    if ord == math.inf:
+        return call("numpy.max", abs(x), axes, keepdims=keepdims, initial=0)
+    if ord == -math.inf:
+        return call("numpy.min", abs(x), axes, keepdims=keepdims)
+    terms = (x != 0).copy(real_dtype(x.dtype)) if ord == 0 else abs(x) ** float(ord)
+    total = call("numpy.sum", terms, axes, keepdims=keepdims)
+    return total if ord in (0, 1) else total ** (1 / float(ord))
+
+
+def _matrix_norm(x: Array, ord: Any, axes: tuple[int, ...], keepdims: Any) -> Any:
+    if ord in (2, -2, "nuc"):
+        remedy = "Take it from np.linalg.svdvals(x)."
+        raise CompileError(f"the matrix norm {ord!r} is not supported", remedy)
+    if ord not in (1, -1, math.inf, -math.inf):
+        raise ValueError("Invalid norm order for matrices.")
+    sums = call("numpy.sum", abs(x), axes[abs(ord) != 1], keepdims=True)
+    return _vector_norm(sums, math.copysign(math.inf, ord), axes, keepdims)
+
+
+@declare("numpy.linalg.norm")
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    """Not the matrix norms 2, -2 and "nuc"."""
+    x, ord = as_array(x), constant(ord)
+    x, axes = x.copy(inexact(x.dtype)), axes_of(axis, x.ndim)
+    if (ord is None and (axis is None or len(axes) <= 2)) or (
+        ord in ("fro", "f") and len(axes) == 2
+    ):
+        return _vector_norm(x, None, axes, keepdims)
+    if len(axes) == 2:
+        return _matrix_norm(x, ord, axes, keepdims)
+    if len(axes) != 1 or isinstance(ord, str):
+        raise ValueError(f"the norm {ord!r} is not defined for {len(axes)} axes")
+    return _vector_norm(x, ord, axes, keepdims)
+
+
+def _variables(m: Any, y: Any, rowvar: Any) -> Any:
+    given = [np.array(each, ndmin=2) for each in (m, y) if each is not None]
+    if given[0].ndim > 2 or given[-1].ndim > 2:
+        raise ValueError("the observations have more than 2 dimensions")
+    rows = [x if constant(rowvar) or (np.ndim(m) < 2 and x.shape[0] == 1) else x.T for x in given]
+    return np.concatenate(rows, dtype=np.result_type(*rows, np.float64))
+
+
+@declare("numpy.cov", composed=True)
+def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
+    x = _variables(m, y, rowvar)
+    x = x - x.mean(axis=1, keepdims=True)
+    lost = (0 if bias else 1) if ddof is None else ddof
+    return np.squeeze(x @ x.T.conj() / np.float64(max(x.shape[1] - lost, 0)))
+
+
+@declare("numpy.corrcoef", composed=True)
+def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
+    c = np.cov(x, y, rowvar)
+    if c.ndim == 0:
+        return c / c
+    spread = np.sqrt(np.diag(c).real)
+    c = c / spread[:, None] / spread
+    limited = np.clip(c.real, -1, 1)
+    return limited + 1j * np.clip(c.imag, -1, 1) if np.iscomplexobj(c) else limited

@@ -1,0 +1,164 @@
+"""Medians and quantiles."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    FLOAT64,
+    INT64,
+    Array,
+    CompileError,
+    Index,
+    Int,
+    Number,
+    as_array,
+    at,
+    axes_of,
+    branch,
+    call,
+    cast,
+    check,
+    clamp,
+    declare,
+    dtype_of,
+    elementwise,
+    generate,
+    inexact,
+    is_static,
+    least,
+    operand,
+    same,
+    sample,
+    scalarised,
+    select,
+)
+from sarjit.lowering.families.ordering import merged, ranked, sort
+from sarjit.lowering.stores import delivered
+
+# A statistic of one line, from its length, a reader of its sorted values, and an index into `q`.
+Statistic = Callable[[Int, Callable[[Int], Number], Index], Number]
+
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "rint"}
+
+
+def _axes_last(a: Array, axes: tuple[int, ...]) -> Array:
+    return a.transpose([*(axis for axis in range(a.ndim) if axis not in axes), *axes])
+
+
+def _of_sorted_lines(
+    a: Array, axes: tuple[int, ...], skip_nan: bool, leading: Any, dtype: Any, statistic: Statistic
+) -> Array:
+    """NaN for an empty line, and for one that holds a NaN unless those are skipped."""
+    lines = merged(_axes_last(a, axes), len(axes))
+    ordered, n = sort(lines), lines.shape[-1]
+    skip_nan &= a.dtype.kind in "fc"
+    counts = call("numpy.count_nonzero", lines == lines, -1) if skip_nan else n
+
+    def element(index: Index) -> Number:
+        line = index[len(leading) :]
+        count = at(counts, line)
+
+        def value() -> Number:
+            result = statistic(count, lambda k: ordered.load((*line, k)), index[: len(leading)])
+            last = ordered.load((*line, count - 1))
+            return select(last != last, cast(last, dtype), cast(result, dtype))
+
+        return branch(count > 0, value, lambda: cast(math.nan, dtype))
+
+    return generate((*leading, *lines.shape[:-1]), dtype, element)
+
+
+def _finished(result: Any, axes: tuple[int, ...], added: int, keepdims: Any, out: Any) -> Any:
+    if keepdims:
+        result = call("numpy.expand_dims", result, tuple(axis + added for axis in axes))
+    return delivered(scalarised(as_array(result)), out)
+
+
+def _median(
+    skip_nan: bool,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: Any = False,
+    keepdims: Any = False,
+) -> Any:
+    a = as_array(a)
+    axes, dtype = axes_of(axis, a.ndim), inexact(a.dtype)
+    n = math.prod(a.shape[axis] for axis in axes)
+
+    def middle(count: Int, low: Number, high: Number) -> Number:
+        low, high = cast(low, dtype), cast(high, dtype)
+        return select(count % 2 == 1, low, (low + high) / 2)
+
+    def of_line(count: Int, load: Callable[[Int], Number], _: Index) -> Number:
+        return middle(count, load((count - 1) // 2), load(count // 2))
+
+    def of_ranks(low: Number, high: Number, last: Number) -> Number:
+        return select(last != last, last, middle(n, low, high))
+
+    if skip_nan or not is_static([n]) or n == 0:
+        result = _of_sorted_lines(a, axes, skip_nan, (), dtype, of_line)
+    else:
+        values = ranked(_axes_last(a, axes), len(axes), [(n - 1) // 2, n // 2, n - 1])
+        result = elementwise(of_ranks, dtype, *values)
+    return _finished(result, axes, 0, keepdims, out)
+
+
+def _between(low: Number, high: Number, share: Number) -> Number:
+    gap = high - low
+    return select(share >= 0.5, high - gap * (1 - share), low + gap * share)
+
+
+def _quantile(
+    name: str,
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: Any = False,
+    method: Any = "linear",
+    keepdims: Any = False,
+) -> Any:
+    a, q = as_array(a), operand(q)
+    axes, whole = axes_of(axis, a.ndim), 100 if "percentile" in name else 1
+    # NumPy says which dtype this gives, and refuses the dtypes and methods that it would.
+    example = np.ones(1, q.dtype) if isinstance(q, Array) and q.ndim else sample(q)
+    dtype = getattr(np, name)(np.ones(2, a.dtype), example, method=method).dtype
+    if method not in ("linear", "midpoint", *_ROUNDINGS):
+        remedy = "Use 'linear', 'lower', 'higher', 'nearest' or 'midpoint'."
+        raise CompileError(f"the quantile method {method!r} is not supported", remedy)
+    in_range = call("numpy.all", call("numpy.logical_and", q >= 0, q <= whole))
+    check(in_range, ValueError, f"{name}s must be in the range [0, {whole}]")
+    skip_nan = name.startswith("nan")
+    if not skip_nan:
+        count = math.prod(a.shape[axis] for axis in axes)
+        check(count > 0, IndexError, f"cannot take the {name} of an empty axis")
+    elif same(a.size, 0):
+        return call("numpy.nanmean", a, axis, keepdims=keepdims)
+
+    def of_line(count: Int, load: Callable[[Int], Number], index: Index) -> Number:
+        share = at(q, index) / whole
+        place = cast(cast(count - 1, inexact(dtype_of(share))) * share, FLOAT64)
+        whole_place = call(f"numpy.{_ROUNDINGS.get(method, 'floor')}", place)
+        below = clamp(cast(whole_place, INT64), 0, count - 1)
+        if method in _ROUNDINGS:
+            return load(below)
+        rest = place - whole_place
+        rest = select(rest > 0, 0.5, 0.0) if method == "midpoint" else rest
+        places = below, least(below + 1, count - 1)
+        low, high = (cast(load(k), inexact(a.dtype)) for k in places)
+        return _between(low, high, cast(rest, dtype))
+
+    leading = q.shape if isinstance(q, Array) else ()
+    result = _of_sorted_lines(a, axes, skip_nan, leading, dtype, of_line)
+    return _finished(result, axes, len(leading), keepdims, out)
+
+
+declare("numpy.median")(functools.partial(_median, False))
+declare("numpy.nanmedian")(functools.partial(_median, True))
+for _name in ("quantile", "percentile", "nanquantile", "nanpercentile"):
+    declare(f"numpy.{_name}")(functools.partial(_quantile, _name))

@@ -1,0 +1,277 @@
+"""Finding a value's place among sorted points: searches, linear interpolation and histograms."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    COMPLEX128,
+    FLOAT64,
+    INT64,
+    Array,
+    CompileError,
+    Index,
+    Int,
+    Number,
+    as_array,
+    assume,
+    bounds,
+    branch,
+    call,
+    cast,
+    check,
+    declare,
+    dtype_of,
+    elementwise,
+    fold,
+    generate,
+    greatest,
+    inexact,
+    is_number,
+    is_static,
+    least,
+    make_complex,
+    negate,
+    result_type,
+    same,
+    select,
+    size,
+)
+from sarjit.lowering.families.ordering import comes_before
+from sarjit.lowering.families.selection import constant
+
+
+def count_leading(n: Int, holds: Callable[[Int], Number]) -> Int:
+    """How many of the positions below `n` pass a test that, once failed, keeps failing.
+
+    Every search takes the same steps, so those in neighbouring SIMD lanes run together.
+    """
+    if same(n, 0):
+        return 0
+    steps = n.bit_length() if is_static([n]) else cast(call("numpy.frexp", n * 1.0)[1], INT64)
+
+    def halve(k: Int, found: Int) -> Int:
+        further = found + (1 << assume(steps - 1 - k, 0, 62))
+        return select((further <= n) & holds(least(further, n) - 1), further, found)
+
+    return assume(fold(steps, 0, halve), 0, bounds(n)[1])
+
+
+def guessed_interval(points: Array, x: Number) -> Int:
+    """The interval that would hold `x` if the points, of which there are some, were even."""
+    last = points.shape[0] - 1
+    start, end = (cast(points.load([k]), FLOAT64) for k in (0, last))
+    place, limit = (x - start) * (last / (end - start)), greatest(last - 1, 0)
+    place = select(place > 0, select(place < limit, place, limit), 0)
+    # Few CPUs convert vectors to 64-bit integers.
+    narrow = np.int32 if bounds(limit)[1] < 2**31 else INT64
+    return assume(cast(cast(place, narrow), INT64), 0, bounds(limit)[1])
+
+
+def interval(points: Array, x: Number, side: str) -> Int:
+    """One less than `searchsorted`, limited to the intervals between two or more points."""
+    last = points.shape[0] - 2
+
+    def is_past(k: Int) -> Number:
+        return comes_before(points.load([k]), x, or_equal=side == "right")
+
+    guess = guessed_interval(points, x)
+    is_right = ((guess == 0) | is_past(guess)) & ((guess == last) | negate(is_past(guess + 1)))
+    return branch(is_right, lambda: guess, lambda: count_leading(last, lambda k: is_past(k + 1)))
+
+
+def one_line(value: Any) -> Array:
+    array = as_array(value)
+    if array.ndim != 1:
+        raise ValueError(f"an array with one axis is needed, and this has {array.ndim}")
+    return array
+
+
+@declare("numpy.searchsorted")
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    if side not in ("left", "right"):
+        raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
+    points, values = one_line(a), as_array(v)
+    if sorter is not None:
+        check(one_line(sorter).size == points.size, ValueError, "sorter.size must equal a.size")
+        points = points[sorter]
+    dtype = result_type(points, values)
+    if dtype.kind == "c":
+        raise CompileError("a search among complex numbers is not supported", "Search by a part.")
+
+    def place(x: Number) -> Int:
+        def is_past(k: Int) -> Number:
+            return comes_before(cast(points.load([k]), dtype), cast(x, dtype), side == "right")
+
+        return count_leading(points.shape[0], is_past)
+
+    return elementwise(place, INT64, values)
+
+
+@declare("numpy.digitize", composed=True)
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    bins = np.asarray(bins)
+    if np.iscomplexobj(x):
+        raise TypeError("x may not be complex")
+    side: Any = "left" if constant(right) else "right"
+    if np.all(bins[1:] >= bins[:-1]):
+        return np.searchsorted(bins, x, side)
+    if not np.all(bins[1:] <= bins[:-1]):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return len(bins) - np.searchsorted(bins[::-1], x, side)
+
+
+@declare("numpy.interp")
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    """Evenly spaced `xp` needs no search."""
+    x, xp, fp = as_array(x), one_line(xp), one_line(fp)
+    if "c" in (x.dtype.kind, xp.dtype.kind):
+        raise TypeError("Cannot cast array data from complex to float64")
+    check(xp.size == fp.size, ValueError, "fp and xp are not of the same length.")
+    if period is not None:
+        return _periodic(x, xp, fp, period)
+    check(xp.size > 0, ValueError, "array of sample points is empty")
+    dtype = COMPLEX128 if fp.dtype.kind == "c" else FLOAT64
+    ends = [None if end is None else as_array(end).load(()) for end in (left, right)]
+    if dtype == FLOAT64 and any(end is not None and dtype_of(end).kind == "c" for end in ends):
+        raise TypeError("left and right must be real, as fp is")
+    return elementwise(_Polyline(xp, fp, dtype, *ends).at, dtype, x)
+
+
+def _periodic(x: Array, xp: Array, fp: Array, period: Any) -> Any:
+    check(period != 0, ValueError, "period must be a non-zero value")
+    period = abs(period)
+    xp = xp.copy(FLOAT64) % period
+    order = call("numpy.argsort", xp)
+    xp, fp = xp[order], fp[order]
+    xp = call("numpy.concatenate", (xp[-1:] - period, xp, xp[:1] + period))
+    return interp(x.copy(FLOAT64) % period, xp, call("numpy.concatenate", (fp[-1:], fp, fp[:1])))
+
+
+class _Polyline:
+    def __init__(self, xp: Array, fp: Array, dtype: Any, left: Any, right: Any) -> None:
+        self.xp, self.fp, self.dtype, self.left, self.right = xp, fp, dtype, left, right
+        self.last = xp.shape[0] - 1
+        self.slopes = generate(xp.shape, dtype, self._slope)
+
+    def _point(self, k: Int) -> Number:
+        return cast(self.xp.load([k]), FLOAT64)
+
+    def _value(self, k: Int) -> Number:
+        return cast(self.fp.load([k]), self.dtype)
+
+    def _slope(self, index: Index) -> Number:
+        k, after = index[0], least(index[0] + 1, self.last)
+        return (self._value(after) - self._value(k)) / (self._point(after) - self._point(k))
+
+    def at(self, x: Number) -> Number:
+        x = cast(x, FLOAT64)
+        k = guessed_interval(self.xp, x)
+        start, end = self._point(k), self._point(least(k + 1, self.last))
+        value = self.slopes.load([k]) * (x - start) + self._value(k)
+        below, above = x < self._point(0), x > self._point(self.last)
+        is_done = (start <= x) & (x < end) & (value == value) | below | above
+        value = branch(is_done, lambda: value, lambda: self._searched(x))
+        left = self._value(0) if self.left is None else cast(self.left, self.dtype)
+        right = self._value(self.last) if self.right is None else cast(self.right, self.dtype)
+        return select(above, right, select(below, left, value))
+
+    def _searched(self, x: Number) -> Number:
+        """Within uneven points, on a point, or beside a value that is not finite."""
+        k = count_leading(self.last, lambda k: self._point(k + 1) <= x)
+        after = least(k + 1, self.last)
+        start, end = self._point(k), self._point(after)
+
+        def part(slope: Number, first: Number, second: Number) -> Number:
+            value = slope * (x - start) + first
+            value = select(value == value, value, slope * (x - end) + second)
+            value = select((value != value) & (first == second), first, value)
+            return select((x == start) | (k == self.last), first, value)
+
+        terms = self.slopes.load([k]), self._value(k), self._value(after)
+        value = part(*(term.real for term in terms))
+        if self.dtype == COMPLEX128:
+            value = make_complex(value, part(*(term.imag for term in terms)))
+        return select((x != x) & (self.last > 0), cast(math.nan, self.dtype), value)
+
+
+@declare("numpy.bincount", composed=True)
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    x = np.asarray(x).astype(np.int64, casting="same_kind")
+    if x.ndim != 1 or minlength < 0 or np.any(x < 0):
+        raise ValueError("bincount needs one axis, and no negative element or minlength")
+    count = max(int(x.max(initial=-1)) + 1, minlength)
+    if weights is None or np.shape(weights) == (0,) == x.shape:
+        return _totals(x, 1, count, np.int64)
+    if np.shape(weights) != x.shape:
+        raise ValueError("The weights and list don't have the same length.")
+    return _totals(x, np.asarray(weights).astype(np.float64, casting="safe"), count, np.float64)
+
+
+def _totals(places: Any, amounts: Any, count: Any, dtype: Any) -> Any:
+    totals = np.zeros(count, dtype)
+    np.add.at(totals, places, amounts)
+    return totals
+
+
+@declare("numpy.histogram_bin_edges")
+def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
+    a = as_array(a)
+    if isinstance(bins, str) or a.dtype.kind == "c":
+        what = f"bins={bins!r}" if isinstance(bins, str) else "complex numbers"
+        remedy = "Pass real values, and a number of bins or their edges."
+        raise CompileError(f"a histogram with {what} is not supported", remedy)
+    if not is_number(bins):
+        edges = one_line(bins)
+        falls = call("numpy.any", edges[:-1] > edges[1:])
+        check(negate(falls), ValueError, "`bins` must increase monotonically, when an array")
+        return edges
+    check(size(bins) > 0, ValueError, "`bins` must be positive, when an integer")
+    low, high = _outer_edges(a) if range is None else range
+    is_valid = (low <= high) & call("numpy.isfinite", low) & call("numpy.isfinite", high)
+    check(is_valid, ValueError, "the range of a histogram must be finite and rising")
+    dtype, margin = inexact(result_type(low, high, a)), select(low == high, 0.5, 0.0)
+    edges = as_array(call("numpy.linspace", low - margin, high + margin, bins + 1, dtype=dtype))
+    rises = call("numpy.all", edges[:-1] < edges[1:])
+    check(rises, ValueError, "Too many bins for data range.")
+    return edges
+
+
+def _outer_edges(a: Array) -> Any:
+    return branch(
+        a.size > 0,
+        lambda: (call("numpy.min", a), call("numpy.max", a)),
+        lambda: (0, 1) if is_static(a.shape) else (a.dtype.type(0), a.dtype.type(1)),
+    )
+
+
+@declare("sarjit.bin_of", spelling="")
+def _bin_of(edges: Array, a: Array) -> Any:
+    """The bin of each value, or the number of bins for a value that is in none."""
+    count = edges.shape[0] - 1
+
+    def place(x: Number) -> Int:
+        inside = (x >= edges.load([0])) & (x <= edges.load([count]))
+        return branch(inside & (count > 0), lambda: interval(edges, x, "right"), lambda: count)
+
+    return elementwise(place, INT64, a)
+
+
+@declare("numpy.histogram", composed=True)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    edges = np.histogram_bin_edges(a, bins, range)
+    if weights is not None and np.shape(weights) != np.shape(a):
+        raise ValueError("weights should have the same shape as a.")
+    amounts = np.int64(1) if weights is None else np.ravel(weights)
+    wide = np.result_type(amounts, np.float64 if amounts.dtype.kind in "fc" else amounts)
+    totals = _totals(_bin_of(edges, np.ravel(a)), amounts, len(edges), wide)
+    counts = totals[:-1].astype(amounts.dtype)
+    if constant(density):
+        return counts / np.diff(edges).astype(np.float64) / counts.sum(), edges
+    return counts, edges

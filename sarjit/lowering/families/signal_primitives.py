@@ -1,0 +1,36 @@
+"""How the functions of `sarjit.signal.primitives` compile."""
+
+import operator
+from typing import Any
+
+from sarjit.lowering.api import Array, call, declare, elementwise, operand, result_type
+from sarjit.lowering.families.multiply_add import multiply_add
+from sarjit.lowering.families.ordering import ranked
+from sarjit.lowering.families.selection import constant
+
+_MODULE = "sarjit.signal.primitives"
+
+
+@declare(f"{_MODULE}.multiply_add", spelling="")
+def multiply_add_(a: Any, factor: Any, b: Any) -> Any:
+    operands = [operand(each) for each in (a, factor, b)]
+    return elementwise(multiply_add, result_type(*operands), *operands)
+
+
+@declare(f"{_MODULE}.order_statistic", spelling="")
+def order_statistic(a: Array, rank: Any, axes: Any) -> Array:
+    return ranked(a, operator.index(axes), [operator.index(rank)])[0]
+
+
+# These two specialise on their arguments, and then fold into a call of the real function.
+
+
+@declare(f"{_MODULE}.fast_length", folds=True, spelling="")
+def fast_length(n: Any) -> Any:
+    return call(f"{_MODULE}.fast_length", operator.index(n))
+
+
+@declare(f"{_MODULE}.tap_polynomials", folds=True, spelling="")
+def tap_polynomials(kernel: Any, taps: Any, window: Any, real_bytes: Any) -> Any:
+    window = tuple(map(constant, window)) if isinstance(window, tuple | list) else constant(window)
+    return call(f"{_MODULE}.tap_polynomials", constant(kernel), constant(taps), window, real_bytes)

@@ -1,0 +1,107 @@
+"""Windows, and the special functions behind them."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sarjit.lowering.api import (
+    FLOAT64,
+    Array,
+    CompileError,
+    Number,
+    as_array,
+    branch,
+    call,
+    cast,
+    declare,
+    dtype_of,
+    elementwise,
+    emit,
+    generate,
+    greatest,
+    inexact,
+    select,
+    size,
+)
+from sarjit.lowering.elementary import phasor
+from sarjit.lowering.families.multiply_add import multiply_add
+
+# I0 is a power series below this argument, and an asymptotic one above. With these many terms
+# each reaches the rounding of a float64 where they meet.
+BESSEL_CROSSOVER, POWER_TERMS, ASYMPTOTIC_TERMS = 20.0, 36, 26
+
+_POWER_SERIES = [1 / math.factorial(k) ** 2 for k in range(POWER_TERMS)]
+_ASYMPTOTIC_SERIES = [
+    math.prod(range(1, 2 * k, 2)) ** 2 / (math.factorial(k) * 8**k) for k in range(ASYMPTOTIC_TERMS)
+]
+
+
+@declare("numpy.sinc")
+def sinc(x: Any) -> Any:
+    x = as_array(x)
+
+    def element(value: Number) -> Number:
+        angle = value * math.pi
+        sine = call("numpy.sin", angle) if x.dtype.kind == "c" else phasor(angle).imag
+        return select(angle == 0, 1, sine / angle)
+
+    return elementwise(element, inexact(x.dtype), x)
+
+
+def _series(coefficients: list[float], x: Number) -> Number:
+    return functools.reduce(lambda value, c: multiply_add(value, x, c), coefficients[::-1])
+
+
+def _bessel(x: Number) -> Number:
+    x = abs(cast(x, FLOAT64))
+
+    def asymptotic() -> Number:
+        scale = emit("math.exp", x) / emit("math.sqrt", 2 * math.pi * x)
+        return _series(_ASYMPTOTIC_SERIES, 1 / x) * scale
+
+    return branch(x < BESSEL_CROSSOVER, lambda: _series(_POWER_SERIES, x * x / 4), asymptotic)
+
+
+@declare("numpy.i0")
+def i0(x: Any) -> Any:
+    x = as_array(x)
+    if x.dtype.kind == "c":
+        raise TypeError("i0 not supported for complex values")
+    return as_array(elementwise(_bessel, inexact(dtype_of(x)), x))
+
+
+def _window(length: Any, shape: Callable[[Number], Number]) -> Array:
+    """`shape` runs from -1 at the first sample to 1 at the last."""
+    if dtype_of(length).kind == "f":
+        raise CompileError("a window's length must be an integer here", "Convert it with int().")
+    n = size(length)
+    span = cast(greatest(n - 1, 1), FLOAT64)
+    return generate(
+        [greatest(n, 0)], FLOAT64, lambda i: select(n == 1, 1, shape((2 * i[0] + 1 - n) / span))
+    )
+
+
+def _cosines(*weights: float) -> Callable[[Number], Number]:
+    def shape(x: Number) -> Number:
+        terms = (w * phasor(k * math.pi * x).real for k, w in enumerate(weights) if k)
+        return sum(terms, weights[0])
+
+    return shape
+
+
+_SHAPES = {
+    "hanning": _cosines(0.5, 0.5),
+    "hamming": _cosines(0.54, 0.46),
+    "blackman": _cosines(0.42, 0.5, 0.08),
+    "bartlett": lambda x: 1 - abs(x),
+}
+for _name, _shape in _SHAPES.items():
+    declare(f"numpy.{_name}")(functools.partial(lambda shape, M: _window(M, shape), _shape))
+
+
+@declare("numpy.kaiser")
+def kaiser(M: Any, beta: Any) -> Array:
+    beta = as_array(beta).load(())
+    peak = _bessel(beta)
+    return _window(M, lambda x: _bessel(beta * emit("math.sqrt", 1 - x * x)) / peak)

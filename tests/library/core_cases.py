@@ -1,0 +1,147 @@
+"""One call of each core function. `tests/language` goes into their options and edges."""
+
+import dataclasses
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from sarjit.lowering.families.ufuncs import RULES
+
+
+def changed(array, action):
+    array = array.copy()
+    action(array)
+    return array
+
+
+def result_and_state(container, action):
+    return action(container), container
+
+
+def quietly(x):
+    with np.errstate(all="ignore"), warnings.catch_warnings(), scipy.fft.set_workers(1):
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("ignore")
+        warnings.warn("a division by zero follows", stacklevel=1)
+        return x / 0
+
+
+class Pair(NamedTuple):
+    first: float
+    second: float
+
+
+@dataclasses.dataclass
+class Box:
+    value: float
+
+
+HELPERS = {"changed": changed, "also": result_and_state, "quietly": quietly}
+HELPERS |= {"Pair": Pair, "Box": Box}
+
+
+def each(template, names):
+    return "".join(template.format(name) + "\n" for name in names.split())
+
+
+def _operands(ufunc):
+    if ufunc is np.ldexp:
+        return "x, i"
+    takes_floats = any(types.startswith("d" * ufunc.nin) for types in ufunc.types)
+    return ", ".join((("x", "y") if takes_floats else ("i", "u"))[: ufunc.nin])
+
+
+_UFUNCS = {name: getattr(np, name) for name in RULES}
+_COMBINING = "add multiply maximum minimum logical_or logical_and"
+
+VALUES = {
+    "ufuncs": "".join(f"np.{name}({_operands(f)})\n" for name, f in _UFUNCS.items())
+    + "special.erf(x)",
+    "outer": "".join(
+        f"np.{name}.outer({_operands(f)})\n" for name, f in _UFUNCS.items() if f.nin == 2
+    ),
+    "operators": each("i {} u", "+ - * / // % ** << >> & | ^ == != < <= > >=")
+    + each("operator.i{}(i * 1, u)", "add sub mul floordiv mod pow lshift rshift and or xor")
+    + """
+        operator.itruediv(x * 1, y); -x; +x; ~i; operator.abs(z); not s; s is None; x is not y
+        n in i; operator.truth(s); operator.index(n); x[1:]
+        changed(x, lambda a: operator.setitem(a, b, s))
+    """,
+    "creation": each("np.{}(m.T)", "array asarray asanyarray ascontiguousarray asfortranarray copy")
+    + each("np.{}(n)", "bool float32 float64 complex64 complex128 zeros ones arange eye identity")
+    + each("np.int{0}(n); np.uint{0}(n)", "8 16 32 64")
+    + """
+        np.astype(x, "f4"); m.copy(); np.full(n, s); np.empty(n).shape; np.ndarray((n, 2)).shape
+        np.full_like(f, s); np.zeros_like(z); np.empty_like(u).dtype; np.ones_like(im)
+        changed(x, lambda a: a.fill(s)); np.linspace(0, s, n); np.logspace(0, s, n)
+        np.meshgrid(x, w); np.ix_(i, u); np.indices((2, n)); np.mgrid[:2, :n]; np.ogrid[:2, :n]
+        np.fromfunction(lambda p, q: p - q, (2, n))
+    """,
+    "fourier": each("np.fft.{0}(z); scipy.fft.{0}(z)", "fft ifft irfft hfft")
+    + each("np.fft.{0}(x); scipy.fft.{0}(x)", "rfft ihfft fftshift ifftshift")
+    + each("np.fft.{0}2(m); np.fft.{0}n(cube)", "fft ifft rfft irfft")
+    + each("scipy.fft.{0}2(m); scipy.fft.{0}n(cube)", "fft ifft rfft irfft hfft ihfft")
+    + each("fftpack.{}(m)", "fft ifft fft2 ifft2 fftn ifftn rfft irfft fftshift ifftshift")
+    + each("{0}.fftfreq(9, s); {0}.rfftfreq(9, s)", "np.fft scipy.fft fftpack"),
+    "indexing": each("changed(x, lambda a: np.{}.at(a, i % 9, y))", "add subtract multiply")
+    + each("changed(x, lambda a: np.{}.at(a, i % 9, y))", "maximum minimum")
+    + """
+        np.flatnonzero(b); np.nonzero(im); np.argwhere(im); np.take(x, i % 9); np.compress(b, x)
+        np.take_along_axis(m, im % 7, 1); np.extract(b, x); np.unravel_index(u, (2, 5))
+        np.ravel_multi_index((u, u), (10, 10)); changed(x, lambda a: np.put(a, [1, n], s))
+        changed(m, lambda a: np.put_along_axis(a, im[:, :1] % 7, s, 1))
+    """,
+    "layout": each("np.{}([x, y])", "concatenate stack hstack vstack dstack column_stack")
+    + each("np.{}(m, 2)", "roll pad tile repeat append delete array_split tril triu rot90")
+    + each("np.{}(square, 2)", "split vsplit hsplit")
+    + "np.r_[x, s]; np.c_[x, y]; x[np.s_[1:n]]; np.insert(x, n, s)",
+    "views": each("np.{}(m)", "shape ndim size real imag transpose matrix_transpose ravel squeeze")
+    + each("np.{}(m)", "atleast_1d atleast_2d atleast_3d flip flipud fliplr diagonal diag")
+    + each("zm.{}", "shape ndim size dtype itemsize nbytes T mT flat[n] real imag transpose()")
+    + """
+        np.swapaxes(cube, 0, 1); np.moveaxis(cube, 0, 2); np.reshape(m, -1); m.reshape(7, 5)
+        m.flatten(); np.expand_dims(x, 0); np.broadcast_to(x, (2, 9)); np.broadcast_arrays(m, s)
+        changed(m, lambda a: np.fill_diagonal(a, s)); z.view(float)
+        np.lib.stride_tricks.sliding_window_view(x, n)
+    """,
+    "reductions": each("np.{}(m, 1)", "sum prod max amax min amin any all cumsum cumprod argmax")
+    + each("np.{}(m, 1)", "argmin mean var std count_nonzero ptp trace average")
+    + each("np.nan{}(holes, 1)", "sum prod mean var std max min argmax argmin")
+    + each("np.{0}.reduce(m); np.{0}.accumulate(m)", _COMBINING),
+    "selection": each("np.{}(z)", "round around angle iscomplexobj isrealobj iscomplex isreal")
+    + each("np.{}(odd)", "fix nan_to_num isscalar isposinf isneginf result_type")
+    + each("np.{}(i, u)", "isclose allclose array_equal isin")
+    + """
+        np.where(b, x, s); np.select([b, x > 0], [x, y]); np.clip(x, 0, s); z.conj(); z.conjugate()
+        changed(x, lambda a: np.copyto(a, y, where=b)); changed(x, lambda a: np.putmask(a, b, w))
+    """,
+    "math": each("math.{0}(s); cmath.{0}(c)", "sin cos tan sinh cosh tanh sqrt exp log log10")
+    + each("math.{0}(s); cmath.{0}(c)", "asin acos atan asinh atanh isnan isinf isfinite")
+    + each("math.{}(s)", "cbrt exp2 expm1 log2 log1p fabs degrees radians erf modf frexp")
+    + each("math.{}(s)", "trunc floor ceil")
+    + each("math.{}(s, n)", "fmod copysign nextafter atan2 pow ldexp hypot isclose")
+    + """
+        math.acosh(n); cmath.acosh(c); cmath.phase(c); cmath.polar(c); cmath.rect(n, s)
+        cmath.isclose(c, s); math.gcd(n, 6); math.lcm(n, 4); math.prod((s, n)); pow(s, n)
+        int(x[0]); float(n); bool(s); complex(s, n); abs(c); round(s * 9); divmod(n, s); one.item()
+    """,
+    "containers": each("also([s, n], lambda a: a.{})", "append(c) extend((1,2)) insert(1,c) pop()")
+    + each("also([s, n], lambda a: a.{})", "reverse() clear() copy()")
+    + each("also(dict(k=s), lambda d: d.{})", "copy() get('k') update(j=n) pop('k')")
+    + each("list(dict(k=s).{}())", "keys values items")
+    + """
+        also(dict(k=s), lambda d: d.setdefault("j", n)); tuple(w); w.tolist(); len(m); copy.copy(x)
+        copy.deepcopy(x); Pair(s, n)._replace(first=c).first; Pair(s, n)._asdict()
+        dataclasses.replace(Box(s), value=n).value; types.SimpleNamespace(k=s).k; x[slice(n)]
+        type(s) is float; isinstance(x, np.ndarray); hasattr(x, "T"); getattr(m, "T"); callable(s)
+        str(n); repr(n); format(n, "03d"); print(end=""); quietly(x)
+    """,
+    "iteration": each("{}(w)", "sum max min any all")
+    + """
+        list(range(n)); list(enumerate(w)); list(zip(w, x)); list(reversed(w)); list(map(abs, w))
+        list(filter(None, (0, 1))); list(itertools.product((1, 2), w)); list(np.ndindex(2, 2))
+        list(np.ndenumerate(w)); functools.reduce(operator.mul, w); functools.partial(pow, s)(2)
+    """,
+}

@@ -1,0 +1,258 @@
+"""Calls of the functions that are composed on top of the core, with their options and edges."""
+
+
+def after(method, array, *arguments):
+    array = array.copy()
+    getattr(array, method)(*arguments)
+    return array
+
+
+HELPERS = {"after": after}
+
+VALUES = {
+    "sorting": """
+        np.sort(x); np.sort(m, 0); np.sort(fm, None); np.sort(cube.T, 1, kind="stable")
+        np.sort(odd); np.sort(odd.astype("f4")); np.sort(im); np.sort(u); np.sort(b); np.sort(z)
+        np.sort(i.astype("u8")); np.sort(i.astype("u4")); np.sort(one); np.sort(none)
+        np.sort(x[x > 0]); np.sort(np.round(z) + odd * 0); after("sort", m, 0)
+        np.argsort(x); m.argsort(0); np.argsort(fm, None); np.argsort(odd, stable=True)
+        np.argsort(im, kind="stable"); np.argsort(none); np.argsort(s); np.argsort(z)
+        np.lexsort((x, b)); np.lexsort(im); np.partition(m, n)[:, n]; x[np.argpartition(x, -2)[-2]]
+        after("partition", x, 2)[2]; np.partition(x, [1, 4])[[1, 4]]
+        np.unique(im); np.unique(im, True, True, True); np.unique(odd, return_counts=True)
+        np.unique(none, return_counts=True); np.unique(one)
+    """,
+    "medians": """
+        np.median(x); np.median(w); np.median(m, 0); np.median(fm[:, 1:], 1, keepdims=True)
+        np.median(cube, (0, 2)); np.median(cube, keepdims=True); np.median(im, 1); np.median(u)
+        np.median(holes, 0); np.median(odd); np.median(one); np.median(none); np.median(z)
+        np.median(m[:0], 1); np.median(m[:0], 0); np.median(x[x > 0]); np.median(x[x > 9])
+        np.median(np.outer(w, long), 1); np.median(s); np.median([s, 2, n]); np.median(b)
+        np.nanmedian(holes, 0); np.nanmedian(holes); np.nanmedian(x * nan); np.nanmedian(im)
+    """,
+    "quantiles": """
+        np.quantile(x, s); np.quantile(fm, 0.25, 1); np.quantile(fm, [0.1, 1], 0, keepdims=True)
+        np.quantile(im, 1); np.quantile(im, 0.3); np.quantile(holes, s, 1); np.quantile(one, s)
+        np.percentile(cube, [[5, 50], [75, 100]], (0, 1)); np.percentile(f, 90)
+        np.percentile(u, n); np.percentile(x[x > 0], 40); np.quantile(f, np.float32(0.75))
+        np.percentile(im, 37, 1, method="lower"); np.percentile(x, 37, method="higher")
+        np.quantile(x, [0.3125, 0.4375], method="nearest"); np.quantile(i, s, method="midpoint")
+        np.nanquantile(holes, [s, 0.9], 1); np.nanpercentile(holes, 80); np.nanquantile(none, s)
+        np.nanpercentile(x * nan, 5)
+    """,
+    "searching": """
+        np.searchsorted(uneven, m); uneven.searchsorted(uneven, "right"); np.searchsorted(even, s)
+        np.searchsorted(np.sort(odd), odd); np.searchsorted(np.sort(odd), odd, side="right")
+        np.searchsorted(x, y, sorter=np.argsort(x)); np.searchsorted(np.sort(i), f)
+        np.searchsorted(none, x); np.searchsorted(one, x); np.searchsorted(even, none)
+        np.searchsorted(even[even > s], x); np.searchsorted(even[even > 9], x)
+        np.digitize(m, uneven); np.digitize(even, uneven, True); np.digitize(odd, uneven[::-1])
+        np.digitize(even, uneven[::-1], right=True); np.digitize(s, [0, 1])
+        np.bincount(u); np.bincount(u, x, 20); np.bincount(u[:0], minlength=n); np.bincount(b)
+        np.histogram(m); np.histogram(fm, 4, (-1, 1)); np.histogram(even, 4, density=True)
+        np.histogram(odd, uneven); np.histogram(i, [-9, 0, 2, 9], weights=f); np.histogram(one, n)
+        np.histogram(none, 2); np.histogram(fm, 5); np.histogram(im, 6); np.histogram(x[x > 0])
+        np.histogram_bin_edges(x, 3)
+    """,
+    "interp": """
+        np.interp(m, even, y); np.interp(long, uneven, z); np.interp(fm, even, f, -1, s)
+        np.interp(m, uneven, z.astype("c8"), left=0, right=c); np.interp(even, even, y)
+        np.interp(s, uneven, i); np.interp(im, np.arange(9), u); np.interp(odd, even, y)
+        np.interp(odd, even, z); np.interp(long, even, odd); np.interp(even, even, odd)
+        np.interp(m * 9, y, x, period=2.5); np.interp(x, even[:-1], z[:-1], period=-4)
+        np.interp(odd, one, one, 7, 8); np.interp(none, even, y)
+        np.interp(even, [-1, 0, 0, 1], w); np.interp(x, even[y > 0], x[y > 0])
+        np.interp(x, [-inf, 0, 1, inf], w)
+    """,
+    "calculus": """
+        np.diff(x); np.diff(m, 2, 0); np.diff(b); np.diff(u); np.diff(z, n); np.diff(x, 0)
+        np.diff(m, prepend=0, append=m[:, :2]); np.diff(f, prepend=0); np.diff(one); np.diff(none)
+        np.ediff1d(m); np.ediff1d(x, 9, [1, 2])
+        np.gradient(x); np.gradient(fm, s); np.gradient(im, 2, s); np.gradient(z, uneven)
+        np.gradient(x, even, edge_order=2); np.gradient(x, uneven, edge_order=2)
+        np.gradient(cube, axis=(0, -1), edge_order=2); np.gradient(w[:2]); np.gradient(u)
+        np.gradient(m, uneven[:5], axis=0); np.gradient(odd, even)
+        np.unwrap(long * 4); np.unwrap(fm * 4, axis=0); np.unwrap(m * 4, 5); np.unwrap(i)
+        np.unwrap(i, period=4); np.unwrap(i, period=5); np.unwrap(x, period=s); np.unwrap(one)
+        np.unwrap(none); np.unwrap(np.array([0, 1, 0, 3]) * np.pi); np.unwrap(odd)
+        np.trapezoid(x); np.trapezoid(m, uneven[:5], axis=0); np.trapezoid(zm, dx=s)
+        np.trapezoid(m, m * m); np.trapezoid(i); np.trapezoid(none); integrate.trapezoid(z, even)
+        integrate.cumulative_trapezoid(m, axis=0); integrate.cumulative_trapezoid(f, even, initial=0)
+    """,
+    "windows": """
+        np.sinc(long * 9); np.sinc(fm); np.sinc(i); np.sinc(z); np.sinc(s); np.sinc(odd)
+        np.sinc(none); np.sinc(0); np.i0(x); np.i0(f); np.i0(i); np.i0(s); np.i0(none)
+        np.i0(long * 20) / np.exp(abs(long * 20))
+        np.hanning(8); np.hamming(n); np.blackman(9); np.bartlett(6); np.kaiser(9, s * 20)
+        np.hanning(1); np.hamming(0); np.blackman(-1); np.kaiser(1, 2); np.kaiser(8, x[0] * 200)
+        np.hanning(b.sum()); np.hamming(5.0)
+    """,
+    "convolution": """
+        np.convolve(x, w); np.convolve(w, z, "same"); np.convolve(long, z, "valid")
+        np.convolve(f, f[:4], "same"); np.convolve(i, u); np.convolve(b, b); np.convolve(one, s)
+        np.convolve(long, long[:40], "same"); np.convolve(x, [1, nan, inf]); np.convolve(odd, w)
+        np.convolve(x[x > 0], w, "same"); np.correlate(z, z[:4]); np.correlate(z, w, "same")
+        np.correlate(w, z, "same"); np.correlate(z[:3], x[:6], "same"); np.correlate(w, z, "full")
+        np.correlate(w, z); np.correlate(w, x[:6], "same"); np.correlate(one, one)
+    """,
+    "scipy convolution": """
+        signal.fftconvolve(x, w); signal.fftconvolve(w, z, "same"); signal.fftconvolve(i, u)
+        signal.fftconvolve(zm, fm[:2, :3], "valid"); signal.fftconvolve(m, w[None], "same", axes=1)
+        signal.fftconvolve(fm, fm[:, :2], axes=[-1]); signal.fftconvolve(none, x)
+        signal.fftconvolve(one, x); signal.fftconvolve(s, 2); signal.oaconvolve(long, w, "same")
+        signal.fftconvolve(m[:1], m[:, :3], "valid"); signal.fftconvolve(m[:1], m, "same", axes=1)
+        signal.convolve(m, square); signal.convolve(w, x, "same"); signal.convolve(im, im, "same")
+        signal.convolve(long, long); signal.convolve(x, w, "valid", "fft")
+        signal.correlate(zm, zm[:2, :4], "same"); signal.correlate(w, z, "valid")
+        signal.correlate(w, z, "same"); signal.correlate(z[:3], x[:6], "same", "direct")
+        signal.correlate(cube, cube[:2, :2, :2])
+        signal.convolve2d(m, square); signal.convolve2d(zm, fm[:2, :3], "same", "symm")
+        signal.convolve2d(m, square, "same", fillvalue=s); signal.convolve2d(square, m, "valid")
+        signal.convolve2d(im, im[:3, :3], "full", "wrap"); signal.convolve2d(square, m, "same")
+        signal.correlate2d(zm, zm[:2, :4], "same"); signal.correlate2d(m, square, "full", "wrap")
+        signal.correlate2d(square, m, "valid"); signal.correlate2d(square, m, "same", "symm")
+    """,
+    "line filters": """
+        signal.hilbert(x); signal.hilbert(fm, 8); signal.hilbert(im, axis=0); signal.hilbert(one)
+        signal.detrend(m); signal.detrend(f, type="constant"); signal.detrend(im, 0)
+        signal.lfilter(w, 2, long); signal.lfilter(w, [1], zm, 0); signal.lfilter(f, f[:1], fm)
+        signal.lfilter(w, [2, s, 0.1], long); signal.lfilter([1], [1, c], m, axis=0)
+        signal.lfilter(w[:2], [1, s], m, zi=m[:, :1]); signal.lfilter(w, 1, x, zi=y[:3])
+        signal.lfilter([1, 2], [4.0, 1], i); signal.lfilter(w, [1, s], none)
+        signal.sosfilt([[1, 2, 1, 1, s, 0.2], [1, 0, -1, 1, -s, 0.1]], zm)
+        signal.medfilt(x); signal.medfilt(im, (3, 5)); signal.medfilt2d(fm)
+    """,
+    "image filters": """
+        ndimage.uniform_filter(m); ndimage.uniform_filter(zm, (2, 5), mode="mirror")
+        ndimage.uniform_filter(im, n, mode="nearest"); ndimage.uniform_filter(fm, 4, origin=1)
+        ndimage.uniform_filter(m, 13, mode=("wrap", "constant"), cval=s)
+        ndimage.uniform_filter(im, 3, float, axes=0); ndimage.uniform_filter(none)
+        ndimage.uniform_filter(one, 5, mode="mirror"); ndimage.uniform_filter1d(cube, 2, 1)
+        ndimage.convolve(m, square); ndimage.convolve(zm, zm[:3, :2], mode="constant", cval=s)
+        ndimage.convolve(im, im[:2, :3], origin=(-1, 1)); ndimage.convolve(holes, np.eye(3))
+        ndimage.correlate(fm, square, mode="wrap"); ndimage.correlate(x, z[:4], origin=1)
+        ndimage.convolve(x, long[:40]); ndimage.correlate(im, square, np.empty((5, 7)))
+        ndimage.convolve1d(m, w, 0, origin=1); ndimage.correlate1d(zm, z[:3], mode="nearest")
+        ndimage.gaussian_filter(m, s * 3); ndimage.gaussian_filter(zm, (0, 1.5), mode="wrap")
+        ndimage.gaussian_filter1d(fm, 1, 0, truncate=2)
+    """,
+    "rank filters": """
+        ndimage.maximum_filter(m, 3); ndimage.minimum_filter(im, (2, 4), mode="constant", cval=-2)
+        ndimage.maximum_filter(fm, footprint=np.eye(3, 4), mode="wrap"); ndimage.maximum_filter(b, 2)
+        ndimage.median_filter(m, 3); ndimage.median_filter(fm, size=(2, 5), mode="mirror")
+        ndimage.median_filter(im, n, mode="constant", cval=2, origin=(1, -1))
+        ndimage.median_filter(long, 131); ndimage.median_filter(none, 3)
+        ndimage.median_filter(cube, 3, axes=(0, 2)); ndimage.rank_filter(u, -2, 4, mode="nearest")
+        ndimage.rank_filter(m, n, (3, 2), mode="wrap"); ndimage.percentile_filter(m, 75, 3)
+        ndimage.percentile_filter(x, -20, size=5); ndimage.median_filter(one, 3)
+    """,
+    "products": """
+        m @ m.T; x @ z; m.T @ m[:, 0]; w @ square; cube @ m; cube[:1] @ cube.mT; im @ im.T; b @ b
+        none @ none; m[:, :0] @ m[:0]; np.matmul(zm, fm.T); operator.imatmul(square * 1, square)
+        np.dot(x, y); m.dot(m[0]); np.dot(cube, cube.mT); np.dot(s, f); np.dot(x[b], y[b])
+        np.inner(m, fm); np.inner(s, x); np.vdot(zm, m); np.vecdot(zm, zm); np.vecdot(z, x)
+        np.vecdot(m, fm, axis=0); np.outer(z, m); np.outer(none, s); np.kron(m, w); np.kron(i, u)
+        np.tensordot(cube, cube.T, ([1, 0], [1, 2])); np.tensordot(m, m); np.tensordot(x, w, 0)
+        np.tensordot(cube, m, 1); np.cross(x[:3], f[:3]); np.cross(m[:3], m[2:], axis=0)
+        np.cross(im[:, :2], i[:3]); np.cross(x[:2], y[:2]); np.cross([1, 0, s], m[:, :3])
+        np.einsum("ij,kj->ik", m, zm); np.einsum("ii", square); np.einsum("ii->i", square)
+        np.einsum("ji", m); np.einsum("...j,j", cube, m[:, 0]); np.einsum("i,ij,j->", w, square, w)
+        np.einsum("a...,a...->...", m, m[:, :1]); np.einsum("ij->j", im); np.einsum(",i", s, x)
+        np.einsum("ij,jk,kl", m, m.T, m, optimize=True); np.einsum("i,i", f, f, dtype=float)
+        np.cov(m); np.cov(x, z, bias=True); np.cov(fm, rowvar=False, ddof=2); np.cov(i)
+        np.cov(m[:1], rowvar=False, ddof=0); np.cov(x, y, False); np.corrcoef(x, y); np.corrcoef(zm)
+    """,
+    "norms": """
+        la.norm(x); la.norm(zm); la.norm(cube); la.norm(im, axis=0); la.norm(none); la.norm(s)
+        la.norm(m, axis=1, keepdims=True); la.norm(z, 1); la.norm(f, inf); la.norm(x, -inf)
+        la.norm(f, n); la.norm(i, 0); la.norm(x, 2); la.norm(x, -0.5); la.norm(m, "fro")
+        la.norm(m, 1); la.norm(zm, -1); la.norm(cube, inf, (2, 0), True); la.norm(m, -inf)
+    """,
+    "linear systems": """
+        la.solve(square, w); la.solve(square[::-1], zm[:4]); la.inv(square.astype("f4"))
+        la.solve(cube[:, :, :4] + square, w); la.inv(one[None]); la.inv(m[:0, :0])
+        la.det(square[::-1]); la.det(zm[:, :5]); la.det(cube[:, :3, :3]); la.det(np.outer(b, b))
+        la.det(m[:0, :0]); la.det([[1, n], [2, 1]])
+    """,
+    "least squares": """
+        la.lstsq(m.T, x[:7]); la.lstsq(zm, fm[:, :2]); la.pinv(m); la.svdvals(zm)
+        la.lstsq(np.outer(i, [1, 2]), i + x, rcond=None); la.lstsq(m * 0, x[:5])
+    """,
+    "polynomials": """
+        np.polyfit(uneven, y, 2); np.polyfit(even[:5], zm, 1, w=abs(x[:5])); np.polyfit(f, f, 1)
+        np.polyfit(one, one, 0); np.polyfit(i[b], u[b], 1); np.polyfit(long, np.sin(long), n)
+        np.polyval(w, m); np.polyval([1, 2], i); np.polyval(z, s); np.polyval(none, f)
+        np.polyval(long[:40], x / 9); np.polyval([s, 1], f); np.polyder(w); np.polyder(i, 2)
+        np.vander(x, n); np.vander(u[:4], increasing=True); np.vander(f, 0)
+    """,
+    "interpolators": """
+        interpolate.interp1d(uneven, y)(m / 4); interpolate.interp1d(x, z, bounds_error=False)(m)
+        interpolate.interp1d(y[:5], fm, axis=0, fill_value="extrapolate")(square)
+        interpolate.interp1d(f, f * f, fill_value=(-1, s), bounds_error=False)(fm)
+        interpolate.interp1d(even[:7], m, bounds_error=False, fill_value=x[:5])(odd)
+        interpolate.interp1d(even, i, assume_sorted=True)(s); interpolate.interp1d(even, y)(none)
+        interpolate.interp1d(even, f, "nearest")(even[1:] - 0.25)
+        interpolate.interp1d(even, u, "nearest-up")(even[1:] - 0.25)
+        interpolate.interp1d(x, z, "nearest", fill_value="extrapolate")(odd)
+        interpolate.interp1d(one, one, "nearest")(one); interpolate.interp1d(one, one)(one)
+        interpolate.interp1d(uneven, y, "cubic")(m / 4)
+        interpolate.interp1d(uneven[6::-1], zm, "cubic", fill_value="extrapolate")(even / 1.9 - 0.3)
+        interpolate.interp1d(np.arange(4), cube, 3, 1, bounds_error=False, fill_value=0)(x)
+        interpolate.CubicSpline(uneven[:5], m)(-abs(x) / 2)
+        interpolate.CubicSpline(even, z, extrapolate=False)(long).real
+    """,
+}
+
+# Calls that the real function refuses.
+FAULTS = """
+    np.sort(m, 2); np.sort(s); np.sort(x, kind="fast"); np.partition(x, 9); np.partition(x, s)
+    np.lexsort((x, w)); np.median(m, 3); np.quantile(x, s * 9); np.percentile(x, [5, -1])
+    np.quantile(x, nan); np.quantile(z, s); np.quantile(none, s); np.quantile(x, s, method="best")
+    np.searchsorted(m, s); np.searchsorted(x, s, "up"); np.digitize(s, x); np.digitize(z, even)
+    np.interp(x, even, w); np.interp(x, none, none); np.interp(z, even, y); np.interp(x, m, m)
+    np.interp(x, even, y, period=0); np.interp(x, even, y, c); np.bincount(i); np.bincount(x)
+    np.bincount(u, w); np.histogram(x, 0); np.histogram(odd); np.histogram(x, y)
+    np.histogram(x, 3, (1, 0)); np.diff(s); np.diff(x, -1); np.gradient(one); np.gradient(x, w)
+    np.gradient(m, 1, 2, 3); np.gradient(x, edge_order=3); np.trapezoid(x, w); np.i0(z)
+    np.convolve(x, none); np.convolve(m, x); np.convolve(x, w, "most"); np.correlate(none, x)
+    signal.fftconvolve(m, x); signal.fftconvolve(m, m.T, "valid"); signal.convolve2d(x, x)
+    signal.fftconvolve(m, m.T, axes=0); signal.convolve(x, w, method="best"); signal.hilbert(z)
+    signal.hilbert(x, 0); signal.lfilter(w, [0, 1], x); signal.lfilter(w, w, x, zi=y)
+    signal.medfilt(x, 2); signal.detrend(x, type="cubic"); signal.sosfilt(m, x)
+    ndimage.uniform_filter(m, (1, 2, 3)); ndimage.uniform_filter(m, mode="edge")
+    ndimage.uniform_filter(m, origin=2); ndimage.convolve(m, w); ndimage.median_filter(m)
+    ndimage.median_filter(zm, 3); ndimage.rank_filter(m, 9, 3); ndimage.maximum_filter(zm, 3)
+    m @ m; x @ s; x @ one; np.dot(x, w); np.inner(m, x); np.vdot(x, w); np.tensordot(m, m, 1)
+    np.cross(w, w); np.einsum("ij,j", m, x); np.einsum("ij->k", m); np.einsum("i", m)
+    np.einsum("ii", m); np.einsum("i,i", x); la.norm(x, "fro"); la.norm(m, 3); la.norm(cube, 1)
+    la.solve(m, x); la.solve(square, x); la.inv(square * 0); la.det(x); la.lstsq(m, x)
+    np.polyfit(x, w, 1); np.polyfit(x, y, -1); np.polyfit(none, none, 1); np.vander(m)
+    interpolate.interp1d(x, w); interpolate.interp1d(even, y)(x * 9)
+    interpolate.interp1d(w[:3], w[:3], "cubic"); interpolate.interp1d(none, none)
+    interpolate.interp1d(b * 1.0, x, "cubic")(s); interpolate.CubicSpline(x, y)(s)
+    interpolate.interp1d(x, y, bounds_error=True, fill_value="extrapolate")
+"""
+
+# Calls that only the compiler refuses, and what its message must name.
+REFUSALS = {
+    "np.quantile(x, s, method='hazen')": "hazen",
+    "np.quantile(x, s, method='inverted_cdf', weights=u)": "weights",
+    "np.unique(m, axis=0)": "axis",
+    "np.unique(z)": "complex",
+    "np.searchsorted(z, c)": "complex",
+    "np.histogram(x, 'auto')": "auto",
+    "np.polyfit(x, y, 1, full=True)": "full",
+    "np.einsum(x, [0])": "lists",
+    "np.cov(m, fweights=u[:7])": "fweights",
+    "la.norm(m, 2)": "norm 2",
+    "la.pinv(cube)": "stack",
+    "signal.detrend(x, bp=3)": "bp",
+    "signal.sosfilt([[1, 0, 0, 1, 0, 0]], x, zi=m[:1, :2])": "zi",
+    "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",
+    "ndimage.convolve(im, square)": "integer result",
+    "ndimage.gaussian_filter(m, 1, order=1)": "order",
+    "interpolate.interp1d(x, y, 'quadratic')(s)": "quadratic",
+    "interpolate.CubicSpline(even, y, bc_type='natural')(s)": "bc_type",
+    "interpolate.CubicSpline(even, y).derivative()(s)": "derivative",
+    "interpolate.CubicSpline(even, y)(s, 1)": "derivative",
+}

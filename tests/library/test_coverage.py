@@ -1,0 +1,50 @@
+"""Every declaration is documented, and is compared with the function that it stands for."""
+
+import pytest
+
+from sarjit.ast_frontend import calls
+from sarjit.lowering import lower
+from sarjit.lowering.host_support import resolve
+
+from . import core_cases, library_cases
+from .support_table import PAGE, page, public_declarations
+from .tables import check_values, expressions, function_of
+
+
+@pytest.mark.parametrize("family", core_cases.VALUES)
+def test_core_functions(family):
+    check_values(core_cases.VALUES[family], **core_cases.HELPERS)
+
+
+def test_every_declared_function_has_a_case(monkeypatch):
+    reached, open_calls, declared = set(), [], calls._declared
+
+    def recorded(declaration, arguments, keywords):
+        # What one declaration does through another does not count.
+        if not open_calls:
+            reached.add(declaration.name)
+        open_calls.append(declaration)
+        try:
+            return declared(declaration, arguments, keywords)
+        finally:
+            open_calls.pop()
+
+    monkeypatch.setattr(calls, "_declared", recorded)
+    for cases in core_cases, library_cases:
+        for table in cases.VALUES.values():
+            function, arguments = function_of(expressions(table), **cases.HELPERS)
+            lower(function, tuple(arguments))
+    covered = set(map(identity, reached))
+    assert [name for name in public_declarations() if identity(name) not in covered] == []
+
+
+def identity(name):
+    """Two names for one function need only one case."""
+    try:
+        return id(resolve(name))
+    except ImportError:
+        return name
+
+
+def test_the_support_table_is_current():
+    assert PAGE.read_text() == page(), "run `python tests/library/support_table.py`"

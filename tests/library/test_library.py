@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import scipy.interpolate
+import scipy.ndimage
+import scipy.signal
+
+import sarjit
+from sarjit.lowering.families.ordering import LARGEST_NETWORK, comparators
+
+from ..language.agreement import agrees, random
+from .library_cases import FAULTS, HELPERS, REFUSALS, VALUES
+from .tables import check_fault, check_refusal, check_values, expressions
+
+
+@pytest.mark.parametrize("family", VALUES)
+def test_values_shapes_and_dtypes(family):
+    check_values(VALUES[family], **HELPERS)
+
+
+@pytest.mark.parametrize("case", expressions(FAULTS))
+def test_a_faulty_call_raises_what_the_real_function_does(case):
+    check_fault(case)
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_an_unsupported_option_is_named(case):
+    check_refusal(case, REFUSALS[case])
+
+
+def test_the_sorting_network_sorts_every_length():
+    for n in range(1, LARGEST_NETWORK + 1):
+        values = random((n, 200), seed=n)
+        expected = np.sort(values, axis=0)
+        for pair in map(list, comparators(n)):
+            values[pair] = np.sort(values[pair], axis=0)
+        np.testing.assert_array_equal(values, expected)
+
+
+def test_interp_is_exact_wherever_the_guess_is_wrong(level):
+    kernel = sarjit.jit(lambda x, xp, fp: np.interp(x, xp, fp))
+    even, fp = np.linspace(0.1, 7.3, 500), random(500)
+    for xp in even, even + random(500) * 1e-3, even**3, np.round(even, 1), even * 0:
+        x = np.concatenate([xp, np.nextafter(xp, 9), np.nextafter(xp, -9), random(500) * 4 + 3])
+        np.testing.assert_array_equal(kernel(x, xp, fp), np.interp(x, xp, fp))
+
+
+def test_windows_that_are_wider_than_a_vector(level):
+    def filtered(image, weights):
+        return (
+            scipy.ndimage.uniform_filter(image, 5),
+            scipy.ndimage.convolve(image, weights, mode="mirror"),
+            scipy.ndimage.median_filter(image, 3),
+            scipy.ndimage.maximum_filter(image, 4),
+            scipy.signal.convolve2d(image, weights[:3, :3], "same"),
+            np.convolve(image.ravel(), weights.ravel()),
+        )
+
+    agrees(filtered, random((70, 131), "f4"), random((5, 9), "f4", 1))
+
+
+def test_interpolators_are_made_and_called_in_a_loop():
+    def regrid(data, old, new):
+        out = np.zeros((2, len(data), len(new)), complex)
+        for i in range(len(data)):
+            line = scipy.interpolate.interp1d(old + i, data[i], bounds_error=False, fill_value=0)
+            out[0, i] = line(new)
+            out[1, i] = scipy.interpolate.interp1d(old, data[i], "cubic")(new)
+        return out
+
+    agrees(regrid, random((20, 40), "c16"), np.arange(40.0), np.linspace(0, 39, 55))
+
+
+def test_polyfit_copes_with_badly_scaled_points():
+    x = 8.3e5 + np.arange(200.0) * 50
+    y = 3e-9 * (x - 8.35e5) ** 2 - 2e-4 * (x - 8.35e5) + 7
+    fitted = sarjit.jit(lambda x, y: np.polyfit(x, y, 2))(x, y)
+    # The columns have a condition number of 4e5, which the normal equations would square.
+    np.testing.assert_allclose(fitted, np.polyfit(x, y, 2), rtol=1e-8)
+    np.testing.assert_allclose(fitted[0], 3e-9, rtol=1e-8)
+
+
+def test_a_new_kaiser_beta_or_quantile_does_not_recompile():
+    kernel = sarjit.jit(lambda x, beta, q: np.quantile(x * np.kaiser(len(x), beta), q))
+    for beta, q in (2.5, 0.1), (9.0, 0.75):
+        agrees(kernel, random(30), beta, q)
+    assert len(kernel.signatures) == 1
