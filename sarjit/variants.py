@@ -5,13 +5,13 @@ import functools
 import itertools
 import os
 import threading
+import weakref
 from collections.abc import Hashable
-from typing import Any
 
 from sarjit.backends import Backend
 from sarjit.lowering.program import Launch, Program
 
-# Each holds some tens of kilobytes of code. One that is dropped comes back from the disk cache.
+# Each holds about 200 kB, mostly its linker's. One that is dropped comes back from the disk cache.
 MAX_VARIANTS = 256
 
 # Held to compile or load, and never while a kernel runs. A fork waits for it, so that no child
@@ -38,15 +38,16 @@ class Variant:
         self.name = name
         self.signature = program.signature
         self.last_used = tick()
-        self.call = program.bind(self._link_and_launch)
-        self._program = program
-        self._link = functools.partial(backend.load, artifact, threads)
+        self._load = functools.partial(backend.load, artifact, threads)
+        self.launch: Launch | None = None
+        # The host program waits for the cycle collector. The machine code need not wait with it.
+        weak = weakref.proxy(self)
+        self.call = program.bind(lambda *parameters: (weak.launch or weak.link())(*parameters))
 
-    def _link_and_launch(self, *parameters: Any) -> Any:
+    def link(self) -> Launch:
         with COMPILING:
-            launch: Launch = self._link()
-            self.call = self._program.bind(launch)
-        return launch(*parameters)
+            self.launch = self.launch or self._load()
+            return self.launch
 
 
 class Variants:

@@ -1,11 +1,14 @@
 """The parts of sarjit that are built from C++."""
 
+import ctypes
+import functools
 import shlex
 import signal
 import subprocess
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[1] / "_native"
+RUNTIME = "libsar_runtime.so"
 # Enough of a failure's output to show its diagnostic, which may go on to quote a whole function.
 SHOWN_CHARACTERS = 2000
 
@@ -15,6 +18,16 @@ def path(name: str) -> Path:
     if not file.exists():
         raise FileNotFoundError(f"{file} is missing: run `make native`, or install sarjit with pip")
     return file
+
+
+@functools.cache
+def library(name: str) -> ctypes.CDLL:
+    return ctypes.CDLL(str(path(name)), ctypes.RTLD_LOCAL)
+
+
+def release_memory() -> None:
+    """Give back the intermediate arrays and FFT plans that are kept to speed up the next call."""
+    library(RUNTIME).sar_release()
 
 
 def sar_opt(mlir: str, *options: str) -> str:

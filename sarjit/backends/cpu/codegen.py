@@ -9,7 +9,7 @@ from sarjit.backends.cpu import thunk
 from sarjit.backends.cpu.levels import Level
 from sarjit.lowering.program import Kind
 
-# The IR arrives vectorised and tiled. Level 3 takes longer to compile and finds nothing more in it.
+# Trades compile time for the speed of the code. The IR arrives vectorised and tiled already.
 SPEED_LEVEL = 2
 
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import itertools
 import os
 from typing import Any
 
@@ -19,8 +18,6 @@ from sarjit.lowering.program import Launch
 SPIN_MILLISECONDS = 1
 
 THUNK = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_int64, ctypes.py_object)
-
-_serial_numbers = itertools.count()
 
 
 def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
@@ -43,8 +40,10 @@ def link(level: Level, artifact: bytes) -> llvm.ResourceTracker:
     for name in declared.decode().split():
         if function := private_function(name, level):
             builder.import_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
-    # The process supplies the rest: Python, libc and libm.
-    return builder.add_current_process().link(linker(), f"kernel{next(_serial_numbers)}")
+    builder.add_current_process()  # for the rest: Python, libc and libm
+    # The code keeps its linker alive. One that kernels shared would grow with each of them.
+    with llvm.create_lljit_compiler(use_jit_link=True) as linker:
+        return builder.link(linker, "kernel")
 
 
 def private_function(name: str, level: Level) -> Any:
@@ -52,26 +51,16 @@ def private_function(name: str, level: Level) -> Any:
     if name.startswith(("__kmpc_", "omp_")):
         return getattr(openmp(), name)
     if name.startswith("Sleef_"):
-        return getattr(library("libsar_sleef.so"), name)
+        return getattr(native.library("libsar_sleef.so"), name)
     if name.startswith("sar_"):
-        runtime = library("libsar_runtime.so")
+        runtime = native.library(native.RUNTIME)
         return getattr(runtime, f"{name}_{level.name}", None) or getattr(runtime, name)
     return None
 
 
 @functools.cache
-def linker() -> llvm.LLJIT:
-    return llvm.create_lljit_compiler(use_jit_link=True)
-
-
-@functools.cache
-def library(name: str) -> ctypes.CDLL:
-    return ctypes.CDLL(str(native.path(name)), ctypes.RTLD_LOCAL)
-
-
-@functools.cache
 def openmp() -> ctypes.CDLL:
-    libomp = library("libsar_omp.so")
+    libomp = native.library("libsar_omp.so")
     configure = functools.partial(libomp.kmp_set_defaults, b"KMP_BLOCKTIME=%d" % SPIN_MILLISECONDS)
     configure()
     os.register_at_fork(after_in_child=configure)  # where libomp starts afresh
