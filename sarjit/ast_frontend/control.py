@@ -127,7 +127,7 @@ def _branch(condition: Scalar, bodies: Any, unused: Callable[[], Cells]) -> Any:
     if any(side.ended for side in sides) and not current.in_element:
         _fail_or_continue(condition, sides)
         return result.value
-    cells = {cell: None for side in sides for cell in side.changes}
+    cells = {cell: None for side in sides for cell in side.changes if cell.birth < start}
     paths = [
         {c: ANY if c in gone or side.ended else side.changes.get(c, c.value) for c in cells}
         for side, gone in zip(sides, dead, strict=True)
@@ -179,7 +179,9 @@ def _iterate(
                 body(iteration.block)
             if iteration.ended:
                 iteration.changes = head
-            paths.append({c: v for c, v in iteration.changes.items() if c not in unused})
+            # A store also outdates arrays that earlier passes left behind, which do not count.
+            changes = iteration.changes.items()
+            paths.append({c: v for c, v in changes if c.birth < start and c not in unused})
             previous, join = join, Join(paths, start, strict)
             if join.signature() == previous.signature():
                 iteration.close(join, -1)

@@ -85,8 +85,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _as_array(value).copy()
     if isinstance(value, HostObject) and is_number(value.example):
-        kind = next(kind for kind in (int, float, complex) if isinstance(value.example, kind))
-        return admit(HostValue(kind.__name__ + "({})", value.host))
+        parent = next(kind for kind in (int, float, complex) if isinstance(value.example, kind))
+        return admit(HostValue(parent.__name__ + "({})", value.host))
     kind = kind_of(value)
     if issubclass(kind, Mapping):
         return {key: plain(item) for key, item in entries(value).items()}
