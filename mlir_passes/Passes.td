@@ -52,6 +52,7 @@ def LowerSweeps : CpuPass<"sar-lower-sweeps"> {
 
 def Vectorize : CpuPass<"sar-vectorize"> {
   let summary = "Lower scalar code in lanes to vectors";
+  let options = [VectorBytes];
 }
 
 def CallMath : CpuPass<"sar-call-math"> {

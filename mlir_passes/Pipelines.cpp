@@ -39,7 +39,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   kernel.addPass(createExpandComplex({.hasFma = options.vectorBytes > 16}));
   kernel.addPass(createCanonicalizerPass());
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
-  module.addPass(createVectorize());
+  module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));
   module.addPass(createLowerMemory());
   // An early return needs unstructured control flow.

@@ -13,7 +13,7 @@ namespace {
 constexpr double StreamedBytes = 24 << 20;
 // Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
 constexpr int64_t RowsAhead = 16;
-constexpr double PrefetchedBytes = 1 << 20;
+
 constexpr int64_t WidestPrefetchedStrip = 64;
 // Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
 constexpr int64_t Fan = 16;
@@ -179,16 +179,10 @@ private:
   // How far on the access will be a few rows later, if that is worth prefetching.
   Value ahead(const Access &access, const Point &point) {
     if (!schedule.across || !point.index || schedule.strip > WidestPrefetchedStrip ||
-        access.indices.size() < 2 || estimateBytes(access.buffer) < PrefetchedBytes)
+        !access.isRaster())
       return {};
     std::optional<int64_t> stride = access.strideOver(indicesOf(access.op)[0]);
-    if (!stride || std::abs(*stride) < schedule.strip)
-      return {};
-    Value order = lines.orderOf(isReduced(access.op) ? *access.op->user_begin() : access.op);
-    if (!order)
-      return b.index(RowsAhead * *stride);
-    Value later = b.min(b.add(point.position, RowsAhead), b.add(lengthOf(access.op), -1));
-    return b.mul(b.sub(indexAt(b, order, later), point.index), *stride);
+    return stride && std::abs(*stride) >= schedule.strip ? b.index(RowsAhead * *stride) : Value();
   }
 
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point) {

@@ -64,8 +64,7 @@ void writeInPlace(Operation *op) {
     write(b, store.getValue(), addressOf(b, dest), offsetOf(b, dest, store.getIndices()));
     op->getResult(0).replaceAllUsesWith(dest);
   } else if (auto sweep = dyn_cast<SweepOp>(op)) {
-    auto inPlace =
-        b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests(), sweep.getAxis());
+    auto inPlace = b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests());
     inPlace.getRegion().takeBody(sweep.getRegion());
     op->replaceAllUsesWith(sweep.getDests());
   } else {

@@ -71,7 +71,7 @@ public:
       if (ReduceOp reduce = reductionOf(emit))
         dests[emit.getDest()] = b.empty(lines, elementOf(reduce));
 
-    SweepOp segments = b.sweep(lines, dests, sweep.getAxis(), [&](ValueRange line) {
+    SweepOp segments = b.sweep(lines, dests, [&](ValueRange line) {
       mapping.map(indicesOf(sweep), line.drop_back());
       writeSegment(line);
     });
@@ -132,7 +132,7 @@ private:
       b.clone(*reduce, finish);
       cast<EmitOp>(b.clone(*emit, finish)).setDest(0);
     };
-    return b.sweep(domainOf(sweep), sweep.getDests()[emit.getDest()], -1, body).getResult(0);
+    return b.sweep(domainOf(sweep), sweep.getDests()[emit.getDest()], body).getResult(0);
   }
 
   SweepOp sweep;

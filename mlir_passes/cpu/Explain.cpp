@@ -1,6 +1,7 @@
 // The plan in the user's terms.
 #include "Passes.h"
 #include "cpu/Memory.h"
+#include "cpu/Schedule.h"
 #include "support/Analysis.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -104,16 +105,30 @@ void printSteps(SweepOp sweep, raw_ostream &out) {
   }
 }
 
+// How the lines lie in the first raster that they are taken from or put in.
+StringRef directionOf(SweepOp sweep) {
+  for (Operation &op : *sweep.getBody())
+    for (const Access &access : accessesOf(&op)) {
+      if (domainOf(&op).empty() || access.indices.size() < 2)
+        continue;
+      DenseSet<Value> along = dependentsOf(indicesOf(&op)[0]);
+      auto isAlong = [&](Value index) { return along.contains(index); };
+      if (llvm::count_if(access.indices, isAlong) == 1)
+        return isAlong(access.indices.back())               ? "rows"
+               : isAlong(access.indices.drop_back().back()) ? "columns"
+                                                            : "lines";
+    }
+  return "lines";
+}
+
 void printSweep(SweepOp sweep, unsigned number, raw_ostream &out) {
   Shape longest;
   for (Operation &op : *sweep.getBody())
     if (isArrayOp(&op) && estimateCount(domainOf(&op)) > estimateCount(longest))
       longest = domainOf(&op);
-  int64_t axis = sweep.getAxis();
+
   Traffic traffic = trafficOf(sweep);
-  std::string lines = formatCount(domainOf(sweep)) + (axis == -1   ? " rows"
-                                                      : axis == -2 ? " columns"
-                                                                   : " lines");
+  std::string lines = formatCount(domainOf(sweep)) + " " + directionOf(sweep).str();
   out << llvm::formatv("\nsweep {0}: {1} of {2}{3}; reads {4}, writes {5}{6}\n", number,
                        sweep.getExtents().empty() ? "one line" : lines, formatCount(longest),
                        sweep->getParentOfType<LoopLikeOpInterface>() ? ", in a loop" : "",

@@ -8,7 +8,6 @@
 namespace sar {
 namespace {
 
-constexpr int64_t CacheLine = 64;
 // An odd number of cache lines between streams of a power-of-two length keeps them in different
 // sets.
 constexpr int64_t Stagger = 9 * CacheLine;
@@ -78,8 +77,12 @@ bool Lines::diesAt(Value line, Operation *op) const {
   });
 }
 
-// An op that reads a scrambled line pointwise goes through it as it lies.
+// An op that reads a scrambled line pointwise goes through it as it lies, unless it walks down a
+// raster: there, rows in scrambled order would each cost a miss in the TLB.
 Value Lines::chooseOrder(Operation *op) const {
+  if (llvm::any_of(accessesOf(readerFor(op)),
+                   [](const Access &access) { return access.isRaster(); }))
+    return {};
   Operation *next = op->hasOneUse() ? *op->user_begin() : nullptr;
   for (LoadOp load : loadsIn(readerFor(op))) {
     auto found = lines.find(load.getSource());
@@ -138,7 +141,7 @@ void Lines::place(Operation *op) {
     workBytes =
         b.create<arith::MaxSIOp>(workBytes, b.mul(b.size(domainOf(op)[0]), ArgsortWorkBytes));
 
-  Value order = orders[op] = isa<MapOp, EmitOp, ReduceOp>(op) ? chooseOrder(op) : Value();
+  Value order = orders[op] = isa<MapOp, ReduceOp>(op) ? chooseOrder(op) : Value();
   if (op->getNumResults()) {
     Value result = op->getResult(0);
     auto *replaced = llvm::find_if(live, [&](Value line) {

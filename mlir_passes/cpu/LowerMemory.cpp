@@ -2,7 +2,7 @@
 #include "Passes.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
-#include "cpu/Vectors.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -13,11 +13,11 @@ namespace sar {
 
 namespace {
 
-constexpr int64_t Alignment = 64, SlotBytes = 8;
+constexpr int64_t SlotBytes = 8;
 
 int64_t headerBytes(Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
-  return type.hasStaticShape() ? 0 : llvm::alignTo(type.getRank() * SlotBytes, Alignment);
+  return type.hasStaticShape() ? 0 : llvm::alignTo(type.getRank() * SlotBytes, CacheLine);
 }
 
 Value sizeSlot(Builder &b, unsigned axis) { return b.index(-1 - int64_t(axis)); }

@@ -67,6 +67,23 @@ double estimateBytes(Value array) {
   return estimateCount(shapeOf(array)) * bytesOf(elementOf(array));
 }
 
+Type storedType(Type type) {
+  if (!getElementTypeOrSelf(type).isInteger(1))
+    return type;
+  Type byte = IntegerType::get(type.getContext(), 8);
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(byte) : byte;
+}
+
+Value toStored(Builder &b, Value value) {
+  Type stored = storedType(value.getType());
+  return stored == value.getType() ? value : b.create<arith::ExtUIOp>(stored, value);
+}
+
+Value fromStored(Builder &b, Value stored, Type type) {
+  return stored.getType() == type ? stored : b.differ(stored, b.integer(stored.getType(), 0));
+}
+
 Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead) {
   return b.create<ReadOp>(element, pointer, offset, ahead);
 }
@@ -79,7 +96,7 @@ SweepOp copyInto(Builder &b, Value source, Value dest) {
   Shape lines = shapeOf(source), length;
   if (!lines.empty())
     length.push_back(lines.pop_back_val());
-  return b.sweep(lines, dest, -1, [&](ValueRange line) {
+  return b.sweep(lines, dest, [&](ValueRange line) {
     b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
       Values place = concat(line, along);
       return concat(b.load(source, place), place);

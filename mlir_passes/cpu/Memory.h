@@ -5,6 +5,8 @@
 
 namespace sar {
 
+constexpr int64_t CacheLine = 64;
+
 Type pointerType(MLIRContext *context);
 Value addressOf(Builder &b, Value buffer);
 Value advance(Builder &b, Value pointer, Value bytes);
@@ -14,6 +16,11 @@ SmallVector<int64_t> stridesOf(Value buffer);
 Value strideOf(Builder &b, Value buffer, unsigned axis);
 Value offsetOf(Builder &b, Value buffer, ValueRange indices);
 double estimateBytes(Value array);
+
+// The type in which a scalar or vector is stored: a byte for a bool.
+Type storedType(Type type);
+Value toStored(Builder &b, Value value);
+Value fromStored(Builder &b, Value stored, Type type);
 
 Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead = {});
 WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead = {});

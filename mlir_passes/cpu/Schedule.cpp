@@ -16,6 +16,8 @@ constexpr int64_t StripBytes = 256;
 // Where no line is stored, wide strips stream best, as long as threads have enough of them.
 constexpr int64_t WidestStrip = 1024, NarrowestWideStrip = 128, EnoughBlocks = 32;
 
+constexpr double CachedBytes = 1 << 20;
+
 // Shifts, clamps and wraps count as the straight pieces that they are made of.
 std::optional<int64_t> slopeOf(Value index, Value variable, const DenseSet<Value> &dependents,
                                int depth = 8) {
@@ -138,6 +140,8 @@ int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
 }
 
 } // namespace
+
+bool Access::isRaster() const { return indices.size() > 1 && estimateBytes(buffer) >= CachedBytes; }
 
 std::optional<int64_t> Access::strideOver(Value variable) const {
   DenseSet<Value> dependents = dependentsOf(variable);

@@ -24,6 +24,8 @@ struct Access {
   ValueRange indices;
   LoadOp load; // null for the write of an emit
 
+  // Whether the buffer has rows, and is too large to stay in cache.
+  bool isRaster() const;
   // How many elements apart two steps of `variable` are, for most steps. None if that is irregular.
   std::optional<int64_t> strideOver(Value variable) const;
   // The axis that `lineIndex` walks, if this takes whole contiguous rows, which a tile mover can.

@@ -1,11 +1,13 @@
 // Runs scalar code in every lane at once. What is the same in all lanes stays scalar, indices that
 // step evenly become contiguous accesses, and branches and loops that lanes disagree on use masks.
 #include "Passes.h"
-#include "cpu/Vectors.h"
+#include "cpu/Indices.h"
+#include "cpu/VectorMemory.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace sar {
 #define GEN_PASS_DEF_VECTORIZE
@@ -15,7 +17,8 @@ namespace {
 
 class Vectorizer {
 public:
-  explicit Vectorizer(LanesOp op) : b(op, op.getWidth()) {
+  Vectorizer(LanesOp op, int registerBytes)
+      : b(op, op.getWidth(), registerBytes), uses(op), mayGuess(!op.getActive()) {
     Lanes lane{b.index(0), 1};
     Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(op.getActive())) : Value();
     op.replaceAllUsesWith(run(*op.getBody(), lane, mask));
@@ -34,21 +37,108 @@ private:
   static SmallVector<Lanes> varying(ValueRange vectors) {
     return llvm::map_to_vector(vectors, Lanes::varying);
   }
-  SmallVector<Type> vectorTypes(Operation *op) {
-    return llvm::map_to_vector(op->getResultTypes(), [&](Type type) { return b.vectorType(type); });
+  SmallVector<Lanes> operandsOf(Operation *op) const {
+    return llvm::map_to_vector(op->getOperands(), [&](Value value) { return lanesOf(value); });
+  }
+  SmallVector<Type> vectorTypes(TypeRange types) {
+    return llvm::map_to_vector(types, [&](Type type) { return b.vectorType(type); });
+  }
+  Values zeros(TypeRange types) {
+    return llvm::map_to_vector<4>(vectorTypes(types), [&](Type type) { return b.zero(type); });
   }
 
   // Returns the operands of the block's terminator. Some lane of `mask` is always on.
   Values run(Block &block, ArrayRef<Lanes> arguments, Value mask) {
     for (auto [argument, lanes] : llvm::zip(block.getArguments(), arguments))
       known[argument] = lanes;
-    for (Operation &op : block.without_terminator()) {
-      if (isOpTriviallyDead(&op) || runUniform(&op) || runLinear(&op))
+    return runFrom(&block.front(), mask);
+  }
+
+  Values runFrom(Operation *op, Value mask) {
+    for (; op->getNextNode(); op = op->getNextNode()) {
+      if (runExact(op))
         continue;
-      for (auto [result, vector] : llvm::zip(op.getResults(), runVarying(&op, mask)))
-        known[result] = Lanes::varying(vector);
+      std::optional<Guess> guess = guessAt(op, mask);
+      if (!guess) {
+        runVarying(op, mask);
+        continue;
+      }
+      Value holds = mask ? b.both(guess->holds, b.invert(b.any(b.invert(mask)))) : guess->holds;
+      Lanes plain = std::exchange(known[op->getResult(0)], guess->result);
+      Values attempt = runGuessing(op->getNextNode(), holds);
+      ValueRange results = ValueRange(attempt).drop_front();
+      return b.branch(
+          attempt[0], results.getTypes(), [&] { return Values(results); },
+          [&] {
+            llvm::SaveAndRestore plainly(mayGuess, false);
+            if (!plain.vector)
+              return runFrom(op, mask);
+            known[op->getResult(0)] = plain;
+            return runFrom(op->getNextNode(), mask);
+          });
     }
-    return vectorsOf(block.back().getOperands());
+    return vectorsOf(op->getOperands());
+  }
+
+  // Runs the rest of a block in all lanes, touching memory only once the guesses so far are known
+  // to hold. Returns whether they all did, then the terminator's operands.
+  Values runGuessing(Operation *op, Value holds) {
+    for (; op->getNextNode(); op = op->getNextNode()) {
+      if (!isPure(op) && !matchPattern(holds, m_One())) {
+        Values failed =
+            concat(b.integer(b.getI1Type(), 0), zeros(op->getBlock()->back().getOperandTypes()));
+        return b.branch(
+            holds, ValueRange(failed).getTypes(),
+            [&] { return runGuessing(op, b.integer(b.getI1Type(), 1)); }, [&] { return failed; });
+      }
+      if (runExact(op))
+        continue;
+      if (std::optional<Guess> guess = guessAt(op, {})) {
+        known[op->getResult(0)] = guess->result;
+        holds = b.both(holds, guess->holds);
+      } else {
+        runVarying(op, {});
+      }
+    }
+    return concat(holds, vectorsOf(op->getOperands()));
+  }
+
+  // If this has to compute the plain result of `op`, it leaves that known. No guess follows a
+  // write, since a wrong one runs the rest of the block again.
+  std::optional<Guess> guessAt(Operation *op, Value mask) {
+    if (!mayGuess || op->getNumResults() != 1)
+      return std::nullopt;
+    Value result = op->getResult(0);
+    known.erase(result);
+    SmallVector<Lanes> operands = operandsOf(op);
+    bool isOffset = uses.offsets.contains(result);
+    bool isNear = llvm::any_of(operands, [](const Lanes &x) { return x.near.steps; });
+    if ((!isOffset && !isNear && !uses.choices.contains(result)) || followsWrite(op))
+      return std::nullopt;
+    if (std::optional<Guess> guess = guessOneSide(b, op, operands))
+      return guess;
+    if (!isOffset || !result.getType().isInteger(64))
+      return std::nullopt;
+    if (isa<arith::FPToSIOp>(op))
+      return guessNear(b, vectorOf(op->getOperand(0)));
+    runVarying(op, mask);
+    return guessNear(b, vectorOf(result));
+  }
+
+  static bool followsWrite(Operation *op) {
+    while (op && !isa<WriteOp>(op))
+      op = op->getPrevNode();
+    return op;
+  }
+
+  // True if `op` needs no vectors.
+  bool runExact(Operation *op) {
+    if (isOpTriviallyDead(op) || runUniform(op))
+      return true;
+    std::optional<Lanes> linear = linearResult(b, op, operandsOf(op));
+    if (linear)
+      known[op->getResult(0)] = *linear;
+    return bool(linear);
   }
 
   bool runUniform(Operation *op) {
@@ -69,38 +159,24 @@ private:
     return true;
   }
 
-  bool runLinear(Operation *op) {
-    if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
-      return false;
-    Lanes x = lanesOf(op->getOperand(0)), y = lanesOf(op->getOperand(1));
-    if (x.vector || y.vector)
-      return false;
-    if (isa<arith::MulIOp>(op) && x.isUniform())
-      std::swap(x, y);
-    std::optional<int64_t> factor = y.isUniform() ? getConstantIntValue(y.scalar) : std::nullopt;
-    if (isa<arith::AddIOp>(op))
-      known[op->getResult(0)] = {b.add(x.scalar, y.scalar), x.stride + y.stride};
-    else if (isa<arith::SubIOp>(op))
-      known[op->getResult(0)] = {b.sub(x.scalar, y.scalar), x.stride - y.stride};
-    else if (factor)
-      known[op->getResult(0)] = {b.mul(x.scalar, y.scalar), int64_t(uint64_t(x.stride) * *factor)};
-    return known.contains(op->getResult(0));
+  void runVarying(Operation *op, Value mask) {
+    for (auto [result, vector] : llvm::zip(op->getResults(), resultsOf(op, mask)))
+      known[result] = Lanes::varying(vector);
   }
 
-  Values runVarying(Operation *op, Value mask) {
-    auto ahead = [&](Value value) { return value ? lanesOf(value).scalar : Value(); };
+  Values resultsOf(Operation *op, Value mask) {
+    auto placesOf = [&](auto access, Type element) {
+      return Places{element, lanesOf(access.getBase()).scalar, lanesOf(access.getOffset()),
+                    lanesOf(access.getAhead()).scalar, mask};
+    };
     return TypeSwitch<Operation *, Values>(op)
         .Case([&](scf::IfOp branch) { return runBranch(branch, mask); })
         .Case([&](scf::ForOp loop) { return runFor(loop, mask); })
         .Case([&](scf::WhileOp loop) { return runWhile(loop, mask); })
-        .Case([&](ReadOp read) {
-          return Values{b.read(read.getType(), lanesOf(read.getBase()).scalar,
-                               lanesOf(read.getOffset()), ahead(read.getAhead()), mask)};
-        })
+        .Case([&](ReadOp read) { return Values{readVector(b, placesOf(read, read.getType()))}; })
         .Case([&](WriteOp write) {
-          b.write(write.getValue().getType(), vectorOf(write.getValue()),
-                  lanesOf(write.getBase()).scalar, lanesOf(write.getOffset()),
-                  ahead(write.getAhead()), mask, write.getStreaming());
+          writeVector(b, placesOf(write, write.getValue().getType()), vectorOf(write.getValue()),
+                      write.getStreaming());
           return Values();
         })
         .Case([&](LLVM::CallOp failure) {
@@ -122,25 +198,22 @@ private:
   }
 
   Values runArithmetic(Operation *op, Value mask) {
-    // Only AVX-512 converts vectors of 64-bit integers. An index needs just one conversion.
     if (Lanes index = lanesOf(op->getOperand(0));
         isa<arith::SIToFPOp>(op) && index.scalar && op->getResult(0).getType().isF64())
-      return {b.create<arith::AddFOp>(
-          b.broadcast(b.create<arith::SIToFPOp>(b.getF64Type(), index.scalar)),
-          b.steps(b.getF64Type(), index.stride))};
+      return {b.toDoubles(index)};
 
     Values operands = vectorsOf(op->getOperands());
     if (op->hasTrait<ConditionallySpeculatable::Trait>() && !isSpeculatable(op))
       operands[1] = b.blend(mask, operands[1], b.integer(operands[1].getType(), 1));
     Operation *copy = b.clone(*op);
     copy->setOperands(operands);
-    for (auto [result, type] : llvm::zip(copy->getResults(), vectorTypes(op)))
+    for (auto [result, type] : llvm::zip(copy->getResults(), vectorTypes(op->getResultTypes())))
       result.setType(type);
     return copy->getResults();
   }
 
   Values runBranch(scf::IfOp branch, Value mask) {
-    SmallVector<Type> types = vectorTypes(branch);
+    SmallVector<Type> types = vectorTypes(branch.getResultTypes());
     auto side = [&](Block *block, Value lanes) {
       return block ? run(*block, {}, lanes) : Values();
     };
@@ -155,7 +228,7 @@ private:
       Value lanes = b.restrict(mask, condition);
       return b.branch(
           b.any(lanes), types, [&] { return side(block, lanes); },
-          [&] { return llvm::map_to_vector<4>(types, [&](Type type) { return b.zero(type); }); });
+          [&] { return zeros(branch.getResultTypes()); });
     };
     Value condition = vectorOf(branch.getCondition());
     Values ifTrue = sideIfTaken(branch.thenBlock(), condition);
@@ -201,11 +274,9 @@ private:
   // Carries the lanes that are still looping, the results of the others, and the loop's own values.
   Values runWhile(scf::WhileOp loop, Value mask) {
     size_t count = loop.getNumResults();
-    Values none =
-        llvm::map_to_vector<4>(vectorTypes(loop), [&](Type type) { return b.zero(type); });
-    Value all = mask ? mask : b.integer(b.vectorType(b.getI1Type()), 1);
+
     Values results = b.loopWhile(
-        concat(all, none, vectorsOf(loop.getInits())),
+        concat(b.maskOrAll(mask), zeros(loop.getResultTypes()), vectorsOf(loop.getInits())),
         [&](ValueRange state) {
           Values tested =
               run(*loop.getBeforeBody(), varying(state.drop_front(1 + count)), state[0]);
@@ -220,17 +291,21 @@ private:
   }
 
   VectorBuilder b;
+  IndexUses uses;
+  bool mayGuess;
   DenseMap<Value, Lanes> known;
 };
 
 struct Vectorize : impl::VectorizeBase<Vectorize> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
     registry.insert<LLVM::LLVMDialect>();
   }
 
   void runOnOperation() override {
-    getOperation().walk([](LanesOp lanes) { Vectorizer{lanes}; });
+    getOperation().walk([&](LanesOp lanes) { Vectorizer(lanes, vectorBytes); });
   }
 };
 

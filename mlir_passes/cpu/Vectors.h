@@ -1,61 +1,62 @@
-// Builds code on vectors of one width, and moves them to and from memory.
+// Builds code on vectors of one width.
 #pragma once
 
 #include "support/Builder.h"
 
 namespace sar {
 
-// A scalar as all the lanes see it: `scalar + lane * stride` or, failing that, a `vector`.
+// A scalar as all the lanes see it: `scalar + lane * stride + near.steps * near.step` or, failing
+// that, a `vector`.
 struct Lanes {
+  struct Near {
+    Value steps; // a vector of i32, each from 0 to `most`, which is less than the builder's window
+    Value most;
+    int64_t step = 0;
+
+    bool operator==(const Near &) const = default;
+  };
+
   Value scalar;
   int64_t stride = 0;
   Value vector;
+  Near near;
 
   static Lanes varying(Value vector) { return {{}, 0, vector}; }
-  bool isUniform() const { return scalar && !stride; }
+  bool isUniform() const { return scalar && !stride && !near.steps; }
 };
 
 // A null mask is all lanes. A vector of complex numbers is a struct of two vectors.
 class VectorBuilder : public Builder {
 public:
-  VectorBuilder(Operation *op, int width) : Builder(op), width(width) {}
+  VectorBuilder(Operation *op, int width, int registerBytes)
+      : Builder(op), width(width), registerBytes(registerBytes) {}
+
+  // Indices this close together are read as one run and permuted. It covers resampling at up to
+  // twice the spacing.
+  int window() const { return 2 * width; }
 
   Type vectorType(Type scalar);
   Value vector(const Lanes &lanes);
+  // `lanes`, which are not a vector yet, converted to f64.
+  Value toDoubles(const Lanes &lanes);
   Value broadcast(Value scalar);
-  // lane * stride, in each lane.
-  Value steps(Type scalar, int64_t stride);
+  // lane * stride, in each lane of the vector `type`.
+  Value ramp(Type type, int64_t stride);
   Value zero(Type vector);
   Values parts(Value vector);
   Value assemble(ValueRange parts);
+  // `size` lanes out of those of `first` and then `second`.
+  Value shuffle(Value first, Value second, int size, function_ref<int(int)> pick);
   Value blend(Value mask, Value ifSet, Value ifClear);
   Value restrict(Value mask, Value condition);
   Value any(Value mask);
+  Value maskOrAll(Value mask) { return mask ? mask : integer(vectorType(getI1Type()), 1); }
   Value inFirstActiveLane(const Lanes &lanes, Value mask);
 
-  // `ahead` is as in sar.read and sar.write.
-  Value read(Type element, Value base, const Lanes &offset, Value ahead, Value mask);
-  void write(Type element, Value vector, Value base, const Lanes &offset, Value ahead, Value mask,
-             bool streaming);
+  const int width, registerBytes;
 
 private:
-  struct Span;
-  Value shuffle(Value first, Value second, ArrayRef<int> picks);
   Value bitsOf(Value mask);
-  Value pointerTo(Type element, Value base, Value offset);
-  void prefetch(Type element, Value base, const Lanes &offset, Value ahead, bool forWriting);
-  Value readSpan(Type element, Value base, const Lanes &offset, Value mask);
-  Value gather(Type element, Value base, Value offsets, Value mask);
-  void scatter(Type element, ValueRange parts, Value base, Value offsets, Value mask);
-  Value isConsecutive(Value offsets, Value first, Value mask);
-  Value spanMask(const Span &span, Value mask);
-
-  int width;
 };
-
-// The type in which a scalar or vector is stored: a byte for a bool.
-Type storedType(Type type);
-Value toStored(Builder &b, Value value);
-Value fromStored(Builder &b, Value stored, Type type);
 
 } // namespace sar

@@ -131,12 +131,12 @@ def SweepOp : Sar_IndexedOp<"sweep", [AttrSizedOperandSegments]> {
     The region has an index for each of `extents`, which together pick a line. It holds array ops
     of rank 1 (the line) and 0 (a value for each line), which load from one another and from any
     array outside. `sar.emit` writes to `dests`. If those are tensors, the results are their new
-    versions. `axis` is where the lines lie in the first raster, counted from the end: -1 for rows.
+    versions. 
   }];
-  let arguments = (ins Variadic<I64>:$extents, Variadic<Sar_Array>:$dests, I64Attr:$axis);
+  let arguments = (ins Variadic<I64>:$extents, Variadic<Sar_Array>:$dests);
   let results = (outs Variadic<Sar_Tensor>:$results);
   let assemblyFormat = [{
-    `(` $extents `)` `axis` $axis (`into` $dests^ `:` type($dests))? (`->` type($results)^)?
+    `(` $extents `)` (`into` $dests^ `:` type($dests))? (`->` type($results)^)?
     $region attr-dict
   }];
 }

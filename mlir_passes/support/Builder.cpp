@@ -133,14 +133,23 @@ MapOp Builder::copy(Value tensor) {
   return mapLike(tensor, [&](ValueRange indices) { return load(tensor, indices); });
 }
 
+Value Builder::lineOpLike(Operation *lineOp, Value input, int64_t axis) {
+  Operation *op = clone(*lineOp);
+  op->setOperand(0, input);
+  op->setAttr("axis", getI64IntegerAttr(axis));
+  RankedTensorType::Builder type(cast<RankedTensorType>(input.getType()));
+  op->getResult(0).setType(RankedTensorType(isa<ReduceOp>(op) ? type.dropDim(axis) : type));
+  return op->getResult(0);
+}
+
 Value Builder::empty(ArrayRef<Extent> shape, Type element) {
   return create<EmptyOp>(tensorType(shape, element), dynamicSizes(shape));
 }
 
-SweepOp Builder::sweep(ArrayRef<Extent> lines, ValueRange dests, int64_t axis,
+SweepOp Builder::sweep(ArrayRef<Extent> lines, ValueRange dests,
                        function_ref<void(ValueRange)> body) {
   auto results = llvm::filter_to_vector(dests.getTypes(), llvm::IsaPred<TensorType>);
-  auto sweep = create<SweepOp>(results, sizes(lines), dests, axis);
+  auto sweep = create<SweepOp>(results, sizes(lines), dests);
   fill(sweep, lines.size(), [&](ValueRange line) { return body(line), Values(); });
   return sweep;
 }

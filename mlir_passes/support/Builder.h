@@ -60,10 +60,11 @@ public:
   // Has exactly the type of `tensor`, even where a dynamic size has turned out constant.
   MapOp mapLike(Value tensor, function_ref<Value(ValueRange)> body);
   MapOp copy(Value tensor);
+  // What `lineOp` does, to `input` along `axis`.
+  Value lineOpLike(Operation *lineOp, Value input, int64_t axis);
   Value empty(ArrayRef<Extent> shape, Type element);
   Value load(Value array, ValueRange indices) { return create<LoadOp>(array, indices); }
-  SweepOp sweep(ArrayRef<Extent> lines, ValueRange dests, int64_t axis,
-                function_ref<void(ValueRange)> body);
+  SweepOp sweep(ArrayRef<Extent> lines, ValueRange dests, function_ref<void(ValueRange)> body);
   // `length` has one extent, or none for a single element.
   EmitOp emit(ArrayRef<Extent> length, unsigned dest, bool unique,
               function_ref<Values(ValueRange)> body);

@@ -24,10 +24,11 @@ constexpr double SineF64[] = {7.697826768224191e-07, -2.1903497074626018e-05, 0.
 constexpr double CosineF64[] = {
     4.166399462726949e-06, -0.00010458286368326585, 0.001929562652479866, -0.02580689002587539,
     0.2353306302721577,    -1.3352627688518803,     4.058712126416736,    -4.934802200544679};
-// 1 / pi, and what a double leaves of it.
-constexpr double InversePi = 0.3183098861837907, InversePiRest = -1.9678676675182486e-17;
-// Adding this leaves a whole number in the lowest bits of a double.
-constexpr double IntegerShift = 0x1.8p52;
+// 1 / pi, and what a double and a float leave of it.
+constexpr double InversePi = 0.3183098861837907, InversePiRestF64 = -1.9678676675182486e-17;
+constexpr double InversePiRestF32 = InversePi - float(InversePi);
+// Adding these leaves a whole number in the lowest bits.
+constexpr double IntegerShiftF64 = 0x1.8p52, IntegerShiftF32 = 0x1.8p23;
 
 class Expander : public Builder {
 public:
@@ -58,6 +59,9 @@ public:
           return each([&](Value x, unsigned) { return convert(x, partOf(cast.getType())); });
         })
         .Case([&](complex::MulOp) { return join(product(parts(0), parts(1))); })
+        .Case([&](math::FmaOp fma) {
+          return hasFma ? Value() : multiplyAdd(fma.getA(), fma.getB(), fma.getC());
+        })
         .Case([&](complex::AbsOp) { return magnitude(parts(0)); })
         .Case([&](PhasorOp op) { return phasor(op.getPhase(), partOf(op.getType())); })
         .Default([](Operation *) { return Value(); });
@@ -69,6 +73,7 @@ private:
   Value minus(Value x, Value y) { return create<arith::SubFOp>(x, y); }
   Value times(Value x, Value y) { return create<arith::MulFOp>(x, y); }
   Value negate(Value x) { return create<arith::NegFOp>(x); }
+  Value nearest(Value x) { return create<math::RoundEvenOp>(x); }
   Value absolute(Value x) { return create<math::AbsFOp>(x); }
   Value below(Value x, Value y) { return create<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y); }
 
@@ -114,24 +119,31 @@ private:
   }
 
   // With phase = pi (k + r), the phasor is (-1)^k (cos(pi r) + i sin(pi r)). Only the reduction
-  // needs double precision.
+  // needs more precision than the result, from a wider phase or from a fused multiply-add.
   Value phasor(Value phase, Type part) {
     bool single = part.isF32();
-    Value x = convert(phase, getF64Type());
+    Value x = single && hasFma ? phase : convert(phase, getF64Type());
+    bool singlePhase = x.getType().isF32();
     Value halfTurns = times(x, like(x, InversePi));
-    Value k = create<math::RoundEvenOp>(halfTurns);
-    Value r = minus(halfTurns, k);
-    if (!single && hasFma) {
-      Value lost = multiplyAdd(x, like(x, InversePiRest),
+    Value k, r;
+    if (hasFma && x.getType() == part) {
+      Value lost = multiplyAdd(x, like(x, single ? InversePiRestF32 : InversePiRestF64),
                                multiplyAdd(x, like(x, InversePi), negate(halfTurns)));
-      // Past 1e15 rad the phase means nothing, but the magnitude must still be 1.
-      r = select(below(absolute(lost), like(x, 0x1p-6)), plus(r, lost), r);
+      // Whole turns go first, since what the product lost may itself be several.
+      Value rest = multiplyAdd(nearest(times(halfTurns, like(x, 0.5))), like(x, -2), halfTurns);
+      k = nearest(plus(rest, lost));
+      r = plus(minus(rest, k), lost);
+    } else {
+      k = nearest(halfTurns);
+      r = minus(halfTurns, k);
     }
     r = convert(r, part);
 
-    Type bits = getIntegerType(part.getIntOrFloatBitWidth());
-    Value parity = create<arith::BitcastOp>(getI64Type(), plus(k, like(k, IntegerShift)));
-    if (single)
+    Type bits = getIntegerType(single ? 32 : 64);
+    Value parity =
+        create<arith::BitcastOp>(getIntegerType(singlePhase ? 32 : 64),
+                                 plus(k, like(k, singlePhase ? IntegerShiftF32 : IntegerShiftF64)));
+    if (parity.getType() != bits)
       parity = create<arith::TruncIOp>(bits, parity);
     Value sign = create<arith::ShLIOp>(parity, integer(bits, single ? 31 : 63));
     auto withSign = [&](Value value) -> Value {

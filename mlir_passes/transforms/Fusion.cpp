@@ -14,15 +14,6 @@ constexpr int64_t RoundTripCost = 56;
 // Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
 constexpr double CachedCount = 1 << 14;
 
-SmallVector<Operation *> mapsAndScatters(func::FuncOp kernel) {
-  SmallVector<Operation *> ops;
-  kernel.walk([&](Operation *op) {
-    if (isa<MapOp, ScatterOp>(op))
-      ops.push_back(op);
-  });
-  return ops;
-}
-
 SmallVector<MapOp> mapsIn(func::FuncOp kernel) {
   SmallVector<MapOp> maps;
   kernel.walk([&](MapOp map) { maps.push_back(map); });
@@ -179,7 +170,7 @@ void hoistInvariants(Operation *op) {
 }
 
 // What depends on only the row, or only the column, is computed once and broadcast.
-void dropUnusedIndices(MapOp map) {
+bool dropUnusedIndices(MapOp map) {
   Builder b(map);
   Shape shape = domainOf(map), kept;
   SmallVector<unsigned> axes;
@@ -197,7 +188,7 @@ void dropUnusedIndices(MapOp map) {
     }
   }
   if (!repeats || isView(map) || (kept.empty() && canFail(map)))
-    return;
+    return false;
 
   auto element = [&](ValueRange keptIndices) {
     Values indices(shape.size(), b.index(0));
@@ -214,6 +205,7 @@ void dropUnusedIndices(MapOp map) {
                                           }));
                           }).getResult());
   map.erase();
+  return true;
 }
 
 void inlineViewsAt(LoadOp load) {
@@ -225,17 +217,19 @@ void inlineViewsAt(LoadOp load) {
 } // namespace
 
 void inlineViews(func::FuncOp kernel) {
-  for (Operation *op : mapsAndScatters(kernel)) {
-    for (LoadOp load : loadsIn(op))
-      inlineViewsAt(load);
-    // A view may have ignored an index, and left its arithmetic dead.
-    for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(op->getRegion(0).front())))
-      if (isOpTriviallyDead(&inner))
-        inner.erase();
-    hoistInvariants(op);
-    if (auto map = dyn_cast<MapOp>(op))
-      dropUnusedIndices(map);
-  }
+  kernel.walk([](Operation *op) {
+    if (isa<MapOp, ScatterOp>(op)) {
+      for (LoadOp load : loadsIn(op))
+        inlineViewsAt(load);
+      // A view may have ignored an index, and left its arithmetic dead.
+      for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(op->getRegion(0).front())))
+        if (isOpTriviallyDead(&inner))
+          inner.erase();
+      hoistInvariants(op);
+    }
+    if (auto map = dyn_cast<MapOp>(op); !map || !dropUnusedIndices(map))
+      passTransposeOn(op);
+  });
   for (LoadOp load : loadsIn(kernel))
     if (!enclosingArrayOp(load))
       inlineViewsAt(load);

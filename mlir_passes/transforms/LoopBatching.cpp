@@ -138,8 +138,8 @@ private:
     if (isa<StoreOp, ScatterOp>(op))
       return batchWrite(op);
     if (isLineOp(op))
-      return batchLineOp(op);
-    if (auto map = dyn_cast<MapOp>(op))
+      batched[op->getResult(0)] = b.lineOpLike(op, batchOf(op->getOperand(0)), lineAxis(op) + 1);
+    else if (auto map = dyn_cast<MapOp>(op))
       batched[map] = b.map(batchedShape(domainOf(map)), elementOf(map),
                            [&](ValueRange index) { return evaluate(map, index)[0]; });
     else if (auto empty = dyn_cast<EmptyOp>(op))
@@ -161,17 +161,6 @@ private:
       return yielded;
     });
     (shared ? whole : batched)[op->getResult(0)] = all;
-  }
-
-  void batchLineOp(Operation *op) {
-    Value input = batchOf(op->getOperand(0));
-    Operation *all = b.clone(*op);
-    all->setOperand(0, input);
-    all->setAttr("axis", b.getI64IntegerAttr(lineAxis(op) + 1));
-    RankedTensorType::Builder type(cast<RankedTensorType>(input.getType()));
-    all->getResult(0).setType(
-        RankedTensorType(isa<ReduceOp>(op) ? type.dropDim(lineAxis(all)) : type));
-    batched[op->getResult(0)] = all->getResult(0);
   }
 
   // Checks go first, in a map that nothing uses: the planner runs that before all that follows it.

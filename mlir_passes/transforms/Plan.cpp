@@ -177,10 +177,26 @@ private:
       return merge(edge);
     for (std::optional<unsigned> along : axisChoices(free)) {
       start(free, along);
-      if (merge(edge))
+      if (!strandsAnInput(free) && merge(edge))
         return true;
     }
     return groups[free.group].isSweep = false;
+  }
+
+  // Whether `node`, on its present axis, would leave a raster that is in no sweep yet unable to
+  // follow it, and so to be stored.
+  bool strandsAnInput(const Node &node) const {
+    return llvm::any_of(node.inputs, [&](const Edge &edge) {
+      Operation *input = nodes[edge.from].op;
+      if (edge.kind != Edge::Reads || isPlaced(nodes[edge.from]) ||
+          2 * estimateCount(domainOf(input)) < estimateCount(domainOf(node.op)))
+        return false;
+      return llvm::any_of(readsOf(node.op, input->getResult(0)), [&](ArrayRef<int> walkers) {
+        return llvm::count(walkers, -1) == 1 && llvm::any_of(walkers, [&](int walker) {
+                 return walker >= 0 && node.roles[walker] == Along;
+               });
+      });
+    });
   }
 
   // Which line index of the reader stands for each of the producer's, if it reads in step.

@@ -28,7 +28,7 @@ public:
         dests.push_back(isa<ScatterOp>(member.op) ? member.op->getOperand(0)
                                                   : emptyLike(member.op->getResult(0)));
       }
-    SweepOp sweep = b.sweep(group.lines, dests, axisFromEnd(), [&](ValueRange indices) {
+    SweepOp sweep = b.sweep(group.lines, dests, [&](ValueRange indices) {
       lineIndices = indices;
       for (const Member &member : group.members)
         writeMember(member);
@@ -50,13 +50,6 @@ private:
   Value emptyLike(Value tensor) {
     auto type = cast<RankedTensorType>(tensor.getType());
     return b.create<EmptyOp>(type, b.dynamicSizesOf(tensor));
-  }
-
-  int64_t axisFromEnd() const {
-    auto *found = llvm::find_if(group.members, [](const Member &m) { return isLineOp(m.op); });
-    const Roles &roles = (found != group.members.end() ? found : group.members.begin())->roles;
-    auto *along = llvm::find(roles, Along);
-    return along == roles.end() ? -1 : along - roles.end();
   }
 
   // The extent of the axis that lies along the line, if there is one.
@@ -109,17 +102,6 @@ private:
     });
   }
 
-  Value writeLineOp(const Member &member) {
-    IRMapping mapping;
-    Value input = privateInput(member);
-    mapping.map(member.op->getOperand(0), input);
-    Operation *op = b.clone(*member.op, mapping);
-    op->setAttr("axis", b.getI64IntegerAttr(0));
-    op->getResult(0).setType(isa<ReduceOp>(op) ? tensorType({}, elementOf(input))
-                                               : input.getType());
-    return op->getResult(0);
-  }
-
   void writeMember(const Member &member) {
     Operation *op = member.op;
     b.setLoc(op->getLoc());
@@ -133,7 +115,7 @@ private:
     auto compute = [&](ValueRange along) { return evaluate(member, along)[0]; };
     bool staysInside = llvm::any_of(op->getUsers(), inGroup()) || !destOf.contains(op);
     if (isLineOp(op))
-      lineOf[op] = writeLineOp(member);
+      lineOf[op] = b.lineOpLike(op, privateInput(member), 0);
     else if (staysInside)
       lineOf[op] = b.map(length, elementOf(result), compute);
 

@@ -11,6 +11,7 @@ void simplify(func::FuncOp kernel);
 void inlineViews(func::FuncOp kernel);
 void fuseSingleUses(func::FuncOp kernel);
 void recomputeCheapMaps(func::FuncOp kernel);
+void passTransposeOn(Operation *op);
 void addNarrowingPatterns(RewritePatternSet &patterns);
 
 } // namespace sar

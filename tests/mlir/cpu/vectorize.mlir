@@ -20,15 +20,31 @@ func.func @contiguous(%x: !llvm.ptr, %first: i64, %gain: f32) {
 
 // CHECK-LABEL: @lookup_in_a_tail
 // CHECK:       llvm.intr.masked.load {{.*}} -> vector<8xi64>
-// CHECK:       scf.if
-// CHECK:         llvm.intr.masked.load {{.*}} -> vector<8xf32>
-// CHECK:       else
-// CHECK:         llvm.intr.masked.gather
+// CHECK:       llvm.intr.masked.gather
 func.func @lookup_in_a_tail(%table: !llvm.ptr, %where: !llvm.ptr, %count: i64) -> vector<8xf32> {
   %r = sar.lanes 8 active %count -> vector<8xf32> {
   ^bb0(%lane: i64):
     %i = sar.read %where[%lane] : !llvm.ptr -> i64
     %v = sar.read %table[%i] : !llvm.ptr -> f32
+    sar.yield %v : f32
+  }
+  return %r : vector<8xf32>
+}
+
+// CHECK-LABEL: @resample
+// CHECK:       arith.fptosi {{.*}} to vector<8xi32>
+// CHECK:       scf.if
+// CHECK:         llvm.x86.avx2.permps
+// CHECK:       else
+// CHECK:         llvm.intr.masked.gather
+func.func @resample(%line: !llvm.ptr, %positions: !llvm.ptr) -> vector<8xf32> {
+  %last = arith.constant 99 : i64
+  %r = sar.lanes 8 -> vector<8xf32> {
+  ^bb0(%lane: i64):
+    %position = sar.read %positions[%lane] : !llvm.ptr -> f64
+    %index = arith.fptosi %position : f64 to i64
+    %clamped = arith.minsi %index, %last : i64
+    %v = sar.read %line[%clamped] : !llvm.ptr -> f32
     sar.yield %v : f32
   }
   return %r : vector<8xf32>

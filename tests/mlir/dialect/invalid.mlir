@@ -83,7 +83,7 @@ func.func @tensor_in_map(%v: f32) {
 // -----
 
 func.func @raster_in_sweep(%n: i64) {
-  sar.sweep (%n) axis -1 {
+  sar.sweep (%n) {
   ^bb0(%i: i64):
     // expected-error @below {{in a sweep must make at most a line, but makes 'tensor<4x4xf32>'}}
     %e = sar.empty : tensor<4x4xf32>

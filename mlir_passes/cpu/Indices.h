@@ -1,0 +1,32 @@
+// Index arithmetic that all lanes can share. A shift, a clamp or a resampled position is a plain
+// run of neighbours in nearly every vector, so it pays to guess that, test the guess on scalars,
+// and keep vectors of indices and gathers for when it is wrong.
+#pragma once
+
+#include "cpu/Vectors.h"
+
+namespace sar {
+
+// The result of integer arithmetic, where it keeps the form of its operands.
+std::optional<Lanes> linearResult(VectorBuilder &b, Operation *op, ArrayRef<Lanes> operands);
+
+struct Guess {
+  Lanes result;
+  Value holds;
+};
+
+// That the lanes all fall on the same side of a comparison, a clamp or a wrap.
+std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lanes> operands);
+// That `vector`, of integers or of floats to be truncated, lies between its first and last lanes,
+// and that those are near.
+Guess guessNear(VectorBuilder &b, Value vector);
+
+// The values that are worth a guess in a sar.lanes.
+struct IndexUses {
+  explicit IndexUses(LanesOp lanes);
+
+  DenseSet<Value> offsets; // that the offset of a read is computed from
+  DenseSet<Value> choices; // that decide whether a read happens, or where
+};
+
+} // namespace sar

@@ -1,0 +1,242 @@
+#include "cpu/VectorMemory.h"
+
+#include "cpu/Memory.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace sar {
+namespace {
+
+// Up to this stride, reading the gaps too and shuffling them away beats a gather.
+constexpr int64_t WidestSpanStride = 4;
+// So does a look-up in registers that takes at most this many permutes for each register of
+// results.
+constexpr int MostPermutes = 4;
+constexpr int WordBytes = 4;
+
+// The stretch of memory, in parts, that holds the elements of all lanes at a small stride.
+struct Span {
+  Span(const Places &places, int width)
+      : parts(partCount(places.element)), stride(places.offset.stride), width(width),
+        first(std::min(0, stride * (width - 1))),
+        type(VectorType::get(std::abs(stride) * width * parts,
+                             storedType(partOf(places.element)))) {}
+
+  static bool fits(const Lanes &offset) {
+    return offset.scalar && !offset.near.steps && offset.stride &&
+           std::abs(offset.stride) <= WidestSpanStride;
+  }
+
+  int slotOf(int lane, int part) const { return (lane * stride - first) * parts + part; }
+
+  // Puts in each slot the lane of `first` and `second` that `pick` gives for its lane and part.
+  Value spread(VectorBuilder &b, Value first, Value second, int gap,
+               function_ref<int(int, int)> pick) const {
+    SmallVector<int> picks(type.getNumElements(), gap);
+    for (int lane : llvm::seq(width))
+      for (int part : llvm::seq(parts))
+        picks[slotOf(lane, part)] = pick(lane, part);
+    return b.shuffle(first, second, picks.size(), [&](int slot) { return picks[slot]; });
+  }
+
+  // Null if every slot is touched.
+  Value mask(VectorBuilder &b, Value lanes) const {
+    if (!lanes && std::abs(stride) == 1)
+      return {};
+    lanes = b.maskOrAll(lanes);
+    return spread(b, lanes, b.zero(lanes.getType()), width, [](int lane, int) { return lane; });
+  }
+
+  int parts, stride, width, first;
+  VectorType type;
+};
+
+// `offset` may be a vector, for a vector of pointers.
+Value pointerTo(VectorBuilder &b, const Places &places, Value offset) {
+  Type pointer = places.base.getType();
+  return b.create<LLVM::GEPOp>(isa<VectorType>(offset.getType()) ? b.vectorType(pointer) : pointer,
+                               LLVM::LLVMArrayType::get(b.getI8Type(), bytesOf(places.element)),
+                               places.base, offset);
+}
+
+void prefetch(VectorBuilder &b, const Places &places, bool forWriting) {
+  if (!places.ahead || places.offset.stride != 1)
+    return;
+  constexpr int IntoL2 = 2, Data = 1;
+  Value start = pointerTo(b, places, b.add(places.offset.scalar, places.ahead));
+  // One more line than the size suggests: NumPy aligns its arrays to only 16 bytes.
+  for (int64_t bytes = 0; bytes <= b.width * bytesOf(places.element); bytes += CacheLine)
+    b.create<LLVM::Prefetch>(advance(b, start, b.index(bytes)), forWriting, IntoL2, Data);
+}
+
+Value load(VectorBuilder &b, Type type, Value pointer, Value mask) {
+  unsigned alignment = bytesOf(getElementTypeOrSelf(type));
+  if (mask)
+    return b.create<LLVM::MaskedLoadOp>(type, pointer, mask, b.zero(type), alignment);
+  return b.create<LLVM::LoadOp>(type, pointer, alignment);
+}
+
+Value readSpan(VectorBuilder &b, const Places &places) {
+  prefetch(b, places, /*forWriting=*/false);
+  Span span(places, b.width);
+  Value all = load(b, span.type, pointerTo(b, places, b.add(places.offset.scalar, span.first)),
+                   span.mask(b, places.mask));
+  Values parts;
+  for (int part : llvm::seq(span.parts)) {
+    Value stored = b.shuffle(all, all, b.width, [&](int lane) { return span.slotOf(lane, part); });
+    parts.push_back(fromStored(b, stored, b.vectorType(partOf(places.element))));
+  }
+  return b.assemble(parts);
+}
+
+Value gather(VectorBuilder &b, const Places &places) {
+  Value pointers = pointerTo(b, places, b.vector(places.offset));
+  Type part = partOf(places.element), vector = b.vectorType(part);
+  auto gatherAs = [&](Type type, int64_t bytesIn) -> Value {
+    return b.create<LLVM::masked_gather>(type, advance(b, pointers, b.index(bytesIn)),
+                                         b.maskOrAll(places.mask), b.zero(type), bytesOf(part));
+  };
+  if (!isa<ComplexType>(places.element))
+    return fromStored(b, gatherAs(storedType(vector), 0), vector);
+  if (part.isF64())
+    return b.assemble({gatherAs(vector, 0), gatherAs(vector, bytesOf(part))});
+  Value pairs = b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, part),
+                                          gatherAs(b.vectorType(b.getF64Type()), 0));
+  return b.assemble({b.shuffle(pairs, pairs, b.width, [](int lane) { return 2 * lane; }),
+                     b.shuffle(pairs, pairs, b.width, [](int lane) { return 2 * lane + 1; })});
+}
+
+// Each lane wants its own column of one of a few rows.
+Value readRows(VectorBuilder &b, const Places &places) {
+  Lanes::Near near = places.offset.near;
+  return b.loop(b.index(0), b.add(near.most, 1), b.index(1), b.zero(b.vectorType(places.element)),
+                [&](Value number, ValueRange found) {
+                  Value wanted = b.broadcast(b.create<arith::TruncIOp>(b.getI32Type(), number));
+                  Places row = places;
+                  row.offset = {b.add(places.offset.scalar, b.mul(number, near.step)),
+                                places.offset.stride};
+                  row.mask = b.restrict(places.mask, b.equal(near.steps, wanted));
+                  return Values{b.blend(row.mask, readSpan(b, row), found[0])};
+                })[0];
+}
+
+// AVX-512 permutes the words of two registers at once, and AVX2 those of one.
+int registersInPermute(VectorBuilder &b) { return b.registerBytes / 32; }
+
+int registersInWindow(VectorBuilder &b, Type element) {
+  return llvm::divideCeil(b.window() * bytesOf(element), b.registerBytes);
+}
+
+bool fitsWindow(VectorBuilder &b, const Places &places) {
+  return places.offset.near.step == 1 && !places.offset.stride && !places.mask &&
+         bytesOf(partOf(places.element)) >= WordBytes &&
+         registersInWindow(b, places.element) <= MostPermutes * registersInPermute(b);
+}
+
+// For each lane of `picks`, that word of the registers in `table`.
+Value lookUp(VectorBuilder &b, ValueRange table, Value picks) {
+  int count = registersInPermute(b), words = b.registerBytes / WordBytes;
+  Value found;
+  for (size_t first = 0; first < table.size(); first += count) {
+    Values operands{table[first], picks};
+    if (count == 2)
+      operands.push_back(table[std::min(first + 1, table.size() - 1)]);
+    StringRef name = count == 2 ? "llvm.x86.avx512.vpermi2var.ps.512" : "llvm.x86.avx2.permps";
+    Value permuted =
+        b.create<LLVM::CallIntrinsicOp>(table[0].getType(), b.getStringAttr(name), operands)
+            .getResult(0);
+    found = found
+                ? b.blend(b.less(picks, b.integer(picks.getType(), first * words)), found, permuted)
+                : permuted;
+  }
+  return found;
+}
+
+// Loads from the lowest lane's element to the highest's, and permutes that in registers.
+Value readWindow(VectorBuilder &b, const Places &places) {
+  Lanes::Near near = places.offset.near;
+  int words = b.registerBytes / WordBytes, elementWords = bytesOf(places.element) / WordBytes;
+  int partWords = elementWords / partCount(places.element), resultWords = b.width * partWords;
+  Type picksType = VectorType::get(words, b.getI32Type());
+  Value start = pointerTo(b, places, places.offset.scalar);
+  Value end = b.broadcast(
+      b.create<arith::TruncIOp>(b.getI32Type(), b.mul(b.add(near.most, 1), elementWords)));
+  end = b.shuffle(end, end, words, [](int) { return 0; });
+  Values table;
+  for (int number : llvm::seq(registersInWindow(b, places.element))) {
+    Value wanted = b.less(b.add(b.ramp(picksType, 1), b.integer(picksType, number * words)), end);
+    table.push_back(load(b, VectorType::get(words, b.getF32Type()),
+                         advance(b, start, b.index(number * b.registerBytes)), wanted));
+  }
+
+  Values parts;
+  for (int part : llvm::seq(partCount(places.element))) {
+    Values pieces;
+    for (int first = 0; first < resultWords; first += words) {
+      Value steps = b.shuffle(near.steps, near.steps, words,
+                              [&](int word) { return (first + word) % resultWords / partWords; });
+      Value within =
+          b.create<arith::AndIOp>(b.ramp(picksType, 1), b.integer(picksType, partWords - 1));
+      pieces.push_back(lookUp(b, table,
+                              b.add(b.mul(steps, b.integer(picksType, elementWords)),
+                                    b.add(within, b.integer(picksType, part * partWords)))));
+    }
+    Value joined =
+        b.shuffle(pieces.front(), pieces.back(), resultWords, [](int word) { return word; });
+    parts.push_back(b.create<LLVM::BitcastOp>(b.vectorType(partOf(places.element)), joined));
+  }
+  return b.assemble(parts);
+}
+
+void scatter(VectorBuilder &b, const Places &places, ValueRange parts) {
+  Value pointers = pointerTo(b, places, b.vector(places.offset));
+  int64_t partBytes = bytesOf(partOf(places.element));
+  for (auto [number, part] : llvm::enumerate(parts))
+    b.create<LLVM::masked_scatter>(part, advance(b, pointers, b.index(number * partBytes)),
+                                   b.maskOrAll(places.mask), partBytes);
+}
+
+} // namespace
+
+Value readVector(VectorBuilder &b, const Places &places) {
+  if (Span::fits(places.offset))
+    return readSpan(b, places);
+  if (fitsWindow(b, places))
+    return readWindow(b, places);
+  if (places.offset.near.steps && places.offset.stride == 1)
+    return readRows(b, places);
+  return gather(b, places);
+}
+
+void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {
+  auto parts = llvm::map_to_vector(b.parts(vector), [&](Value part) { return toStored(b, part); });
+  if (!Span::fits(places.offset))
+    return scatter(b, places, parts);
+
+  Span span(places, b.width);
+  Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
+  Value all = span.spread(b, parts.front(), parts.back(), 0,
+                          [&](int lane, int part) { return part * b.width + lane; });
+  unsigned alignment = bytesOf(partOf(places.element));
+  if (Value slots = span.mask(b, places.mask)) {
+    b.create<LLVM::MaskedStoreOp>(all, start, slots, alignment);
+    return;
+  }
+  int64_t bytes = std::min(b.width * bytesOf(places.element), CacheLine);
+  Value aligned = b.integer(b.getI1Type(), 0);
+  if (streaming && bytes >= 16)
+    aligned = b.equal(b.rem(b.create<LLVM::PtrToIntOp>(b.getI64Type(), start), b.index(bytes)),
+                      b.index(0));
+  b.branch(
+      aligned, {},
+      [&] {
+        b.create<LLVM::StoreOp>(all, start, bytes, /*isVolatile=*/false, /*isNonTemporal=*/true);
+        return Values();
+      },
+      [&] {
+        prefetch(b, places, /*forWriting=*/true);
+        b.create<LLVM::StoreOp>(all, start, alignment);
+        return Values();
+      });
+}
+
+} // namespace sar

@@ -1,0 +1,19 @@
+// Moves vectors to and from memory, in the cheapest way that their offsets allow.
+#pragma once
+
+#include "cpu/Vectors.h"
+
+namespace sar {
+
+// An element for each lane. `ahead` is as in sar.read and sar.write.
+struct Places {
+  Type element;
+  Value base;
+  Lanes offset;
+  Value ahead, mask;
+};
+
+Value readVector(VectorBuilder &b, const Places &places);
+void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming);
+
+} // namespace sar
