@@ -1,7 +1,6 @@
 """Calls: of declared library functions, of set-up code, of helpers and of classes."""
 
 import ast
-import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.arrays import Array
+from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
-from sarjit.ast_frontend.host import HostValue, is_plain, literal
+from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
 from sarjit.ast_frontend.inputs import admit, admit_default, library_value
 from sarjit.ast_frontend.library import is_pure, name_of, public_name
@@ -29,7 +29,8 @@ from sarjit.ast_frontend.objects import (
     definite,
     describe,
 )
-from sarjit.ast_frontend.protocols import adopt, attribute, entries, plain
+from sarjit.ast_frontend.protocols import adopt, entries, plain
+from sarjit.ast_frontend.records import instantiate
 from sarjit.ast_frontend.scalars import Scalar, Staged, is_weak
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import (
@@ -41,7 +42,7 @@ from sarjit.ast_frontend.setup import (
     run_on_host,
 )
 from sarjit.ast_frontend.source import Definition, Source, definition
-from sarjit.ast_frontend.stage import Declaration, stage
+from sarjit.ast_frontend.stage import Declaration, call, stage
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -197,7 +198,7 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
         arguments = (admit(host.attribute("__self__")), *arguments)
         return dispatch(admit(host.attribute("__func__")), arguments, keywords)
     if hasattr(type(example), KERNEL_MARKER):
-        return dispatch(admit(host.attribute("py_func")), arguments, keywords)
+        return _kernel(admit(host.attribute("py_func")), arguments, dict(keywords))
     if isinstance(example, functools._lru_cache_wrapper):
         return dispatch(admit(host.attribute("__wrapped__")), arguments, keywords)
     if isinstance(example, functools.partial):
@@ -206,7 +207,7 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
     if isinstance(example, type):
         if issubclass(example, BaseException):
             return _exception(callee, arguments, keywords)
-        return _instantiate(host, example, arguments, keywords)
+        return instantiate(host, arguments, keywords)
     if not callable(example):
         raise TypeError(f"{describe(callee)} is not callable")
     if isinstance(type(example).__call__, FunctionType) and not name_of(type(example)):
@@ -215,6 +216,18 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
         f"{getattr(example, '__qualname__', describe(callee))} cannot be called in a kernel",
         "Call it outside the kernel, and pass in any result that is needed.",
     )
+
+
+def _kernel(function: HostObject, arguments: Arguments, keywords: Keywords) -> Any:
+    """Like the dispatcher, a call of a kernel takes `out` unless its function does."""
+    code = function.example.__code__
+    takes_out = "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    out = None if takes_out or code.co_flags & inspect.CO_VARKEYWORDS else keywords.pop("out", None)
+    result = dispatch(function, arguments, keywords)
+    if out is None:
+        return result
+    call("numpy.copyto", out, result)
+    return out
 
 
 def _helper(host: HostValue, arguments: Arguments, keywords: Keywords, own: bool = False) -> Any:
@@ -305,40 +318,6 @@ def bind(
 
 def _read(value: Any) -> Any:
     return value() if isinstance(value, functools.partial) else value
-
-
-def _instantiate(host: HostValue, kind: type, arguments: Arguments, keywords: Keywords) -> Any:
-    program = stage().host
-    is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
-    if not (is_named_tuple or dataclasses.is_dataclass(kind)):
-        if not isinstance(kind.__init__, FunctionType) or kind.__new__ is not object.__new__:  # type: ignore[misc, comparison-overlap]
-            raise CompileError(f"a kernel cannot make {kind.__name__} objects", "Use a dataclass.")
-        record = Record(host, {})
-        dispatch(admit(host.attribute("__init__")), (record, *arguments), keywords)
-        return record
-    program.specialise(HostValue("tuple(signature({}).parameters)", host))
-    given = inspect.signature(kind).bind(*arguments, **keywords).arguments
-    names = kind._fields if is_named_tuple else [field.name for field in dataclasses.fields(kind)]  # type: ignore[attr-defined]
-    record = Record(host, {})
-    for name in names:
-        if name in given:
-            record.store(name, given[name])
-        elif is_named_tuple:
-            record.store(name, admit(host.attribute("_field_defaults").item(name)))
-        else:
-            _default_field(record, host.attribute("__dataclass_fields__").item(name), name)
-    if program.specialise(HostValue("hasattr({}, {})", host, HostValue(literal("__post_init__")))):
-        extra = tuple(value for name, value in given.items() if name not in names)
-        dispatch(attribute(record, "__post_init__"), extra, {})
-    return record
-
-
-def _default_field(record: Record, field: HostValue, name: str) -> None:
-    example = stage().host.example(field)
-    if example.default is not dataclasses.MISSING:
-        record.store(name, admit(field.attribute("default")))
-    elif example.default_factory is not dataclasses.MISSING:
-        record.store(name, dispatch(admit(field.attribute("default_factory")), (), {}))
 
 
 def interpret(function: Any, arguments: Arguments, keywords: Keywords) -> Any:

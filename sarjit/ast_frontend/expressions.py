@@ -4,12 +4,13 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.control import branch, settled
 from sarjit.ast_frontend.errors import PROGRAM_ERRORS, CompileError, Position, faulty_program
 from sarjit.ast_frontend.graph import TooLarge
 from sarjit.ast_frontend.host import is_plain
 from sarjit.ast_frontend.objects import DictValue, ListValue
-from sarjit.ast_frontend.protocols import attribute, entries, items, plain, truth
+from sarjit.ast_frontend.protocols import entries, items, plain, truth
 from sarjit.ast_frontend.scalars import Number, Scalar, Staged
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import defer

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sarjit.ast_frontend.control import branch, counter_below, loop, loop_while, trial
-from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.expressions import dict_key
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
 from sarjit.ast_frontend.objects import DictValue, ListValue, Series
 from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate
-from sarjit.ast_frontend.scalars import Int, Number, Scalar, select
+from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.stage import call
 from sarjit.ast_frontend.state import Cell
@@ -71,15 +71,28 @@ class Frame(Statements):
     def visit_For(self, node: ast.For) -> None:
         series = self.at(node.iter, lambda _: iterate(self.visit(node.iter)))
         leaves = any(_own_jumps(node.body))
+        lists = self._walked_lists(node.iter)
 
         def iteration(k: Int) -> None:
+            lengths = [iterate(each).count for each in lists]
             self.assign(node.target, series.item(k))
             self._body(node)
+            if not all(map(same, lengths, (iterate(each).count for each in lists))):
+                raise CompileError(
+                    "a list cannot change its length while a loop walks over it",
+                    "Use a while loop, or build a second list.",
+                )
 
         short = 0 if leaves else TINY_LOOP if _stores_by_counter(node) else SHORT_LOOP
         unused = self.unused(self.names.at_head[node])
         self._repeat(series, iteration, short, unused, leaves)
         self._finish(node)
+
+    def _walked_lists(self, node: ast.expr) -> list[ListValue]:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("enumerate", "zip"):
+            return [each for argument in node.args for each in self._walked_lists(argument)]
+        value = self.visit(node) if isinstance(node, ast.Name) else None
+        return [value] if isinstance(value, ListValue) else []
 
     def _body(self, node: ast.For | ast.While) -> None:
         self.loops.append(node)

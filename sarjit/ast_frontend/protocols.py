@@ -1,29 +1,21 @@
-"""Python's protocols, for every kind of value: truth, attributes, iteration and unpacking."""
+"""Python's protocols, for every kind of value: truth, iteration and unpacking."""
 
-import inspect
 from collections.abc import Mapping, Sequence
-from types import FunctionType
 from typing import Any
-
-import numpy as np
 
 from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.control import branch
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.host import HostValue, is_plain
-from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, library_value
-from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
-    Extension,
     HostObject,
     ListValue,
     Maybe,
-    Method,
     Record,
     Series,
-    cannot_change,
     definite,
     describe,
 )
@@ -63,7 +55,7 @@ def truth(value: Any) -> Number:
         return remember(result, HostValue("bool({})", host)) if host else result
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("bool({})", value.host))
-    if isinstance(value, ListValue | DictValue) and getattr(value, "is_tuple", True):
+    if isinstance(value, ListValue | DictValue | Series) and getattr(value, "is_tuple", True):
         return iterate(value).count != 0
     return bool(plain(value)) if isinstance(value, Deferred) else bool(value)
 
@@ -155,7 +147,20 @@ def iterate(value: Any) -> Series:
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _long_list(value)
     listed = _listed(value)
-    return Series(len(listed), lambda k: pick(listed, k), rolled=False)
+    rolled = len(listed) > LONGEST_UNPACKED and _are_like_numbers(listed)
+    if isinstance(value, ListValue):
+        # The body of a loop may replace the items that are still to come.
+        return Series(len(listed), lambda k: _item_now(value, k), rolled=rolled)
+    return Series(len(listed), lambda k: pick(listed, k), rolled=rolled)
+
+
+def _item_now(owner: ListValue, k: Int) -> Any:
+    contents = owner.contents
+    return contents.at(k) if isinstance(contents, Rows) else pick(contents, k)
+
+
+def _are_like_numbers(listed: Sequence[Any]) -> bool:
+    return all(map(is_number, listed)) and len({type(sample(item)) for item in listed}) == 1
 
 
 def _with_host(item: Any, array: Array, k: Int) -> Any:
@@ -173,7 +178,8 @@ def _listed(value: Any) -> Sequence[Any]:
     if isinstance(value, tuple | str | bytes):
         return value
     if isinstance(value, ListValue):
-        return list(value.contents)
+        contents: Sequence[Any] = value.contents
+        return contents
     if isinstance(value, DictValue) and getattr(value, "is_tuple", True):
         return list(value.value.values() if isinstance(value, Record) else value.value)
     if isinstance(value, HostObject):
@@ -200,7 +206,7 @@ def pick(listed: Sequence[Any], k: Int) -> Any:
         middle = len(listed) // 2
         halves = (lambda: pick(listed[:middle], k), lambda: pick(listed[middle:], k - middle))
         return branch(k < middle, *halves) if middle else listed[0]
-    if not all(map(is_number, listed)) or len({type(sample(item)) for item in listed}) != 1:
+    if not _are_like_numbers(listed):
         return listed[k.__index__()]
     chosen = call("numpy.array", list(listed)).load((k,))
     return weaken(chosen) if is_weak(listed[0]) else chosen
@@ -208,6 +214,8 @@ def pick(listed: Sequence[Any], k: Int) -> Any:
 
 def items(value: Any) -> list[Any]:
     """All the items of an iterable, of which there must be a known number."""
+    if isinstance(listed := getattr(value, "contents", value), tuple):
+        return list(listed)
     series = iterate(value)
     count = max(series.count.__index__(), 0)
     if series.rolled and count > MOST_ITEMS:
@@ -216,83 +224,3 @@ def items(value: Any) -> list[Any]:
             "Keep them in one array.",
         )
     return [series.item(k) for k in range(count)]
-
-
-def attribute(value: Any, name: str) -> Any:
-    value = definite(value)
-    declarations = stage().declarations
-    if isinstance(value, Array) or is_number(value):
-        return _array_attribute(value, name)
-    if isinstance(value, Record) and name in value.value:
-        return value.value[name]
-    if isinstance(value, Extension):
-        return adopt(getattr(value, name))
-    kind = kind_of(value)
-    for owner in kind.__mro__:
-        if (declared := declarations.get(f"builtins.{owner.__name__}.{name}")) and hasattr(
-            kind, name
-        ):
-            return Method(declared, value)
-    if isinstance(value, Record | HostObject):
-        return _object_attribute(value, name)
-    if is_plain(value):
-        found = getattr(value, name)
-        return (
-            found if is_plain(found) else Method(name, value) if inspect.isroutine(found) else found
-        )
-    if owner_name := name_of(value):
-        if isinstance(value, np.ufunc) and f"{owner_name}.{name}" in declarations:
-            return declarations[f"{owner_name}.{name}"]
-        return admit(library_value(owner_name).attribute(name))
-    if isinstance(value, Deferred):
-        return Method(name, value)
-    raise CompileError(f"the attribute {name!r} of {describe(value)} is not supported")
-
-
-def _array_attribute(value: Any, name: str) -> Any:
-    declarations = stage().declarations
-    if f"attribute.{name}" in declarations:
-        return call(f"attribute.{name}", value)
-    for owner in (f"numpy.ndarray.{name}", f"numpy.{name}"):
-        # These methods work in place, unlike the functions of the same names.
-        differs = owner == f"numpy.{name}" and name in ("sort", "partition", "resize", "compress")
-        if (
-            owner in declarations
-            and not differs
-            and (hasattr(np.ndarray, name) or "ndarray" in owner)
-        ):
-            return Method(declarations[owner], value)
-    if hasattr(np.ndarray, name) or hasattr(int, name) or hasattr(float, name):
-        if host_of(value):
-            return Method(name, value)
-        raise CompileError(f"the attribute {name!r} of {describe(value)} is not supported")
-    raise AttributeError(f"{describe(value)} has no attribute {name!r}")
-
-
-def _object_attribute(value: Record | HostObject, name: str) -> Any:
-    kind = value.kind if isinstance(value, Record) else HostValue("type({})", value.host)
-    member = inspect.getattr_static(stage().host.example(kind), name, None)
-    is_own = isinstance(member, property) and isinstance(member.fget, FunctionType)
-    if is_own and not name_of(stage().host.example(kind)):
-        return stage().dispatch(admit(kind.attribute(name).attribute("fget")), (value,), {})
-    if isinstance(value, HostObject):
-        host = value.host.attribute(name)
-        if isinstance(member, FunctionType) and name not in getattr(value.example, "__dict__", ()):
-            stage().host.require("{}.__self__ is {}", host, value.host)
-            return Method(admit(host.attribute("__func__")), value)
-        return admit(host)
-    found = admit(kind.attribute(name))
-    return Method(found, value) if isinstance(member, FunctionType) else found
-
-
-def set_attribute(target: Any, name: str, value: Any) -> None:
-    target = definite(target)
-    if isinstance(target, Record) and not target.is_tuple:
-        target.store(name, value)
-    elif isinstance(target, Array) and name in ("real", "imag"):
-        attribute(target, name)[...] = value
-    elif not isinstance(target, HostObject):
-        raise CompileError(f"a kernel cannot set the attribute {name!r} of {describe(target)}")
-    elif not hasattr(target.example, name) or attribute(target, name) is not value:
-        # `p.image += x` stores the array that was already there.
-        raise cannot_change(target)

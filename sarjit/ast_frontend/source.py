@@ -1,5 +1,7 @@
 """Finds the syntax tree of a function, in the very text that Python compiled it from."""
 
+import __future__
+
 import ast
 import collections
 import dataclasses
@@ -72,11 +74,11 @@ def _candidates(function: Any) -> Iterator[list[str]]:
 
 
 @functools.lru_cache(maxsize=32)
-def _parsed(source: Source) -> tuple[list[Definition], list[CodeType]]:
+def _parsed(source: Source, future: int) -> tuple[list[Definition], list[CodeType]]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse("".join(source.lines))
-            flags, level = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, sys.flags.optimize
+            flags, level = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future, sys.flags.optimize
             codes = [compile(tree, source.file, "exec", flags, dont_inherit=True, optimize=level)]
     except (SyntaxError, ValueError):
         return [], []
@@ -87,14 +89,14 @@ def _parsed(source: Source) -> tuple[list[Definition], list[CodeType]]:
 
 @functools.lru_cache(maxsize=256)
 def _find(source: Source, code: CodeType) -> Definition | None:
-    nodes, codes = _parsed(source)
+    # A notebook cell inherits `from __future__ import annotations` from earlier ones.
+    nodes, codes = _parsed(source, code.co_flags & __future__.annotations.compiler_flag)
     spans = [span for span in code.co_positions() if span[2] or span[3]]
     nodes = [
         node
         for node in nodes
         if getattr(node, "name", "<lambda>") == code.co_name
-        and min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
-        == code.co_firstlineno
+        and _first_line(node) == code.co_firstlineno
         and (isinstance(node, ast.FunctionDef) or all(_holds(node, span) for span in spans))
     ]
     if not nodes:
@@ -110,6 +112,10 @@ def _find(source: Source, code: CodeType) -> Definition | None:
     )
     loaded = _summary(code, skipped)
     return node if any(_summary(rival, skipped) == loaded for rival in rivals) else None
+
+
+def _first_line(node: Definition) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
 def _holds(node: Definition, span: tuple[Any, ...]) -> bool:

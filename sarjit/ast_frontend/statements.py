@@ -5,6 +5,7 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sarjit.ast_frontend.attributes import attribute, set_attribute
 from sarjit.ast_frontend.control import branch
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.export import throw
@@ -13,7 +14,7 @@ from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.liveness import Liveness, Names
 from sarjit.ast_frontend.objects import Deferred, Extension, ListValue
-from sarjit.ast_frontend.protocols import attribute, items, iterate, set_attribute
+from sarjit.ast_frontend.protocols import items, iterate
 from sarjit.ast_frontend.scalars import Number, Scalar, check
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.setup import host_of

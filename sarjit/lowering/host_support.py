@@ -7,7 +7,6 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
-from inspect import signature
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,7 +17,7 @@ from numpy.lib.stride_tricks import as_strided
 from sarjit.ast_frontend.identity import fingerprint
 from sarjit.lowering.program import CALLBACK
 
-__all__ = ["empty", "may_share_memory", "ndarray", "np", "operator", "signature"]
+__all__ = ["empty", "may_share_memory", "ndarray", "np", "operator"]
 
 Array = np.ndarray[Any, Any]
 

@@ -81,6 +81,12 @@ def two_precisions(x):
     return np.ones(2, np.float32) * gain
 
 
+def work_queue(x):
+    queue = [x]
+    for item in queue:
+        queue.append(item[1:])
+
+
 def maybe_an_alias(x):
     y = x[::-1] if x[0] > 0 else x * 2
     y[0] = 0
@@ -111,6 +117,7 @@ def reused_buffer(x):
         (two_dtypes, "float32 array on one path"),
         (two_precisions, "float32 on one path"),
         (lambda x: np.place(np.ones(2), [1, 0], 5), "place is not supported"),
+        (work_queue, "cannot change its length"),
         (maybe_an_alias, "depends on the path"),
         (stale, "depends on the path"),
         (reused_buffer, "put it in a list"),

@@ -77,6 +77,7 @@ def test_helpers_closures_and_arguments():
     agrees(compose, random(3), 1, 2, 3.5, power=4)
     x = random(3)
     np.testing.assert_array_equal(sarjit.jit(lambda x: inner(x) * 2)(x), (x - 1) * 2)
+    agrees(lambda x, y: inner(x, out=y) * 2, x, np.zeros(3))
 
 
 def test_parameter_objects():
@@ -138,3 +139,42 @@ def test_set_up_calls_run_in_python():
     kernel = agrees(design, random(6), 0.5)
     agrees(kernel, random(6), 0.25)
     assert len(kernel.signatures) == 1
+
+
+class Accumulator:
+    leak = 0.5
+
+    def __init__(self, size):
+        self.total = np.zeros(size)
+        self.count = 0
+
+    def __call__(self, row):
+        self.total = self.total * self.leak + row
+        self.count += 1
+
+
+def test_an_object_made_in_the_kernel_keeps_its_state_through_a_loop():
+    def integrate(x):
+        accumulator = Accumulator(x.shape[1])
+        for row in x:
+            if row[0] > 0:
+                accumulator(row)
+        return accumulator.total / accumulator.count
+
+    agrees(integrate, random((30, 2)))
+
+
+def test_sorting_and_applying():
+    def apply(x):
+        ranked = sorted([(v > 0, -v) for v in x[0]], reverse=True)
+        doubled = [1.0, 2.0, 3.0]
+        for k, value in enumerate(doubled):
+            doubled[(k + 1) % 3] += value
+        return (
+            *(ranked, doubled, list(zip(*np.where(x > 1), strict=True)), x[x > 0].tolist()),
+            *(np.apply_along_axis(np.cumsum, 0, x), np.vectorize(max)(x, 0.0), np.resize(x, 9)),
+            *(np.piecewise(x, [x < 0], [np.abs, 1]), np.block([[x, x]]), np.geomspace(1, 9, 4)),
+            np.lib.stride_tricks.as_strided(x, (3, 2), (2 * x.strides[1], x.strides[1])) + 0,
+        )
+
+    agrees(apply, random((20, 3)))

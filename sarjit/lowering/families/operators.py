@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
@@ -18,7 +19,8 @@ from sarjit.ast_frontend.objects import (
     Record,
     definite,
 )
-from sarjit.ast_frontend.protocols import attribute, entries, items, kind_of, plain, truth
+from sarjit.ast_frontend.protocols import entries, items, kind_of, plain, truth
+from sarjit.ast_frontend.records import is_written
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
 from sarjit.ast_frontend.setup import defer
 from sarjit.lowering.api import (
@@ -146,8 +148,9 @@ def _operate(name: str, *operands: Any) -> Any:
     a, b = operands[0], operands[-1]
     if isinstance(a, str | Deferred) and name in ("add", "mod"):
         return defer(f"{{}} {_BINARY[name][0]} {{}}", a, b)
-    if isinstance(a, Record | HostObject) and _defines(a, f"__{name.rstrip('_')}__"):
-        return stage().dispatch(attribute(a, f"__{name.rstrip('_')}__"), operands[1:], {})
+    method = f"__{name.rstrip('_')}__"
+    if isinstance(a, Record | HostObject) and is_written(getattr(kind_of(a), method, None)):
+        return stage().dispatch(attribute(a, method), operands[1:], {})
     if name in ("eq", "ne") and not any(isinstance(value, Array) for value in operands):
         return _equal(a, b) if name == "eq" else negate(_equal(a, b))
     if name == "mul" and any(map(_is_sequence, operands)) and any(map(is_number, operands)):
@@ -170,12 +173,6 @@ def _operate(name: str, *operands: Any) -> Any:
     raise error(
         f"unsupported operand types for {name.rstrip('_')}: {' and '.join(map(describe, operands))}"
     )
-
-
-def _defines(value: Any, method: str) -> bool:
-    """Whether a user's class has this operator, written in Python."""
-    code = getattr(getattr(kind_of(value), method, None), "__code__", None)
-    return code is not None and code.co_filename != "<string>"
 
 
 def _like(sequence: Any, contents: list[Any]) -> Any:

@@ -4,11 +4,11 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.export import Slots
 from sarjit.ast_frontend.expressions import dict_key
@@ -27,7 +27,8 @@ from sarjit.ast_frontend.objects import (
     cannot_change,
     definite,
 )
-from sarjit.ast_frontend.protocols import attribute, entries, items, iterate, kind_of, plain
+from sarjit.ast_frontend.protocols import entries, items, iterate, kind_of, plain
+from sarjit.ast_frontend.records import field_names, is_written
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.scopes import Closure
 from sarjit.ast_frontend.setup import call_template, compose, defer
@@ -79,7 +80,7 @@ def getitem(owner: Any, key: Any) -> Any:
     if isinstance(owner, Array) or (is_number(owner) and not is_weak(owner)):
         return Selection.of(as_array(owner), plain(key)).read()
     if isinstance(owner, HostObject | Record) and not issubclass(kind_of(owner), tuple | list):
-        is_helper = isinstance(getattr(kind_of(owner), "__getitem__", None), FunctionType)
+        is_helper = is_written(getattr(kind_of(owner), "__getitem__", None))
         if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
         return admit(owner.host.item(dict_key(key)))
@@ -284,9 +285,7 @@ def _fields(owner: Any) -> Record:
     if isinstance(owner, Record):
         return Record(owner.kind, owner.value)
     kind = HostValue("type({})", owner.host)
-    listing = "{}._fields" if isinstance(owner.example, tuple) else "tuple({}.__dataclass_fields__)"
-    names = stage().host.specialise(HostValue(listing, kind))
-    return Record(kind, {name: attribute(owner, name) for name in names})
+    return Record(kind, {name: attribute(owner, name) for name in field_names(kind)})
 
 
 @raw("builtins.tuple._replace", "dataclasses.replace")

@@ -1,0 +1,124 @@
+"""Reading and setting attributes."""
+
+import inspect
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.arrays import Array
+from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.host import HostValue, is_plain
+from sarjit.ast_frontend.identity import KERNEL_MARKER
+from sarjit.ast_frontend.inputs import admit, library_value
+from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    Extension,
+    HostObject,
+    Method,
+    Record,
+    cannot_change,
+    definite,
+    describe,
+)
+from sarjit.ast_frontend.protocols import adopt, kind_of
+from sarjit.ast_frontend.scalars import is_number
+from sarjit.ast_frontend.setup import host_of
+from sarjit.ast_frontend.stage import call, stage
+
+# The methods of an array that do not mean what the functions of the same names do.
+_UNLIKE_FUNCTIONS = ("sort", "partition", "resize", "compress")
+
+
+def _unsupported(value: Any, name: str) -> CompileError:
+    remedy = "Read it outside the kernel, and pass it in."
+    return CompileError(f"the attribute {name!r} of {describe(value)} is not supported", remedy)
+
+
+def attribute(value: Any, name: str) -> Any:
+    value = definite(value)
+    declarations = stage().declarations
+    if isinstance(value, Array) or is_number(value):
+        return _array_attribute(value, name)
+    if isinstance(value, Record) and name in value.value:
+        return value.value[name]
+    if isinstance(value, Extension):
+        return adopt(getattr(value, name))
+    kind = kind_of(value)
+    for owner in kind.__mro__ if hasattr(kind, name) else ():
+        if declared := declarations.get(f"builtins.{owner.__name__}.{name}"):
+            return Method(declared, value)
+    if isinstance(value, Record | HostObject):
+        return _object_attribute(value, name)
+    if is_plain(value):
+        found = getattr(value, name)
+        return Method(name, value) if inspect.isroutine(found) else found
+    if owner_name := name_of(value):
+        if isinstance(value, np.ufunc) and f"{owner_name}.{name}" in declarations:
+            return declarations[f"{owner_name}.{name}"]
+        return admit(library_value(owner_name).attribute(name))
+    if isinstance(value, Deferred):
+        return Method(name, value)
+    raise _unsupported(value, name)
+
+
+def _array_attribute(value: Any, name: str) -> Any:
+    declarations = stage().declarations
+    if f"attribute.{name}" in declarations:
+        return call(f"attribute.{name}", value)
+    declared = declarations.get(f"numpy.ndarray.{name}")
+    if hasattr(np.ndarray, name) and name not in _UNLIKE_FUNCTIONS:
+        declared = declared or declarations.get(f"numpy.{name}")
+    if declared:
+        return Method(declared, value)
+    members = [getattr(kind, name) for kind in (np.ndarray, int, float) if hasattr(kind, name)]
+    if not members:
+        raise AttributeError(f"{describe(value)} has no attribute {name!r}")
+    if not (callable(members[0]) and host_of(value)):
+        raise _unsupported(value, name)
+    return Method(name, value)
+
+
+def _object_attribute(value: Record | HostObject, name: str) -> Any:
+    kind = value.kind if isinstance(value, Record) else HostValue("type({})", value.host)
+    member = inspect.getattr_static(kind_of(value), name, None)
+    if isinstance(member, property) and isinstance(member.fget, FunctionType):
+        return stage().dispatch(admit(kind.attribute(name).attribute("fget")), (value,), {})
+    binds = isinstance(member, FunctionType) or hasattr(type(member), KERNEL_MARKER)
+    if isinstance(value, Record):
+        if hasattr(member, "__get__") and not (
+            binds or isinstance(member, staticmethod | classmethod)
+        ):
+            raise _unsupported(value, name)
+        found = admit(kind.attribute(name))
+        return Method(found, value) if binds else found
+    host = value.host.attribute(name)
+    if binds and name not in getattr(value.example, "__dict__", ()):
+        # Reached through `__self__`, the object's arrays would look like other inputs.
+        stage().host.require("{}.__self__ is {}", host, value.host)
+        return Method(admit(host.attribute("__func__")), value)
+    return admit(host)
+
+
+def set_attribute(target: Any, name: str, value: Any) -> None:
+    target = definite(target)
+    if isinstance(target, Record) and _holds_plainly(kind_of(target), name):
+        target.store(name, value)
+    elif isinstance(target, Array) and name in ("real", "imag", "flat"):
+        attribute(target, name)[...] = value
+    elif not isinstance(target, HostObject):
+        raise CompileError(
+            f"a kernel cannot set the attribute {name!r} of {describe(target)}", "Make a new one."
+        )
+    elif not isinstance(value, Array) or getattr(target.example, name, None) is None:
+        raise cannot_change(target)
+    elif attribute(target, name) is not value:
+        # Only `p.image += x` gets by, which stores the array that was already there.
+        raise cannot_change(target)
+
+
+def _holds_plainly(kind: type, name: str) -> bool:
+    """Whether setting an attribute runs none of the class's own code."""
+    has_code = isinstance(kind.__setattr__, FunctionType)
+    return not (has_code or issubclass(kind, tuple) or isinstance(getattr(kind, name, 0), property))

@@ -1,0 +1,60 @@
+"""Making instances of a user's classes: NamedTuples, dataclasses and plain ones."""
+
+import dataclasses
+import inspect
+from types import FunctionType
+from typing import Any
+
+from sarjit.ast_frontend.attributes import attribute
+from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.host import HostValue
+from sarjit.ast_frontend.inputs import admit
+from sarjit.ast_frontend.objects import Record
+from sarjit.ast_frontend.stage import stage
+
+
+def is_written(function: Any) -> bool:
+    """Whether a method is a user's own Python, and neither built in nor generated."""
+    return isinstance(function, FunctionType) and function.__code__.co_filename != "<string>"
+
+
+def field_names(kind: HostValue) -> tuple[str, ...]:
+    """The fields of a NamedTuple or a dataclass."""
+    program = stage().host
+    example = program.example(kind)
+    if issubclass(example, tuple):
+        names: tuple[str, ...] = program.specialise(kind.attribute("_fields"))
+        return names
+    program.specialise(HostValue("tuple({}.__dataclass_fields__)", kind))
+    return tuple(field.name for field in dataclasses.fields(example))
+
+
+def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Record:
+    current = stage()
+    example = current.host.example(kind)
+    record = Record(kind, {})
+    has_fields = hasattr(example, "_fields") or dataclasses.is_dataclass(example)
+    if is_written(example.__new__) or not (has_fields or is_written(example.__init__)):
+        raise CompileError(f"a kernel cannot make {example.__name__} objects", "Use a dataclass.")
+    if is_written(example.__init__):
+        current.dispatch(admit(kind.attribute("__init__")), (record, *arguments), keywords)
+        return record
+    given = inspect.signature(example).bind(*arguments, **keywords).arguments
+    for name in field_names(kind):
+        if name in given:
+            record.store(name, given.pop(name))
+        elif record.is_tuple:
+            record.store(name, admit(kind.attribute("_field_defaults").item(name)))
+        else:
+            _fill_default(record, kind.attribute("__dataclass_fields__").item(name), name)
+    if current.host.specialise(HostValue("hasattr({}, '__post_init__')", kind)):
+        current.dispatch(attribute(record, "__post_init__"), tuple(given.values()), {})
+    return record
+
+
+def _fill_default(record: Record, field: HostValue, name: str) -> None:
+    example = stage().host.example(field)
+    if example.default is not dataclasses.MISSING:
+        record.store(name, admit(field.attribute("default")))
+    elif example.default_factory is not dataclasses.MISSING:
+        record.store(name, stage().dispatch(admit(field.attribute("default_factory")), (), {}))
