@@ -191,6 +191,17 @@ def test_a_call_keeps_neither_arguments_nor_results_alive():
     assert [reference() for reference in references] == [None, None]
 
 
+def test_memory_that_is_kept_between_calls_can_be_released():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    x = np.ones((2048, 2048), complex)
+    assert sarjit.jit(lambda x: abs(np.fft.fft2(x)).max())(x) == x.size
+    before = resident()
+    sarjit.release_memory()
+    assert before - resident() > x.nbytes / 2
+
+
 def test_the_least_recently_used_variant_is_dropped(compilations, monkeypatch):
     monkeypatch.setattr(variants, "MAX_VARIANTS", 2)
     kernel = sarjit.jit(scale, cache=False)
