@@ -132,6 +132,7 @@ def test_a_bad_index_raises():
     raises_alike(kernel, random(4), 0, np.array([0, -5]))
     raises_alike(lambda x: x[4], random(4))
     raises_alike(lambda x: x[1.0], random(4))
+    raises_alike(lambda x, i: np.take_along_axis(x, i, 1), random((2, 4)), np.zeros((3, 1), int))
     raises_alike(lambda x: x[x[:3] > 0], random(4))
     raises_alike(lambda x: x[x > 0] + x[x < 9], random(6))
 

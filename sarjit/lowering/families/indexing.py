@@ -113,6 +113,13 @@ def _entry(item: Any) -> Any:
     return scalarised(entry) if isinstance(entry, Array) else entry
 
 
+def _broadcast_indices(*arrays: Array) -> tuple[Shape, list[Array]]:
+    try:
+        return broadcast(*arrays)
+    except ValueError as error:
+        raise IndexError(f"shape mismatch between index arrays: {error}") from None
+
+
 def _axes_taken(entry: Any) -> int:
     if isinstance(entry, Array) and entry.dtype == BOOL:
         return entry.ndim
@@ -170,10 +177,7 @@ class Selection:
             if entry.dtype == BOOL:
                 self.check_mask(first, entry)
             indices.update(enumerate(nonzero(entry) if entry.dtype == BOOL else [entry], first))
-        try:
-            common, stretched = broadcast(*indices.values())
-        except ValueError as error:
-            raise IndexError(f"shape mismatch between index arrays: {error}") from None
+        common, stretched = _broadcast_indices(*indices.values())
         others = [axis for axis in range(self.view.ndim) if axis not in indices]
         kept = [self.view.shape[axis] for axis in others]
         start, end = self.position, self.position + len(common)
@@ -300,7 +304,7 @@ def _along_axis(a: Array, indices: Array, axis: int) -> tuple[Shape, Callable[[I
     if indices.ndim != a.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     outline = a.view(replaced(a.shape, axis, 1), [*map(along, range(a.ndim))])
-    shape, (_, indices) = broadcast(outline, indices)
+    shape, (_, indices) = _broadcast_indices(outline, indices)
 
     def place(index: Index) -> Index:
         others = [

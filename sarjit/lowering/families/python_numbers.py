@@ -104,10 +104,22 @@ def round_(number: Any, ndigits: Any = None) -> Number:
     # Python rounds the exact product, so what NumPy takes for a tie may not be one.
     x, factor = _real(number), 10.0 ** operator.index(ndigits)
     product = x * factor
-    whole, error = call("numpy.rint", product), emit("math.fma", x, factor, -product)
+    whole, error = call("numpy.rint", product), _rounding_error(x, factor)
     false_tie = (abs(product - whole) == 0.5) & (error != 0)
     whole = select(false_tie, product + elementary.copysign(0.5, error), whole)
     return weaken(select(abs(product) < 2.0**53, whole / factor, x))
+
+
+def _rounding_error(a: Number, b: Number) -> Number:
+    """Exactly what `a * b` loses, from halves whose products are exact (Dekker)."""
+
+    def halves(x: Number) -> tuple[Number, Number]:
+        scaled = x * (2.0**27 + 1)
+        high = scaled - (scaled - x)
+        return high, x - high
+
+    (a_high, a_low), (b_high, b_low) = halves(a), halves(b)
+    return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 @declare("builtins.pow", folds=True)
