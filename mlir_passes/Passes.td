@@ -45,6 +45,10 @@ def Explain : SarPass<"sar-explain"> {
   let summary = "Print a bufferised kernel's sweeps, memory traffic and peak memory";
 }
 
+def ThreadLoops : CpuPass<"sar-thread-loops"> {
+  let summary = "Share among threads the loops over independent lines that could not be raised";
+}
+
 def LowerSweeps : CpuPass<"sar-lower-sweeps"> {
   let summary = "Lower sweeps to threads, loops, lanes and calls of leaf kernels";
   let options = [VectorBytes];

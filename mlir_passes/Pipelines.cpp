@@ -32,12 +32,15 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   if (!options.explain)
     kernel.addPass(createCutLines());
   kernel.addPass(createBufferize());
+  // Drops the buffers that loops and branches only pass on.
+  kernel.addPass(createCanonicalizerPass());
   if (options.explain)
     return kernel.addPass(createExplain());
 
   // Before lowering, so that the real steps of a complex one can leave loops separately.
   kernel.addPass(createExpandComplex({.hasFma = options.vectorBytes > 16}));
   kernel.addPass(createCanonicalizerPass());
+  module.addPass(createThreadLoops());
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
   module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));

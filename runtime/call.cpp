@@ -7,8 +7,8 @@ using namespace sar;
 
 namespace {
 
-// The element operations that repay starting and joining one more thread.
-constexpr int64_t WorkPerThread = 30'000;
+// The cycles of work that repay starting and joining one more thread.
+constexpr int64_t WorkPerThread = 50'000;
 
 // Stands in for a call that there was no memory for. It has already failed, and is never freed.
 SarCall *failedCall;
@@ -53,6 +53,12 @@ int64_t sar_end(SarCall *call, int64_t details[2]) {
     free(call);
   }
   return status;
+}
+
+void sar_join(SarCall *call, SarCall *part, int64_t block) {
+  int64_t details[2];
+  if (int64_t status = sar_end(part, details))
+    sar_fail(call, block, status, details[0], details[1]);
 }
 
 int64_t sar_status(SarCall *call) { return call->status; }

@@ -18,6 +18,8 @@ using SarCallback = int64_t (*)(int64_t id, const int64_t *slots);
 SAR_API SarCall *sar_begin(int64_t threads, SarCallback callback);
 // Frees all that the call still holds, and returns its status. A failure fills `details`.
 SAR_API int64_t sar_end(SarCall *call, int64_t details[2]);
+// Ends `part`, a call that ran `block` of `call`, and passes its failure on. From any thread.
+SAR_API void sar_join(SarCall *call, SarCall *part, int64_t block);
 SAR_API int64_t sar_status(SarCall *call);
 // From any thread. Of several failures, the first in the lowest block stands.
 SAR_API void sar_fail(SarCall *call, int64_t block, int64_t id, int64_t a, int64_t b);
@@ -34,7 +36,7 @@ SAR_API void sar_release();
 
 // ---- One sweep. Generated code opens the OpenMP region; its threads then take blocks. ----
 
-// Returns how many threads to start, at least 1. `work` is roughly the count of element operations.
+// Returns how many threads to start, at least 1. `work` is roughly in cycles.
 SAR_API int64_t sar_sweep_begin(SarCall *call, int64_t blocks, int64_t work);
 // The next block in rising order, or -1 when none is left or the call has failed.
 SAR_API int64_t sar_next_block(SarCall *call);

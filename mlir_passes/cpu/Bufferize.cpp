@@ -61,7 +61,7 @@ void writeInPlace(Operation *op) {
     op->replaceAllUsesWith(b.create<AllocOp>(op->getResultTypes(), empty.getDynamicSizes()));
   } else if (auto store = dyn_cast<StoreOp>(op)) {
     Value dest = op->getOperand(0);
-    write(b, store.getValue(), addressOf(b, dest), offsetOf(b, dest, store.getIndices()));
+    b.create<AssignOp>(dest, store.getValue(), store.getIndices());
     op->getResult(0).replaceAllUsesWith(dest);
   } else if (auto sweep = dyn_cast<SweepOp>(op)) {
     auto inPlace = b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests());
@@ -94,7 +94,7 @@ AllocOp originOf(Value buffer) {
 bool isIdleFrom(Value buffer, Operation *start) {
   return cast<MemRefType>(buffer.getType()).getLayout().isIdentity() &&
          llvm::all_of(buffer.getUsers(), [&](Operation *user) {
-           return isa<LoadOp, SweepOp, FreeOp, CallbackOp, AddressOp>(user) &&
+           return isa<LoadOp, SweepOp, FreeOp, CallbackOp, AssignOp>(user) &&
                   start->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(start);
          });
 }

@@ -12,6 +12,8 @@ namespace {
 std::optional<StringRef> functionOf(Operation *op) {
   if (isa<math::PowFOp>(op))
     return "pow";
+  if (isa<arith::RemFOp>(op))
+    return "fmod";
   if (isa<math::SinOp, math::CosOp, math::TanOp, math::AsinOp, math::AcosOp, math::AtanOp,
           math::Atan2Op, math::SinhOp, math::CoshOp, math::TanhOp, math::AsinhOp, math::AcoshOp,
           math::AtanhOp, math::ExpOp, math::Exp2Op, math::ExpM1Op, math::LogOp, math::Log2Op,
@@ -30,13 +32,23 @@ Value callPure(Builder &b, const Twine &name, ValueRange arguments) {
   return result;
 }
 
+// SLEEF's bound on the error, in tenths of an ulp. NumPy's own vector functions have 4 ulp. Those
+// that programs expect to be exact on round numbers, as cbrt(27) and log10(1000) are, get the best.
+StringRef accuracyOf(StringRef function) {
+  if (function == "fmod")
+    return "";
+  constexpr StringRef Quick[] = {"sin",  "cos",   "tan",  "asin", "acos",
+                                 "atan", "atan2", "tanh", "log"};
+  return llvm::is_contained(Quick, function) ? "u35" : "u10";
+}
+
 // SLEEF takes whole registers, so a vector is cut into them, or repeated to fill one.
 Value callSleef(Builder &b, StringRef function, ValueRange arguments, int64_t vectorBytes) {
   auto type = cast<VectorType>(arguments[0].getType());
   int count = type.getNumElements(), native = vectorBytes / bytesOf(type.getElementType());
   StringRef level = vectorBytes == 64 ? "avx512f" : vectorBytes == 32 ? "avx2" : "sse4";
   std::string name = ("Sleef_" + function + (type.getElementType().isF32() ? "f" : "d") +
-                      Twine(native) + "_u10" + level)
+                      Twine(native) + "_" + accuracyOf(function) + level)
                          .str();
   auto pick = [&](Value first, Value second, int size, function_ref<int(int)> lane) -> Value {
     return b.create<LLVM::ShuffleVectorOp>(first, second,

@@ -2,6 +2,7 @@
 #include "Passes.h"
 #include "cpu/Memory.h"
 #include "cpu/Schedule.h"
+#include "cpu/Threads.h"
 #include "support/Analysis.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -137,6 +138,18 @@ void printSweep(SweepOp sweep, unsigned number, raw_ostream &out) {
   printSteps(sweep, out);
 }
 
+// The loops that did not become sweeps.
+void printLoops(func::FuncOp kernel, raw_ostream &out) {
+  kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    bool threaded = loop && isThreadable(loop);
+    if (FileLineColLoc position = positionOf(op); position && isa<LoopLikeOpInterface>(op))
+      out << llvm::formatv("\nloop, {0}: {1}:{2}\n", threaded ? "shared among threads" : "in order",
+                           position.getFilename().strref(), position.getLine());
+    return threaded || isa<SweepOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
+}
+
 struct Explain : impl::ExplainBase<Explain> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
@@ -164,6 +177,7 @@ struct Explain : impl::ExplainBase<Explain> {
         formatBytes(parameters), formatBytes(temporaries));
     for (auto [number, sweep] : llvm::enumerate(sweeps))
       printSweep(sweep, number + 1, out);
+    printLoops(kernel, out);
     out.flush();
   }
 };

@@ -121,7 +121,7 @@ Line Lines::allocate(Value line) {
 
   int64_t partBytes = bytesOf(partOf(element)), parts = partCount(element);
   int64_t groupSize = schedule.width;
-  if (partOf(element).isF32())
+  if (partBytes == 4)
     groupSize = schedule.vectorBytes / partBytes;
   int64_t sampleBytes = schedule.across ? parts * groupSize * partBytes : partBytes;
   int64_t streams = schedule.across ? schedule.strip / groupSize : parts;

@@ -109,6 +109,10 @@ void lowerKernel(func::FuncOp kernel) {
     return read(b, op.getType(), addressOf(b, op.getSource()),
                 offsetOf(b, op.getSource(), op.getIndices()));
   });
+  lowerAll<AssignOp>(kernel, [](Builder &b, AssignOp op) {
+    write(b, op.getValue(), addressOf(b, op.getBuffer()),
+          offsetOf(b, op.getBuffer(), op.getIndices()));
+  });
   lowerAll<FreeOp>(kernel, [](Builder &b, FreeOp op) {
     callRuntime(b, "sar_free", {},
                 advance(b, addressOf(b, op.getBuffer()), b.index(-headerBytes(op.getBuffer()))));

@@ -4,6 +4,7 @@
 #include "cpu/BlockWriter.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
+#include "cpu/Threads.h"
 #include "cpu/Tiles.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
@@ -14,9 +15,6 @@ namespace sar {
 #include "Passes.h.inc"
 
 namespace {
-
-// The least work that a thread takes at once, so that asking for it is a small part of the time.
-constexpr double TaskWork = 1 << 15;
 
 class SweepLowering {
 public:
@@ -29,54 +27,29 @@ public:
   }
 
   void lower() {
-    int64_t blocksInTask = std::ceil(TaskWork / schedule.blockWork);
-    Value tasks = b.ceilDiv(blocks, blocksInTask);
+    Value scratch;
+    auto takeScratch = [&] {
+      if (lines.scratchBytes)
+        scratch = callRuntime(b, "sar_scratch", pointerType(b.getContext()), lines.scratchBytes);
+    };
     bool ordered =
         llvm::any_of(sweep.getOps<EmitOp>(), [](EmitOp emit) { return !emit.getUnique(); });
-    if (ordered || getConstantIntValue(tasks).value_or(2) < 2) {
-      Value scratch = takeScratch();
+    if (ordered || matchPattern(blocks, m_One())) {
+      takeScratch();
       if (scratch)
         returnIfFailed(b);
       runBlocks(b.index(0), blocks, scratch);
     } else {
-      runTasks(tasks, blocksInTask);
+      shareOut(b, blocks, schedule.strip * schedule.lineCycles, takeScratch,
+               [&](Value from, Value to) { runBlocks(from, to, scratch); });
     }
-    if (lines.scratchBytes || canFail(sweep))
+    if (scratch || canFail(sweep))
       returnIfFailed(b);
   }
 
 private:
   Value blocksAlong(unsigned index) {
     return index == schedule.across ? b.ceilDiv(extents[index], schedule.strip) : extents[index];
-  }
-
-  Value takeScratch() {
-    if (!lines.scratchBytes)
-      return {};
-    return callRuntime(b, "sar_scratch", pointerType(b.getContext()), lines.scratchBytes);
-  }
-
-  void runTasks(Value tasks, int64_t blocksInTask) {
-    Value threads = callRuntime(b, "sar_sweep_begin", b.getI64Type(),
-                                {tasks, b.mul(blocks, int64_t(schedule.blockWork))});
-    omp::ParallelOperands clauses;
-    clauses.numThreads = b.create<arith::TruncIOp>(b.getI32Type(), threads);
-    auto parallel = b.create<omp::ParallelOp>(clauses);
-    OpBuilder::InsertionGuard guard(b);
-    b.createBlock(&parallel.getRegion());
-    Value scratch = takeScratch();
-    b.loopWhile(
-        {},
-        [&](ValueRange) {
-          Value task = callRuntime(b, "sar_next_block", b.getI64Type());
-          return Values{b.less(b.index(-1), task), task};
-        },
-        [&](ValueRange task) {
-          Value first = b.mul(task[0], blocksInTask);
-          runBlocks(first, b.min(b.add(first, blocksInTask), blocks), scratch);
-          return Values();
-        });
-    b.create<omp::TerminatorOp>();
   }
 
   void runBlocks(Value from, Value to, Value scratch) {

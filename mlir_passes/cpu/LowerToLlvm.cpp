@@ -39,6 +39,17 @@ void freezeResult(Operation *conversion) {
   conversion->getResult(0).replaceAllUsesExcept(frozen, frozen);
 }
 
+// LLVM's own also orders the two zeros, which NumPy does not, and takes three times as long.
+void expandExtremum(Operation *op) {
+  Builder b(op);
+  Value x = op->getOperand(0), y = op->getOperand(1);
+  auto beats = isa<arith::MaximumFOp>(op) ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
+  Value best = b.select(b.create<arith::CmpFOp>(beats, y, x), y, x);
+  op->getResult(0).replaceAllUsesWith(
+      b.select(b.create<arith::CmpFOp>(arith::CmpFPredicate::UNO, y, y), y, best));
+  op->erase();
+}
+
 struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
@@ -52,6 +63,8 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
         checks.push_back(check);
       else if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
         freezeResult(op);
+      else if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+        expandExtremum(op);
     });
     // From the last, so that each op moves to a new block only once.
     llvm::for_each(llvm::reverse(checks), returnUnless);

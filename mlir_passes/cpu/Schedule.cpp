@@ -7,7 +7,7 @@ namespace sar {
 namespace {
 
 // Costs of one vector's worth of each, in additions.
-constexpr double ContiguousCost = 1, TileCost = 4, NearGatherCost = 12, FarGatherCost = 40;
+constexpr double ContiguousCost = 2, TileCost = 8, NearGatherCost = 16, FarGatherCost = 64;
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
 constexpr int64_t ShortFft = 256;
@@ -46,7 +46,7 @@ std::optional<int64_t> slopeOf(Value index, Value variable, const DenseSet<Value
 double accessCost(const Access &access, Value variable, bool isAcross) {
   std::optional<int64_t> stride = access.strideOver(variable);
   if (stride && std::abs(*stride) <= 1)
-    return ContiguousCost;
+    return ContiguousCost * partCount(elementOf(access.buffer));
   if (isAcross && access.tileAxis(variable))
     return TileCost;
   if (stride && std::abs(*stride) <= 4)
@@ -126,6 +126,19 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
   return llvm::alignTo(strip, narrowest);
 }
 
+// In bytes, of what a sweep computes on. Index arithmetic takes no lanes.
+int64_t widestPart(SweepOp sweep) {
+  int64_t widest = 1;
+  sweep.getRegion().walk([&](Operation *op) {
+    for (Type type : op->getResultTypes())
+      if (!type.isInteger(64) || !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+        widest = std::max(widest, bytesOf(partOf(getElementTypeOrSelf(type))));
+  });
+  for (Value dest : sweep.getDests())
+    widest = std::max(widest, bytesOf(partOf(elementOf(dest))));
+  return widest;
+}
+
 // Leaf kernels fix the lanes of what they handle. Elsewhere a double takes two registers, which
 // also hides latency.
 int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
@@ -134,7 +147,8 @@ int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
     if (auto fft = dyn_cast<FftOp>(op))
       handlesDoubles |= partOf(elementOf(fft)).isF64();
     for (const Access &access : accessesOf(&op))
-      handlesDoubles |= access.tileAxis(lineIndex) && partOf(elementOf(access.buffer)).isF64();
+      handlesDoubles |=
+          access.tileAxis(lineIndex) && bytesOf(partOf(elementOf(access.buffer))) == 8;
   }
   return vectorBytes / (handlesDoubles ? 8 : 4);
 }
@@ -157,7 +171,7 @@ std::optional<int64_t> Access::strideOver(Value variable) const {
 
 std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   if (indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
-      !isa<FloatType>(partOf(elementOf(buffer))) || (load && load->getParentOp() != op))
+      bytesOf(elementOf(buffer)) < 4 || (load && load->getParentOp() != op))
     return std::nullopt;
   auto isFixed = [&](Value value) {
     return value != lineIndex && !op->isAncestor(value.getParentBlock()->getParentOp());
@@ -190,8 +204,8 @@ bool isReduced(Operation *op) {
 }
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
-  Schedule schedule{vectorBytes, vectorBytes / 4};
-  double lowest = costAlong(sweep, schedule.width);
+  Schedule schedule{vectorBytes, vectorBytes / std::min<int64_t>(widestPart(sweep), 4)};
+  double lowest = costAlong(sweep, vectorBytes / 4);
   for (BlockArgument lineIndex : llvm::reverse(indicesOf(sweep))) {
     int64_t width = widthFor(sweep, vectorBytes, lineIndex);
     // Costs are compared at one width, since a wider vector of doubles is as many registers more.
@@ -201,10 +215,8 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
                   stripFor(sweep, lineIndex.getArgNumber(), vectorBytes)};
     }
   }
-  schedule.blockWork = 1;
-  for (Operation &op : *sweep.getBody())
-    if (isArrayOp(&op))
-      schedule.blockWork += schedule.strip * estimateCount(domainOf(&op)) * arithmeticCost(&op) / 4;
+  // Costs count a vector as one register of floats, and a core starts two operations in a cycle.
+  schedule.lineCycles = lowest * std::max(1.0, widestPart(sweep) / 4.0) / 2;
   return schedule;
 }
 

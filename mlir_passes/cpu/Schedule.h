@@ -12,7 +12,7 @@ struct Schedule {
   // along a single line.
   std::optional<unsigned> across;
   int64_t strip = 1; // lines in a block
-  double blockWork;  // roughly, in element operations
+  double lineCycles; // roughly
 };
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);

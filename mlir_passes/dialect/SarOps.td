@@ -197,6 +197,13 @@ def AllocOp : Sar_Op<"alloc"> {
   let hasVerifier = 1;
 }
 
+def AssignOp : Sar_Op<"assign", [ElementOf<"buffer", "value">]> {
+  let summary = "A store into a buffer";
+  let arguments = (ins Arg<AnyMemRef, "", [MemWrite]>:$buffer, Sar_Element:$value,
+                       Variadic<I64>:$indices);
+  let assemblyFormat = "$value `to` $buffer `[` $indices `]` attr-dict `:` type($buffer)";
+}
+
 def FreeOp : Sar_Op<"free"> {
   let summary = "Frees a buffer, unless it is the caller's";
   let arguments = (ins Arg<AnyMemRef, "", [MemFree]>:$buffer);

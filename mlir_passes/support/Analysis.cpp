@@ -102,6 +102,37 @@ DenseSet<Value> dependentsOf(Value source) {
   return found;
 }
 
+// Whether no two iterations give `index` the same value.
+static bool differsInEachIteration(Value index, scf::ForOp loop) {
+  if (index == loop.getInductionVar())
+    return true;
+  Operation *op = index.getDefiningOp();
+  if (isa_and_nonnull<arith::MulIOp>(op))
+    return getConstantIntValue(op->getOperand(1)).value_or(0) &&
+           differsInEachIteration(op->getOperand(0), loop);
+  return isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) &&
+         llvm::any_of(llvm::seq(2), [&](int side) {
+           return loop.isDefinedOutsideOfLoop(op->getOperand(side)) &&
+                  differsInEachIteration(op->getOperand(1 - side), loop);
+         });
+}
+
+bool areApartInEachIteration(ArrayRef<ValueRange> places, scf::ForOp loop) {
+  return !places.empty() && llvm::any_of(llvm::seq(places[0].size()), [&](size_t axis) {
+    return differsInEachIteration(places[0][axis], loop) &&
+           llvm::all_of(places,
+                        [&](ValueRange place) { return sameValue(place[axis], places[0][axis]); });
+  });
+}
+
+std::optional<int64_t> tripCountOf(scf::ForOp loop) {
+  return constantTripCount(loop.getLowerBound(), loop.getUpperBound(), loop.getStep());
+}
+
+double estimateTrips(scf::ForOp loop) {
+  return tripCountOf(loop).value_or(Extent::of(loop.getUpperBound()).estimate());
+}
+
 bool overwrites(OpOperand &use) {
   return isa<TensorType>(use.get().getType()) &&
          isa<ScatterOp, StoreOp, SweepOp, scf::ForOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(

@@ -36,6 +36,11 @@ bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
 // `source` and every value that is computed from it.
 DenseSet<Value> dependentsOf(Value source);
 
+// Whether no two iterations of `loop` share any of these places in one array.
+bool areApartInEachIteration(ArrayRef<ValueRange> places, scf::ForOp loop);
+std::optional<int64_t> tripCountOf(scf::ForOp loop);
+double estimateTrips(scf::ForOp loop);
+
 // Whether a use makes a new version of its tensor, which is free only if the old one is then dead.
 bool overwrites(OpOperand &use);
 bool canFail(Operation *op);

@@ -100,6 +100,12 @@ void Builder::fill(Operation *op, size_t indices, function_ref<Values(ValueRange
   create<YieldOp>(body(block->getArguments()));
 }
 
+Value Builder::tripsOf(scf::ForOp loop) {
+  Value span = sub(loop.getUpperBound(), loop.getLowerBound());
+  return createOrFold<arith::MaxSIOp>(createOrFold<arith::CeilDivSIOp>(span, loop.getStep()),
+                                      index(0));
+}
+
 Values Builder::sizes(ArrayRef<Extent> shape) {
   return llvm::map_to_vector<4>(shape, [&](Extent extent) { return size(extent); });
 }

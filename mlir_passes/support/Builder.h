@@ -71,6 +71,7 @@ public:
   // Copies the region of `op` to here, for the given indices, and returns what it yields.
   Values evaluate(Operation *op, ValueRange indices, IRMapping mapping = {});
 
+  Value tripsOf(scf::ForOp loop);
   Values sizes(ArrayRef<Extent> shape);
   Values dynamicSizes(ArrayRef<Extent> shape);
   Values dynamicSizesOf(Value array);

@@ -47,11 +47,7 @@ void skipWhatFollows(CheckOp check) {
 
 class Batcher {
 public:
-  explicit Batcher(scf::ForOp loop) : loop(loop), b(loop), trips(0) {
-    Value span = b.sub(loop.getUpperBound(), loop.getLowerBound());
-    Value count = b.createOrFold<arith::CeilDivSIOp>(span, loop.getStep());
-    trips = Extent::of(b.createOrFold<arith::MaxSIOp>(count, b.index(0)));
-  }
+  explicit Batcher(scf::ForOp loop) : loop(loop), b(loop), trips(Extent::of(b.tripsOf(loop))) {}
 
   void run(ArrayRef<Carry> carries) {
     for (auto [carry, carried, init] :

@@ -6,21 +6,6 @@
 namespace sar {
 namespace {
 
-// Whether no two iterations give `index` the same value.
-bool differsInEachIteration(Value index, scf::ForOp loop) {
-  if (index == loop.getInductionVar())
-    return true;
-  Operation *op = index.getDefiningOp();
-  if (isa_and_nonnull<arith::MulIOp>(op))
-    return getConstantIntValue(op->getOperand(1)).value_or(0) &&
-           differsInEachIteration(op->getOperand(0), loop);
-  return isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) &&
-         llvm::any_of(llvm::seq(2), [&](int side) {
-           return loop.isDefinedOutsideOfLoop(op->getOperand(side)) &&
-                  differsInEachIteration(op->getOperand(1 - side), loop);
-         });
-}
-
 bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
   SmallVector<ValueRange> places;
   OpOperand *next = loop.getTiedLoopYieldedValue(carried);
@@ -38,11 +23,7 @@ bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
     places.push_back(isa<StoreOp>(writer) ? cast<StoreOp>(writer).getIndices() : placeOf(writer));
     next = &writer->getOpOperand(0);
   }
-  return !places.empty() && llvm::any_of(llvm::seq(places[0].size()), [&](size_t axis) {
-    return differsInEachIteration(places[0][axis], loop) &&
-           llvm::all_of(places,
-                        [&](ValueRange place) { return sameValue(place[axis], places[0][axis]); });
-  });
+  return areApartInEachIteration(places, loop);
 }
 
 // Whether `end` gets the running sum plus something that does not depend on it, on every path, and
@@ -97,10 +78,6 @@ SmallVector<Value> readsOfSum(BlockArgument carried) {
     return {carried};
   return llvm::map_to_vector(carried.getUsers(),
                              [](Operation *load) -> Value { return load->getResult(0); });
-}
-
-std::optional<int64_t> tripCountOf(scf::ForOp loop) {
-  return constantTripCount(loop.getLowerBound(), loop.getUpperBound(), loop.getStep());
 }
 
 std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop) {

@@ -25,6 +25,4 @@ void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
 // Rewrites that uncover independent iterations: stores in branches, and sums kept in an element.
 void normaliseLoops(func::FuncOp kernel);
 
-std::optional<int64_t> tripCountOf(scf::ForOp loop);
-
 } // namespace sar

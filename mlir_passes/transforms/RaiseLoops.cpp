@@ -63,8 +63,7 @@ bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
     if (!fuses && !isCarried)
       kept = std::max(kept, estimateCount(shapeOf(op.getResult(0))));
   }
-  double trips = tripCountOf(loop).value_or(Extent::of(loop.getUpperBound()).estimate());
-  return kept * trips <= std::max(MemoryGrowth * touched, AffordableCount) &&
+  return kept * estimateTrips(loop) <= std::max(MemoryGrowth * touched, AffordableCount) &&
          (largest < LargeIteration || llvm::is_contained(carries, Carry::Sum));
 }
 

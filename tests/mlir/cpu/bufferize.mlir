@@ -28,7 +28,7 @@ func.func @frees_a_temporary(%x: tensor<32x64xf32>) -> tensor<f32> {
 
 // CHECK-LABEL: @updates_an_argument
 // CHECK-NOT:   sar.sweep
-// CHECK:       sar.write
+// CHECK:       sar.assign
 // CHECK-NOT:   sar.sweep
 func.func @updates_an_argument(%x: tensor<8xf32>, %v: f32, %i: i64)
     -> (tensor<8xf32> {sar.writes = 0}) {
@@ -38,8 +38,7 @@ func.func @updates_an_argument(%x: tensor<8xf32>, %v: f32, %i: i64)
 
 // CHECK-LABEL: @spares_an_argument
 // CHECK:       sar.sweep{{.*}} into %arg3 :
-// CHECK:       %[[OUT:.*]] = sar.address %arg3
-// CHECK:       sar.write %{{.*}} to %[[OUT]]
+// CHECK:       sar.assign %{{.*}} to %arg3
 func.func @spares_an_argument(%x: tensor<8xf32>, %v: f32, %i: i64) -> tensor<8xf32> {
   %y = sar.store %v into %x[%i] : tensor<8xf32>
   return %y : tensor<8xf32>

@@ -1,7 +1,7 @@
 // RUN: sar-opt %s --sar-call-math=vector-bytes=32 | FileCheck %s
 
 // CHECK-LABEL:   func @functions
-// CHECK-COUNT-2: call @Sleef_sind4_u10avx2
+// CHECK-COUNT-2: call @Sleef_sind4_u35avx2
 // CHECK:         call @powf
 // CHECK:         math.sqrt
 func.func @functions(%v: vector<8xf64>, %x: f32) -> (vector<8xf64>, f32) {

@@ -1,0 +1,149 @@
+// A loop over independent lines that could not be raised, since each line has loops or branches of
+// its own over arrays, still gets threads. Its body becomes a kernel, with a call of its own.
+#include "Passes.h"
+#include "cpu/Memory.h"
+#include "cpu/Runtime.h"
+#include "cpu/Schedule.h"
+#include "cpu/Threads.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/OpenMP/OpenMPDialect.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "support/Analysis.h"
+
+namespace sar {
+#define GEN_PASS_DEF_THREADLOOPS
+#include "Passes.h.inc"
+
+namespace {
+
+// A sweep this long keeps the threads busy by itself, on less memory than one for each of them.
+constexpr double LongSweepCycles = 1 << 20;
+constexpr double SweepStartCycles = 100, TypicalWhileTrips = 16;
+// Only for estimates, which need not follow the level.
+constexpr int64_t TypicalVectorBytes = 32;
+
+double cyclesOf(Operation *op);
+
+double cyclesOfRegions(Operation *op) {
+  double total = 0;
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      total += cyclesOf(&inner);
+  return total;
+}
+
+double cyclesOf(Operation *op) {
+  if (auto sweep = dyn_cast<SweepOp>(op))
+    return SweepStartCycles +
+           scheduleSweep(sweep, TypicalVectorBytes).lineCycles * estimateCount(domainOf(op));
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return estimateTrips(loop) * cyclesOfRegions(op);
+  return 1 + (isa<scf::WhileOp>(op) ? TypicalWhileTrips : 1) * cyclesOfRegions(op);
+}
+
+bool touchesOwnPart(scf::ForOp loop, Value buffer) {
+  SmallVector<ValueRange> places;
+  bool written = false;
+  for (OpOperand &use : buffer.getUses()) {
+    Operation *user = use.getOwner();
+    if (!loop->isAncestor(user) || isa<DimOp>(user))
+      continue;
+    written |= !isa<LoadOp>(user);
+    if (auto load = dyn_cast<LoadOp>(user))
+      places.push_back(load.getIndices());
+    else if (auto assign = dyn_cast<AssignOp>(user))
+      places.push_back(assign.getIndices());
+    else if (auto sweep = dyn_cast<SweepOp>(user))
+      for (EmitOp emit : sweep.getOps<EmitOp>()) {
+        if (sweep.getDests()[emit.getDest()] == buffer)
+          places.push_back(placeOf(emit));
+      }
+    else
+      return false;
+  }
+  return !written || areApartInEachIteration(places, loop);
+}
+
+// Takes the first and the end of a range of iterations, then the values in `captured`.
+func::FuncOp outline(scf::ForOp loop, SetVector<Value> &captured) {
+  auto kernel = loop->getParentOfType<func::FuncOp>();
+  getUsedValuesDefinedAbove(loop.getRegion(), captured);
+  captured.insert_range(ValueRange{loop.getLowerBound(), loop.getStep()});
+  auto isConstant = [](Value value) { return matchPattern(value, m_Constant()); };
+  auto constants = llvm::filter_to_vector(captured, isConstant);
+  captured.remove_if(isConstant);
+
+  Builder b(loop);
+  SmallVector<Type> types(2, b.getI64Type());
+  llvm::append_range(types, ValueRange(captured.getArrayRef()).getTypes());
+  auto function = func::FuncOp::create(loop.getLoc(), "iterations", b.getFunctionType(types, {}));
+  function.setPrivate();
+  function->setAttr("llvm.linkage", b.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
+  SymbolTable(kernel->getParentOp()).insert(function);
+  b.setInsertionPointToStart(function.addEntryBlock());
+  IRMapping mapping;
+  mapping.map(captured, function.getArguments().drop_front(2));
+  for (Value constant : constants)
+    b.clone(*constant.getDefiningOp(), mapping);
+  b.loop(function.getArgument(0), function.getArgument(1), 1, [&](Value number) {
+    b.evaluate(
+        loop,
+        b.add(b.mul(number, mapping.lookup(loop.getStep())), mapping.lookup(loop.getLowerBound())),
+        mapping);
+  });
+  b.create<func::ReturnOp>();
+  callParameter(function);
+  return function;
+}
+
+void threadLoop(scf::ForOp loop) {
+  SetVector<Value> captured;
+  func::FuncOp iterations = outline(loop, captured);
+  Builder b(loop);
+  Type pointer = pointerType(b.getContext());
+  shareOut(
+      b, b.tripsOf(loop), cyclesOfRegions(loop), [] {},
+      [&](Value from, Value to) {
+        Value part =
+            callFunction(b, "sar_begin", pointer, {b.index(1), b.create<LLVM::ZeroOp>(pointer)});
+        b.create<func::CallOp>(iterations, concat({part, from, to}, captured.getArrayRef()));
+        callRuntime(b, "sar_join", {}, {part, from});
+      });
+  returnIfFailed(b);
+  loop.erase();
+}
+
+struct ThreadLoops : impl::ThreadLoopsBase<ThreadLoops> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<LLVM::LLVMDialect, omp::OpenMPDialect>();
+  }
+
+  void runOnOperation() override {
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
+      auto loop = dyn_cast<scf::ForOp>(op);
+      if (loop && isThreadable(loop))
+        return loops.push_back(loop), WalkResult::skip();
+      return isa<SweepOp>(op) ? WalkResult::skip() : WalkResult::advance();
+    });
+    llvm::for_each(loops, threadLoop);
+  }
+};
+
+} // namespace
+
+bool isThreadable(scf::ForOp loop) {
+  WalkResult walk = loop.walk([](Operation *op) {
+    bool unfit = isa<CallbackOp>(op) || (isa<SweepOp>(op) && cyclesOf(op) >= LongSweepCycles);
+    return unfit ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(loop.getRegion(), captured);
+  return !loop.getNumResults() && !walk.wasInterrupted() && cyclesOf(loop) >= LongSweepCycles / 8 &&
+         llvm::all_of(captured, [&](Value value) {
+           return !isa<MemRefType>(value.getType()) || touchesOwnPart(loop, value);
+         });
+}
+
+} // namespace sar
