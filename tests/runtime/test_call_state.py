@@ -8,7 +8,7 @@ from .native_runtime import CALLBACK_FAILED, OK, OUT_OF_MEMORY, Call
 
 @pytest.mark.parametrize(
     ("blocks", "work", "threads"),
-    [(100, 10**9, 8), (3, 10**9, 3), (100, 1000, 1), (100, 100_000, 3), (0, 0, 1)],
+    [(100, 10**9, 8), (3, 10**9, 3), (100, 1000, 1), (100, 160_000, 3), (0, 0, 1)],
 )
 def test_threads_are_limited_by_blocks_and_work(blocks, work, threads):
     with Call(threads=8) as call:

@@ -1,0 +1,70 @@
+"""The arithmetic that the compiler supplies itself, against extended precision."""
+
+import numpy as np
+import pytest
+
+import sarjit
+
+
+def phases(largest, dtype):
+    rng = np.random.default_rng(0)
+    return (rng.uniform(-1, 1, 20_000) * np.geomspace(1e-3, largest, 20_000)).astype(dtype)
+
+
+def exact_phasor(phase):
+    return np.exp(1j * phase.astype(np.longdouble))
+
+
+@pytest.mark.parametrize(("dtype", "largest"), [("f4", 1e6), ("f8", 1e10)])
+def test_phasor(level, dtype, largest):
+    phase = phases(largest, dtype)
+    error = abs(sarjit.jit(lambda x: np.exp(1j * x))(phase) - exact_phasor(phase))
+    # Without a fused multiply-add, reducing a double costs the rounding of the phase itself.
+    rounding = 2e-16 * abs(phase) if level.name == "portable" else 0
+    assert (error <= 3 * np.finfo(dtype).eps + rounding).all()
+
+
+def test_orbital_phase_on_single_precision_samples(level):
+    def rotate(s, phase):
+        s *= np.exp(1j * phase)
+
+    phase = phases(2e8, "f8")
+    s = np.ones(len(phase), np.complex64)
+    sarjit.jit(rotate)(s, phase)
+    assert abs(s - exact_phasor(phase)).max() < 3e-7
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_phasor_of_anything_has_magnitude_one_or_is_nan(level, dtype):
+    phase = np.array([0, 1e12, -1e18, np.finfo(dtype).max, np.inf, np.nan], dtype)
+    magnitude = abs(sarjit.jit(lambda x: np.exp(1j * x))(phase))
+    np.testing.assert_allclose(magnitude, [1, 1, 1, 1, np.nan, np.nan], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_magnitude_neither_overflows_nor_underflows(level, dtype):
+    limits = np.finfo(dtype)
+    parts = [
+        0,
+        limits.smallest_subnormal * 8,
+        limits.tiny,
+        1e-20,
+        3,
+        1e20,
+        limits.max / 2,
+        np.inf,
+        np.nan,
+    ]
+    x, y = np.meshgrid(*[np.array(parts, dtype)] * 2)
+    np.testing.assert_allclose(
+        sarjit.jit(lambda x, y: np.hypot(x, y))(x, y), np.hypot(x, y), 2 * limits.eps
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((5_000_001,), 0), ((3, 70_000), 1), ((2000, 2000), None)]
+)
+def test_sums_lose_no_more_than_pairwise_ones(level, shape, axis):
+    x = np.full(shape, 0.1, np.float32)
+    total = sarjit.jit(lambda x: x.sum(axis))(x)
+    np.testing.assert_allclose(total, x.sum(axis, np.float64), rtol=6e-7)

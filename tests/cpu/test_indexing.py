@@ -1,0 +1,84 @@
+"""Reads whose indices are near one another, which the vectoriser guesses and then checks."""
+
+import numpy as np
+import pytest
+
+import sarjit
+
+# Still, creeping, even, stretched to the edge of a window and past it, and backwards.
+SLOPES = np.array([0, 0.03, 0.5, 1, 1.01, 1.99, 2.07, 2.2, 9, -0.4, -1, -2.05])
+DTYPES = ["?", "i2", "i4", "f4", "f8", "c8", "c16"]
+
+
+def noise(shape, dtype):
+    real, imaginary = np.random.default_rng(0).integers(0, 100, (2, *shape))
+    return (real + 1j * imaginary if dtype[0] == "c" else real % 3).astype(dtype)
+
+
+def two_taps(x, positions, axis):
+    first = np.floor(positions).astype(np.int64)
+    return [np.take_along_axis(x, np.clip(first + k, 0, x.shape[axis] - 1), axis) for k in (0, 1)]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_resampling_along_rows_and_down_columns(level, dtype):
+    def resample(x, y, along, across):
+        return *two_taps(x, along, 1), *two_taps(y, across, 0)
+
+    positions = 150 + SLOPES[:, None] * (np.arange(301) - 140.3)
+    positions[3, 37] -= 9
+    arguments = noise((12, 300), dtype), noise((300, 301), dtype), positions, positions
+    for actual, expected in zip(
+        sarjit.jit(resample)(*arguments), resample(*arguments), strict=True
+    ):
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_resampling_a_spectrum_in_scrambled_order(level):
+    def resample(x, positions):
+        return two_taps(np.fft.fft(x, axis=0), positions, 0)[0]
+
+    x, positions = noise((96, 80), "c8"), 40 + SLOPES[:, None] * np.arange(80)
+    expected = resample(x, positions)
+    assert abs(sarjit.jit(resample)(x, positions) - expected).max() < 1e-6 * abs(expected).max()
+
+
+def test_shifts_that_wrap_within_a_vector(level):
+    def shifts(x, k):
+        ramp = np.arange(len(x)) + k
+        return np.roll(x, k), x[ramp % len(x)], x[np.clip(ramp, 0, 199)], np.pad(x, 21, "reflect")
+
+    kernel, x = sarjit.jit(shifts), np.arange(200.0)
+    for k in (0, 1, -1, 15, 16, 77, -199, 200, 1003, -(2**62)):
+        for actual, expected in zip(kernel(x, k), shifts(x, k), strict=True):
+            np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8", "c16"])
+def test_a_window_reads_nothing_past_its_last_element(level, dtype, run_script):
+    source = f"""
+        import ctypes, mmap
+        import numpy as np, sarjit
+
+        page = mmap.PAGESIZE
+        memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
+        for guard in (0, 2 * page):
+            assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), page, 0)
+        x = memory[page : 2 * page].view({dtype!r})
+        x[:] = np.arange(len(x))
+
+        @sarjit.jit
+        def stretch(x, step):
+            return x[(np.arange(4 * len(x)) * step).astype(np.int64)]
+
+        print(np.array_equal(stretch(x, 0.25), np.repeat(x, 4)))
+    """
+    assert run_script(source) == "True"
+
+
+def test_the_first_bad_index_is_the_one_reported(level):
+    kernel = sarjit.jit(lambda x, index: x[index])
+    index = np.arange(300_000) // 3
+    index[[123_457, 123_459, 290_000]] = 100_001, 100_002, -200_000
+    with pytest.raises(IndexError, match="100001"):
+        kernel(np.zeros(100_000), index)
