@@ -78,9 +78,9 @@ class Stale:
     def error(self) -> NotStatic:
         stage().pin(*self.conditions)
         return NotStatic(
-            "whether a store changed this array depends on the path taken, because an earlier "
-            "branch or loop may have bound a second name to it, or put it in a list",
-            "Bind that name to a .copy(), or store into one array with a[...] = b.",
+            "whether a store changed this value depends on the path taken: a branch or a loop "
+            "has bound a second name to it, or put it in a list, and one of the two has changed",
+            "Use a .copy() there, or keep the data in one array and store into that.",
         )
 
 

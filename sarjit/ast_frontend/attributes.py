@@ -41,8 +41,8 @@ def attribute(value: Any, name: str) -> Any:
     declarations = stage().declarations
     if isinstance(value, Array) or is_number(value):
         return _array_attribute(value, name)
-    if isinstance(value, Record) and name in value.value:
-        return value.value[name]
+    if isinstance(value, Record) and name in value.contents:
+        return value.contents[name]
     if isinstance(value, Extension):
         return adopt(getattr(value, name))
     kind = kind_of(value)

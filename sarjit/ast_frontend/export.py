@@ -61,7 +61,7 @@ class Exporter:
                 else f"list({self.text(contents)})"
             )
         if isinstance(value, DictValue):
-            fields = f"dict({self.text(tuple(value.value.items()))})"
+            fields = f"dict({self.text(tuple(value.contents.items()))})"
             return (
                 f"instance({name(value.kind)}, {fields})" if isinstance(value, Record) else fields
             )

@@ -27,7 +27,7 @@ class Tensor:
 
 
 class TooLarge(Exception):
-    """The graph outgrew its limit. Unlike a `CompileError`, no other strategy is tried."""
+    """Carries a `CompileError` past every handler that would try another strategy."""
 
 
 class Node:
@@ -89,7 +89,8 @@ class Graph:
         self.body = Block(self.constants)
         self.block = self.body
         self.position: Position | None = None
-        self.size = 0
+        self.size = 0  # counts every op ever added
+        self.wasted = 0  # counts those of attempts that failed
 
     def add(
         self,

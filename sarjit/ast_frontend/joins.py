@@ -18,8 +18,8 @@ from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import Node, Tensor
 from sarjit.ast_frontend.host import CHOICE, is_plain, literal
 from sarjit.ast_frontend.objects import (
+    Container,
     Deferred,
-    DictValue,
     ListValue,
     Maybe,
     Record,
@@ -227,7 +227,7 @@ class Join:
         self.strict = strict
         self.condition = condition
         self.slots: list[Slot] = []
-        self._paths = len(paths)
+        self._paths = list(paths)
         self._stale: list[Cell] = []
         self._builders: dict[Cell, Builder] = {}
         for cell in {cell: None for path in paths for cell in path}:
@@ -278,7 +278,7 @@ class Join:
     def _aliases(self, first_path: int) -> dict[tuple[int, Base | int], None]:
         """For each array's slot, the older bases and the other slots that it may coincide with."""
         found: list[tuple[int, Base | int]] = []
-        for path in range(first_path, self._paths):
+        for path in range(first_path, len(self._paths)):
             bases = {
                 k: slot.values[path].base
                 for k, slot in enumerate(self.slots)
@@ -350,15 +350,16 @@ class Join:
         if isinstance(first, Rows) and len({rows.form for rows in _present(values)}) == 1:
             state = self._merge(inner(lambda v: (v.tensors, v.count)), name)
             return lambda: Rows(first.item, *state())
-        if isinstance(first, ListValue):
-            items = self._merge(inner(lambda v: v.value), name)
-            return lambda: ListValue(items())
-        if isinstance(first, DictValue):
-            fields = self._merge(inner(lambda v: v.value), name)
+        if isinstance(first, Container):
+            originals = _present(values)
+            paths = zip(self._paths, values, strict=True)
+            contents = self._merge(
+                [v if v is ANY else path.get(v, v.value) for path, v in paths], name
+            )
             if not isinstance(first, Record):
-                return lambda: DictValue(fields())
-            if len({value.kind.key for value in _present(values)}) == 1:
-                return lambda: Record(first.kind, fields())
+                return lambda: type(first)(contents()).standing_for(originals)
+            if len({record.kind.key for record in originals}) == 1:
+                return lambda: Record(first.kind, contents()).standing_for(originals)
         raise _conflict(name, describe(first), "a different one")
 
 

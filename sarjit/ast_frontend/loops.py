@@ -8,13 +8,14 @@ from typing import Any
 
 from sarjit.ast_frontend.control import branch, counter_below, loop, loop_while, trial
 from sarjit.ast_frontend.errors import CompileError, NotStatic
-from sarjit.ast_frontend.expressions import dict_key
+from sarjit.ast_frontend.expressions import dict_key, located
+from sarjit.ast_frontend.graph import TooLarge
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
 from sarjit.ast_frontend.objects import DictValue, ListValue, Series
 from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate
 from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
 from sarjit.ast_frontend.scopes import Scope
-from sarjit.ast_frontend.stage import call
+from sarjit.ast_frontend.stage import call, stage
 from sarjit.ast_frontend.state import Cell
 from sarjit.ast_frontend.statements import Jump, Statements
 
@@ -30,18 +31,24 @@ MEDIUM_LOOP = 32
 MOST_PEELED = 2
 # A `while` over constants, as in the search for a power of two, is run for this long.
 MOST_CONSTANT_ITERATIONS = 256
+# Attempts multiply in nested loops, so the search ends once this many operations are thrown away.
+MOST_WASTED = 15_000
 
 Attempt = Callable[[], None]
 
 
 def _first_that_compiles(attempts: Sequence[Attempt]) -> None:
-    failures = []
+    failures, graph = [], stage().graph
     for attempt in attempts:
+        size, wasted = graph.size, graph.wasted
         try:
             with trial() as outcome:
                 attempt()
         except NotStatic as failure:
             failures.append(failure)
+            graph.wasted = wasted + graph.size - size
+            if graph.wasted > MOST_WASTED:
+                raise TooLarge(located(failures[0], graph.position)) from None
         else:
             return outcome.keep()
     raise failures[0]

@@ -4,8 +4,8 @@ Tuples, strings, slices and library objects such as `np.sin` stand for themselve
 """
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 from sarjit.ast_frontend.arrays import Stale
 from sarjit.ast_frontend.errors import CompileError
@@ -15,8 +15,13 @@ from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import UNBOUND, Cell, now
 
 
-class ListValue(Cell):
-    """A list made in the kernel. Its value is a tuple, or `Rows` once a loop has filled it."""
+class Container(Cell):
+    """A list, dict or object made in the kernel. Its contents are replaced, never changed."""
+
+    def __init__(self, contents: Any) -> None:
+        super().__init__(contents)
+        # What a change outdates: the copies that joins and rows have made, and their originals.
+        self.aliases: dict[Container, tuple[()]] = {}
 
     @property
     def contents(self) -> Any:
@@ -24,16 +29,26 @@ class ListValue(Cell):
             raise self.value.error()
         return self.value
 
+    def replace(self, contents: Any) -> None:
+        stage().journal.apply({**dict.fromkeys(self.aliases, Stale(())), self: contents})
 
-class DictValue(Cell):
-    """A dict made in the kernel. Its value is a dict that is replaced, never changed."""
+    def standing_for(self, originals: Iterable["Container"]) -> Self:
+        for alias in [each for original in originals for each in (original, *original.aliases)]:
+            self.aliases[alias] = alias.aliases[self] = ()
+        return self
 
+
+class ListValue(Container):
+    """Its contents are a tuple, or `Rows` once a loop has filled it."""
+
+
+class DictValue(Container):
     def store(self, key: Any, value: Any) -> None:
-        stage().journal.set(self, {**self.value, key: value})
+        self.replace({**self.contents, key: value})
 
 
 class Record(DictValue):
-    """An instance, made in the kernel, of a user's class. Its value holds the attributes."""
+    """An instance, made in the kernel, of a user's class. Its contents are the attributes."""
 
     def __init__(self, kind: HostValue, fields: dict[str, Any]) -> None:
         super().__init__(fields)

@@ -123,7 +123,7 @@ def entries(value: Any) -> dict[Any, Any]:
     if isinstance(value, HostObject) and isinstance(value.example, Mapping):
         return {key: admit(value.host.item(key)) for key in _keys(value)}
     if isinstance(value, DictValue) and not isinstance(value, Record):
-        return dict(value.value)
+        return dict(value.contents)
     raise TypeError(f"{describe(value)} is not a mapping")
 
 
@@ -143,7 +143,7 @@ def iterate(value: Any) -> Series:
     if isinstance(value, Array) and value.ndim:
         return Series(value.shape[0], lambda k: _with_host(value.row(k), value, k))
     if isinstance(value, ListValue) and isinstance(value.contents, Rows):
-        return Series(value.contents.count, value.contents.at)
+        return Series(value.contents.count, lambda k: _item_now(value, k))
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _long_list(value)
     listed = _listed(value)
@@ -156,7 +156,7 @@ def iterate(value: Any) -> Series:
 
 def _item_now(owner: ListValue, k: Int) -> Any:
     contents = owner.contents
-    return contents.at(k) if isinstance(contents, Rows) else pick(contents, k)
+    return contents.at(owner, k) if isinstance(contents, Rows) else pick(contents, k)
 
 
 def _are_like_numbers(listed: Sequence[Any]) -> bool:
@@ -181,7 +181,7 @@ def _listed(value: Any) -> Sequence[Any]:
         contents: Sequence[Any] = value.contents
         return contents
     if isinstance(value, DictValue) and getattr(value, "is_tuple", True):
-        return list(value.value.values() if isinstance(value, Record) else value.value)
+        return list(value.contents.values() if isinstance(value, Record) else value.contents)
     if isinstance(value, HostObject):
         if isinstance(value.example, Mapping):
             return _keys(value)

@@ -92,14 +92,18 @@ class Rows:
             columns.append(whole.view((self.count, *field.shape), [*map(along, range(whole.ndim))]))
         return columns
 
-    def at(self, k: Int) -> Any:
+    def at(self, owner: ListValue, k: Int) -> Any:
         parts = tuple(
             weaken(column.load((k,))) if field.weak else column.row(k)
             for field, column in zip(self.item.fields, self.columns(), strict=True)
         )
         if self.item.container is None:
             return parts[0]
-        return parts if self.item.container is tuple else ListValue(parts)
+        if self.item.container is tuple:
+            return parts
+        copy = ListValue(parts)
+        copy.aliases[owner] = ()
+        return copy
 
     def resized(self, capacity: Int) -> "Rows":
         def moved(column: Array) -> Node:
@@ -114,7 +118,7 @@ class Rows:
 
     def replaced(self, owner: ListValue, k: Int, item: Any) -> "Rows":
         with stage().graph.inside():
-            fits = Item.common([self.at(0), item]) == self.item
+            fits = Item.common([self.at(owner, 0), item]) == self.item
         if not fits:
             raise NotStatic(
                 "the items that a loop puts in a list must all have one type and shape",
@@ -127,6 +131,8 @@ class Rows:
             part.base.aliases[owner] = ()
             return scatter(tensor, field.shape, lambda i: (part.load(i), (k, *i)), unique=True)
 
+        if isinstance(item, ListValue):
+            item.aliases[owner] = ()
         tensors = map(stored, self.item.fields, self.tensors, _opened(item)[1])
         return Rows(self.item, tuple(tensors), self.count)
 

@@ -39,7 +39,7 @@ def host_of(value: Any) -> HostValue | None:
     if isinstance(value, Deferred):
         return compose(value.template, value.operands)
     if isinstance(value, ListValue | DictValue) and not isinstance(value, Record):
-        value = list(value.value) if isinstance(value.value, tuple) else value.value
+        value = list(value.value) if isinstance(value.value, tuple) else value.contents
     if isinstance(value, tuple | list):
         items = "{}, " * len(value)
         return compose(f"[{items}]" if isinstance(value, list) else f"({items})", value)

@@ -87,6 +87,18 @@ def work_queue(x):
         queue.append(item[1:])
 
 
+def one_of_two_lists(x):
+    a, b = [0], [1]
+    (a if x[0] > 0 else b)[0] = 5
+    return a
+
+
+def list_of_lists(x):
+    table = [[0.0] * 3 for _ in range(20)]
+    table[4][1] = x[0]
+    return table
+
+
 def maybe_an_alias(x):
     y = x[::-1] if x[0] > 0 else x * 2
     y[0] = 0
@@ -118,6 +130,8 @@ def reused_buffer(x):
         (two_precisions, "float32 on one path"),
         (lambda x: np.place(np.ones(2), [1, 0], 5), "place is not supported"),
         (work_queue, "cannot change its length"),
+        (one_of_two_lists, "depends on the path"),
+        (list_of_lists, "put it in a list"),
         (maybe_an_alias, "depends on the path"),
         (stale, "depends on the path"),
         (reused_buffer, "put it in a list"),

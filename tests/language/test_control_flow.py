@@ -233,6 +233,18 @@ def test_a_size_from_a_loop_over_scalars_is_static():
     assert "?" not in agrees(padded, random(5), 9).to_mlir(random(5), 9)
 
 
+def test_a_dict_that_is_rebound_on_some_paths():
+    def fill(x):
+        state = {"sum": 0.0}
+        for i in range(20):
+            state["sum"] += x[i, 0]
+            if x[i, 1] > 0:
+                state = {"sum": state["sum"] / 2}
+        return state
+
+    agrees(fill, random((20, 3)))
+
+
 def test_lists_that_serve_as_arrays():
     def fill(x):
         running, rows = [0] * len(x), [x[:2] * 0] * 3

@@ -85,7 +85,7 @@ def getitem(owner: Any, key: Any) -> Any:
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
         return admit(owner.host.item(dict_key(key)))
     if isinstance(owner, DictValue) and not isinstance(owner, Record):
-        return owner.value[dict_key(key)]
+        return owner.contents[dict_key(key)]
     if (name := name_of(owner)) in _SUBSCRIPTED:
         return call(name, key)
     if is_number(owner) or owner is None:
@@ -94,7 +94,7 @@ def getitem(owner: Any, key: Any) -> Any:
         if isinstance(owner, ListValue) and isinstance(owner.contents, Rows):
             rows = owner.contents
             first, step, count = sliced(key, rows.count)
-            return list_(Series(count, lambda k: rows.at(first + k * step)))
+            return list_(Series(count, lambda k: rows.at(owner, first + k * step)))
         chosen = tuple(items(owner)[_constant_slice(key)])
         return ListValue(chosen) if issubclass(kind_of(owner), list) else chosen
     if isinstance(owner, HostObject) and type(key) is int:
@@ -136,7 +136,7 @@ def _store_in_rows(owner: ListValue, key: Any, value: Any) -> None:
         if not (growing := Growing(owner, item, capacity=len(owner.contents))).make_room():
             raise growing
     rows = owner.contents
-    stage().journal.set(owner, rows.replaced(owner, _position(key, rows.count), value))
+    owner.replace(rows.replaced(owner, _position(key, rows.count), value))
 
 
 def _has(owner: HostObject, key: Any) -> bool:
@@ -162,7 +162,7 @@ def _edited(owner: Any) -> Iterator[list[Any]]:
         raise cannot_change(owner)
     contents = items(owner)
     yield contents
-    stage().journal.set(owner, tuple(contents))
+    owner.replace(tuple(contents))
 
 
 @raw("builtins.list.append")
@@ -175,9 +175,7 @@ def append(owner: Any, item: Any, /) -> None:
         if isinstance(full, Scalar) and not isinstance(rows.capacity, Scalar):
             raise Growing(owner, rows.item)
         rows = branch(full, lambda: owner.contents.resized(2 * rows.capacity + 1), lambda: rows)
-    stage().journal.set(
-        owner, rows.appended(owner, item) if isinstance(rows, Rows) else (*rows, item)
-    )
+    owner.replace(rows.appended(owner, item) if isinstance(rows, Rows) else (*rows, item))
 
 
 @raw("builtins.list.extend")
@@ -236,7 +234,7 @@ def sort(owner: Any, /, *, key: Any = None, reverse: Any = False) -> None:
 def replace_contents(owner: Any, other: Any) -> None:
     if isinstance(owner, HostObject):
         raise cannot_change(owner)
-    stage().journal.set(owner, list_(other).contents)
+    owner.replace(list_(other).contents)
 
 
 @raw("builtins.len")
@@ -272,7 +270,7 @@ def _dict_method(name: str, owner: Any, *arguments: Any, **keywords: Any) -> Any
         result = contents.update(dict_(*arguments, **keywords).value)
     else:
         result = getattr(contents, name)(dict_key(arguments[0]), *arguments[1:])
-    stage().journal.set(owner, contents)
+    owner.replace(contents)
     return result
 
 
@@ -283,7 +281,7 @@ for _name in ("update", "pop", "setdefault"):
 def _fields(owner: Any) -> Record:
     """A NamedTuple or a dataclass as one of the kernel's own."""
     if isinstance(owner, Record):
-        return Record(owner.kind, owner.value)
+        return Record(owner.kind, owner.contents)
     kind = HostValue("type({})", owner.host)
     return Record(kind, {name: attribute(owner, name) for name in field_names(kind)})
 
@@ -291,10 +289,10 @@ def _fields(owner: Any) -> Record:
 @raw("builtins.tuple._replace", "dataclasses.replace")
 def replace(owner: Any, /, **changes: Any) -> Any:
     record = _fields(owner)
-    return stage().dispatch(admit(record.kind), (), {**record.value, **changes})
+    return stage().dispatch(admit(record.kind), (), {**record.contents, **changes})
 
 
-raw("builtins.tuple._asdict")(lambda owner: DictValue(_fields(owner).value))
+raw("builtins.tuple._asdict")(lambda owner: DictValue(_fields(owner).contents))
 
 
 @raw("types.SimpleNamespace")
@@ -351,7 +349,7 @@ def hasattr_(value: Any, name: str, /) -> Any:
             HostValue("hasattr({}, {})", value.host, HostValue(literal(name)))
         )
     if isinstance(value, Record):
-        return name in value.value or hasattr(kind_of(value), name)
+        return name in value.contents or hasattr(kind_of(value), name)
     return any(name in vars(owner) for owner in _type_of(value).__mro__)
 
 
