@@ -63,7 +63,7 @@ def _fitted(offset: float, taps: int, window: Any, error: float) -> Polynomial:
         distance = offset + twice / 2
         return np.sinc(distance) * _taper(window, 2 * distance / taps)  # type: ignore[no-any-return]
 
-    chebyshev = np.polynomial.chebyshev
+    chebyshev: Any = np.polynomial.chebyshev
     series = chebyshev.chebinterpolate(weight, HIGHEST_DEGREE)
     tails = np.cumsum(np.abs(series[::-1]))[::-1]
     powers = chebyshev.cheb2poly(series[: max(np.count_nonzero(tails > error), 2)])

@@ -138,6 +138,15 @@ VALUES = {
         type(s) is float; isinstance(x, np.ndarray); hasattr(x, "T"); getattr(m, "T"); callable(s)
         str(n); repr(n); format(n, "03d"); print(end=""); quietly(x)
     """,
+    "more": """
+        np.apply_along_axis(np.cumsum, 0, m); np.vectorize(math.hypot)(x, s); np.fromiter(w, "f4")
+        np.piecewise(x, [b], [np.sin, s]); np.choose(u % 2, [x, y]); np.geomspace(1, n, 4)
+        x.compress(b); np.block([[m, m], [m, m]]); np.resize(x, (2, 7)); np.rollaxis(cube, 2)
+        np.nancumsum(holes, 1); m.strides; np.lib.stride_tricks.as_strided(x, (3, 2), (16, 8))
+        [1, 3].index(n); (1, 3).index(n); also([s, 0.1], lambda a: a.sort()); sorted([s, 0.1])
+        list(itertools.pairwise(w)); list(itertools.chain(w, x)); list(itertools.combinations(w, 2))
+        n.bit_length(); math.dist((s, 1), (2, n))
+    """,
     "iteration": each("{}(w)", "sum max min any all")
     + """
         list(range(n)); list(enumerate(w)); list(zip(w, x)); list(reversed(w)); list(map(abs, w))

@@ -48,7 +48,7 @@ VALUES = {
         np.searchsorted(even[even > s], x); np.searchsorted(even[even > 9], x)
         np.digitize(m, uneven); np.digitize(even, uneven, True); np.digitize(odd, uneven[::-1])
         np.digitize(even, uneven[::-1], right=True); np.digitize(s, [0, 1])
-        np.bincount(u); np.bincount(u, x, 20); np.bincount(u[:0], minlength=n); np.bincount(b)
+        np.bincount(u); np.bincount(u[b], x[b], 20); np.bincount(u[:0], minlength=n); np.bincount(b)
         np.histogram(m); np.histogram(fm, 4, (-1, 1)); np.histogram(even, 4, density=True)
         np.histogram(odd, uneven); np.histogram(i, [-9, 0, 2, 9], weights=f); np.histogram(one, n)
         np.histogram(none, 2); np.histogram(fm, 5); np.histogram(im, 6); np.histogram(x[x > 0])
@@ -77,7 +77,8 @@ VALUES = {
         np.unwrap(none); np.unwrap(np.array([0, 1, 0, 3]) * np.pi); np.unwrap(odd)
         np.trapezoid(x); np.trapezoid(m, uneven[:5], axis=0); np.trapezoid(zm, dx=s)
         np.trapezoid(m, m * m); np.trapezoid(i); np.trapezoid(none); integrate.trapezoid(z, even)
-        integrate.cumulative_trapezoid(m, axis=0); integrate.cumulative_trapezoid(f, even, initial=0)
+        integrate.cumulative_trapezoid(m, axis=0)
+        integrate.cumulative_trapezoid(f, even, initial=0)
     """,
     "windows": """
         np.sinc(long * 9); np.sinc(fm); np.sinc(i); np.sinc(z); np.sinc(s); np.sinc(odd)
@@ -85,7 +86,7 @@ VALUES = {
         np.i0(long * 20) / np.exp(abs(long * 20))
         np.hanning(8); np.hamming(n); np.blackman(9); np.bartlett(6); np.kaiser(9, s * 20)
         np.hanning(1); np.hamming(0); np.blackman(-1); np.kaiser(1, 2); np.kaiser(8, x[0] * 200)
-        np.hanning(b.sum()); np.hamming(5.0)
+        special.i0(fm); special.i0(im); special.i0(n); np.hanning(b.sum()); np.hamming(5.0)
     """,
     "convolution": """
         np.convolve(x, w); np.convolve(w, z, "same"); np.convolve(long, z, "valid")
@@ -94,6 +95,7 @@ VALUES = {
         np.convolve(x[x > 0], w, "same"); np.correlate(z, z[:4]); np.correlate(z, w, "same")
         np.correlate(w, z, "same"); np.correlate(z[:3], x[:6], "same"); np.correlate(w, z, "full")
         np.correlate(w, z); np.correlate(w, x[:6], "same"); np.correlate(one, one)
+        np.correlate(np.tile(long, 5), np.tile(long, 4), "same"); np.convolve(x, w[w > 0])
     """,
     "scipy convolution": """
         signal.fftconvolve(x, w); signal.fftconvolve(w, z, "same"); signal.fftconvolve(i, u)
@@ -105,12 +107,12 @@ VALUES = {
         signal.convolve(long, long); signal.convolve(x, w, "valid", "fft")
         signal.correlate(zm, zm[:2, :4], "same"); signal.correlate(w, z, "valid")
         signal.correlate(w, z, "same"); signal.correlate(z[:3], x[:6], "same", "direct")
-        signal.correlate(cube, cube[:2, :2, :2])
+        signal.correlate(cube, cube[:2, :2, :2]); signal.convolve2d(m, np.tile(m, (4, 4)), "same")
         signal.convolve2d(m, square); signal.convolve2d(zm, fm[:2, :3], "same", "symm")
         signal.convolve2d(m, square, "same", fillvalue=s); signal.convolve2d(square, m, "valid")
         signal.convolve2d(im, im[:3, :3], "full", "wrap"); signal.convolve2d(square, m, "same")
         signal.correlate2d(zm, zm[:2, :4], "same"); signal.correlate2d(m, square, "full", "wrap")
-        signal.correlate2d(square, m, "valid"); signal.correlate2d(square, m, "same", "symm")
+        signal.correlate2d(square, zm, "valid"); signal.correlate2d(square, m, "same", "symm")
     """,
     "line filters": """
         signal.hilbert(x); signal.hilbert(fm, 8); signal.hilbert(im, axis=0); signal.hilbert(one)
@@ -120,6 +122,10 @@ VALUES = {
         signal.lfilter(w[:2], [1, s], m, zi=m[:, :1]); signal.lfilter(w, 1, x, zi=y[:3])
         signal.lfilter([1, 2], [4.0, 1], i); signal.lfilter(w, [1, s], none)
         signal.sosfilt([[1, 2, 1, 1, s, 0.2], [1, 0, -1, 1, -s, 0.1]], zm)
+        signal.resample(x, 20); signal.resample(z[:8], 13); signal.resample(zm, 4, axis=1)
+        signal.resample(fm[:4], 4); signal.resample(i, n); signal.resample(one, 4)
+        signal.resample(w, 1); signal.resample(w, 5); signal.filtfilt(w, [2, s, 0.1], long)
+        signal.filtfilt(*signal.butter(2, s), zm, 0, padlen=n); signal.filtfilt(w, 1, x, padlen=0)
         signal.medfilt(x); signal.medfilt(im, (3, 5)); signal.medfilt2d(fm)
     """,
     "image filters": """
@@ -138,7 +144,9 @@ VALUES = {
     """,
     "rank filters": """
         ndimage.maximum_filter(m, 3); ndimage.minimum_filter(im, (2, 4), mode="constant", cval=-2)
-        ndimage.maximum_filter(fm, footprint=np.eye(3, 4), mode="wrap"); ndimage.maximum_filter(b, 2)
+        ndimage.maximum_filter(fm, footprint=np.eye(3, 4), mode="wrap")
+        ndimage.maximum_filter(b, 2); ndimage.minimum_filter(long, 40)
+        ndimage.maximum_filter(long, 600, origin=290, mode="nearest")
         ndimage.median_filter(m, 3); ndimage.median_filter(fm, size=(2, 5), mode="mirror")
         ndimage.median_filter(im, n, mode="constant", cval=2, origin=(1, -1))
         ndimage.median_filter(long, 131); ndimage.median_filter(none, 3)
@@ -181,7 +189,7 @@ VALUES = {
     "polynomials": """
         np.polyfit(uneven, y, 2); np.polyfit(even[:5], zm, 1, w=abs(x[:5])); np.polyfit(f, f, 1)
         np.polyfit(one, one, 0); np.polyfit(i[b], u[b], 1); np.polyfit(long, np.sin(long), n)
-        np.polyval(w, m); np.polyval([1, 2], i); np.polyval(z, s); np.polyval(none, f)
+        np.polyval(w, m); np.polyval([1, 2], i); np.polyval(z[b], s); np.polyval(none, f)
         np.polyval(long[:40], x / 9); np.polyval([s, 1], f); np.polyder(w); np.polyder(i, 2)
         np.vander(x, n); np.vander(u[:4], increasing=True); np.vander(f, 0)
     """,
@@ -195,9 +203,14 @@ VALUES = {
         interpolate.interp1d(even, u, "nearest-up")(even[1:] - 0.25)
         interpolate.interp1d(x, z, "nearest", fill_value="extrapolate")(odd)
         interpolate.interp1d(one, one, "nearest")(one); interpolate.interp1d(one, one)(one)
-        interpolate.interp1d(uneven, y, "cubic")(m / 4)
+        interpolate.interp1d(uneven, y, "cubic")(m / 4); interpolate.interp1d(even, odd)(even)
+        interpolate.interp1d(one, one[None])(one)
         interpolate.interp1d(uneven[6::-1], zm, "cubic", fill_value="extrapolate")(even / 1.9 - 0.3)
         interpolate.interp1d(np.arange(4), cube, 3, 1, bounds_error=False, fill_value=0)(x)
+        ndimage.map_coordinates(zm, [x * 2 + 2, y * 3 + 3], order=1, cval=s)
+        ndimage.map_coordinates(cube, cube * 2 + 1, order=1, mode="nearest")
+        ndimage.map_coordinates(fm, [even * 2, even + 5], order=0)
+        ndimage.map_coordinates(one, [x], order=1, mode="nearest")
         interpolate.CubicSpline(uneven[:5], m)(-abs(x) / 2)
         interpolate.CubicSpline(even, z, extrapolate=False)(long).real
     """,
@@ -214,6 +227,8 @@ FAULTS = """
     np.bincount(u, w); np.histogram(x, 0); np.histogram(odd); np.histogram(x, y)
     np.histogram(x, 3, (1, 0)); np.diff(s); np.diff(x, -1); np.gradient(one); np.gradient(x, w)
     np.gradient(m, 1, 2, 3); np.gradient(x, edge_order=3); np.trapezoid(x, w); np.i0(z)
+    np.kaiser(8, c); signal.filtfilt(w, 1, x); signal.resample(x, 0)
+    ndimage.uniform_filter(one, output=x)
     np.convolve(x, none); np.convolve(m, x); np.convolve(x, w, "most"); np.correlate(none, x)
     signal.fftconvolve(m, x); signal.fftconvolve(m, m.T, "valid"); signal.convolve2d(x, x)
     signal.fftconvolve(m, m.T, axes=0); signal.convolve(x, w, method="best"); signal.hilbert(z)
@@ -246,6 +261,9 @@ REFUSALS = {
     "np.cov(m, fweights=u[:7])": "fweights",
     "la.norm(m, 2)": "norm 2",
     "la.pinv(cube)": "stack",
+    "signal.resample(x, 4, window='hann')": "window",
+    "signal.filtfilt(w, 1, long, method='gust')": "method",
+    "ndimage.map_coordinates(m, [x, y])": "order=3",
     "signal.detrend(x, bp=3)": "bp",
     "signal.sosfilt([[1, 0, 0, 1, 0, 0]], x, zi=m[:1, :2])": "zi",
     "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",

@@ -16,12 +16,16 @@ def test_core_functions(family):
     check_values(core_cases.VALUES[family], **core_cases.HELPERS)
 
 
+def test_prange_which_needs_numba():
+    check_values("[k * s for k in numba.prange(n)]", numba=pytest.importorskip("numba"))
+
+
 def test_every_declared_function_has_a_case(monkeypatch):
-    reached, open_calls, declared = set(), [], calls._declared
+    reached, open_calls, declared = {"numba.prange"}, [], calls._declared
 
     def recorded(declaration, arguments, keywords):
-        # What one declaration does through another does not count.
-        if not open_calls:
+        # What one declaration does through another does not count, except as in `np.r_[...]`.
+        if [each.name for each in open_calls] in ([], ["operator.getitem"]):
             reached.add(declaration.name)
         open_calls.append(declaration)
         try:
@@ -35,11 +39,14 @@ def test_every_declared_function_has_a_case(monkeypatch):
             function, arguments = function_of(expressions(table), **cases.HELPERS)
             lower(function, tuple(arguments))
     covered = set(map(identity, reached))
-    assert [name for name in public_declarations() if identity(name) not in covered] == []
+    missing = [name for name in public_declarations() if identity(name) not in covered]
+    assert not missing, "add a case for " + ", ".join(missing)
 
 
 def identity(name):
     """Two names for one function need only one case."""
+    if not name.startswith(("numpy.", "scipy.")):
+        return name
     try:
         return id(resolve(name))
     except ImportError:

@@ -58,6 +58,12 @@ def test_windows_that_are_wider_than_a_vector(level):
     agrees(filtered, random((70, 131), "f4"), random((5, 9), "f4", 1))
 
 
+def test_a_long_correlation_loses_no_precision():
+    x = np.abs(random(1 << 20, "f4"))
+    actual = sarjit.jit(lambda x: np.correlate(x, x[2:]))(x)
+    np.testing.assert_allclose(actual, np.correlate(x.astype(float), x[2:]), rtol=3e-7)
+
+
 def test_interpolators_are_made_and_called_in_a_loop():
     def regrid(data, old, new):
         out = np.zeros((2, len(data), len(new)), complex)
@@ -77,6 +83,10 @@ def test_polyfit_copes_with_badly_scaled_points():
     # The columns have a condition number of 4e5, which the normal equations would square.
     np.testing.assert_allclose(fitted, np.polyfit(x, y, 2), rtol=1e-8)
     np.testing.assert_allclose(fitted[0], 3e-9, rtol=1e-8)
+
+
+def test_singular_values_converge_for_a_larger_matrix():
+    agrees(lambda a: np.linalg.svdvals(a), random((60, 24), "c16"))
 
 
 def test_a_new_kaiser_beta_or_quantile_does_not_recompile():

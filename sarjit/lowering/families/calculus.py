@@ -144,7 +144,7 @@ def _strips(y: Any, x: Any, dx: Any, axis: Any) -> Any:
     return dx * (cut(y, axis, 1, None) + cut(y, axis, None, -1)) / 2.0
 
 
-@declare("numpy.trapezoid", "numpy.trapz", "scipy.integrate.trapezoid", composed=True)
+@declare("numpy.trapezoid", "scipy.integrate.trapezoid", composed=True)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return _strips(y, x, dx, axis).sum(axis)
 

@@ -48,7 +48,11 @@ def summed(a: Array, kernel: Array, crop: Crop, mode: str = "skip", fill: Any = 
     starts = [start + 1 - m for start, m in zip(crop[0], kernel.shape, strict=True)]
     weights = call("numpy.flip", kernel)
     return Stencil(kernel.shape, starts, mode, fill).apply(
-        a, crop[1], dtype, 0, lambda total, x, k: multiply_add(x, weights.load(k), total)
+        a,
+        crop[1],
+        dtype.type(0),
+        "add",
+        lambda total, x, k: multiply_add(x, weights.load(k), total),
     )
 
 
@@ -159,7 +163,11 @@ def _planes(in1: Any, in2: Any, mode: Any, boundary: Any, fill: Any, correlates:
     if correlates:
         b = reversed_conjugate(b)
         crop = ([m // 2 for m in b.shape], crop[1]) if mode == "same" else crop
-    return summed(a, b, crop, "skip" if mode == "valid" else _BOUNDARIES[boundary], fill)
+    result = summed(a, b, crop, "skip" if mode == "valid" else _BOUNDARIES[boundary], fill)
+    if correlates and mode == "valid":
+        # SciPy swaps the inputs when the second is larger, and so conjugates the first.
+        result = call("numpy.where", b.size > a.size, call("numpy.ndarray.conj", result), result)
+    return result
 
 
 @declare("scipy.signal.convolve2d")

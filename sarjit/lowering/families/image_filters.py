@@ -87,7 +87,10 @@ def _output_type(dtype: Any, output: Any) -> np.dtype[Any]:
 
 
 def _given(result: Array, dtype: Any, output: Any) -> Any:
-    return delivered(result.copy(dtype), output if isinstance(output, Array) else None)
+    out = output if isinstance(output, Array) else None
+    if out is not None and out.shape != result.shape:
+        raise _fault("output shape not correct")
+    return delivered(result.copy(dtype), out)
 
 
 def _working_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
@@ -113,7 +116,9 @@ def uniform_filter(
         if n > 1:
             stencil = _stencil(a, [axis], (n,), edge, cval, shift)
             working = _working_type(a.dtype, dtype)
-            totals = stencil.apply(a, a.shape, working, 0, lambda total, x, _: total + x)
+            totals = stencil.apply(
+                a, a.shape, working.type(0), "add", lambda total, x, _: total + x
+            )
             a = (totals / n).copy(dtype)
     return _given(a, dtype, output)
 
@@ -177,7 +182,7 @@ def _weighted(
         return branch(used, lambda: multiply_add(x, narrow.load(place), total), lambda: total)
 
     stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
-    return _given(stencil.apply(a, a.shape, working, 0, step), dtype, output)
+    return _given(stencil.apply(a, a.shape, working.type(0), "add", step), dtype, output)
 
 
 def _weighted_line(
@@ -280,7 +285,7 @@ def _extreme(
         worst = np.array([-math.inf, math.inf] if a.dtype.kind == "f" else [0, 1])
         if a.dtype.kind in "iu":
             worst = np.array([np.iinfo(a.dtype).min, np.iinfo(a.dtype).max], a.dtype)
-        return stencil.apply(a, a.shape, a.dtype, worst[int(name == "minimum")], step)
+        return stencil.apply(a, a.shape, cast(worst[int(name == "minimum")], a.dtype), name, step)
 
     if mask is not None:
         if mask.ndim != len(axes):

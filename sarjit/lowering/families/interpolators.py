@@ -1,4 +1,4 @@
-"""The interpolating objects of `scipy.interpolate`."""
+"""SciPy's interpolation: the objects of `scipy.interpolate`, and `map_coordinates`."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from sarjit.lowering.api import (
     FLOAT64,
+    INT64,
     Array,
     CompileError,
     Extension,
@@ -23,7 +24,9 @@ from sarjit.lowering.api import (
     generate,
     inexact,
     is_static,
+    least,
     negate,
+    real_dtype,
     replaced,
     result_type,
     same,
@@ -98,12 +101,18 @@ class Interpolator(Extension):
                 self.y, *([self.x, new] if self._kind == "linear" else [np.float64()])
             )
 
+        known = as_array(call("numpy.interp", new, self.x, self.y)) if self._uses_numpy() else None
+
         def element(index: Index) -> Number:
             point = new.load(index[axis : axis + new.ndim])
             line = (*index[:axis], 0, *index[axis + new.ndim :])
-            return self._limited(point, line, cast(self._value(point, line), dtype))
+            value = self._value(point, line) if known is None else known.load(index)
+            return self._limited(point, line, cast(value, dtype))
 
         return generate(replaced(self.y.shape, axis, *new.shape), dtype, element)
+
+    def _uses_numpy(self) -> bool:
+        return False
 
     def _limited(self, point: Number, line: Index, value: Number) -> Number:
         return value
@@ -113,7 +122,7 @@ class Interpolator(Extension):
             return array.load(replaced(line, self.axis, k))
 
         if same(self.x.size, 1):
-            return at(self.y, 0)
+            return math.nan if self._kind == "linear" else at(self.y, 0)
         k = interval(self.x, point, "right" if self._kind == "cubic" else "left")
         start, end = self.x.load([k]), self.x.load([k + 1])
         first, second = at(self.y, k), at(self.y, k + 1)
@@ -138,6 +147,11 @@ class Bounded(Interpolator):
     def __init__(self, x: Array, y: Array, axis: int, kind: str, fills: Any) -> None:
         super().__init__(x, y, axis, kind)
         self._fills = fills
+
+    def _uses_numpy(self) -> bool:
+        """Where SciPy calls `np.interp`, which differs on a repeated point and beside a NaN."""
+        is_double = self.x.dtype in (FLOAT64, INT64) and self.y.dtype == FLOAT64
+        return self._kind == "linear" and is_double and self.y.ndim == 1
 
     def _limited(self, point: Number, line: Index, value: Number) -> Number:
         sides = point < self.x.load([0]), point > self.x.load([self.x.size - 1])
@@ -199,6 +213,7 @@ def cubic_spline(
 ) -> Interpolator:
     """Values of the not-a-knot spline through four or more points."""
     x, y, axis = _samples(x, y, axis)
+    check(x.size >= 2, ValueError, "`x` must contain at least 2 elements.")
     if (
         bc_type != "not-a-knot"
         or isinstance(extrapolate, str)
@@ -214,3 +229,47 @@ def cubic_spline(
         return Interpolator(x, y, axis, "cubic")
     fill = broadcast_to(as_array(math.nan), replaced(y.shape, axis))
     return Bounded(x, y, axis, "cubic", [fill, fill])
+
+
+@declare("scipy.ndimage.map_coordinates")
+def map_coordinates(
+    input: Any,
+    coordinates: Any,
+    *,
+    order: Any = 3,
+    mode: Any = "constant",
+    cval: Any = 0.0,
+    prefilter: Any = True,
+) -> Array:
+    """Orders 0 and 1 of floats, in the modes "constant" and "nearest"."""
+    a, places, order = as_array(input), as_array(coordinates), constant(order)
+    if order not in (0, 1) or mode not in ("constant", "nearest") or a.dtype.kind not in "fc":
+        raise CompileError(
+            f"map_coordinates of {a.dtype} with order={order} and mode={mode!r} is not supported",
+            "Use floats, order 0 or 1, and the mode 'constant' or 'nearest'; or sarjit.gather2d.",
+        )
+    fits = places.ndim > 1 and places.shape[0] == a.ndim
+    check(fits & (a.size > 0), ValueError, "there must be samples, and coordinates for each axis")
+
+    def element(index: Index) -> Number:
+        given = [cast(places.load((axis, *index)), FLOAT64) for axis in range(a.ndim)]
+        inside, limited = True, []
+        for place, n in zip(given, a.shape, strict=True):
+            inside = inside & (place >= 0) & (place <= n - 1)
+            limited.append(select(place > 0, select(place < n - 1, place, n - 1), 0))
+        value = _multilinear(a, limited if order else [p + 0.5 for p in limited], order, ())
+        return value if mode == "nearest" else select(inside, value, cast(cval, a.dtype))
+
+    return generate(places.shape[1:], a.dtype, element)
+
+
+def _multilinear(a: Array, places: list[Number], order: int, chosen: Index) -> Number:
+    if len(chosen) == a.ndim:
+        return a.load(chosen)
+    place, last = places[len(chosen)], a.shape[len(chosen)] - 1
+    k = cast(place, INT64)
+    low = _multilinear(a, places, order, (*chosen, k))
+    if not order:
+        return low
+    share = cast(place - k, real_dtype(a.dtype))
+    return low * (1 - share) + _multilinear(a, places, order, (*chosen, least(k + 1, last))) * share

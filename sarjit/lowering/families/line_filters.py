@@ -27,6 +27,7 @@ from sarjit.lowering.api import (
 )
 from sarjit.lowering.families.convolution import summed
 from sarjit.lowering.families.searching import one_line
+from sarjit.lowering.families.selection import constant
 from sarjit.lowering.stores import store_at
 
 
@@ -40,6 +41,24 @@ def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
     bins = np.arange(n)
     gain = (bins > 0) * (2 * bins < n) + (2 * bins <= n).astype(spectrum.real.dtype)
     return np.moveaxis(np.fft.ifft(spectrum * gain), -1, axis)
+
+
+@declare("scipy.signal.resample", composed=True)
+def resample(x: Any, num: Any, *, axis: Any = 0) -> Any:
+    lines = np.moveaxis(np.asarray(x), axis, -1)
+    n, spectrum = lines.shape[-1], np.fft.fft(lines)
+    kept, step = min(n, num), n / int(num)
+    low, high = spectrum[..., : (kept + 1) // 2], spectrum[..., n - (kept - 1) // 2 :]
+    pieces = [np.zeros((*lines.shape[:-1], num - kept), spectrum.dtype)]
+    if constant(kept % 2 == 0):
+        # The bin at half the lower rate stands for both signs of its frequency.
+        middle = spectrum[..., kept // 2, None]
+        if constant(num > n):
+            pieces = [middle / 2, pieces[0][..., 1:], middle / 2]
+        else:
+            pieces = [middle + spectrum[..., n - kept // 2, None] if num < n else middle.copy()]
+    result = np.fft.ifft(np.concatenate([low, *pieces, high], axis=-1)) / step
+    return np.moveaxis(result if np.iscomplexobj(lines) else result.real.copy(), -1, axis)
 
 
 @declare("scipy.signal.detrend", composed=True)
@@ -109,6 +128,25 @@ def _recursion(b: Array, a: Array, x: Array, state: Array, axis: int) -> Array:
 
     loop(math.prod(lines), run)
     return y
+
+
+@declare("scipy.signal.filtfilt", composed=True)
+def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1, *, padlen: Any = None) -> Any:
+    """With the default, odd, padding. It runs on one thread."""
+    b, a, lines = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
+    taps, n = max(len(a), len(b)), lines.shape[-1]
+    edge = 3 * taps if padlen is None else padlen
+    if n <= edge:
+        raise ValueError("The length of the input vector x must be greater than padlen")
+    before = 2 * lines[..., :1] - lines[..., 1 : edge + 1][..., ::-1]
+    after = 2 * lines[..., -1:] - lines[..., n - 1 - edge : n - 1][..., ::-1]
+    lines = np.concatenate([before, lines, after], axis=-1)
+    # What the delays hold after a step has settled.
+    flows = np.pad(b, (0, taps - len(b))) - b.sum() / a.sum() * np.pad(a, (0, taps - len(a)))
+    settled = np.cumsum(flows[:0:-1])[::-1] / a[0]
+    for _ in range(2):
+        lines = lfilter(b, a, lines, -1, settled * lines[..., :1])[0][..., ::-1]
+    return np.moveaxis(lines[..., edge : edge + n], -1, axis)
 
 
 @declare("scipy.signal.sosfilt")

@@ -90,12 +90,12 @@ def _orthogonalised(a: Any) -> Any:
     """One-sided Jacobi: orthogonal rows w and unitary rows v, with a @ v.T == w.T."""
     m, n = a.shape
     rows = np.concatenate([a.T, np.eye(n)], axis=1, dtype=np.result_type(a, np.float64))
-    rounds, rotated = 0, True
-    while rotated and rounds < MOST_ROUNDS:
-        rounds, rotated = rounds + 1, False
-        for p in range(0, n):
-            for q in range(p + 1, n):
-                rotated |= _rotate(rows, m, p, q)
+    pairs = n * (n - 1) // 2
+    p, q, tried, settled = 0, 1, 0, 0
+    # One loop over the pairs of every round, since nested short ones would be unrolled.
+    while settled < pairs and tried < MOST_ROUNDS * pairs:
+        tried, settled = tried + 1, 0 if _rotate(rows, m, p, q) else settled + 1
+        p, q = (p, q + 1) if q + 1 < n else (p + 1, p + 2) if p + 2 < n else (0, 1)
     return rows[:, :m], rows[:, m:]
 
 
@@ -210,7 +210,7 @@ def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> An
 @declare("numpy.polyval", composed=True)
 def polyval(p: Any, x: Any) -> Any:
     x = np.asarray(x)
-    value = np.zeros_like(x)
+    value = np.zeros_like(x)[()]
     for coefficient in np.asarray(p):
         value = value * x + coefficient
     return value

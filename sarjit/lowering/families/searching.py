@@ -12,7 +12,6 @@ from sarjit.lowering.api import (
     INT64,
     Array,
     CompileError,
-    Index,
     Int,
     Number,
     as_array,
@@ -26,7 +25,6 @@ from sarjit.lowering.api import (
     dtype_of,
     elementwise,
     fold,
-    generate,
     greatest,
     inexact,
     is_number,
@@ -156,7 +154,6 @@ class _Polyline:
     def __init__(self, xp: Array, fp: Array, dtype: Any, left: Any, right: Any) -> None:
         self.xp, self.fp, self.dtype, self.left, self.right = xp, fp, dtype, left, right
         self.last = xp.shape[0] - 1
-        self.slopes = generate(xp.shape, dtype, self._slope)
 
     def _point(self, k: Int) -> Number:
         return cast(self.xp.load([k]), FLOAT64)
@@ -164,15 +161,16 @@ class _Polyline:
     def _value(self, k: Int) -> Number:
         return cast(self.fp.load([k]), self.dtype)
 
-    def _slope(self, index: Index) -> Number:
-        k, after = index[0], least(index[0] + 1, self.last)
+    def _slope(self, k: Int) -> Number:
+        # A table of slopes would save this division, and cost more than that in gathers and cache.
+        after = least(k + 1, self.last)
         return (self._value(after) - self._value(k)) / (self._point(after) - self._point(k))
 
     def at(self, x: Number) -> Number:
         x = cast(x, FLOAT64)
         k = guessed_interval(self.xp, x)
         start, end = self._point(k), self._point(least(k + 1, self.last))
-        value = self.slopes.load([k]) * (x - start) + self._value(k)
+        value = self._slope(k) * (x - start) + self._value(k)
         below, above = x < self._point(0), x > self._point(self.last)
         is_done = (start <= x) & (x < end) & (value == value) | below | above
         value = branch(is_done, lambda: value, lambda: self._searched(x))
@@ -192,7 +190,7 @@ class _Polyline:
             value = select((value != value) & (first == second), first, value)
             return select((x == start) | (k == self.last), first, value)
 
-        terms = self.slopes.load([k]), self._value(k), self._value(after)
+        terms = self._slope(k), self._value(k), self._value(after)
         value = part(*(term.real for term in terms))
         if self.dtype == COMPLEX128:
             value = make_complex(value, part(*(term.imag for term in terms)))
@@ -205,11 +203,16 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     if x.ndim != 1 or minlength < 0 or np.any(x < 0):
         raise ValueError("bincount needs one axis, and no negative element or minlength")
     count = max(int(x.max(initial=-1)) + 1, minlength)
-    if weights is None or np.shape(weights) == (0,) == x.shape:
+    if weights is None or (_is_empty(x) and _is_empty(np.asarray(weights))):
         return _totals(x, 1, count, np.int64)
     if np.shape(weights) != x.shape:
         raise ValueError("The weights and list don't have the same length.")
     return _totals(x, np.asarray(weights).astype(np.float64, casting="safe"), count, np.float64)
+
+
+@declare("sarjit.is_empty", spelling="")
+def _is_empty(a: Any) -> bool:
+    return same(a.size, 0)
 
 
 def _totals(places: Any, amounts: Any, count: Any, dtype: Any) -> Any:
@@ -250,7 +253,7 @@ def _outer_edges(a: Array) -> Any:
 
 
 @declare("sarjit.bin_of", spelling="")
-def _bin_of(edges: Array, a: Array) -> Any:
+def _bin_of(edges: Any, a: Any) -> Any:
     """The bin of each value, or the number of bins for a value that is in none."""
     count = edges.shape[0] - 1
 

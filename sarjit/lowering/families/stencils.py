@@ -1,9 +1,9 @@
 """Combining the samples in a moving window, which convolutions and filters are built on."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from sarjit.ast_frontend.arrays import unravel
 from sarjit.lowering.api import (
@@ -12,8 +12,11 @@ from sarjit.lowering.api import (
     Int,
     Number,
     Shape,
+    as_array,
     branch,
+    call,
     cast,
+    dtype_of,
     fold,
     generate,
     is_static,
@@ -24,6 +27,9 @@ from sarjit.lowering.families.layout import _folded as folded
 
 # Windows up to this size are unrolled, which saves the loop and costs compile time.
 MOST_UNROLLED = 32
+# Up to this size they are loops over this many running totals, which hides the latency of each
+# step. Larger ones become reductions, which are slower but add in pairs.
+MOST_LOOPED, TOTALS = 512, 4
 
 # The new total, from the old one, a sample and its place in the window.
 Step = Callable[[Number, Number, Index], Number]
@@ -41,43 +47,57 @@ class Stencil:
     mode: str = "skip"
     fill: Number = 0
 
-    def apply(self, a: Array, shape: Shape, dtype: Any, initial: Number, step: Step) -> Array:
-        initial = cast(initial, dtype)
+    def apply(self, a: Array, shape: Shape, identity: Number, ufunc: str, step: Step) -> Array:
+        """Each window's total, in the dtype of `identity`. `ufunc` joins partial totals."""
+        dtype, taps = dtype_of(identity), math.prod(self.extents)
         moving = [
             axis
             for axis, (extent, start) in enumerate(zip(self.extents, self.starts, strict=True))
             if not (same(extent, 1) and same(start, 0) and same(shape[axis], a.shape[axis]))
         ]
 
-        def element(index: Index) -> Number:
-            corner = [i + start for i, start in zip(index, self.starts, strict=True)]
+        def inner(index: Index, total: Number, offset: Index) -> Number:
+            return step(total, cast(a.load(self._place(index, offset)), dtype), offset)
 
-            def place(offset: Index) -> list[Int]:
-                return [i + k for i, k in zip(corner, offset, strict=True)]
-
-            def inner(total: Number, offset: Index) -> Number:
-                return cast(step(total, cast(a.load(place(offset)), dtype), offset), dtype)
-
-            def outer(total: Number, offset: Index) -> Number:
-                where = place(offset)
-                if self.mode not in ("skip", "constant"):
-                    for axis in moving:
-                        where[axis] = folded(self.mode, where[axis], a.shape[axis])
-                    return step(total, cast(a.load(where), dtype), offset)
-                fill = cast(self.fill, dtype)
-                return branch(
-                    _fits(a, moving, where, [1] * a.ndim),
-                    lambda: inner(total, offset),
-                    lambda: total if self.mode == "skip" else step(total, fill, offset),
-                )
-
+        def outer(index: Index, total: Number, offset: Index) -> Number:
+            place = self._place(index, offset)
+            if self.mode not in ("skip", "constant"):
+                for axis in moving:
+                    place[axis] = folded(self.mode, place[axis], a.shape[axis])
+                return step(total, cast(a.load(place), dtype), offset)
+            fill = cast(self.fill, dtype)
             return branch(
-                _fits(a, moving, corner, self.extents),
-                lambda: _over(self.extents, initial, inner, MOST_UNROLLED),
-                lambda: _over(self.extents, initial, outer, 1),
+                _fits(a, moving, place, [1] * a.ndim),
+                lambda: inner(index, total, offset),
+                lambda: total if self.mode == "skip" else step(total, fill, offset),
+            )
+
+        def term(index: Index) -> Number:
+            return outer(index[:-1], identity, unravel(index[-1], self.extents))
+
+        if not is_static([taps]) or taps > MOST_LOOPED:
+            terms = generate((*shape, taps), dtype, term)
+            return as_array(call(f"numpy.{ufunc}.reduce", terms, -1, dtype))
+
+        def interior(index: Index) -> Number:
+            def rotate(totals: tuple[Number, ...], offset: Index) -> tuple[Number, ...]:
+                return (*totals[1:], inner(index, totals[0], offset))
+
+            totals = (identity,) * (TOTALS if taps > MOST_UNROLLED else 1)
+            totals = _over(self.extents, totals, rotate, MOST_UNROLLED)
+            return functools.reduce(functools.partial(call, f"numpy.{ufunc}"), totals)
+
+        def element(index: Index) -> Number:
+            return branch(
+                _fits(a, moving, self._place(index, (0,) * a.ndim), self.extents),
+                lambda: interior(index),
+                lambda: _over(self.extents, identity, functools.partial(outer, index), 1),
             )
 
         return generate(shape, dtype, element, storage_order(a))
+
+    def _place(self, index: Index, offset: Index) -> list[Int]:
+        return [i + start + k for i, start, k in zip(index, self.starts, offset, strict=True)]
 
 
 def _fits(a: Array, axes: list[int], corner: Sequence[Int], extents: Sequence[Int]) -> Number:
@@ -90,7 +110,7 @@ def _fits(a: Array, axes: list[int], corner: Sequence[Int], extents: Sequence[In
 def _over(
     extents: Shape, total: Number, step: Callable[[Number, Index], Number], unrolled: int
 ) -> Number:
-    if is_static(extents) and math.prod(extents) <= unrolled:
+    if math.prod(extents) <= unrolled:
         for k in range(math.prod(extents)):
             total = step(total, unravel(k, extents))
         return total

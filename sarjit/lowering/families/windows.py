@@ -54,6 +54,8 @@ def _series(coefficients: list[float], x: Number) -> Number:
 
 
 def _bessel(x: Number) -> Number:
+    if dtype_of(x).kind == "c":
+        raise TypeError("i0 not supported for complex values")
     x = abs(cast(x, FLOAT64))
 
     def asymptotic() -> Number:
@@ -66,9 +68,12 @@ def _bessel(x: Number) -> Number:
 @declare("numpy.i0")
 def i0(x: Any) -> Any:
     x = as_array(x)
-    if x.dtype.kind == "c":
-        raise TypeError("i0 not supported for complex values")
     return as_array(elementwise(_bessel, inexact(dtype_of(x)), x))
+
+
+@declare("scipy.special.i0")
+def scipy_i0(x: Any, /) -> Any:
+    return elementwise(_bessel, inexact(as_array(x).dtype), x)
 
 
 def _window(length: Any, shape: Callable[[Number], Number]) -> Array:
