@@ -21,6 +21,7 @@ from sarjit.ast_frontend.objects import (
     cannot_change,
     definite,
     describe,
+    is_written,
 )
 from sarjit.ast_frontend.protocols import adopt, kind_of
 from sarjit.ast_frontend.scalars import is_number
@@ -83,13 +84,12 @@ def _array_attribute(value: Any, name: str) -> Any:
 def _object_attribute(value: Record | HostObject, name: str) -> Any:
     kind = value.kind if isinstance(value, Record) else HostValue("type({})", value.host)
     member = inspect.getattr_static(kind_of(value), name, None)
-    if isinstance(member, property) and isinstance(member.fget, FunctionType):
+    if isinstance(member, property) and is_written(member.fget) and not name_of(kind_of(value)):
         return stage().dispatch(admit(kind.attribute(name).attribute("fget")), (value,), {})
     binds = isinstance(member, FunctionType) or hasattr(type(member), KERNEL_MARKER)
     if isinstance(value, Record):
-        if hasattr(member, "__get__") and not (
-            binds or isinstance(member, staticmethod | classmethod)
-        ):
+        is_method = binds or isinstance(member, staticmethod | classmethod)
+        if hasattr(member, "__get__") and not is_method:
             raise _unsupported(value, name)
         found = admit(kind.attribute(name))
         return Method(found, value) if binds else found

@@ -138,9 +138,8 @@ def _pass_on_doubt(result: Any, name: str, operands: list[Any]) -> None:
         return
     for value in flat:
         is_typed = isinstance(value, Staged | np.number) and not is_weak(value)
-        if isinstance(value, np.dtype | type) or (
-            is_typed and not getattr(value, "doubt", None) and value.dtype == result.dtype
-        ):
+        decides = is_typed and not getattr(value, "doubt", None) and value.dtype == result.dtype
+        if decides or isinstance(value, np.dtype | type):
             return
     (result if isinstance(result, Scalar) else result.base).doubt = doubt
 
@@ -323,18 +322,12 @@ def _read(value: Any) -> Any:
 def interpret(function: Any, arguments: Arguments, keywords: Keywords) -> Any:
     """The value that `function` returns for calls like this one, with its ops in the graph."""
     program = stage().host
-    root, positional, named = (
-        program.assume(HostValue(name, varies=True), example)
-        for name, example in (
-            ("function", function),
-            ("arguments", arguments),
-            ("keywords", keywords),
-        )
-    )
-    names = " and ".join(f"{name!a} in keywords" for name in keywords) or "True"
-    program.require(
-        f"len(arguments) == {len(arguments)} and len(keywords) == {len(keywords)} and {names}"
-    )
+    root = program.assume(HostValue("function", varies=True), function)
+    positional = program.assume(HostValue("arguments", varies=True), arguments)
+    named = program.assume(HostValue("keywords", varies=True), keywords)
+    program.require(f"len(arguments) == {len(arguments)} and len(keywords) == {len(keywords)}")
+    for name in keywords:
+        program.require(f"{name!a} in keywords")
     return _helper(
         root,
         tuple(functools.partial(admit, positional.item(k)) for k in range(len(arguments))),

@@ -55,16 +55,14 @@ class Exporter:
             return "(" + "".join(f"{self.text(item)}, " for item in value) + ")"
         if isinstance(value, ListValue | Series):
             contents = value.contents if isinstance(value, ListValue) else tuple(items(value))
-            return (
-                self._rows(contents)
-                if isinstance(contents, Rows)
-                else f"list({self.text(contents)})"
-            )
+            if isinstance(contents, Rows):
+                return self._rows(contents)
+            return f"list({self.text(contents)})"
         if isinstance(value, DictValue):
             fields = f"dict({self.text(tuple(value.contents.items()))})"
-            return (
-                f"instance({name(value.kind)}, {fields})" if isinstance(value, Record) else fields
-            )
+            if isinstance(value, Record):
+                return f"instance({name(value.kind)}, {fields})"
+            return fields
         if isinstance(value, Maybe):
             return f"({self.text(value.value)} if {self.text(value.present)} else None)"
         if isinstance(value, Deferred):

@@ -106,11 +106,10 @@ class Expressions:
     def spread(self, nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
         values = []
         for node in nodes:
-            values += (
-                items(self.visit(node.value))
-                if isinstance(node, ast.Starred)
-                else [self.visit(node)]
-            )
+            if isinstance(node, ast.Starred):
+                values += items(self.visit(node.value))
+            else:
+                values.append(self.visit(node))
         return tuple(values)
 
     def closure(self, node: Definition) -> Closure:
@@ -167,9 +166,7 @@ class Expressions:
         return self.closure(node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        operand = (
-            self.test(node.operand) if isinstance(node.op, ast.Not) else self.visit(node.operand)
-        )
+        operand = (self.test if isinstance(node.op, ast.Not) else self.visit)(node.operand)
         return call(f"operator.{OPERATORS[type(node.op)]}", operand)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
@@ -199,9 +196,9 @@ class Expressions:
     def _compare(self, left: Any, ops: Sequence[ast.cmpop], operands: Sequence[ast.expr]) -> Any:
         op, operand = ops[0], operands[0]
         if isinstance(op, ast.In | ast.NotIn):
-            right = (
-                self.spread(operand.elts) if isinstance(operand, ast.Set) else self.visit(operand)
-            )
+            if isinstance(operand, ast.Set):
+                operand = ast.copy_location(ast.Tuple(operand.elts), operand)
+            right = self.visit(operand)
             result = call("operator.contains", right, left)
             result = result if isinstance(op, ast.In) else call("operator.not_", result)
         else:

@@ -19,9 +19,8 @@ class HostValue:
         self.template = template
         self.operands = operands
         self.varies: bool = varies or any(operand.varies for operand in operands)
-        self.from_argument: bool = template in ("arguments", "keywords") or any(
-            operand.from_argument for operand in operands
-        )
+        inherited = any(operand.from_argument for operand in operands)
+        self.from_argument: bool = inherited or template in ("arguments", "keywords")
         self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
         self.key: int = hash((template, *(operand.key for operand in operands)))
 
@@ -54,7 +53,7 @@ def literal(value: Any) -> str:
         return "(" + "".join(f"{literal(item)}, " for item in value).rstrip() + ")"
     if isinstance(value, slice):
         return f"slice{literal((value.start, value.stop, value.step))}"
-    return f"({value!a})" if isinstance(value, int | float) else ascii(value)
+    return f"({value!a})" if type(value) in (int, float) else ascii(value)
 
 
 def is_plain(value: Any) -> bool:

@@ -228,16 +228,13 @@ class Join:
         self.condition = condition
         self.slots: list[Slot] = []
         self._paths = list(paths)
-        self._stale: list[Cell] = []
+        self._stale = 0
         self._builders: dict[Cell, Builder] = {}
         for cell in {cell: None for path in paths for cell in path}:
             values = [path.get(cell, cell.value) for path in paths]
-            stale = next((value for value in values if isinstance(value, Stale)), None)
-            if stale:
-                self._stale.append(cell)
-            elif isinstance(cell, ListValue):
+            if isinstance(cell, ListValue) and not any(isinstance(v, Stale) for v in values):
                 require_one_form(cell, values)
-            self._builders[cell] = self._merge([stale] if stale else values, cell.name)
+            self._builders[cell] = self._merge(values, cell.name)
         for slot in [slot for slot in self.slots if isinstance(slot, ArraySlot)]:
             for base in dict.fromkeys(source.array.base for source in stage().inputs):
                 flags = slot.is_input(base)
@@ -310,6 +307,9 @@ class Join:
     def _merge(self, values: Sequence[Any], name: str) -> Builder:
         present = _present(values)
         first = present[0] if present else ANY
+        if stale := next((value for value in present if isinstance(value, Stale)), None):
+            self._stale += 1
+            return lambda: stale
         if all(_identical(first, value) for value in present) and self.is_older(first):
             return lambda: first
         for absent in (UNBOUND, None):

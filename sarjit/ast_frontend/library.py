@@ -55,9 +55,8 @@ def is_pure(name: str) -> bool:
     if package == "builtins":
         return last in _PURE_BUILTINS
     has_effects = last.startswith(_IMPURE_PREFIXES) and last not in _PURE_GETTERS
-    return name.partition(".")[0] in _PURE and not (
-        has_effects or name.startswith(_IMPURE_PACKAGES)
-    )
+    has_effects = has_effects or name.startswith(_IMPURE_PACKAGES) or "rand" in last
+    return name.partition(".")[0] in _PURE and not has_effects
 
 
 class _Table:

@@ -5,6 +5,7 @@ Tuples, strings, slices and library objects such as `np.sin` stand for themselve
 
 import dataclasses
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any, Self
 
 from sarjit.ast_frontend.arrays import Stale
@@ -117,6 +118,16 @@ class Series(Extension):
         self.count = count
         self.item = item
         self.rolled = rolled  # whether it suits a run-time loop, as a range does and a tuple not
+
+
+def is_written(function: Any) -> bool:
+    """Whether a method is written in Python, and neither built in nor generated."""
+    if not isinstance(function, FunctionType):
+        return False
+    # A generated method is compiled outside its class, and named after it only later.
+    return function.__code__.co_qualname == function.__qualname__ or hasattr(
+        function, "__wrapped__"
+    )
 
 
 def describe(value: Any) -> str:

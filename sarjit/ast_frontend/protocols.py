@@ -46,9 +46,7 @@ def truth(value: Any) -> Number:
     if isinstance(value, Scalar | Array):
         host = value.host
         if isinstance(value, Array):
-            message = (
-                "the truth value of an array with {0} elements is ambiguous: use any() or all()"
-            )
+            message = "the truth value of an array of {0} elements is ambiguous: use any or all"
             check(value.size == 1, ValueError, message, value.size)
             value = value.load((0,) * value.ndim)
         result = weaken(cast(value, BOOL))
@@ -73,7 +71,9 @@ def plain(value: Any) -> Any:
         return admit(host)
     if isinstance(value, ListValue) and isinstance(value.contents, Rows):
         columns = value.contents.columns()
-        return call("numpy.stack", columns, 1) if value.contents.item.container else columns[0]
+        if value.contents.item.container:
+            return call("numpy.stack", columns, 1)
+        return columns[0].copy()
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _as_array(value).copy()
     if isinstance(value, HostObject) and is_number(value.example):

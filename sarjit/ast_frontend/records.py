@@ -2,20 +2,14 @@
 
 import dataclasses
 import inspect
-from types import FunctionType
 from typing import Any
 
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
-from sarjit.ast_frontend.objects import Record
+from sarjit.ast_frontend.objects import Record, is_written
 from sarjit.ast_frontend.stage import stage
-
-
-def is_written(function: Any) -> bool:
-    """Whether a method is a user's own Python, and neither built in nor generated."""
-    return isinstance(function, FunctionType) and function.__code__.co_filename != "<string>"
 
 
 def field_names(kind: HostValue) -> tuple[str, ...]:

@@ -48,9 +48,7 @@ class Item:
             return None
         fields = []
         for column in zip(*parts, strict=True):
-            if not all(
-                is_number(v) or (isinstance(v, Array) and is_static(v.shape)) for v in column
-            ):
+            if not all(map(_has_fixed_shape, column)):
                 return None
             if doubt := next(filter(None, (getattr(v, "doubt", None) for v in column)), None):
                 raise doubt
@@ -60,6 +58,10 @@ class Item:
             dtype = np.result_type(*map(sample, column))
             fields.append(Field(dtype, shapes.pop(), all(map(is_weak, column))))
         return Item(tuple(fields), containers[0])
+
+
+def _has_fixed_shape(value: Any) -> bool:
+    return is_number(value) or (isinstance(value, Array) and is_static(value.shape))
 
 
 def _opened(item: Any) -> tuple[type | None, tuple[Any, ...]]:

@@ -191,11 +191,9 @@ def assume(value: Number, low: int, high: int) -> Number:
         least, greatest = full_range(value.dtype)
         if least <= low and high <= greatest:
             least, greatest = bounds(value)
-            if max(low, least) <= min(high, greatest):
-                stage().graph.block.known["bounds", value.node] = (
-                    max(low, least),
-                    min(high, greatest),
-                )
+            low, high = max(low, least), min(high, greatest)
+            if low <= high:
+                stage().graph.block.known["bounds", value.node] = low, high
     return value
 
 

@@ -20,6 +20,7 @@ Definition = ast.FunctionDef | ast.Lambda
 
 # How many versions of one file are kept for kernels that outlive an edit of it.
 KEPT_VERSIONS = 8
+_TELLING_OPCODES = ("LOAD", "STORE", "RETURN", "BINARY", "COMPARE", "IS", "CONTAINS")
 _versions: dict[str, collections.deque[list[str]]] = {}
 
 
@@ -107,9 +108,7 @@ def _find(source: Source, code: CodeType) -> Definition | None:
     rewritten = any(name.startswith("@py") for name in _names(code))
     asserts = [n for n in ast.walk(node) if rewritten and isinstance(n, ast.Assert)]
     skipped = {line for n in asserts for line in range(n.lineno, (n.end_lineno or n.lineno) + 1)}
-    rivals = (
-        c for c in codes if (c.co_name, c.co_firstlineno) == (code.co_name, code.co_firstlineno)
-    )
+    rivals = (rival for rival in codes if rival.co_firstlineno == code.co_firstlineno)
     loaded = _summary(code, skipped)
     return node if any(_summary(rival, skipped) == loaded for rival in rivals) else None
 
@@ -144,9 +143,7 @@ def _summary(code: CodeType, skipped: set[int]) -> set[Any]:
         elif span and span.lineno not in skipped and value is not None:
             if "JUMP" in name and "IF" in name and not skipped:
                 summary.add((span.lineno, name.rpartition("IF")[2]))
-            elif name.startswith(
-                ("LOAD", "STORE", "RETURN", "BINARY", "COMPARE", "IS", "CONTAINS")
-            ):
+            elif name.startswith(_TELLING_OPCODES):
                 text = sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
                 summary.add((span.end_lineno, span.end_col_offset, str(text)))
     return summary

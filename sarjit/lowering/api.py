@@ -263,9 +263,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def broadcast_to(array: Array, shape: Shape) -> Array:
     """A view of `shape`. Extra leading axes of size 1 are dropped, as in a store."""
-    message = (
-        f"could not broadcast an array of shape {show_shape(array.shape)} to {show_shape(shape)}"
-    )
+    message = f"could not broadcast from shape {show_shape(array.shape)} to {show_shape(shape)}"
     walks = []
     for axis, have in enumerate(array.shape, len(shape) - array.ndim):
         if axis >= 0 and same(have, shape[axis]):

@@ -183,9 +183,9 @@ def truncated_remainder(a: Number, b: Number) -> Number:
 
 
 def _needs_correction(rest: Number, b: Number) -> Number:
-    return (
-        rest < 0 if kind(b) != "f" and bounds(b)[0] > 0 else (rest != 0) & ((rest < 0) != (b < 0))
-    )
+    if kind(b) != "f" and bounds(b)[0] > 0:
+        return rest < 0
+    return (rest != 0) & ((rest < 0) != (b < 0))
 
 
 def remainder(a: Number, b: Number) -> Number:
@@ -239,9 +239,9 @@ def bitwise_and(a: Number, b: Number) -> Number:
 
 
 def bitwise_or(a: Number, b: Number) -> Number:
-    return (
-        _logical("arith.ori", a, b, decided_by=True) if kind(a) == "b" else emit("arith.ori", a, b)
-    )
+    if kind(a) == "b":
+        return _logical("arith.ori", a, b, decided_by=True)
+    return emit("arith.ori", a, b)
 
 
 def _logical(name: str, a: Number, b: Number, decided_by: bool) -> Number:
@@ -282,9 +282,7 @@ def compare(relation: str, a: Number, b: Number) -> Number:
         if relation in ("eq", "ne"):
             equal = (a.real == b.real) & (a.imag == b.imag)
             return equal if relation == "eq" else negate(equal)
-        ordered = (
-            compare(relation[0] + "t", a.real, b.real) & (a.imag == a.imag) & (b.imag == b.imag)
-        )
+        ordered = compare(relation[0] + "t", a.real, b.real) & ~is_nan(a) & ~is_nan(b)
         return ordered | (a.real == b.real) & compare(relation, a.imag, b.imag)
     if kind(a) == "f":
         return emit("arith.cmpf", a, b, dtype=BOOL, predicate=_FLOAT[relation])

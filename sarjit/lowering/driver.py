@@ -156,6 +156,5 @@ def _describe(value: Any) -> str:
         return f"{value.dtype}[{', '.join(map(str, value.shape))}]{layout}"
     if value is None or isinstance(value, str):
         return repr(value)
-    return (
-        _signature(value, {}) if type(value) is tuple and len(value) <= 8 else type(value).__name__
-    )
+    is_short_tuple = type(value) is tuple and len(value) <= 8
+    return _signature(value, {}) if is_short_tuple else type(value).__name__

@@ -30,9 +30,9 @@ def imported(name: str) -> Any:
     """The module, or the attribute of one, that a dotted name means now."""
     parent, _, last = name.rpartition(".")
     owner = imported(parent) if parent else None
-    return (
-        getattr(owner, last) if parent and hasattr(owner, last) else importlib.import_module(name)
-    )
+    if parent and hasattr(owner, last):
+        return getattr(owner, last)
+    return importlib.import_module(name)
 
 
 resolve = functools.cache(imported)

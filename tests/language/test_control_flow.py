@@ -136,6 +136,9 @@ def test_lists_that_loops_fill():
         squares = np.array([(row * row).sum() for row in x])
         energy = sum(x[i, 0] ** 2 for i in range(len(x)))
         odd = [i for i in range(len(x)) if x[i, 0] > 0]
+        centred = np.asarray(lines)
+        centred -= centred.mean()
+        squares[0] = centred[0, 0]
         return np.stack(lines), np.vstack(lines), peaks, np.array(values), squares, energy, odd
 
     agrees(collect, random((20, 5)))

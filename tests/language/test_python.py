@@ -123,6 +123,7 @@ def test_import_spellings():
         import numpy.fft
 
         with np.errstate(divide="ignore"):
+            x = x / np.iinfo(np.int16).max
             return forward(x) * pi + numpy.fft.ifft(x) * root(2) + np.finfo(x.dtype).eps
 
     agrees(spelled, random(4))

@@ -257,11 +257,7 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     check(step != 0, ZeroDivisionError, "division by zero")
     if natural == INT64:
         start, stop, step = (call("builtins.int", limit) for limit in limits)
-        count = (
-            -((start - stop) // step)
-            if isinstance(step, Scalar) or step < 0
-            else (stop - start + step - 1) // step
-        )
+        count = -((start - stop) // step)
     else:
         count = call("math.ceil", (stop - start) / step)
     dtype = supported(natural if dtype is None else dtype)
@@ -300,11 +296,9 @@ def linspace(
         return call("numpy.floor", value) if dtype.kind in "iu" else value
 
     samples = generate((*shape[:axis], count, *shape[axis:]), dtype, element)
-    return (
-        (samples, call("numpy.multiply", step, select(divisions > 0, 1, math.nan)))
-        if retstep
-        else samples
-    )
+    if retstep:
+        return samples, step * select(divisions > 0, 1, math.nan)
+    return samples
 
 
 @declare("numpy.logspace", composed=True)

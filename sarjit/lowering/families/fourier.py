@@ -230,9 +230,8 @@ def packed_irfft(x: Any, n: Any = None, axis: Any = -1, overwrite_x: Any = False
 
     def element(index: Index) -> Number:
         i = index[axis]
-        real, imag = (
-            packed.load(replaced(index, axis, k)) for k in (select(i > 0, 2 * i - 1, 0), 2 * i)
-        )
+        real = packed.load(replaced(index, axis, select(i > 0, 2 * i - 1, 0)))
+        imag = packed.load(replaced(index, axis, 2 * i))
         return make_complex(real, select(i > 0, imag, 0))
 
     half = generate(replaced(x.shape, axis, n // 2 + 1), _complex(packed).dtype, element)

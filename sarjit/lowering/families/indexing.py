@@ -274,13 +274,9 @@ def _in_mode(indices: Any, n: Int, mode: str) -> Any:
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     indices = call("numpy.astype", operand(indices), INT64, casting="same_kind", copy=False)
-    return (
-        indices
-        if mode == "raise"
-        else indices % n
-        if mode == "wrap"
-        else call("numpy.clip", indices, 0, n - 1)
-    )
+    if mode == "clip":
+        return call("numpy.clip", indices, 0, n - 1)
+    return indices % n if mode == "wrap" else indices
 
 
 @declare("numpy.take")

@@ -60,17 +60,16 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     shifts, axes = _sequence(shift), _sequence(axis)
     count = max(len(shifts), len(axes))
     totals: list[Int] = [0] * a.ndim
-    for each, amount in zip(
-        *(s * count if len(s) == 1 else s for s in (axes, shifts)), strict=True
-    ):
+    axes, shifts = (each * count if len(each) == 1 else each for each in (axes, shifts))
+    for each, amount in zip(axes, shifts, strict=True):
         totals[axis_of(each, a.ndim)] += call("builtins.int", amount)
     offsets = [-total % select(n == 0, 1, n) for total, n in zip(totals, a.shape, strict=True)]
 
     def source(i: Int, offset: Int, n: Int) -> Int:
         moved = i + offset
-        return (
-            i if same(offset, 0) else assume(select(moved < n, moved, moved - n), 0, bounds(n)[1])
-        )
+        if same(offset, 0):
+            return i
+        return assume(select(moved < n, moved, moved - n), 0, bounds(n)[1])
 
     return generate(
         a.shape,
@@ -213,9 +212,8 @@ def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = 
         message = f"all the arrays must have the same shape, except along axis {axis}"
         for piece in pieces:
             check(piece.ndim == pieces[0].ndim, ValueError, message)
-            for have, need in zip(
-                *(replaced(p.shape, axis) for p in (piece, pieces[0])), strict=True
-            ):
+            others = replaced(piece.shape, axis), replaced(pieces[0].shape, axis)
+            for have, need in zip(*others, strict=True):
                 check(have == need, ValueError, message)
         result = _joined(pieces, axis, result_type(*pieces) if dtype is None else dtype)
     return delivered(result, out)

@@ -18,9 +18,9 @@ from sarjit.ast_frontend.objects import (
     Maybe,
     Record,
     definite,
+    is_written,
 )
 from sarjit.ast_frontend.protocols import entries, items, kind_of, plain, truth
-from sarjit.ast_frontend.records import is_written
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
 from sarjit.ast_frontend.setup import defer
 from sarjit.lowering.api import (
@@ -101,16 +101,12 @@ def _python_arithmetic(name: str, operands: Any, result: np.dtype[Any], checked:
 
 
 def _checked_power(base: Number, exponent: Number, dtype: np.dtype[Any]) -> np.dtype[Any]:
-    check(
-        (base != 0) | (exponent >= 0), ZeroDivisionError, "0 cannot be raised to a negative power"
-    )
+    negative = exponent < 0
+    check((base != 0) | negate(negative), ZeroDivisionError, "0 raised to a negative power")
     if dtype == INT64:
-        negative = exponent < 0
         if not isinstance(negative, Scalar) or negative.host:
             return FLOAT64 if negative else INT64
-        check(
-            exponent >= 0, ValueError, "in a kernel an int to a negative power needs a float base"
-        )
+        check(exponent >= 0, ValueError, "a negative power needs a float base in a kernel")
     elif dtype_of(exponent).kind == "f":
         is_real_power = (base < 0) & (exponent % 1 > 0)
         message = "a negative number to a fractional power needs a complex base in a kernel"
@@ -140,39 +136,37 @@ def _is_numeric(value: Any) -> bool:
 
 def _operate(name: str, *operands: Any) -> Any:
     # An IntEnum, say, counts as its number.
-    operands = tuple(
-        plain(v) if issubclass(kind_of(v), int | float) else definite(v) for v in operands
-    )
-    if all(map(_is_numeric, operands)):
-        return _arithmetic(name, *operands, checked=True)
-    a, b = operands[0], operands[-1]
+    values = [plain(v) if issubclass(kind_of(v), int | float) else definite(v) for v in operands]
+    if all(map(_is_numeric, values)):
+        return _arithmetic(name, *values, checked=True)
+    first, method = values[0], f"__{name.rstrip('_')}__"
+    if isinstance(first, Record | HostObject) and is_written(getattr(kind_of(first), method, None)):
+        return stage().dispatch(attribute(first, method), tuple(values[1:]), {})
+    result = _on_containers(name, *values) if len(values) == 2 else NotImplemented
+    if result is not NotImplemented:
+        return result
+    others = [value for value in values if not _is_numeric(value)]
+    is_numpy = any(_is_numeric(value) and not is_weak(value) for value in values)
+    if is_numpy and all(_is_sequence(value) or isinstance(value, range) for value in others):
+        return _arithmetic(name, *plain(values))
+    message = f"unsupported operand types for {method}: {' and '.join(map(describe, values))}"
+    python_refuses = all(value is None or isinstance(value, str) for value in others)
+    raise TypeError(message) if python_refuses else CompileError(message)
+
+
+def _on_containers(name: str, a: Any, b: Any) -> Any:
     if isinstance(a, str | Deferred) and name in ("add", "mod"):
         return defer(f"{{}} {_BINARY[name][0]} {{}}", a, b)
-    method = f"__{name.rstrip('_')}__"
-    if isinstance(a, Record | HostObject) and is_written(getattr(kind_of(a), method, None)):
-        return stage().dispatch(attribute(a, method), operands[1:], {})
-    if name in ("eq", "ne") and not any(isinstance(value, Array) for value in operands):
+    if name in ("eq", "ne") and not (isinstance(a, Array) or isinstance(b, Array)):
         return _equal(a, b) if name == "eq" else negate(_equal(a, b))
-    if name == "mul" and any(map(_is_sequence, operands)) and any(map(is_number, operands)):
-        sequence, count = (a, b) if _is_sequence(a) else (b, a)
-        return _like(sequence, items(sequence) * operator.index(count))
-    if name == "or_" and all(issubclass(kind_of(value), Mapping) for value in operands):
-        return DictValue(entries(a) | entries(b))
     if name == "add" and _is_sequence(a) and _is_sequence(b):
         return _like(a, items(a) + items(b))
-    is_numpy = any(_is_numeric(value) and not is_weak(value) for value in operands)
-    if is_numpy and all(
-        _is_numeric(v) or _is_sequence(v) or isinstance(v, range) for v in operands
-    ):
-        return _arithmetic(name, *plain(operands))
-    error = (
-        CompileError
-        if any(isinstance(v, HostObject) or _is_sequence(v) for v in operands)
-        else TypeError
-    )
-    raise error(
-        f"unsupported operand types for {name.rstrip('_')}: {' and '.join(map(describe, operands))}"
-    )
+    if name == "or_" and all(issubclass(kind_of(value), Mapping) for value in (a, b)):
+        return DictValue(entries(a) | entries(b))
+    for sequence, count in ((a, b), (b, a)):
+        if name == "mul" and _is_sequence(sequence) and is_number(count):
+            return _like(sequence, items(sequence) * operator.index(count))
+    return NotImplemented
 
 
 def _like(sequence: Any, contents: list[Any]) -> Any:
@@ -182,17 +176,15 @@ def _like(sequence: Any, contents: list[Any]) -> Any:
 def _equal(a: Any, b: Any) -> Number:
     if _is_sequence(a) and _is_sequence(b):
         left, right = items(a), items(b)
-        equal = len(left) == len(right) and issubclass(kind_of(a), list) == issubclass(
-            kind_of(b), list
-        )
+        are_lists = {issubclass(kind_of(value), list) for value in (a, b)}
+        equal = len(left) == len(right) and len(are_lists) == 1
         for pair in zip(left, right, strict=False):
             equal = equal & truth(call("operator.eq", *pair))
         return equal
     if all(is_plain(value) or name_of(value) for value in (a, b)):
         return a == b
-    if any(value is None or isinstance(value, str) for value in (a, b)) and any(
-        map(is_number, (a, b))
-    ):
+    is_not_number = any(value is None or isinstance(value, str) for value in (a, b))
+    if is_not_number and (is_number(a) or is_number(b)):
         return False
     raise CompileError(f"{describe(a)} and {describe(b)} cannot be compared in a kernel")
 
@@ -278,8 +270,6 @@ def contains(container: Any, item: Any) -> Any:
         on_grid = (item - container.start) % container.step == 0
         return weaken((item >= ends[0]) & (item <= ends[1]) & on_grid)
     found: Number = False
-    for member in (
-        entries(container) if issubclass(kind_of(container), Mapping) else items(container)
-    ):
+    for member in items(container):
         found = found | truth(call("operator.eq", member, item))
     return found

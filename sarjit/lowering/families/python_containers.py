@@ -26,9 +26,10 @@ from sarjit.ast_frontend.objects import (
     Series,
     cannot_change,
     definite,
+    is_written,
 )
 from sarjit.ast_frontend.protocols import entries, items, iterate, kind_of, plain
-from sarjit.ast_frontend.records import field_names, is_written
+from sarjit.ast_frontend.records import field_names
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.scopes import Closure
 from sarjit.ast_frontend.setup import call_template, compose, defer
@@ -116,10 +117,9 @@ def setitem(owner: Any, key: Any, value: Any) -> None:
         _store_in_rows(owner, key, value)
     elif isinstance(owner, ListValue):
         with _edited(owner) as contents:
-            is_slice = isinstance(key, slice)
-            contents[_constant_slice(key) if is_slice else key] = (
-                items(value) if is_slice else value
-            )
+            if isinstance(key, slice):
+                key, value = _constant_slice(key), items(value)
+            contents[key] = value
     elif _is_mapping(owner):
         owner.store(dict_key(key), value)
     else:
@@ -315,13 +315,7 @@ def _type_of(value: Any) -> Any:
         return admit(value.kind)
     if isinstance(value, Scalar):
         return type(sample(value))
-    return (
-        np.ndarray
-        if isinstance(value, Array)
-        else str
-        if isinstance(value, Deferred)
-        else kind_of(value)
-    )
+    return {Array: np.ndarray, Deferred: str}.get(type(value), kind_of(value))
 
 
 raw("builtins.type")(lambda value, /: _type_of(value))
@@ -333,11 +327,10 @@ def isinstance_(value: Any, kinds: Any, /) -> Any:
         return branch(
             value.present, lambda: isinstance_(value.value, kinds), lambda: isinstance_(None, kinds)
         )
-    host = (
-        compose("issubclass({}, {})", [_type_of(value), kinds])
-        if value is not None
-        else compose("isinstance(None, {})", [kinds])
-    )
+    if value is None:
+        host = compose("isinstance(None, {})", [kinds])
+    else:
+        host = compose("issubclass({}, {})", [_type_of(value), kinds])
     return host is not None and stage().host.specialise(host)
 
 

@@ -52,9 +52,9 @@ def range_(*limits: Any) -> Any:
         value = start + k * step
         if bounds(step)[0] > 0:
             assume(value, bounds(start)[0], bounds(stop)[1] - 1)
-        return (
-            assume(value, bounds(stop)[0] + 1, bounds(start)[1]) if bounds(step)[1] < 0 else value
-        )
+        if bounds(step)[1] < 0:
+            assume(value, bounds(stop)[0] + 1, bounds(start)[1])
+        return value
 
     return Series(call("builtins.max", count, 0), item)
 

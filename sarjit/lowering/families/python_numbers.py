@@ -157,11 +157,8 @@ def _real_function(ufunc: str, *arguments: Any) -> Number:
     if ufunc in _DOMAINS:
         check(negate(_DOMAINS[ufunc](*values)), ValueError, "math domain error")
     if ufunc in ("exp", "exp2", "expm1", "sinh", "cosh", "power"):
-        overflows = (
-            call("numpy.isinf", result)
-            & call("numpy.isfinite", x)
-            & call("numpy.isfinite", values[-1])
-        )
+        finite = call("numpy.isfinite", x) & call("numpy.isfinite", values[-1])
+        overflows = finite & call("numpy.isinf", result)
         check(negate(overflows), OverflowError, "math range error")
     return weaken(result)
 

@@ -200,8 +200,8 @@ def mean(
     return delivered(call("numpy.astype", result, total.dtype, copy=False), out)
 
 
-@declare("numpy.var")
-def var(
+def _spread(
+    finish: str,
     a: Any,
     axis: Any = None,
     dtype: Any = None,
@@ -216,23 +216,12 @@ def var(
     real, imag = call("numpy.real", deviation), call("numpy.imag", deviation)
     power = real * real + imag * imag if deviation.dtype.kind == "c" else real * real
     total = reduce("add", power, axis, dtype, None, keepdims, None, where)
-    return delivered(
-        _divided(total, call("numpy.maximum", _included(a, axis, keepdims, where) - ddof, 0)), out
-    )
+    freedom = call("numpy.maximum", _included(a, axis, keepdims, where) - ddof, 0)
+    return call(f"numpy.{finish}", _divided(total, freedom), out=out)
 
 
-@declare("numpy.std")
-def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    *,
-    where: Any = True,
-) -> Any:
-    return call("numpy.sqrt", var(a, axis, dtype, None, ddof, keepdims, where=where), out=out)
+declare("numpy.var")(functools.partial(_spread, "positive"))
+declare("numpy.std")(functools.partial(_spread, "sqrt"))
 
 
 def _skipping_nan(name: str, a: Any, axis: Any = None, **keywords: Any) -> Any:

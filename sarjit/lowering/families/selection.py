@@ -115,12 +115,10 @@ def nan_to_num(
 
     def element(value: Number) -> Number:
         dtype = dtype_of(value)
+        if dtype.kind == "c":
+            return make_complex(element(value.real), element(value.imag))
         if dtype.kind != "f":
-            return (
-                make_complex(element(value.real), element(value.imag))
-                if dtype.kind == "c"
-                else value
-            )
+            return value
         high = cast(np.finfo(dtype).max if posinf is None else posinf, dtype)
         low = cast(np.finfo(dtype).min if neginf is None else neginf, dtype)
         finite = select(value == np.inf, high, select(value == -np.inf, low, value))
@@ -153,13 +151,12 @@ def isin(element: Any, test_elements: Any) -> Any:
 @declare("numpy.copyto", spelling="")
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     src = operand(src)
-    if not np.can_cast(
-        result_type(src, dst) if is_weak(src) else dtype_of(src), dst.dtype, casting
-    ):
+    source = result_type(src, dst) if is_weak(src) else dtype_of(src)
+    if not np.can_cast(source, dst.dtype, casting):
         raise TypeError(f"Cannot cast from {dtype_of(src)} to {dst.dtype} by the rule {casting!r}")
-    dst[...] = (
-        src if where is True else call("numpy.where", where, as_array(src).copy(dst.dtype), dst)
-    )
+    if where is not True:
+        src = call("numpy.where", where, as_array(src).copy(dst.dtype), dst)
+    dst[...] = src
 
 
 @declare("numpy.putmask", spelling="")

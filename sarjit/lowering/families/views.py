@@ -45,7 +45,7 @@ from sarjit.lowering.api import (
     supported,
     valid_shape,
 )
-from sarjit.lowering.families.creation import is_contiguous, layout
+from sarjit.lowering.families.creation import is_contiguous, layout, zeros_like
 
 
 def _read_only(array: Array, reason: bool | str = True) -> Array:
@@ -106,11 +106,7 @@ def imag(val: Any, /) -> Any:
     if is_number(val):
         return val.imag
     is_complex = val.dtype.kind == "c"
-    return (
-        dataclasses.replace(val, part=1)
-        if is_complex
-        else _read_only(call("numpy.zeros_like", val))
-    )
+    return dataclasses.replace(val, part=1) if is_complex else _read_only(zeros_like(val))
 
 
 @declare("numpy.transpose")
@@ -155,9 +151,8 @@ def _with_other_ones(a: Array, new: Shape) -> Array | None:
     """The view of `new` shape, if that only adds and removes axes of size 1."""
     kept = [axis for axis, count in enumerate(new) if not same(count, 1)]
     own = [axis for axis, count in enumerate(a.shape) if not same(count, 1)]
-    if len(kept) != len(own) or not all(
-        same(new[k], a.shape[o]) for k, o in zip(kept, own, strict=True)
-    ):
+    sizes = [new[axis] for axis in kept], [a.shape[axis] for axis in own]
+    if len(kept) != len(own) or not all(map(same, *sizes)):
         return None
     return a.view(new, [along(kept[own.index(k)]) if k in own else Walk() for k in range(a.ndim)])
 
@@ -182,9 +177,8 @@ def _strides_as_view(a: Array, new: Shape) -> tuple[int, ...] | None:
     if not is_static((*a.shape, *new)):
         return row_major(new) if is_contiguous(a, tuple(range(a.ndim))) else None
     try:
-        return (
-            as_strided(np.empty(1, np.uint8), a.shape, a.strides).reshape(new, copy=False).strides
-        )
+        stand_in = as_strided(np.empty(1, np.uint8), a.shape, a.strides)
+        return stand_in.reshape(new, copy=False).strides
     except ValueError:
         return None
 
