@@ -303,6 +303,8 @@ def index_nodes(index: Sequence[Int]) -> list[Node]:
 def load(tensor: Node, index: Index) -> Number:
     if tensor.constant is not None:
         return tensor.constant
+    if 0 in tensor.type.shape:
+        return tensor.type.dtype.type(0)
     node = stage().graph.pure("sar.load", [tensor, *index_nodes(index)], tensor.type.dtype)
     node.bounds, node.imaginary = tensor.bounds, tensor.imaginary
     return number(node)
@@ -373,10 +375,17 @@ def generate(
         limits = bounds(value) if np.issubdtype(dtype, np.integer) else None
     stored = [shape[axis] for axis in order]
     sizes = index_nodes([size for size in stored if isinstance(size, Scalar)])
-    (tensor,) = graph.add("sar.map", sizes, [tensor_type(dtype, stored)], [block])
-    tensor.constant = node_of(value).constant
-    tensor.bounds, tensor.imaginary = limits, is_imaginary(value)
-    return Array.of(tensor, shape, order)
+    # Sharing equal maps is what lets `y[x > 0] = x[x > 0]` be seen to use one mask.
+    type = tensor_type(dtype, stored)
+    key = (type, *sizes, block.contents({}))
+
+    def new_map() -> Node:
+        (tensor,) = graph.add("sar.map", sizes, [type], [block])
+        tensor.constant = node_of(value).constant
+        tensor.bounds, tensor.imaginary = limits, is_imaginary(value)
+        return tensor
+
+    return Array.of(graph.once(key, new_map), shape, order)
 
 
 def scatter(

@@ -74,6 +74,18 @@ class Block:
         self.arguments.append(Node(type))
         return self.arguments[-1]
 
+    def contents(self, local: dict[Node, int]) -> Hashable:
+        """Equal for two blocks that compute the same. `local` numbers the nodes inside."""
+        described = []
+        local.update({node: len(local) + k for k, node in enumerate(self.arguments)})
+        for op in self.ops:
+            operands = tuple(local.get(node, node) for node in op.operands)
+            regions = tuple(block.contents(local) for block in op.regions)
+            local.update({node: len(local) + k for k, node in enumerate(op.results)})
+            types = tuple(node.type for node in op.results)
+            described.append((op.name, operands, regions, types, *op.attributes.values()))
+        return tuple(described)
+
     def recall(self, key: Hashable) -> Any:
         block: Block | None = self
         while block:

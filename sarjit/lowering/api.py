@@ -81,6 +81,7 @@ from sarjit.ast_frontend.scalars import (
     within,
 )
 from sarjit.ast_frontend.stage import Declaration, call, stage
+from sarjit.lowering.masks import derive_twin
 
 __all__ = [
     "BOOL", "COMPLEX128", "DECLARATIONS", "FLOAT64", "INT64", "Array", "CompileError", "Element",
@@ -288,11 +289,14 @@ def at(value: Any, index: Index) -> Number:
 
 def elementwise(function: Callable[..., Number], dtype: Any, *values: Any) -> Any:
     """`function` of each element of the broadcast operands. With no axes, it is a scalar."""
-    shape, operands = broadcast(*map(operand, values))
+    given = list(map(operand, values))
+    shape, operands = broadcast(*given)
     if not shape:
         return cast(function(*(at(value, ()) for value in operands)), supported(dtype))
     order = storage_order(*(value for value in operands if isinstance(value, Array)))
-    return generate(shape, dtype, lambda i: function(*(at(v, i) for v in operands)), order)
+    result = generate(shape, dtype, lambda i: function(*(at(v, i) for v in operands)), order)
+    derive_twin(result, function, given)
+    return result
 
 
 def array_op(name: str, array: Array, axis: int, dtype: Any = None, **attributes: Any) -> Array:

@@ -31,6 +31,7 @@ from sarjit.lowering.api import (
     stage,
     storage_order,
 )
+from sarjit.lowering.masks import Twin, note_twin, twin_of
 
 # A store to at least this share of a base rewrites all of it, because a map fuses with its
 # neighbours and a scatter does not. Below it, the traffic saved by updating in place wins.
@@ -60,8 +61,11 @@ def stored_value(value: Any, target: Array, shape: Shape) -> Any:
 
 def assign(target: Array, value: Any) -> None:
     """`target[...] = value`."""
-    value = stored_value(value, target, target.shape)
-    store(target, lambda index: at(value, index))
+    twin = twin_of(value)
+    source = stored_value(value, target, target.shape)
+    store(target, lambda index: at(source, index))
+    if twin and target.permutation == (0,) and same(target.size, value.size):
+        note_twin(target, Twin(twin.mask, twin.whole.copy(target.dtype)))
 
 
 def delivered(result: Any, out: Any) -> Any:

@@ -77,3 +77,12 @@ def test_every_op_has_a_position_and_helpers_have_call_sites():
     lines = lower(lambda z: helper(z), (Z,)).mlir.splitlines()
     assert all(__file__ in line for line in lines if " -> " in line and "func.func" not in line)
     assert any("complex.conj" in line and "callsite(" in line for line in lines)
+
+
+def test_a_masked_update_and_a_masked_mean_pick_no_elements():
+    def compress(z):
+        power = np.abs(z)
+        z[power > 1] /= np.sqrt(power[power > 1])
+        return power[power < 1].mean()
+
+    assert "?" not in ir(compress, Z)

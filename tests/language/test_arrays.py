@@ -132,6 +132,9 @@ def test_a_bad_index_raises():
     raises_alike(kernel, random(4), 0, np.array([0, -5]))
     raises_alike(lambda x: x[4], random(4))
     raises_alike(lambda x: x[1.0], random(4))
+    raises_alike(
+        agrees(lambda x, i: x[i[i > 0]], random(0), np.array([0])), random(0), np.array([1])
+    )
     raises_alike(lambda x, i: np.take_along_axis(x, i, 1), random((2, 4)), np.zeros((3, 1), int))
     raises_alike(lambda x: x[x[:3] > 0], random(4))
     raises_alike(lambda x: x[x > 0] + x[x < 9], random(6))
@@ -187,3 +190,30 @@ def test_fourier_transforms(dtype):
 
 def test_a_transform_of_a_length_that_depends_on_data():
     agrees(lambda x: np.fft.ifft(np.fft.fftshift(np.fft.rfft(x[x > 0]))), random(20))
+
+
+def test_arithmetic_on_masked_elements():
+    def masked(x, n):
+        m, y = x > 0, np.zeros_like(x, np.float32)
+        picked = x[m]
+        y[m] = np.sqrt(picked) + n[m]
+        x[m] = 0
+        picked *= 2
+        y[x < -0.5] += x[x < -0.5] / np.ones(1)
+        n[n > 0] = 2 ** n[n > 0] + n[n > 0] ** n[n > 0]
+        y.T[m.T] -= picked
+        y[m] = picked - x.T[m.T] + y.T[m.T]
+        first = picked.copy()
+        first[0] = 9
+        m[0] = True
+        return (
+            y,
+            picked.std(),
+            picked.max(),
+            n[m].min(),
+            (picked > 1).all(),
+            first.sum(),
+            x[m].prod(),
+        )
+
+    agrees(masked, random((5, 5)), random((5, 5), int))

@@ -8,6 +8,7 @@ from typing import Any
 
 from sarjit.ast_frontend.arrays import ravel, unravel
 from sarjit.ast_frontend.control import loop
+from sarjit.ast_frontend.scalars import node_of
 from sarjit.ast_frontend.setup import compose
 from sarjit.lowering.api import (
     BOOL,
@@ -21,13 +22,11 @@ from sarjit.lowering.api import (
     Shape,
     Walk,
     along,
-    array_op,
     as_array,
     assume,
     at,
     axis_of,
     bounds,
-    branch,
     broadcast,
     broadcast_to,
     call,
@@ -37,6 +36,7 @@ from sarjit.lowering.api import (
     declare,
     dtype_of,
     elementwise,
+    fold,
     generate,
     greatest,
     integer,
@@ -54,6 +54,7 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
+from sarjit.lowering.masks import Twin, note_twin, twin_of
 from sarjit.lowering.stores import assign, delivered, store, store_at, stored_value
 
 _NOT_AN_INDEX = (
@@ -65,7 +66,10 @@ _NOT_AN_INDEX = (
 def checked_index(i: Number, n: Int, axis: int) -> Int:
     """An index from 0 to below `n`, from one that may count from the end."""
     i = weaken(cast(i, INT64)) if isinstance(i, Scalar) else int(i)
-    ok = False if same(n, 0) else (i >= -n) & (i < n)
+    ok = (i >= -n) & (i < n)
+    if same(n, 0):
+        # An element's region is never run if there turn out to be no indices.
+        ok = Scalar(node_of(False)) if stage().in_element else False
     check(ok, IndexError, f"index {{0}} is out of bounds for axis {axis} with size {{1}}", i, n)
     return assume(select(ok, select(i < 0, i + n, i), 0), 0, bounds(n)[1] - 1)
 
@@ -200,21 +204,28 @@ class Selection:
         if not self.arrays:
             return self.view.load(()) if self.is_element else self.view
         shape, place = self.gather()
-        return generate(shape, self.view.dtype, lambda index: self.view.load(place(index)))
+        picked = generate(shape, self.view.dtype, lambda index: self.view.load(place(index)))
+        mask = self.arrays[0][1]
+        if mask.dtype == BOOL and mask.ndim == self.view.ndim:
+            note_twin(picked, Twin(mask.copy(), self.view.copy()))
+        return picked
 
     def write(self, value: Any) -> None:
         view = self.view
         if not self.arrays:
             return assign(view, value)
-        (first, entry), *others = self.arrays
-        is_one_mask = entry.dtype == BOOL and not others
-        if is_one_mask and is_number(value):
-            self.check_mask(first, entry)
-            value = stored_value(value, view, ())
-            return store(
-                view,
-                lambda i: select(entry.load(i[first : first + entry.ndim]), value, view.load(i)),
-            )
+        (first, mask), *others = self.arrays
+        is_one_mask = mask.dtype == BOOL and not others
+        twin = twin_of(value) if is_one_mask and mask.ndim == view.ndim else None
+        if (is_one_mask and is_number(value)) or (twin and twin.has_mask(mask.copy())):
+            self.check_mask(first, mask)
+            new = stored_value(twin.whole if twin else value, view, view.shape)
+
+            def element(index: Index) -> Number:
+                chosen = mask.load(index[first : first + mask.ndim])
+                return select(chosen, cast(at(new, index), view.dtype), view.load(index))
+
+            return store(view, element)
         shape, place = self.gather()
         value = stored_value(value, view, shape)
         store_at(view, shape, lambda index: (at(value, index), place(index)), unique=is_one_mask)
@@ -222,30 +233,29 @@ class Selection:
 
 @declare("numpy.flatnonzero")
 def flatnonzero(a: Any) -> Array:
-    a = as_array(a)
+    flags = as_array(a).copy(BOOL)
     # `x[m]` and `y[m]` then share one count, so that their sizes are known to agree.
-    key = ("nonzero", a.base.version, a.permutation or (a.walks, a.part))
-    tensor, total, count = stage().graph.once(key, lambda: _partitioned(a))
-    return Array.of(tensor, (total,)).view((count,), [along(0)])
+    key = ("nonzero", flags.base.version, flags.permutation)
+    tensor, count = stage().graph.once(key, lambda: _true_positions(flags))
+    return Array.of(tensor, (flags.size,)).view((count,), [along(0)])
 
 
-def _partitioned(a: Array) -> tuple[Any, Int, Int]:
-    """The flat positions of the true elements and then of the others, and how many are true."""
-    total = a.size
-    flags = generate((total,), INT64, lambda i: cast(a.load(unravel(i[0], a.shape)), BOOL))
-    ranks = array_op("sar.scan", flags, 0, kind="add")
-    count = branch(total > 0, lambda: weaken(ranks.load((total - 1,))), lambda: 0)
-    assume(count, 0, bounds(total)[1])
+def _true_positions(flags: Array) -> tuple[Any, Int]:
+    """A tensor that begins with the flat positions of the true elements, and their count."""
+    total = flags.size
+    flat = generate((total,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
 
-    def write(index: Index) -> tuple[Number, Index]:
-        (i,), rank = index, ranks.load(index)
-        return i, (select(flags.load(index) != 0, rank - 1, count + i - rank),)
+    def keep(i: Int, state: tuple[Any, Int]) -> tuple[Any, Int]:
+        # Storing every position, and moving on only after a true one, needs no branch.
+        positions, found = state
+        positions = scatter(positions, (), lambda _: (i, (found,)), unique=True)
+        return positions, found + weaken(cast(flat.load((i,)), INT64))
 
-    tensor = scatter(
-        generate((total,), INT64, lambda _: 0).base.version, (total,), write, unique=True
-    )
+    tensor, _ = fold(total, (generate((total,), INT64, lambda _: 0).base.version, 0), keep)
     tensor.bounds = 0, max(bounds(total)[1] - 1, 0)
-    return tensor, total, count
+    # Counted apart, since the count alone is often all that is used.
+    count = 0 if same(total, 0) else weaken(call("numpy.sum", flags))
+    return tensor, assume(count, 0, bounds(total)[1])
 
 
 @declare("numpy.nonzero")

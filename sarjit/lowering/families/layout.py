@@ -116,16 +116,21 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
 
     def element(index: Index) -> Number:
         inner = [i - before for i, (before, _) in zip(index, widths, strict=True)]
-        if repeats:
-            return a.load(
-                [_folded(mode, i, a.shape[k]) if k in padded else i for k, i in enumerate(inner)]
-            )
-        inside, border = True, values[0][0] if values else 0
+
+        def border() -> Number:
+            if repeats:
+                places = enumerate(zip(inner, a.shape, strict=True))
+                return a.load([_folded(mode, i, n) if k in padded else i for k, (i, n) in places])
+            value = values[0][0] if values else 0
+            for axis in padded:
+                value = select(inner[axis] >= a.shape[axis], values[axis][1], value)
+                value = select(inner[axis] < 0, values[axis][0], value)
+            return value
+
+        inside = True
         for axis in padded:
-            before, after = inner[axis] < 0, inner[axis] >= a.shape[axis]
             inside = inside & (inner[axis] >= 0) & (inner[axis] < a.shape[axis])
-            border = select(before, values[axis][0], select(after, values[axis][1], border))
-        return branch(inside, lambda: a.load(inner), lambda: border)
+        return branch(inside, lambda: a.load(inner), border)
 
     return generate(shape, a.dtype, element, storage_order(a))
 

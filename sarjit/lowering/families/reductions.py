@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import ravel
-from sarjit.ast_frontend.scalars import UINT64
+from sarjit.ast_frontend.scalars import UINT64, full_range
 from sarjit.lowering.api import (
     BOOL,
     INT64,
@@ -32,6 +31,7 @@ from sarjit.lowering.api import (
     storage_order,
     supported,
 )
+from sarjit.lowering.masks import twin_of
 from sarjit.lowering.stores import delivered
 
 # For each ufunc, the `kind` that combines booleans, signed numbers and unsigned ones.
@@ -69,8 +69,18 @@ def _finished(reduced: Array, axes: tuple[int, ...], keepdims: Any, out: Any) ->
     return delivered(scalarised(_with_axes(reduced, axes) if keepdims else reduced), out)
 
 
+def _neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
+    if ufunc not in ("minimum", "maximum"):
+        return dtype.type(getattr(np, ufunc).identity)
+    low, high = (-math.inf, math.inf) if dtype.kind == "f" else full_range(dtype)
+    return dtype.type(low if ufunc == "maximum" else high)
+
+
 def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> Array:
-    a, kind = _accumulator(ufunc, a, dtype)
+    twin = twin_of(a) if axes else None
+    a, kind = _accumulator(ufunc, twin.whole if twin else a, dtype)
+    if twin:
+        a, axes = call("numpy.where", twin.mask, a, _neutral(ufunc, a.dtype)), tuple(range(a.ndim))
     remaining = list(range(a.ndim))
     for axis in [axis for axis in reversed(storage_order(a)) if axis in axes]:
         a = array_op("sar.reduce", a, remaining.index(axis), kind=kind)
@@ -156,14 +166,22 @@ def _position_of(
     axes = axes_of(None if axis is None else axis_of(axis, a.ndim), a.ndim)
     count = _count(a, axes)
     check(count > 0, ValueError, f"attempt to get arg{ufunc[:3]} of an empty sequence")
+    if len(axes) > 1:
+        # Finding the row first reads the array once instead of twice.
+        row = _position_of(ufunc, _reduced(ufunc, a, axes[1:]))
+        place = row * _count(a, axes[1:]) + _position_of(ufunc, a.row(row))
+        return _finished(as_array(place), axes, keepdims, out)
     extreme = broadcast_to(_with_axes(_reduced(ufunc, a, axes), axes), a.shape)
 
     def element(index: Index) -> Number:
-        value = a.load(index)
-        place = ravel(tuple(index[k] for k in axes), tuple(a.shape[k] for k in axes))
-        return select((value == extreme.load(index)) | call("numpy.isnan", value), place, count - 1)
+        value, place = a.load(index), index[axes[0]] if axes else 0
+        is_extreme = (value == extreme.load(index)) | call("numpy.isnan", value)
+        return select(is_extreme, place, count - 1)
 
-    first = _reduced("minimum", generate(a.shape, INT64, element, storage_order(a)), axes)
+    # Twice as many narrow positions fit in a vector.
+    narrow = np.int32 if bounds(count)[1] < 1 << 31 else INT64
+    places = generate(a.shape, narrow, element, storage_order(a))
+    first = _reduced("minimum", places, axes).copy(INT64)
     first.base.version.bounds = 0, bounds(count)[1] - 1
     return _finished(first, axes, keepdims, out)
 

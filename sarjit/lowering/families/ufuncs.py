@@ -36,7 +36,8 @@ from sarjit.lowering.api import (
     supported,
 )
 from sarjit.lowering.arithmetic import kind, like
-from sarjit.lowering.stores import convert, store
+from sarjit.lowering.masks import twin_of
+from sarjit.lowering.stores import assign, convert, store
 
 Rule = Callable[..., Any]
 
@@ -244,6 +245,9 @@ def _store_result(target: Array, rule: Rule, inputs: list[Any], where: Any) -> A
     shape, _ = broadcast(target, *inputs)
     if len(shape) > target.ndim:
         raise ValueError("the output operand has fewer axes than the broadcast shape")
+    if where is True and twin_of(target):
+        assign(target, elementwise(rule, target.dtype, *inputs))
+        return target
     mask, *operands = (
         broadcast_to(value, target.shape) if isinstance(value, Array) else value
         for value in (operand(where), *inputs)
