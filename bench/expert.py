@@ -9,7 +9,8 @@ import os
 import numba
 import numpy as np
 
-from sarjit.imaging.stripmap import C, Radar
+from sarjit.imaging import Radar
+from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 
 # An L-band satellite like ALOS.
 RADAR = Radar(1.27e9, 32e6, 2155.172, -1.037e12, 27e-6, 843014.0, 7072.0, 0.0)

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sarjit.imaging.stripmap import Array, C, Radar, chirp_centre_delays, chirp_scaling
+from sarjit.imaging.stripmap import Radar, chirp_centre_delays, chirp_scaling
+from sarjit.signal.primitives import Array
+from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 
 RADAR = Radar(
     carrier=5.3e9,

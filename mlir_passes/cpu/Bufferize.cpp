@@ -73,29 +73,35 @@ void writeInPlace(Operation *op) {
   op->erase();
 }
 
-// The allocation that `buffer` is, or is likely to be after the loops that carry it.
-AllocOp originOf(Value buffer) {
-  while (auto result = dyn_cast<OpResult>(buffer)) {
-    Operation *op = result.getOwner();
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      buffer = loop.getInitArgs()[result.getResultNumber()];
-    else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
-      auto init =
-          llvm::find_if(loop.getInits(), [&](Value v) { return v.getType() == buffer.getType(); });
-      if (init == loop.getInits().end())
-        break;
-      buffer = *init;
-    } else
-      return dyn_cast<AllocOp>(op);
+// The allocations that `buffer` is, or is likely to be after the loops that carry it. At most one
+// of them runs.
+SmallVector<AllocOp> originsOf(Value buffer) {
+  auto result = dyn_cast<OpResult>(buffer);
+  Operation *op = buffer.getDefiningOp();
+  if (auto loop = dyn_cast_or_null<scf::ForOp>(op))
+    return originsOf(loop.getInitArgs()[result.getResultNumber()]);
+  if (auto loop = dyn_cast_or_null<scf::WhileOp>(op))
+    for (Value init : loop.getInits())
+      if (init.getType() == buffer.getType())
+        return originsOf(init);
+  if (auto branch = dyn_cast_or_null<scf::IfOp>(op)) {
+    SmallVector<AllocOp> origins;
+    for (scf::YieldOp yield : {branch.thenYield(), branch.elseYield()})
+      for (AllocOp origin : originsOf(yield.getOperand(result.getResultNumber())))
+        if (branch->isAncestor(origin))
+          origins.push_back(origin);
+    return origins;
   }
-  return {};
+  return SmallVector<AllocOp>(isa_and_nonnull<AllocOp>(op), dyn_cast_or_null<AllocOp>(op));
 }
 
 bool isIdleFrom(Value buffer, Operation *start) {
+  Block *body = buffer.getParentBlock();
   return cast<MemRefType>(buffer.getType()).getLayout().isIdentity() &&
          llvm::all_of(buffer.getUsers(), [&](Operation *user) {
            return isa<LoadOp, SweepOp, FreeOp, CallbackOp, AssignOp>(user) &&
-                  start->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(start);
+                  body->findAncestorOpInBlock(*user)->isBeforeInBlock(
+                      body->findAncestorOpInBlock(*start));
          });
 }
 
@@ -114,10 +120,12 @@ void deliverResults(func::FuncOp kernel) {
       dest =
           kernel.front().addArgument(bufferType(kernel.getResultTypes()[result]), exit->getLoc());
     dests.push_back(dest);
-    if (AllocOp origin = originOf(exit->getOperand(result)); origin && isIdleFrom(dest, origin)) {
-      origin.replaceAllUsesWith(dest);
-      origin.erase();
-    }
+    SmallVector<AllocOp> origins = originsOf(exit->getOperand(result));
+    if (!origins.empty() && isIdleFrom(dest, origins.front()))
+      for (AllocOp origin : origins) {
+        origin.replaceAllUsesWith(dest);
+        origin.erase();
+      }
   }
 
   Builder b(exit);

@@ -86,7 +86,7 @@ std::optional<Lanes> linearResult(VectorBuilder &b, Operation *op, ArrayRef<Lane
 }
 
 std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lanes> operands) {
-  if (llvm::any_of(operands, [](const Lanes &x) { return x.vector; }))
+  if (!llvm::all_of(operands, [](const Lanes &x) { return x.isBounded(); }))
     return std::nullopt;
   if (isa<arith::SelectOp>(op) && operands[1].isUniform() != operands[2].isUniform()) {
     Value condition = operands[0].scalar;
@@ -133,8 +133,9 @@ Guess guessNear(VectorBuilder &b, Value vector) {
   Value base = b.min(first, last), most = b.sub(b.create<arith::MaxSIOp>(first, last), base);
   Value steps = b.sub(vector, b.broadcast(base));
   Value strays = b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, steps, b.broadcast(most));
-  if (outside) {
+  if (outside)
     strays = b.create<arith::OrIOp>(strays, outside);
+  if (base.getType().isInteger(32)) {
     base = b.create<arith::ExtSIOp>(b.getI64Type(), base);
     most = b.create<arith::ExtUIOp>(b.getI64Type(), most);
   } else {

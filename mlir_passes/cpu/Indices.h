@@ -17,7 +17,7 @@ struct Guess {
 
 // That the lanes all fall on the same side of a comparison, a clamp or a wrap.
 std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lanes> operands);
-// That `vector`, of integers or of floats to be truncated, lies between its first and last lanes,
+// That `vector`, of i32, i64 or floats to be truncated, lies between its first and last lanes,
 // and that those are near.
 Guess guessNear(VectorBuilder &b, Value vector);
 

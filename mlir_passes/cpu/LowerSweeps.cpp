@@ -56,8 +56,8 @@ private:
     b.loop(from, to, 1, [&](Value number) {
       BlockOfLines block{number, Values(extents.size()), {}, scratch};
       Value rest = number;
-      for (unsigned index : llvm::reverse(llvm::seq<unsigned>(extents.size()))) {
-        block.indices[index] = index ? b.rem(rest, blocksAlong(index)) : rest;
+      for (unsigned index : llvm::reverse(schedule.order)) {
+        block.indices[index] = index == schedule.order[0] ? rest : b.rem(rest, blocksAlong(index));
         rest = b.div(rest, blocksAlong(index));
       }
       if (schedule.across) {

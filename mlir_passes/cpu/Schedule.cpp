@@ -16,6 +16,8 @@ constexpr int64_t StripBytes = 256;
 // Where no line is stored, wide strips stream best, as long as threads have enough of them.
 constexpr int64_t WidestStrip = 1024, NarrowestWideStrip = 128, EnoughBlocks = 32;
 
+// Where lines share inputs, what a strip reads must stay in cache for the next block.
+constexpr int64_t SharedStrip = 32;
 constexpr double CachedBytes = 1 << 20;
 
 // Shifts, clamps and wraps count as the straight pieces that they are made of.
@@ -103,6 +105,36 @@ double costAcross(SweepOp sweep, BlockArgument lineIndex, int64_t width) {
   return total * vectorsFor(lines, width) / std::max<int64_t>(lines.estimate(), 1);
 }
 
+// Whether lines beside one another on some other index read the same memory, or nearly, as the rows
+// of a matrix product or of a backprojection do.
+bool sharesInputs(SweepOp sweep, Value across) {
+  return llvm::any_of(indicesOf(sweep), [&](Value other) {
+    return other != across && llvm::all_of(*sweep.getBody(), [&](Operation &op) {
+             return llvm::none_of(accessesOf(&op), [&](const Access &access) {
+               return !domainOf(&op).empty() && access.strideOver(across).value_or(0) &&
+                      access.strideOver(other).value_or(0);
+             });
+           });
+  });
+}
+
+// Where lines share inputs, blocks step first through the index that changes the fewest of them.
+SmallVector<unsigned> blockOrder(SweepOp sweep, std::optional<unsigned> across) {
+  auto order = llvm::to_vector(llvm::seq<unsigned>(indicesOf(sweep).size()));
+  if (!across || !sharesInputs(sweep, indicesOf(sweep)[*across]))
+    return order;
+  auto inputsChanged = llvm::map_to_vector(order, [&](unsigned index) {
+    int64_t count = 0;
+    for (Operation &op : *sweep.getBody())
+      for (const Access &access : accessesOf(&op))
+        count += !domainOf(&op).empty() && access.strideOver(indicesOf(sweep)[index]) != 0;
+    return std::pair(count, index == across);
+  });
+  llvm::stable_sort(order,
+                    [&](unsigned a, unsigned c) { return inputsChanged[a] > inputsChanged[c]; });
+  return order;
+}
+
 int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
   Value lineIndex = indicesOf(sweep)[across];
   int64_t narrowest = vectorBytes / 4, elementBytes = 0;
@@ -116,7 +148,7 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
         elementBytes = std::max(elementBytes, bytesOf(elementOf(access.buffer)));
   }
   Shape lines = domainOf(sweep);
-  int64_t strip = WidestStrip;
+  int64_t strip = sharesInputs(sweep, lineIndex) ? SharedStrip : WidestStrip;
   if (storesLines)
     strip = elementBytes ? StripBytes / std::max<int64_t>(elementBytes, 4) : narrowest;
   while (strip > NarrowestWideStrip && estimateCount(lines) / strip < EnoughBlocks)
@@ -215,6 +247,7 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
                   stripFor(sweep, lineIndex.getArgNumber(), vectorBytes)};
     }
   }
+  schedule.order = blockOrder(sweep, schedule.across);
   // Costs count a vector as one register of floats, and a core starts two operations in a cycle.
   schedule.lineCycles = lowest * std::max(1.0, widestPart(sweep) / 4.0) / 2;
   return schedule;

@@ -11,8 +11,9 @@ struct Schedule {
   // The line index that the lanes run across, each with a line of its own. Without one they run
   // along a single line.
   std::optional<unsigned> across;
-  int64_t strip = 1; // lines in a block
-  double lineCycles; // roughly
+  int64_t strip = 1;           // lines in a block
+  SmallVector<unsigned> order; // of the line indices, from the one that blocks step through last
+  double lineCycles;           // roughly
 };
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);

@@ -88,19 +88,42 @@ Value readSpan(VectorBuilder &b, const Places &places) {
   return b.assemble(parts);
 }
 
+// What lies `bytesIn` into each lane's element. Gather instructions lose to plain loads on AMD's
+// CPUs, and on Intel's with current microcode, so they serve only under a mask.
+Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesIn) {
+  unsigned alignment = bytesOf(partOf(places.element));
+  Lanes offset = places.offset;
+  if (places.mask)
+    return b.create<LLVM::masked_gather>(
+        type, advance(b, pointerTo(b, places, b.vector(offset)), b.index(bytesIn)), places.mask,
+        b.zero(type), alignment);
+  if (offset.vector)
+    offset = {b.index(0), 0, {}, {offset.vector, {}, 1}};
+  Value start = advance(b, pointerTo(b, places, offset.scalar), b.index(bytesIn)),
+        gathered = b.zero(type);
+  for (int lane : llvm::seq(b.width)) {
+    Value distance = b.index(lane * offset.stride);
+    if (offset.near.steps) {
+      Value steps = b.create<LLVM::ExtractElementOp>(offset.near.steps, b.index(lane));
+      if (offset.near.most)
+        steps = b.create<arith::ExtUIOp>(b.getI64Type(), steps);
+      distance = b.add(distance, b.mul(steps, offset.near.step));
+    }
+    Value value = b.create<LLVM::LoadOp>(
+        getElementTypeOrSelf(type), pointerTo(b, {places.element, start}, distance), alignment);
+    gathered = b.create<LLVM::InsertElementOp>(gathered, value, b.index(lane));
+  }
+  return gathered;
+}
+
 Value gather(VectorBuilder &b, const Places &places) {
-  Value pointers = pointerTo(b, places, b.vector(places.offset));
   Type part = partOf(places.element), vector = b.vectorType(part);
-  auto gatherAs = [&](Type type, int64_t bytesIn) -> Value {
-    return b.create<LLVM::masked_gather>(type, advance(b, pointers, b.index(bytesIn)),
-                                         b.maskOrAll(places.mask), b.zero(type), bytesOf(part));
-  };
   if (!isa<ComplexType>(places.element))
-    return fromStored(b, gatherAs(storedType(vector), 0), vector);
+    return fromStored(b, gatherAs(b, places, storedType(vector), 0), vector);
   if (part.isF64())
-    return b.assemble({gatherAs(vector, 0), gatherAs(vector, bytesOf(part))});
+    return b.assemble({gatherAs(b, places, vector, 0), gatherAs(b, places, vector, bytesOf(part))});
   Value pairs = b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, part),
-                                          gatherAs(b.vectorType(b.getF64Type()), 0));
+                                          gatherAs(b, places, b.vectorType(b.getF64Type()), 0));
   return b.assemble({b.shuffle(pairs, pairs, b.width, [](int lane) { return 2 * lane; }),
                      b.shuffle(pairs, pairs, b.width, [](int lane) { return 2 * lane + 1; })});
 }
@@ -127,8 +150,8 @@ int registersInWindow(VectorBuilder &b, Type element) {
 }
 
 bool fitsWindow(VectorBuilder &b, const Places &places) {
-  return places.offset.near.step == 1 && !places.offset.stride && !places.mask &&
-         bytesOf(partOf(places.element)) >= WordBytes &&
+  return places.offset.near.most && places.offset.near.step == 1 && !places.offset.stride &&
+         !places.mask && bytesOf(partOf(places.element)) >= WordBytes &&
          registersInWindow(b, places.element) <= MostPermutes * registersInPermute(b);
 }
 
@@ -202,7 +225,7 @@ Value readVector(VectorBuilder &b, const Places &places) {
     return readSpan(b, places);
   if (fitsWindow(b, places))
     return readWindow(b, places);
-  if (places.offset.near.steps && places.offset.stride == 1)
+  if (places.offset.near.most && places.offset.stride == 1)
     return readRows(b, places);
   return gather(b, places);
 }

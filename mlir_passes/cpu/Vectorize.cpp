@@ -112,14 +112,15 @@ private:
     known.erase(result);
     SmallVector<Lanes> operands = operandsOf(op);
     bool isOffset = uses.offsets.contains(result);
-    bool isNear = llvm::any_of(operands, [](const Lanes &x) { return x.near.steps; });
+    bool isNear = llvm::any_of(operands, [](const Lanes &x) { return x.near.most; });
     if ((!isOffset && !isNear && !uses.choices.contains(result)) || followsWrite(op))
       return std::nullopt;
     if (std::optional<Guess> guess = guessOneSide(b, op, operands))
       return guess;
     if (!isOffset || !result.getType().isInteger(64))
       return std::nullopt;
-    if (isa<arith::FPToSIOp>(op))
+    if (isa<arith::FPToSIOp>(op) ||
+        (isa<arith::ExtSIOp>(op) && op->getOperand(0).getType().isInteger(32)))
       return guessNear(b, vectorOf(op->getOperand(0)));
     runVarying(op, mask);
     return guessNear(b, vectorOf(result));
@@ -135,7 +136,13 @@ private:
   bool runExact(Operation *op) {
     if (isOpTriviallyDead(op) || runUniform(op))
       return true;
-    std::optional<Lanes> linear = linearResult(b, op, operandsOf(op));
+    SmallVector<Lanes> operands = operandsOf(op);
+    if (isa<arith::AddIOp, arith::MulIOp>(op) && uses.offsets.contains(op->getResult(0)) &&
+        op->getResult(0).getType().isInteger(64))
+      for (Lanes &operand : operands)
+        if (operand.vector)
+          operand = {b.index(0), 0, {}, {operand.vector, {}, 1}};
+    std::optional<Lanes> linear = linearResult(b, op, operands);
     if (linear)
       known[op->getResult(0)] = *linear;
     return bool(linear);
@@ -199,7 +206,7 @@ private:
 
   Values runArithmetic(Operation *op, Value mask) {
     if (Lanes index = lanesOf(op->getOperand(0));
-        isa<arith::SIToFPOp>(op) && index.scalar && op->getResult(0).getType().isF64())
+        isa<arith::SIToFPOp>(op) && index.isBounded() && op->getResult(0).getType().isF64())
       return {b.toDoubles(index)};
 
     Values operands = vectorsOf(op->getOperands());

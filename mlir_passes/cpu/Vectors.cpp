@@ -43,8 +43,9 @@ Value VectorBuilder::vector(const Lanes &lanes) {
   if (lanes.stride)
     sum = add(sum, ramp(type, lanes.stride));
   if (lanes.near.steps)
-    sum = add(sum,
-              mul(create<arith::ExtUIOp>(type, lanes.near.steps), integer(type, lanes.near.step)));
+    sum = add(sum, mul(lanes.near.most ? create<arith::ExtUIOp>(type, lanes.near.steps)
+                                       : lanes.near.steps,
+                       integer(type, lanes.near.step)));
   return sum;
 }
 

@@ -9,8 +9,10 @@ namespace sar {
 // that, a `vector`.
 struct Lanes {
   struct Near {
-    Value steps; // a vector of i32, each from 0 to `most`, which is less than the builder's window
-    Value most;
+    // A vector of i32, each from 0 to `most`, which is less than the builder's window. Without a
+    // `most` it is any vector of i64, kept apart so that gathers can share the work of unpacking
+    // it.
+    Value steps, most;
     int64_t step = 0;
 
     bool operator==(const Near &) const = default;
@@ -22,6 +24,7 @@ struct Lanes {
   Near near;
 
   static Lanes varying(Value vector) { return {{}, 0, vector}; }
+  bool isBounded() const { return scalar && (!near.steps || near.most); }
   bool isUniform() const { return scalar && !stride && !near.steps; }
 };
 
@@ -37,7 +40,7 @@ public:
 
   Type vectorType(Type scalar);
   Value vector(const Lanes &lanes);
-  // `lanes`, which are not a vector yet, converted to f64.
+  // `lanes`, which are bounded, converted to f64.
   Value toDoubles(const Lanes &lanes);
   Value broadcast(Value scalar);
   // lane * stride, in each lane of the vector `type`.

@@ -8,7 +8,9 @@ namespace sar {
 namespace {
 
 // Index arithmetic up to this cost is repeated wherever it is needed.
-constexpr int64_t ViewCost = 8;
+constexpr int64_t ViewCost = 8, PlainViewCost = 3;
+// A conversion that each element would go through this often is done once, and stored.
+constexpr double ManyReads = 16;
 // About what it costs to write an element to memory and read it back.
 constexpr int64_t RoundTripCost = 56;
 // Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
@@ -103,6 +105,30 @@ bool coversEveryElement(MapOp map, LoadOp site, Operation *reader) {
   return llvm::count_if(domain, [](Extent e) { return e != 1; }) == walkers.size();
 }
 
+// Whether `map`, or a map that it takes element by element, gathers from within slabs on `axis`.
+bool gathersWithin(MapOp map, int axis) {
+  SetVector<Operation *> maps;
+  maps.insert(map);
+  for (size_t next = 0; next < maps.size(); ++next)
+    for (LoadOp load : loadsIn(maps[next]))
+      if (isPointwise(maps[next], load) && load.getSource().getDefiningOp<MapOp>())
+        maps.insert(load.getSource().getDefiningOp());
+      else if (llvm::is_contained(walkedBy(maps[next], load), axis) && isGather(load, maps[next]))
+        return true;
+  return false;
+}
+
+// Whether `map` gathers along one axis, for a reader that makes lines along another. Apart, each
+// can be in a sweep whose lines lie its own way.
+bool crossesGathers(MapOp map, LoadOp site, Operation *reader) {
+  if (reader->hasOneUse() && !isLineOp(*reader->user_begin()))
+    return false;
+  Shape shape = domainOf(map);
+  return llvm::any_of(llvm::enumerate(walkedBy(reader, site)), [&](auto walker) {
+    return walker.value() < 0 && shape[walker.index()] != 1 && gathersWithin(map, walker.index());
+  });
+}
+
 // Whether computing `map` at `site` is right, and no more work than computing it whole.
 bool fitsAt(MapOp map, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
@@ -114,7 +140,7 @@ bool fitsAt(MapOp map, LoadOp site) {
     if (!isa<scf::IfOp>(op))
       return false;
   double share = estimateCount(domainOf(reader)) / estimateCount(domainOf(map));
-  return share <= (isGather(site, reader) ? 0.25 : 1.5);
+  return share <= (isGather(site, reader) || crossesGathers(map, site, reader) ? 0.25 : 1.5);
 }
 
 // A load of one element, beside the map. Functions are left out: theirs round differently on
@@ -208,9 +234,25 @@ bool dropUnusedIndices(MapOp map) {
   return true;
 }
 
+// Whether a view does work that `site` would repeat: padding or a shift for each tap that gathers
+// it, or a conversion for each element that it is broadcast to.
+bool isBetterStored(MapOp view, LoadOp site) {
+  Operation *reader = enclosingArrayOp(site);
+  if (!reader || loadsIn(view).empty())
+    return false;
+  if (costOf(view) > PlainViewCost && isGather(site, reader))
+    return true;
+  double reads = estimateCount(domainOf(reader));
+  for (Operation *op = reader; op->getBlock() != view->getBlock(); op = op->getParentOp())
+    if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
+      reads *= estimateTrips(loop);
+  return reads > ManyReads * estimateCount(domainOf(view)) &&
+         llvm::any_of(*view.getBody(), llvm::IsaPred<CastOp, CastOpInterface>);
+}
+
 void inlineViewsAt(LoadOp load) {
   auto map = load.getSource().getDefiningOp<MapOp>();
-  if (map && isView(map) && !outlivesAnInput(map, load))
+  if (map && isView(map) && !outlivesAnInput(map, load) && !isBetterStored(map, load))
     computeAt(map, load);
 }
 

@@ -1,5 +1,14 @@
 """Image formation, written as ordinary kernels."""
 
-from sarjit.imaging.stripmap import Radar, chirp_scaling
+from sarjit.imaging.spotlight import PolarImage, backproject, polar_format
+from sarjit.imaging.stripmap import Radar, chirp_scaling, omega_k, range_doppler
 
-__all__ = ["Radar", "chirp_scaling"]
+__all__ = [
+    "PolarImage",
+    "Radar",
+    "backproject",
+    "chirp_scaling",
+    "omega_k",
+    "polar_format",
+    "range_doppler",
+]

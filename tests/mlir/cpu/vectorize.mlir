@@ -36,7 +36,7 @@ func.func @lookup_in_a_tail(%table: !llvm.ptr, %where: !llvm.ptr, %count: i64) -
 // CHECK:       scf.if
 // CHECK:         llvm.x86.avx2.permps
 // CHECK:       else
-// CHECK:         llvm.intr.masked.gather
+// CHECK-COUNT-8: llvm.load {{.*}} -> f32
 func.func @resample(%line: !llvm.ptr, %positions: !llvm.ptr) -> vector<8xf32> {
   %last = arith.constant 99 : i64
   %r = sar.lanes 8 -> vector<8xf32> {
