@@ -9,7 +9,7 @@ CXX_SOURCES = $(shell find mlir_passes runtime tests -name '*.cpp' -o -name '*.h
 demo: native
 	$(BIN)/sarjit demo
 
-test: native .venv/dev.extra .venv/bench.extra
+test: native .venv/dev.extra .venv/peers.extra
 	$(BIN)/lit --succinct --verbose --param "toolchain=$$($(BIN)/python -m buildtools.toolchain)" tests/mlir
 	$(BIN)/pytest
 
@@ -24,9 +24,9 @@ format: .venv/dev.extra
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(CXX_SOURCES)
 
-# For example: make bench ARGS="--size 4096"
+# For example: make bench ARGS="--sizes 4096 -k stripmap"
 bench: native .venv/bench.extra
-	$(BIN)/pytest bench $(ARGS)
+	$(BIN)/pytest bench --benchmark-quiet $(ARGS)
 
 native: .venv/build.extra
 	$(BIN)/python -m buildtools.native

@@ -38,9 +38,9 @@ def rotate(x, quadratic, linear, u, origin, row_gain, column_gain):
         for j in range(x.shape[1]):
             v = u[j] - origin[i]
             turns = (quadratic[i] * v + linear[i]) * v
-            phase = np.float32((turns - np.rint(turns)) * (2 * np.pi))
+            phase = row_gain.dtype.type((turns - np.rint(turns)) * (2 * np.pi))
             gain = row_gain[i] * column_gain[j]
-            x[i, j] *= np.complex64(complex(gain * np.cos(phase), gain * np.sin(phase)))
+            x[i, j] *= x.dtype.type(complex(gain * np.cos(phase), gain * np.sin(phase)))
 
 
 @numba.njit(parallel=True, fastmath=True)
@@ -52,43 +52,53 @@ def magnitude(x, out):
 
 
 class Expert:
-    def __init__(self, library, n, p=RADAR):
+    def __init__(self, library, n, dtype, p=RADAR):
         self.transform, self.inverse_norm = LIBRARIES[library]
-        self.plane = np.zeros((n, n), np.complex64)
+        self.plane = np.zeros((n, n), dtype)
+        self.real = real = self.plane.real.dtype.type
         fa, r = np.fft.fftfreq(n, 1 / p.prf), p.near_range
         d = np.sqrt(1 - (C * fa / (2 * p.velocity * p.carrier)) ** 2)
         coupling = C * r * fa**2 / (2 * p.velocity**2 * p.carrier**3 * d**3)
         km = p.chirp_rate / (1 - p.chirp_rate * coupling)
         fr = np.fft.fftfreq(n, 1 / p.sample_rate)
         tau = 2 * r / C + (np.arange(n) - n / 2) / p.sample_rate
-        hann = (np.fft.ifftshift(np.hanning(n)) / n).astype(np.float32)
-        zero, one = np.zeros(n), np.ones(n, np.float32)
+        hann = (np.fft.ifftshift(np.hanning(n)) / n).astype(real)
+        zero, one = np.zeros(n), np.ones(n, real)
         # The arguments of `rotate`, for each of the three phases.
-        self.scaling = (km * (1 / d - 1) / 2, zero, tau, 2 * r / (C * d), one, one)
-        self.range = (d / (2 * km), (1 / d - 1) * 2 * r / C, fr, zero, hann, hann)
-        self.azimuth = (zero, p.carrier * (d - 1), tau, zero, one, one)
+        self.phases = [
+            (km * (1 / d - 1) / 2, zero, tau, 2 * r / (C * d), one, one),
+            (d / (2 * km), (1 / d - 1) * 2 * r / C, fr, zero, hann, hann),
+            (zero, p.carrier * (d - 1), tau, zero, one, one),
+        ]
 
     def __call__(self, raw):
         plane = self.plane
         self.transform(raw, plane, 0, True)
-        rotate(plane, *self.scaling)
+        rotate(plane, *self.phases[0])
         self.transform(plane, plane, 1, True)
-        rotate(plane, *self.range)
+        rotate(plane, *self.phases[1])
         self.transform(plane, plane, 1, False)
-        rotate(plane, *self.azimuth)
+        rotate(plane, *self.phases[2])
         self.transform(plane, plane, 0, False)
-        return magnitude(plane, np.empty(plane.shape, np.float32))
+        return magnitude(plane, np.empty(plane.shape, self.real))
+
+    def on_arrays(self, xp, raw, phases):
+        """The same chain in whole-array operations of `xp`, which is NumPy or JAX."""
+
+        def factor(quadratic, linear, u, origin, row_gain, column_gain):
+            v = u - origin[:, None]
+            turns = (quadratic[:, None] * v + linear[:, None]) * v
+            return row_gain[:, None] * column_gain * xp.exp(2j * np.pi * turns).astype(raw.dtype)
+
+        x = xp.fft.fft(xp.fft.fft(raw, axis=0) * factor(*phases[0])) * factor(*phases[1])
+        return xp.fft.ifft(xp.fft.ifft(x) * factor(*phases[2]), axis=0)
 
     def reference(self, folded):
         """What the plane should fold to, by NumPy, when the echoes fold to `folded`."""
         step = len(self.plane) // len(folded)
-        bins = np.s_[::step, None]
-
-        def factor(quadratic, linear, u, origin, row_gain, column_gain):
-            v = u - origin[bins]
-            turns = (quadratic[bins] * v + linear[bins]) * v
-            return row_gain[bins] * column_gain * np.exp(2j * np.pi * turns)
-
-        x = np.fft.fft(np.fft.fft(folded, axis=0) * factor(*self.scaling)) * factor(*self.range)
-        x = np.fft.ifft(x, norm=self.inverse_norm) * factor(*self.azimuth)
-        return np.fft.ifft(x, axis=0) * (len(self.plane) if self.inverse_norm == "forward" else 1)
+        phases = [
+            (quadratic[::step], linear[::step], u, origin[::step], row_gain[::step], column_gain)
+            for quadratic, linear, u, origin, row_gain, column_gain in self.phases
+        ]
+        scale = self.plane.size if self.inverse_norm == "forward" else 1
+        return self.on_arrays(np, folded, phases) * scale

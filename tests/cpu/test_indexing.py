@@ -63,7 +63,8 @@ def test_a_window_reads_nothing_past_its_last_element(level, dtype, run_script):
         page = mmap.PAGESIZE
         memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
         for guard in (0, 2 * page):
-            assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), page, 0)
+            address = ctypes.c_void_p(memory.ctypes.data + guard)
+            assert not ctypes.CDLL(None).mprotect(address, page, 0)
         x = memory[page : 2 * page].view({dtype!r})
         x[:] = np.arange(len(x))
 

@@ -16,3 +16,5 @@ config.test_exec_root = str(checkout / "build" / "lit")
 config.environment["PATH"] = (
     f"{checkout / 'sarjit/_native'}:{Path(lit_config.params['toolchain']) / 'libexec/llvm'}"
 )
+# The checkout's path may hold spaces.
+config.substitutions.append(("%s", "'%s'"))

@@ -14,9 +14,10 @@ class Level(NamedTuple):
     requires: str  # the features of that CPU
 
 
-_V3 = "sse3 ssse3 sse4.1 sse4.2 popcnt cx16 sahf avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave"
+_V3 = "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave"
 LEVELS = (
-    Level("portable", 16, "x86-64", ""),
+    # What NumPy itself requires. Below it, no instruction rounds a vector.
+    Level("portable", 16, "x86-64-v2", ""),
     Level("avx2", 32, "x86-64-v3", _V3),
     Level("avx512", 64, "x86-64-v4", f"{_V3} avx512f avx512bw avx512cd avx512dq avx512vl"),
 )

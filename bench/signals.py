@@ -1,0 +1,27 @@
+"""Inputs for the benchmarks, and ways to check results too large for NumPy to make in time."""
+
+import math
+
+import numpy as np
+
+
+def noise(shape, dtype):
+    dtype = np.dtype(dtype)
+    random, real = np.random.default_rng(0), np.finfo(dtype).dtype
+    parts = dtype.itemsize // real.itemsize
+    return random.standard_normal((*shape[:-1], parts * shape[-1]), real).view(dtype)
+
+
+def fold(raster):
+    """Sum segments of a few lines, which keeps just those Doppler bins that a segment has.
+
+    A chain treats each bin alone, so the fold of its image is its image of the folded echoes. That
+    checks a sum of every pixel, at a size that NumPy focuses at once.
+    """
+    lines = math.gcd(len(raster), 64)
+    return raster.reshape(-1, lines, raster.shape[1]).sum(axis=0, dtype=np.complex128)
+
+
+def error(actual, expected):
+    """Relative to the peak."""
+    return abs(actual - expected).max() / abs(expected).max()

@@ -1,0 +1,71 @@
+"""What a kernel costs besides its arithmetic: memory, compiling, loading and being called."""
+
+import multiprocessing
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sarjit
+from bench.expert import RADAR
+from bench.signals import error, fold, noise
+from sarjit import imaging
+
+MIB = 2**20
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_memory(chain, size):
+    """In bytes, of focusing two rasters, and the error of the second."""
+    kernel, raw = getattr(imaging, chain), noise((size, size), np.complex64)
+    kernel(raw, RADAR)
+    image = kernel(raw, RADAR)
+    # Unlike ru_maxrss, this figure does not start from the parent's.
+    kibibytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return int(kibibytes) * 1024, error(fold(image), kernel.py_func(fold(raw), RADAR))
+
+
+def first_call(chain):
+    kernel, raw = getattr(imaging, chain), noise((1024, 1024), np.complex64)
+    start = time.perf_counter()
+    image = kernel(raw, RADAR)
+    return time.perf_counter() - start, error(image, kernel.py_func(raw, RADAR))
+
+
+@pytest.fixture(params=["chirp_scaling", "range_doppler", "omega_k"])
+def chain(request):
+    return request.param
+
+
+def test_peak_memory(chain, note, pytestconfig):
+    size = max(map(int, pytestconfig.getoption("sizes").split(",")))
+    peak, difference = in_new_process(peak_memory, chain, size)
+    plane = size * size * np.dtype(np.complex64).itemsize
+    note(f"{chain} {size}: peak memory is input + output + {(peak - 2 * plane) / MIB:.0f} MiB")
+    assert difference < 2e-6
+    assert peak <= 3 * plane + 512 * MIB
+
+
+def test_first_call(chain, note, tmp_path, monkeypatch):
+    monkeypatch.setenv("SARJIT_CACHE_DIR", str(tmp_path / "cache"))
+    (cold, difference), (cached, again) = (in_new_process(first_call, chain) for _ in range(2))
+    note(f"{chain} 1024: first call {cold:.2f} s, and {cached:.3f} s from the disk cache")
+    assert difference == again < 2e-6
+
+
+@pytest.mark.parametrize("name", ["sarjit", "numpy"])
+def test_tiny_kernel(name, measure):
+    def affine(x, gain):
+        return x * gain + 1
+
+    function, x = sarjit.jit(affine) if name == "sarjit" else affine, np.arange(8.0)
+    assert measure("a call on 8 elements", name, lambda: function(x, 2.0)).tolist() == list(
+        range(1, 17, 2)
+    )

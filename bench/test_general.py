@@ -1,0 +1,111 @@
+"""Array code that has nothing to do with radar, beside NumPy and Numba's parallel mode."""
+
+import numba
+import numpy as np
+import pytest
+from numba import prange  # which is `range` outside Numba
+
+import sarjit
+from bench.signals import error, noise
+
+
+def polynomial(x):
+    return (x * x + np.float32(3)) * x - np.float32(1)
+
+
+def decibels(x):
+    return np.float32(10) * np.log10(x * x + np.float32(1))
+
+
+def ripple(x):
+    return np.sin(x) * np.exp(-x * x)
+
+
+def threshold(x):
+    return np.where(x > 0.5, x, np.float32(0))
+
+
+def total(x):
+    return np.sum(x * x)
+
+
+def column_sums(x):
+    return np.sum(x, axis=0)
+
+
+def row_sums(x):
+    return np.sum(x, axis=1)
+
+
+def largest(x):
+    return np.max(x)
+
+
+def laplacian(x):
+    return x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:] - np.float32(4) * x[1:-1, 1:-1]
+
+
+def with_range(rows):
+    """Scalar loops, over `rows`: sarjit gets `range`, and Numba `prange`."""
+
+    def peaks(x):
+        found = np.zeros(x.shape, np.float32)
+        for i in rows(1, x.shape[0] - 1):
+            for j in range(1, x.shape[1] - 1):
+                if x[i, j] > x[i - 1, j] and x[i, j] > x[i + 1, j]:
+                    found[i, j] = x[i, j] - x[i, j - 1]
+        return found
+
+    def energy(x):
+        sum_of_squares = 0.0
+        for i in rows(x.shape[0]):
+            for j in range(x.shape[1]):
+                sum_of_squares += float(x[i, j]) ** 2
+        return sum_of_squares
+
+    def smooth(x):
+        y = np.empty_like(x)
+        for i in rows(x.shape[0]):
+            state = x[i, 0]
+            for j in range(x.shape[1]):
+                state = np.float32(0.9) * state + x[i, j]
+                y[i, j] = state
+        return y
+
+    def background(x):
+        y = np.zeros_like(x)
+        for i in rows(x.shape[0]):
+            for j in range(20, x.shape[1] - 20):
+                for k in range(4, 21):
+                    y[i, j] += x[i, j - k] + x[i, j + k]
+        return y
+
+    return peaks, energy, smooth, background
+
+
+ARRAYS = polynomial, decibels, ripple, threshold, total, column_sums, row_sums, largest, laplacian
+CASES = [
+    *((function, function, name) for function in ARRAYS for name in ("sarjit", "numba", "numpy")),
+    *(
+        (*pair, name)
+        for pair in zip(with_range(range), with_range(prange), strict=True)
+        for name in ("sarjit", "numba")
+    ),
+]
+
+
+@pytest.mark.parametrize("shape", [(45, 50), (333, 500), (3000, 4099)], ids=str)
+@pytest.mark.parametrize(
+    ("function", "parallel", "name"), CASES, ids=[f"{f.__name__}-{name}" for f, _, name in CASES]
+)
+def test_general(function, parallel, name, shape, measure):
+    x = noise(shape, np.float32)
+    runners = {
+        "sarjit": sarjit.jit(function),
+        "numba": numba.njit(parallel=True)(parallel),
+        "numpy": function,
+    }
+    result = measure(f"{function.__name__} {shape[0]}x{shape[1]}", name, lambda: runners[name](x))
+    reference = function if function in ARRAYS else numba.njit(function)
+    # Numba adds single-precision terms one after another.
+    assert error(np.asarray(result), np.asarray(reference(x))) < (1e-2 if name == "numba" else 1e-5)

@@ -1,0 +1,74 @@
+"""Polar format on simulated targets, and backprojection of the measured GOTCHA data."""
+
+import numpy as np
+import pytest
+
+from bench.signals import error
+from sarjit import imaging
+from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+
+TARGET = np.array([31.0, -17.0, 0.0])  # m
+PIXELS, SPACING = 1024, 0.1
+BACKPROJECTION = f"backproject GOTCHA {PIXELS}"
+
+
+def collection(samples, dtype):
+    """One target, seen from orbit over 3 degrees with 5% of bandwidth."""
+    angles = np.radians(np.linspace(-1.5, 1.5, samples))
+    antenna = 600e3 * np.stack([np.cos(angles), np.sin(angles), np.ones(samples)], axis=1)
+    frequencies = np.linspace(9.35e9, 9.85e9, samples)
+    ranges = np.linalg.norm(antenna - TARGET, axis=1) - np.linalg.norm(antenna, axis=1)
+    return (
+        np.exp(-4j * np.pi / C * ranges[:, None] * frequencies).astype(dtype),
+        frequencies,
+        antenna,
+    )
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("samples", [1024, 4096])
+@pytest.mark.parametrize("name", ["sarjit", "numpy"])
+def test_polar_format(name, samples, dtype, measure, relate, pytestconfig):
+    if name == "numpy" and samples > 1024 and not pytestconfig.getoption("slow_peers"):
+        pytest.skip("takes minutes; --slow-peers runs it")
+    form = imaging.polar_format if name == "sarjit" else imaging.polar_format.py_func
+    group, data = f"polar_format {samples} to {2 * samples} {dtype}", collection(samples, dtype)
+    pixels, steps = measure(group, name, lambda: form(*data, apodise=True))
+    peak = np.unravel_index(abs(pixels).argmax(), pixels.shape)
+    assert np.linalg.norm((np.array(peak) - samples) @ steps - TARGET[:2]) < np.linalg.norm(steps)
+    assert abs(pixels[peak]) > 0.7 * samples**2
+    if name == "sarjit" and samples == 4096:
+        chirp_scaling = f"chirp_scaling 16384 {dtype}"
+        relate(f"{group} / {chirp_scaling}", (group, name), (chirp_scaling, name))
+
+
+def exact_pixels(history, frequencies, antenna, x, y):
+    """The matched filter itself, with no interpolation."""
+    ranges = np.linalg.norm(antenna - np.stack([x, y, 0 * x], axis=-1)[:, None], axis=-1)
+    ranges -= np.linalg.norm(antenna, axis=1)
+    even = np.linspace(frequencies[0], frequencies[-1], len(frequencies))
+    return np.array([np.sum(history * np.exp(4j * np.pi / C * r[:, None] * even)) for r in ranges])
+
+
+@pytest.mark.parametrize("name", ["sarjit", "fastsar"])
+def test_backproject(name, measure, workload, note):
+    history, frequencies, antenna = workload("real_data").gotcha()
+    if name == "sarjit":
+        image = measure(
+            BACKPROJECTION,
+            name,
+            lambda: imaging.backproject(history, frequencies, antenna, PIXELS, SPACING),
+        )
+        image = image * (8 * len(frequencies))
+    else:
+        from fastsar import ExactFormer
+
+        band = frequencies[0], np.diff(frequencies).mean(), len(frequencies)
+        grid = PIXELS, PIXELS, SPACING, SPACING
+        former = ExactFormer(antenna, *band, *grid, backend="cpu", interp="linear", window=False)
+        image = measure(BACKPROJECTION, name, lambda: former(history)).T
+    rows, columns = np.random.default_rng(0).integers(0, PIXELS, (2, 200))
+    x, y = (columns - PIXELS // 2) * SPACING, (rows - PIXELS // 2) * SPACING
+    difference = error(image[rows, columns], exact_pixels(history, frequencies, antenna, x, y))
+    note(f"{BACKPROJECTION}: {name} is within {difference:.1e} of the exact sum")
+    assert difference < 1e-2

@@ -1,0 +1,84 @@
+"""The stripmap chains on square rasters: 8 sinc taps, unpadded, allocating their result."""
+
+import numpy as np
+import pytest
+
+import sarjit
+from bench import expert
+from bench.signals import error, fold, noise
+from sarjit import imaging
+
+CHAINS = "chirp_scaling", "range_doppler", "omega_k"
+# The phases reach 5e7 rad, which float64 holds to 1e-8.
+TOLERANCES = {"complex64": 2e-6, "complex128": 1e-7}
+
+
+@pytest.fixture(scope="module", params=TOLERANCES)
+def raw(request, size):
+    return noise((size, size), request.param)
+
+
+@pytest.fixture
+def slow_peer(raw, pytestconfig):
+    if len(raw) > 4096 and not pytestconfig.getoption("slow_peers"):
+        pytest.skip("takes minutes; --slow-peers runs it")
+
+
+def group(chain, size, dtype):
+    return f"{chain} {size} {dtype}"
+
+
+def focus(measure, chain, name, function, raw):
+    image = measure(group(chain, len(raw), raw.dtype), name, lambda: function(raw, expert.RADAR))
+    expected = getattr(imaging, chain).py_func(fold(raw), expert.RADAR)
+    assert image.dtype == raw.dtype
+    assert error(fold(image), expected) < TOLERANCES[raw.dtype.name]
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_library(chain, raw, size, measure, relate):
+    focus(measure, chain, "sarjit", getattr(imaging, chain), raw)
+    case = group(chain, size, raw.dtype), "sarjit"
+    if chain != "chirp_scaling":
+        relate(
+            f"{case[0]} / chirp_scaling", case, (group("chirp_scaling", size, raw.dtype), "sarjit")
+        )
+    if raw.dtype == np.complex128:
+        relate(f"{case[0]} / complex64", case, (group(chain, size, "complex64"), "sarjit"))
+
+
+def test_unchanged_workload(raw, measure, workload):
+    kernel = sarjit.jit(workload("stripmap").chirp_scaling)
+    focus(measure, "chirp_scaling", "sarjit (workload)", kernel, raw)
+
+
+def test_one_thread(raw, size, measure, relate):
+    name, alone = group("chirp_scaling", size, raw.dtype), "sarjit (one thread)"
+    focus(measure, "chirp_scaling", alone, sarjit.jit(imaging.chirp_scaling, threads=1), raw)
+    relate(f"{name}, one thread / all", (name, alone), (name, "sarjit"))
+
+
+@pytest.mark.parametrize("library", expert.LIBRARIES)
+def test_expert(library, raw, size, measure):
+    chain = expert.Expert(library, size, raw.dtype)
+    image = measure(group("chirp_scaling", size, raw.dtype), f"{library}+numba", lambda: chain(raw))
+    assert error(fold(chain.plane), chain.reference(fold(raw))) < TOLERANCES[raw.dtype.name]
+    assert error(image[::61], abs(chain.plane[::61])) < 2e-6
+
+
+@pytest.mark.usefixtures("slow_peer")
+@pytest.mark.parametrize("chain", CHAINS)
+def test_numpy(chain, raw, measure):
+    focus(measure, chain, "numpy", getattr(imaging, chain).py_func, raw)
+
+
+@pytest.mark.usefixtures("slow_peer")
+def test_jax(raw, size, measure):
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    chain = expert.Expert("mkl", size, raw.dtype)
+    compiled = jax.jit(lambda raw, phases: chain.on_arrays(jax.numpy, raw, phases))
+    name = group("chirp_scaling", size, raw.dtype)
+    image = measure(name, "jax", lambda: compiled(raw, chain.phases).block_until_ready())
+    assert error(fold(np.asarray(image)), chain.reference(fold(raw))) < TOLERANCES[raw.dtype.name]
