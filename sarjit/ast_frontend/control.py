@@ -127,6 +127,10 @@ def _branch(condition: Scalar, bodies: Any, unused: Callable[[], Cells]) -> Any:
     if any(side.ended for side in sides) and not current.in_element:
         _fail_or_continue(condition, sides)
         return result.value
+    ops = (inner for side in sides for op in side.block.ops for inner in op.walk())
+    if condition.host and any(op.name == "sar.callback" for op in ops):
+        # Even when it is off, `if verbose: print(...)` would keep a loop from running in parallel.
+        raise CompileError("a set-up value decides whether this calls back")
     cells = {cell: None for side in sides for cell in side.changes if cell.birth < start}
     paths = [
         {c: ANY if c in gone or side.ended else side.changes.get(c, c.value) for c in cells}

@@ -44,6 +44,31 @@ def test_indices_that_are_known_to_be_in_range_are_not_checked():
     assert "?" not in text
 
 
+def test_the_half_width_of_a_window_is_a_constant_but_a_trip_count_is_not():
+    def box(x, w, rounds):
+        out = np.zeros_like(x)
+        for _ in range(rounds):
+            for i in range(w, len(x) - w):
+                for k in range(-w, w + 1):
+                    out[i] += x[i + k]
+        return out
+
+    program = lower(box, (np.ones(64), 2, 3))
+    assert program.parameters == ("array", "i64", "array")
+    assert "sar.check" not in program.mlir
+
+
+def test_printing_that_is_switched_off_leaves_no_trace():
+    def rows(z, verbose):
+        for i in range(len(z)):
+            if verbose:
+                print(i)
+            z[i] *= 2
+
+    assert "sar.callback" not in ir(rows, Z, False)
+    assert "sar.callback" in ir(rows, Z, True)
+
+
 def test_a_loop_stays_a_loop_and_carries_only_what_changes():
     def lines(z):
         out = np.zeros_like(z)

@@ -150,6 +150,7 @@ def test_slices_whose_length_depends_on_the_counter():
         for i in range(len(x)):
             window = x[max(0, i - w) : i + w + 1]
             out[i] = (window * np.arange(len(window))).sum() / window.size
+            out[i] += window.max() - window.std() + (window > 0).any() + x[i:2].sum()
         for b in range(len(x) // w):
             x[b * w : (b + 1) * w] -= x[b * w : (b + 1) * w].mean()
         return out

@@ -97,7 +97,7 @@ def sliced(key: slice, n: Int) -> tuple[Int, Int, Int]:
     if host and moves:
         return first, step, stage().host.specialise(host)
     distance = select(forward, last - first, first - last)
-    count = greatest((distance + abs(step) - 1) // abs(step), 0)
+    count = greatest((distance + (abs(step) - 1)) // abs(step), 0)
     if start is None and stop is None and is_static([step]) and abs(step) == 1:
         count = n
     return first, step, assume(size(count), 0, bounds(n)[1]) if not same(count, n) else n

@@ -31,6 +31,7 @@ from sarjit.lowering.api import (
     stage,
     weaken,
 )
+from sarjit.lowering.arithmetic import terms
 
 raw = functools.partial(declare, raw=True, spelling="")
 
@@ -41,6 +42,9 @@ def range_(*limits: Any) -> Any:
     if is_static(values) or not 1 <= len(values) <= 3:
         return range(*values)
     start, stop, step = (0, values[0], 1) if len(values) == 1 else (*values, 1)[:3]
+    # In `range(-w, w + 1)` and `range(w, n - w)`, `w` is the shape of a window.
+    first, last = terms(start), terms(stop)
+    stage().pin(*(n.host for n in first if n and n.host and first[n] * last.get(n, 0) < 0))
     check(step != 0, ValueError, "range() arg 3 must not be zero")
     count = branch(
         step > 0,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.graph import Tensor
 from sarjit.ast_frontend.scalars import UINT64, full_range
 from sarjit.lowering.api import (
     BOOL,
@@ -14,6 +15,7 @@ from sarjit.lowering.api import (
     CompileError,
     Index,
     Number,
+    Scalar,
     array_op,
     as_array,
     axes_of,
@@ -24,10 +26,12 @@ from sarjit.lowering.api import (
     cast,
     check,
     declare,
+    fold,
     generate,
     inexact,
     scalarised,
     select,
+    stage,
     storage_order,
     supported,
 )
@@ -76,11 +80,42 @@ def _neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
     return dtype.type(low if ufunc == "maximum" else high)
 
 
+def _is_clipped_window(a: Array) -> bool:
+    """Whether the shape changes with a loop's counter, as that of `x[max(i - 2, 0) : i + 3]` does.
+
+    Such arrays are mostly so small that making a tensor would cost more than the arithmetic.
+    """
+    pending = [count.node for count in a.shape if isinstance(count, Scalar)]
+    seen = set(pending)
+    while pending:
+        op = pending.pop().op
+        found = {node for inner in (op.walk() if op else ()) for node in inner.operands} - seen
+        if any(isinstance(node.type, Tensor) for node in found):
+            return False
+        seen |= found
+        pending += found
+    return bool(seen) and stage().loop_depth > 0
+
+
+def _combined_in_loops(ufunc: str, a: Array) -> Number:
+    # A running sum in double precision loses nothing against a pairwise one in single.
+    wide = np.result_type(a.dtype, np.float64) if a.dtype.kind in "fc" else a.dtype
+
+    def combined(index: Index, total: Number) -> Number:
+        if len(index) == a.ndim:
+            return call(f"numpy.{ufunc}", total, a.load(index))
+        return fold(a.shape[len(index)], total, lambda i, total: combined((*index, i), total))
+
+    return cast(combined((), _neutral(ufunc, wide)), a.dtype)
+
+
 def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> Array:
     twin = twin_of(a) if axes else None
     a, kind = _accumulator(ufunc, twin.whole if twin else a, dtype)
     if twin:
         a, axes = call("numpy.where", twin.mask, a, _neutral(ufunc, a.dtype)), tuple(range(a.ndim))
+    if len(axes) == a.ndim and _is_clipped_window(a):
+        return as_array(_combined_in_loops(ufunc, a))
     remaining = list(range(a.ndim))
     for axis in [axis for axis in reversed(storage_order(a)) if axis in axes]:
         a = array_op("sar.reduce", a, remaining.index(axis), kind=kind)
