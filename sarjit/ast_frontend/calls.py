@@ -274,8 +274,7 @@ def _inline(
     frame = Frame(name, source, scope, liveness(node))
     for parameter, value in bind(name, node.args, defaults, arguments, keywords).items():
         # Reading a value is put off until here, so that its errors point at the parameter.
-        read = value if isinstance(value, functools.partial) else lambda value=value: value
-        scope.variables[parameter.arg].value = frame.at(parameter, lambda _, read=read: read())  # type: ignore[misc]
+        scope.variables[parameter.arg].value = frame.at(parameter, functools.partial(_read, value))
     current.calls.append(node)
     try:
         return frame.at(node, lambda _: frame.run())
@@ -315,7 +314,7 @@ def bind(
     return bound
 
 
-def _read(value: Any) -> Any:
+def _read(value: Any, _parameter: ast.arg | None = None) -> Any:
     return value() if isinstance(value, functools.partial) else value
 
 

@@ -48,12 +48,11 @@ def located(error: Exception, position: Position | None) -> Exception:
     if isinstance(error, RecursionError):
         message = "expressions, statements or calls are nested too deeply"
         return TooLarge(CompileError(message, "Replace recursion with a loop.", position))
+    result = CompileError(f"this cannot be compiled: {error!r}", position=position)
     if isinstance(error, PROGRAM_ERRORS):
-        located = faulty_program(type(error), str(error), position)
-    else:
-        located = CompileError(f"this cannot be compiled: {error!r}", position=position)  # type: ignore[assignment]
-    located.__cause__ = error
-    return located
+        result = faulty_program(type(error), str(error), position)
+    result.__cause__ = error
+    return result
 
 
 class Expressions:

@@ -1,6 +1,7 @@
 """Where paths meet: what differs between them becomes a value that a branch or a loop carries."""
 
 from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -343,7 +344,7 @@ class Join:
             if len(layouts) > 1:
                 one, other, *_ = (f"of {len(keys)} items" for keys in layouts)
                 raise _conflict(name, one, other)
-            parts = {k: self._merge(inner(lambda v, k=k: v[k]), name) for k in layouts.pop()}  # type: ignore[misc]
+            parts = {k: self._merge(inner(itemgetter(k)), name) for k in layouts.pop()}
             if isinstance(first, dict):
                 return lambda: {key: build() for key, build in parts.items()}
             return lambda: tuple(build() for build in parts.values())

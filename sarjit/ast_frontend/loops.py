@@ -172,7 +172,7 @@ class Frame(Statements):
 
     def _unroll(self, steps: range, iteration: Callable[[Int], None], unused: set[Cell]) -> None:
         for k in steps:
-            self.unless_jumped(lambda: iteration(k), lambda: unused)  # noqa: B023
+            self.unless_jumped(functools.partial(iteration, k), lambda: unused)
 
     def _roll(
         self,

@@ -298,11 +298,11 @@ def select(condition: Number, a: Number, b: Number) -> Number:
     if dtype.kind in "iu":
         with stage().graph.inside():
             assume_truth(condition, True)
-            limits = bounds(left)
+            if_true = bounds(left)
         with stage().graph.inside():
             assume_truth(condition, False)
-            limits += bounds(right)  # type: ignore[assignment]
-        assume(result, min(limits), max(limits))
+            if_false = bounds(right)
+        assume(result, min(*if_true, *if_false), max(*if_true, *if_false))
     return Scalar(result.node, weak)
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import enum
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -72,14 +73,14 @@ class Statements(Expressions):
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         for k, statement in enumerate(statements):
-            if isinstance(statement, ast.If):
-                if self.at(statement, lambda node: self._if(node, statements[k + 1 :])):  # noqa: B023
-                    return
-            else:
+            rest = statements[k + 1 :]
+            if not isinstance(statement, ast.If):
                 self.visit(statement)
-            if isinstance(self.jump.value, Scalar) and k + 1 < len(statements):
-                rest, live = statements[k + 1 :], self.names.after[statements[-1]]
-                return self.unless_jumped(lambda: self.block(rest), lambda: self.unused(live))  # noqa: B023
+            elif self.at(statement, functools.partial(self._if, rest=rest)):
+                return
+            if isinstance(self.jump.value, Scalar) and rest:
+                unused = functools.partial(self.unused, self.names.after[rest[-1]])
+                return self.unless_jumped(functools.partial(self.block, rest), unused)
             if isinstance(self.jump.value, Scalar) or self.jump.value:
                 return
 

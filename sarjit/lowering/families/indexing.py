@@ -264,10 +264,11 @@ def nonzero(a: Any) -> tuple[Array, ...]:
     if not a.ndim:
         raise ValueError("Calling nonzero on 0d arrays is not allowed.")
     flat = flatnonzero(a)
-    return tuple(
-        generate(flat.shape, INT64, lambda i, axis=axis: unravel(flat.load(i), a.shape)[axis])  # type: ignore[misc]
-        for axis in range(a.ndim)
-    )
+
+    def coordinates(axis: int) -> Array:
+        return generate(flat.shape, INT64, lambda i: unravel(flat.load(i), a.shape)[axis])
+
+    return tuple(map(coordinates, range(a.ndim)))
 
 
 @declare("numpy.argwhere")
