@@ -9,7 +9,7 @@ SECONDS = pytest.StashKey[dict[str, dict[str, float]]]()
 RELATIONS = pytest.StashKey[list[tuple[str, tuple[str, str], tuple[str, str]]]]()
 NOTES = pytest.StashKey[list[str]]()
 
-# The threads of MKL and Numba spin for this long after a call, on the cores that the next case needs.
+# The threads of MKL and Numba spin for this long after a call, on cores that the next case needs.
 SETTLING_SECONDS = 0.25
 # Each case runs for about this long, and at least for its rounds.
 CASE_SECONDS = 0.4

@@ -25,7 +25,7 @@ constexpr int64_t MaxRequestBytes = int64_t(1) << 56;
 constexpr int64_t SparedBytes = 16 << 20;
 // The system may take back kept blocks of this size when it is short of memory. Saying so costs a
 // system call, which smaller blocks would notice.
-constexpr int64_t ReclaimableBytes = 256 << 20;
+constexpr int64_t ReclaimableBytes = 32 << 20;
 constexpr int MaxKeptRuns = 64;
 
 const int64_t MaxKeptBytes = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE);

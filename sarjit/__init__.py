@@ -2,7 +2,7 @@
 
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.backends import InternalError
-from sarjit.backends.native import release_memory
+from sarjit.backends.memory import release_memory
 from sarjit.dispatcher import Kernel, jit
 from sarjit.signal import (
     amplitude_to_db,

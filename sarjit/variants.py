@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Hashable
 
 from sarjit.backends import Backend
+from sarjit.backends.memory import allocate
 from sarjit.lowering.program import Launch, Program
 
 # Each holds about 200 kB, mostly its linker's. One that is dropped comes back from the disk cache.
@@ -42,7 +43,9 @@ class Variant:
         self.launch: Launch | None = None
         # The host program waits for the cycle collector. The machine code need not wait with it.
         weak = weakref.proxy(self)
-        self.call = program.bind(lambda *parameters: (weak.launch or weak.link())(*parameters))
+        self.call = program.bind(
+            lambda *parameters: (weak.launch or weak.link())(*parameters), allocate
+        )
 
     def link(self) -> Launch:
         with COMPILING:

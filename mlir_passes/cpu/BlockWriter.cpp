@@ -14,7 +14,6 @@ constexpr double StreamedBytes = 24 << 20;
 // Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
 constexpr int64_t RowsAhead = 16;
 
-constexpr int64_t WidestPrefetchedStrip = 64;
 // Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
 constexpr int64_t Fan = 16;
 
@@ -178,8 +177,7 @@ private:
 
   // How far on the access will be a few rows later, if that is worth prefetching.
   Value ahead(const Access &access, const Point &point) {
-    if (!schedule.across || !point.index || schedule.strip > WidestPrefetchedStrip ||
-        !access.isRaster())
+    if (!schedule.isNarrow() || !point.index || !access.isRaster())
       return {};
     std::optional<int64_t> stride = access.strideOver(indicesOf(access.op)[0]);
     return stride && std::abs(*stride) >= schedule.strip ? b.index(RowsAhead * *stride) : Value();

@@ -14,6 +14,9 @@ struct Schedule {
   int64_t strip = 1;           // lines in a block
   SmallVector<unsigned> order; // of the line indices, from the one that blocks step through last
   double lineCycles;           // roughly
+
+  // Whether each row of a strip is a few cache lines, which hardware does not prefetch.
+  bool isNarrow() const { return across && strip <= 64; }
 };
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);

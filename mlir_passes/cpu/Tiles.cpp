@@ -6,7 +6,8 @@ namespace sar {
 
 Values tilePlace(Builder &b, const Access &access, Value along, IRMapping mapping) {
   mapping.map(indicesOf(access.op)[0], along);
-  if (Operation *shift = access.indices.back().getDefiningOp())
+  if (Operation *shift = access.indices.back().getDefiningOp();
+      shift && access.op->isAncestor(shift))
     b.clone(*shift, mapping);
   return llvm::map_to_vector<4>(access.indices,
                                 [&](Value v) { return mapping.lookupOrDefault(v); });
@@ -36,14 +37,27 @@ static void separateStore(EmitOp emit, const Access &access) {
   emit.erase();
 }
 
+// The pieces of a row of a narrow strip must reach memory together, or each costs a trip of its
+// own.
+static bool slowsStrip(EmitOp emit, const Access &store, const Schedule &schedule) {
+  constexpr int64_t QuickCost = 12;
+  return schedule.isNarrow() && store.isRaster() && emit.getLength() && costOf(emit) > QuickCost &&
+         llvm::none_of(store.indices, [&](Value index) {
+           return index.getDefiningOp() && emit->isAncestor(index.getDefiningOp());
+         });
+}
+
 void separateTileMoves(SweepOp sweep, const Schedule &schedule) {
   if (!schedule.across)
     return;
   Value lineIndex = indicesOf(sweep)[*schedule.across];
   for (EmitOp emit : llvm::to_vector(sweep.getOps<EmitOp>()))
-    if (Access store = accessesOf(emit).back(); store.tileAxis(lineIndex))
+    if (Access store = accessesOf(emit).back(); store.tileAxis(lineIndex)) {
       if (!onlyCopies(emit) || accessesOf(emit).size() > 1 || !isPointwise(emit, loadsIn(emit)[0]))
         separateStore(emit, store);
+    } else if (slowsStrip(emit, store, schedule)) {
+      separateStore(emit, store);
+    }
   for (Operation &op : *sweep.getBody())
     if (isa<EmitOp>(op) || (isa<MapOp>(op) && !onlyCopies(&op)))
       for (const Access &access : accessesOf(&op))

@@ -6,7 +6,8 @@
 
 namespace sar {
 
-// Gives each access that a tile mover can do an op of its own, which only copies.
+// Gives an op of its own, which only copies, to each access that a tile mover can do and to each
+// write of a narrow strip.
 void separateTileMoves(SweepOp sweep, const Schedule &schedule);
 
 // The indices of such an access at `along`.

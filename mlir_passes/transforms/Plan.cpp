@@ -44,6 +44,21 @@ bool isBarrier(Operation *op) {
   return !isMemoryEffectFree(op);
 }
 
+// An elementwise map before an FFT of rows could also end the sweep before. It is left for the
+// rows: arithmetic hides the wait for contiguous reads, but only gets in the way of strided writes.
+bool leadsIntoRows(Operation *op) {
+  auto fft = isa<MapOp>(op) && op->hasOneUse() ? dyn_cast<FftOp>(*op->user_begin()) : FftOp();
+  return fft && int64_t(fft.getAxis()) == fft.getType().getRank() - 1 &&
+         llvm::count_if(loadsIn(op),
+                        [&](LoadOp load) {
+                          return cast<ShapedType>(load.getSource().getType()).getRank() ==
+                                     fft.getType().getRank() &&
+                                 estimateCount(shapeOf(load.getSource())) * 2 >
+                                     estimateCount(domainOf(op));
+                        }) == 1 &&
+         llvm::any_of(loadsIn(op), [&](LoadOp load) { return isPointwise(op, load); });
+}
+
 class Planner {
 public:
   explicit Planner(Block &block) : block(block) {
@@ -67,7 +82,7 @@ public:
           if (edge.kind == Edge::Reads && nodes[edge.from].op->hasOneUse())
             join(edge);
     for (Node &node : nodes)
-      if (isArrayOp(node.op))
+      if (isArrayOp(node.op) && !leadsIntoRows(node.op))
         joinProducers(node);
     for (Node &node : nodes)
       if (isArrayOp(node.op) && !isPlaced(node)) {

@@ -25,11 +25,6 @@ def library(name: str) -> ctypes.CDLL:
     return ctypes.CDLL(str(path(name)), ctypes.RTLD_LOCAL)
 
 
-def release_memory() -> None:
-    """Give back the intermediate arrays and FFT plans that are kept to speed up the next call."""
-    library(RUNTIME).sar_release()
-
-
 def sar_opt(mlir: str, *options: str) -> str:
     """What sar-opt prints for this IR."""
     command = [str(path("sar-opt")), *options]

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import importlib
-import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
@@ -21,8 +20,6 @@ __all__ = ["empty", "may_share_memory", "ndarray", "np", "operator"]
 
 Array = np.ndarray[Any, Any]
 
-# A cache line, which is also what the widest streaming store needs.
-ALIGNMENT = 64
 _OUT_OF_MEMORY = -1
 
 
@@ -86,11 +83,6 @@ def span(*arrays: Array) -> Array:
 
 def distance(array: Array, origin: Array) -> float:
     return float((array.ctypes.data - origin.ctypes.data) / array.itemsize)
-
-
-def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    memory = np.empty(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
 
 
 def can_hold(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Array) -> bool:

@@ -1,7 +1,7 @@
 """What the frontend hands to the dispatcher: a kernel's IR and the host code that calls it.
 
     program = sarjit.lowering.lower(function, arguments, keywords)
-    call = program.bind(launch)
+    call = program.bind(launch, allocate)
     result = call(function, arguments, keywords, out)    # MISS: try another program, or lower
 
 One function has many programs, and only their guards tell them apart, so a cache keeps a list of
@@ -40,11 +40,14 @@ class Program:
     host: str  # Python source that defines `call`
     signature: str  # for people
 
-    def bind(self, launch: Launch) -> Call:
-        """The function that checks the guards, runs `launch` and builds the result."""
+    def bind(self, launch: Launch, allocate: Callable[..., Any]) -> Call:
+        """The function that checks the guards, runs `launch` and builds the result.
+
+        `allocate(shape, dtype)` makes the arrays of large results.
+        """
         from sarjit.lowering import host_support
 
-        namespace = {**vars(host_support), "MISS": MISS, "launch": launch}
+        namespace = {**vars(host_support), "MISS": MISS, "launch": launch, "allocate": allocate}
         exec(compile(self.host, "<sarjit host program>", "exec"), namespace)
         call: Call = namespace["call"]
         return call

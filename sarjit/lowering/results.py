@@ -11,8 +11,8 @@ from sarjit.ast_frontend.host import HostValue, literal
 from sarjit.ast_frontend.scalars import Scalar, same
 from sarjit.ast_frontend.stage import stage
 
-# From this many bytes a result is worth aligning, which costs about 2 microseconds.
-LARGE_RESULT = 1 << 16
+# From this many bytes a result is worth aligning and recycling, which cost about 4 microseconds.
+LARGE_RESULT = 1 << 17
 
 
 class _Census(Exporter):
