@@ -14,6 +14,7 @@ import numpy as np
 from sarjit import cache as disk
 from sarjit import lowering
 from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.source import remember
 from sarjit.backends import Backend, InternalError
 from sarjit.explanation import Explanation
 from sarjit.lowering.program import MISS, Program, fingerprint
@@ -62,6 +63,7 @@ class Kernel(Generic[R]):
         if threads is not None and not 1 <= operator.index(threads) <= MAX_THREADS:
             raise ValueError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
         functools.update_wrapper(self, function)
+        remember(function)
         self.py_func: Callable[..., R] = function
         self._threads = threads
         self._uses_disk = cache

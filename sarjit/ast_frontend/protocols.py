@@ -43,6 +43,8 @@ def truth(value: Any) -> Number:
     """`bool(value)`."""
     if isinstance(value, Maybe):
         return branch(value.present, lambda: truth(value.value), lambda: False)
+    if _is_switch(value):
+        return bool(value)
     if isinstance(value, Scalar | Array):
         host = value.host
         if isinstance(value, Array):
@@ -56,6 +58,13 @@ def truth(value: Any) -> Number:
     if isinstance(value, ListValue | DictValue | Series) and getattr(value, "is_tuple", True):
         return iterate(value).count != 0
     return bool(plain(value)) if isinstance(value, Deferred) else bool(value)
+
+
+def _is_switch(value: Any) -> bool:
+    """A bool that the caller passed is a mode. Left to run time, its branch would block fusion."""
+    if not isinstance(value, Scalar) or value.dtype != BOOL or value.host is None:
+        return False
+    return value.host.key in stage().admitted
 
 
 def plain(value: Any) -> Any:

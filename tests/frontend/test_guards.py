@@ -8,6 +8,8 @@ import pytest
 import sarjit
 from sarjit.lowering import lower
 
+from ..language.agreement import agrees
+
 GAIN = 2.0
 TAPER = np.ones(3)
 
@@ -165,3 +167,23 @@ def test_a_program_does_not_keep_its_example_alive():
     gc.collect()
     assert reference() is None
     assert program.signature == "(float64[3])"
+
+
+def test_a_bool_that_is_tested_is_a_mode_and_a_comparison_is_not():
+    @sarjit.jit
+    def weighted(x, taper, p):
+        if taper:
+            x = x * np.hanning(len(x))
+        return x if not p["negate"] else -x
+
+    @sarjit.jit
+    def limited(x, gain):
+        return x * gain if gain > 1 else x + gain
+
+    x = np.arange(5.0)
+    for taper, negate in [(True, False), (False, True), (True, True), (True, False)]:
+        agrees(weighted, x, taper, {"negate": negate})
+        assert "scf.if" not in weighted.to_mlir(x, taper, {"negate": negate})
+    for gain in (0.5, 2.0):
+        agrees(limited, x, gain)
+    assert (len(weighted.signatures), len(limited.signatures)) == (3, 1)

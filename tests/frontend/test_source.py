@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import sarjit
-from sarjit.ast_frontend.source import remember
 from sarjit.lowering import lower
 
 X = np.ones(3)
@@ -27,13 +26,13 @@ def test_lambdas_that_share_a_line_or_span_several():
     assert [sarjit.jit(f)(1.0) for f in (plus, times, spread)] == [3, 3, -4]
 
 
-def test_the_text_that_python_loaded_is_the_text_compiled(tmp_path):
+def test_saving_the_file_before_the_first_call_changes_nothing(tmp_path):
     path = tmp_path / 'a "quoted" é.py'
     module = load(path, "def f(x):\n    return x + 1\n")
-    remember(module.f)
+    kernel = sarjit.jit(module.f)
     path.write_text("def f(x):\n    return x - 100\n")
     linecache.clearcache()
-    assert sarjit.jit(module.f)(1.0) == 2
+    assert kernel(1.0) == 2
 
 
 def test_an_edit_that_lost_the_loaded_text_is_refused(tmp_path):
