@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include <algorithm>
+#include <ctime>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -26,6 +27,9 @@ constexpr int64_t SparedBytes = 16 << 20;
 // The system may take back kept blocks of this size when it is short of memory. Saying so costs a
 // system call, which smaller blocks would notice.
 constexpr int64_t ReclaimableBytes = 32 << 20;
+// What the system takes back returns as small pages, which are slow for good. So a block that it
+// has had this long to look at is not used again.
+constexpr int64_t StaleSeconds = 3;
 constexpr int MaxKeptRuns = 64;
 
 const int64_t MaxKeptBytes = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE);
@@ -34,8 +38,8 @@ const int64_t MaxIdleScratches = 2 * sysconf(_SC_NPROCESSORS_CONF) + 8;
 
 // All guarded by the lock.
 struct Run : Pages {
-  bool reclaimable;
-} kept[MaxKeptRuns]; // none adjacent to another
+  int64_t reclaimableSince; // in seconds, or 0
+} kept[MaxKeptRuns];        // none adjacent to another
 int keptRuns;
 Scratch *idle; // the most recently used first
 int64_t keptBytes, idleBytes, idleCount;
@@ -80,9 +84,22 @@ Run *bestFit(int64_t bytes) {
   return best;
 }
 
+int64_t now() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return time.tv_sec + 1;
+}
+
+void dropStale() {
+  for (int i = keptRuns - 1; i >= 0; --i)
+    if (kept[i].reclaimableSince && now() - kept[i].reclaimableSince >= StaleSeconds)
+      unmap(takeFrom(&kept[i], kept[i].bytes));
+}
+
 void keep(Pages pages) {
   if (!pages.bytes)
     return;
+  dropStale();
   for (int i = keptRuns - 1; i >= 0; --i)
     if (kept[i].end() == pages.start || pages.end() == kept[i].start) {
       Pages neighbour = takeFrom(&kept[i], kept[i].bytes);
@@ -92,7 +109,7 @@ void keep(Pages pages) {
     Run *smallest = bestFit(0);
     unmap(takeFrom(smallest, smallest->bytes));
   }
-  kept[keptRuns++] = {pages, false};
+  kept[keptRuns++] = {pages, 0};
   keptBytes += pages.bytes;
 }
 
@@ -132,6 +149,7 @@ Pages mapOrReclaim(int64_t bytes) {
 Pages takePages(int64_t bytes) {
   {
     Lock lock;
+    dropStale();
     if (Run *run = bestFit(bytes))
       return takeFrom(run, bytes);
     shrinkTo(std::max(keptBytes + idleBytes - bytes, SparedBytes));
@@ -216,9 +234,9 @@ CallMemory::~CallMemory() {
     dropOldestScratch();
   shrinkTo(MaxKeptBytes);
   for (Run *run = kept; run < kept + keptRuns; ++run)
-    if (!run->reclaimable && run->bytes >= ReclaimableBytes) {
+    if (!run->reclaimableSince && run->bytes >= ReclaimableBytes) {
       madvise(run->start, run->bytes, MADV_FREE);
-      run->reclaimable = true;
+      run->reclaimableSince = now();
     }
 }
 

@@ -13,6 +13,8 @@ namespace {
 constexpr double StreamedBytes = 24 << 20;
 // Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
 constexpr int64_t RowsAhead = 16;
+// Along a row it stops at each page, and arithmetic keeps it from running far enough ahead.
+constexpr int64_t BytesAhead = 8192;
 
 // Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
 constexpr int64_t Fan = 16;
@@ -175,12 +177,17 @@ private:
       sar::write(b, value, startOf(line), offsetIn(lines[line], point, part));
   }
 
-  // How far on the access will be a few rows later, if that is worth prefetching.
+  // How far on the access will be a little later, if that is worth prefetching.
   Value ahead(const Access &access, const Point &point) {
-    if (!schedule.isNarrow() || !point.index || !access.isRaster())
+    if (!point.index || !access.isRaster())
       return {};
-    std::optional<int64_t> stride = access.strideOver(indicesOf(access.op)[0]);
-    return stride && std::abs(*stride) >= schedule.strip ? b.index(RowsAhead * *stride) : Value();
+    int64_t stride = access.strideOver(indicesOf(access.op)[0]).value_or(0);
+    if (schedule.isNarrow() && std::abs(stride) >= schedule.strip)
+      return b.index(RowsAhead * stride);
+    if (!schedule.across && stride == 1 && access.load &&
+        estimateBytes(access.buffer) >= StreamedBytes)
+      return b.index(BytesAhead / bytesOf(elementOf(access.buffer)));
+    return {};
   }
 
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point) {

@@ -11,10 +11,12 @@ constexpr double ContiguousCost = 2, TileCost = 8, NearGatherCost = 16, FarGathe
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
 constexpr int64_t ShortFft = 256;
-// DRAM gives little more for wider strips of columns, and the lines must stay in cache.
-constexpr int64_t StripBytes = 256;
+// Each row of a strip costs a miss in the TLB, but wider strips than this leave the caches.
+constexpr int64_t StripBytes = 512;
 // Where no line is stored, wide strips stream best, as long as threads have enough of them.
-constexpr int64_t WidestStrip = 1024, NarrowestWideStrip = 128, EnoughBlocks = 32;
+constexpr int64_t WidestStrip = 1024, NarrowestWideStrip = 256, EnoughBlocks = 32;
+// Where lines are stored, narrow strips cost more than idle threads, short of this.
+constexpr int64_t FewestBlocks = 4;
 
 // Where lines share inputs, what a strip reads must stay in cache for the next block.
 constexpr int64_t SharedStrip = 32;
@@ -151,7 +153,8 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
   int64_t strip = sharesInputs(sweep, lineIndex) ? SharedStrip : WidestStrip;
   if (storesLines)
     strip = elementBytes ? StripBytes / std::max<int64_t>(elementBytes, 4) : narrowest;
-  while (strip > NarrowestWideStrip && estimateCount(lines) / strip < EnoughBlocks)
+  while (strip > (storesLines ? narrowest : NarrowestWideStrip) &&
+         estimateCount(lines) / strip < (storesLines ? FewestBlocks : EnoughBlocks))
     strip /= 2;
   if (lines[across].isStatic())
     strip = std::min(strip, std::max<int64_t>(lines[across].getSize(), 1));

@@ -16,7 +16,7 @@ struct Schedule {
   double lineCycles;           // roughly
 
   // Whether each row of a strip is a few cache lines, which hardware does not prefetch.
-  bool isNarrow() const { return across && strip <= 64; }
+  bool isNarrow() const { return across && strip <= 128; }
 };
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);

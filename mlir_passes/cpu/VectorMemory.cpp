@@ -58,14 +58,26 @@ Value pointerTo(VectorBuilder &b, const Places &places, Value offset) {
                                places.base, offset);
 }
 
+constexpr int IntoL2 = 2, WithoutKeeping = 0, Data = 1;
+
 void prefetch(VectorBuilder &b, const Places &places, bool forWriting) {
   if (!places.ahead || places.offset.stride != 1)
     return;
-  constexpr int IntoL2 = 2, Data = 1;
   Value start = pointerTo(b, places, b.add(places.offset.scalar, places.ahead));
   // One more line than the size suggests: NumPy aligns its arrays to only 16 bytes.
   for (int64_t bytes = 0; bytes <= b.width * bytesOf(places.element); bytes += CacheLine)
     b.create<LLVM::Prefetch>(advance(b, start, b.index(bytes)), forWriting, IntoL2, Data);
+}
+
+// A streaming store wants no line fetched, but still has to find its page.
+void prefetchPage(VectorBuilder &b, const Places &places) {
+  constexpr int64_t PageBytes = 4096;
+  if (!places.ahead)
+    return;
+  Value later = pointerTo(b, places, b.add(places.offset.scalar, places.ahead));
+  Value page = b.both(b.create<LLVM::PtrToIntOp>(b.getI64Type(), later), b.index(-PageBytes));
+  b.create<LLVM::Prefetch>(b.create<LLVM::IntToPtrOp>(later.getType(), page), false, WithoutKeeping,
+                           Data);
 }
 
 Value load(VectorBuilder &b, Type type, Value pointer, Value mask) {
@@ -252,6 +264,7 @@ void writeVector(VectorBuilder &b, const Places &places, Value vector, bool stre
   b.branch(
       aligned, {},
       [&] {
+        prefetchPage(b, places);
         b.create<LLVM::StoreOp>(all, start, bytes, /*isVolatile=*/false, /*isNonTemporal=*/true);
         return Values();
       },
