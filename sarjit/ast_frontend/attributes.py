@@ -1,12 +1,15 @@
 """Reading and setting attributes."""
 
+import datetime
 import inspect
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.arrays import Array
+from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER
@@ -18,10 +21,10 @@ from sarjit.ast_frontend.objects import (
     HostObject,
     Method,
     Record,
-    cannot_change,
     definite,
     describe,
     is_written,
+    read_entry,
 )
 from sarjit.ast_frontend.protocols import adopt, kind_of
 from sarjit.ast_frontend.scalars import is_number
@@ -30,6 +33,8 @@ from sarjit.ast_frontend.stage import call, stage
 
 # The methods of an array that do not mean what the functions of the same names do.
 _UNLIKE_FUNCTIONS = ("sort", "partition", "resize", "compress")
+# The classes other than builtins whose methods are declared.
+_HOMES = {"Logger": "logging.Logger", "_TextIOBase": "io.TextIOBase"}
 
 
 def _unsupported(value: Any, name: str) -> CompileError:
@@ -37,18 +42,20 @@ def _unsupported(value: Any, name: str) -> CompileError:
     return CompileError(f"the attribute {name!r} of {describe(value)} is not supported", remedy)
 
 
+@for_each_type
 def attribute(value: Any, name: str) -> Any:
     value = definite(value)
     declarations = stage().declarations
     if isinstance(value, Array) or is_number(value):
         return _array_attribute(value, name)
-    if isinstance(value, Record) and name in value.contents:
-        return value.contents[name]
+    if isinstance(value, Record) and name in value.held:
+        return read_entry(value.held[name])
     if isinstance(value, Extension):
         return adopt(getattr(value, name))
     kind = kind_of(value)
     for owner in kind.__mro__ if hasattr(kind, name) else ():
-        if declared := declarations.get(f"builtins.{owner.__name__}.{name}"):
+        home = _HOMES.get(owner.__name__, f"builtins.{owner.__name__}")
+        if declared := declarations.get(f"{home}.{name}"):
             return Method(declared, value)
     if isinstance(value, Record | HostObject):
         return _object_attribute(value, name)
@@ -93,6 +100,9 @@ def _object_attribute(value: Record | HostObject, name: str) -> Any:
             raise _unsupported(value, name)
         found = admit(kind.attribute(name))
         return Method(found, value) if binds else found
+    if value.example is datetime.datetime and name == "now":
+        stage().host.require("{} is {}", value.host, library_value("datetime.datetime"))
+        return stage().declarations["datetime.datetime.now"]
     host = value.host.attribute(name)
     if binds and name not in getattr(value.example, "__dict__", ()):
         # Reached through `__self__`, the object's arrays would look like other inputs.
@@ -101,6 +111,22 @@ def _object_attribute(value: Record | HostObject, name: str) -> Any:
     return admit(host)
 
 
+def inherited(kind: HostObject, instance: Any, name: str) -> Method:
+    """The method that `super(kind, instance).name` means."""
+    own = instance.kind if isinstance(instance, Record) else HostValue("type({})", instance.host)
+    found = HostValue("super({}, {})", kind.host, own).attribute(name)
+    example = stage().host.example(found)
+    if example is object.__init__:
+        stage().host.require("{} is object.__init__", found)
+        return Method(stage().declarations["sarjit.ignore"], instance)
+    static = any(isinstance(vars(c).get(name), staticmethod) for c in kind_of(instance).__mro__)
+    if static or not isinstance(example, FunctionType):
+        remedy = "Name the base class instead."
+        raise CompileError(f"super() only reaches plain methods, which {name!r} is not", remedy)
+    return Method(admit(found), instance)
+
+
+@for_each_type
 def set_attribute(target: Any, name: str, value: Any) -> None:
     target = definite(target)
     if isinstance(target, Record) and _holds_plainly(kind_of(target), name):
@@ -112,10 +138,10 @@ def set_attribute(target: Any, name: str, value: Any) -> None:
             f"a kernel cannot set the attribute {name!r} of {describe(target)}", "Make a new one."
         )
     elif not isinstance(value, Array) or getattr(target.example, name, None) is None:
-        raise cannot_change(target)
+        begin_changing(target, attribute=True)
     elif attribute(target, name) is not value:
         # Only `p.image += x` gets by, which stores the array that was already there.
-        raise cannot_change(target)
+        begin_changing(target, attribute=True)
 
 
 def _holds_plainly(kind: type, name: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.attributes import attribute
+from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
@@ -21,17 +22,19 @@ from sarjit.ast_frontend.loops import Frame
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
+    Either,
     Extension,
     HostObject,
     ListValue,
     Method,
     Record,
+    Timing,
     definite,
     describe,
 )
 from sarjit.ast_frontend.protocols import adopt, entries, plain
 from sarjit.ast_frontend.records import instantiate
-from sarjit.ast_frontend.scalars import Scalar, Staged, is_weak
+from sarjit.ast_frontend.scalars import Scalar, Staged, is_number, is_weak
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import (
     call_template,
@@ -50,7 +53,18 @@ Keywords = dict[str, Any]
 # Recursion is unrolled, so it must end on constants or set-up values within this many calls.
 DEEPEST_RECURSION = 24
 
+# What Python may do to the reading of a clock on its way to being shown.
+_OF_TIMINGS = {
+    **{
+        f"operator.{prefix}{name}": f"operator.{name}"
+        for name in ("add", "sub", "mul", "truediv", "floordiv", "mod")
+        for prefix in ("", "i")
+    },
+    **{name: name for name in ("builtins.round", "builtins.int", "builtins.float", "numpy.round")},
+}
 
+
+@for_each_type
 def dispatch(callee: Any, arguments: Arguments, keywords: Keywords) -> Any:
     callee = definite(callee)
     if isinstance(callee, Declaration):
@@ -105,6 +119,10 @@ def _declared(declaration: Declaration, arguments: Arguments, keywords: Keywords
         if is_plain(folded):
             return folded
 
+    if name in _OF_TIMINGS and _are_timings(arguments):
+        template = f"resolve({_OF_TIMINGS[name]!a})" + call_template(len(arguments), keywords)
+        return Timing(template, (*arguments, *keywords.values()))
+
     def host() -> HostValue | None:
         if declaration.spelling is None:
             return host_call(name, arguments, keywords)
@@ -123,6 +141,11 @@ def _declared(declaration: Declaration, arguments: Arguments, keywords: Keywords
     if not name.startswith("staged."):
         _pass_on_doubt(result, name, [*arguments, *keywords.values()])
     return result if declaration.raw else adopt(result)
+
+
+def _are_timings(operands: Arguments) -> bool:
+    others = [each for each in operands if not is_number(each)]
+    return bool(others) and all(isinstance(each, Timing) for each in others)
 
 
 def _pass_on_doubt(result: Any, name: str, operands: list[Any]) -> None:
@@ -162,12 +185,19 @@ def _implement(declaration: Declaration, arguments: Arguments, keywords: Keyword
         except TypeError as error:
             message = f"this call of {public_name(declaration.name)} is not supported: {error}"
             raise CompileError(message, f"It takes {_parameters(function)}.") from None
+    arguments = tuple(_as_taken(declaration, each) for each in arguments)
     if declaration.composed:
         host = stage().host.assume(HostValue(f"declared({declaration.name!a})"), function)
         return _helper(host, arguments, keywords, own=True)
     if declaration.raw:
         return function(*arguments, **keywords)
     return function(*plain(arguments), **{name: plain(value) for name, value in keywords.items()})
+
+
+def _as_taken(declaration: Declaration, value: Any) -> Any:
+    value = value.chosen() if isinstance(value, Either) and not declaration.raw else value
+    converts = isinstance(value, Extension) and not declaration.raw
+    return value.passed_to(declaration.name) if converts else value
 
 
 _signature = functools.cache(inspect.signature)
@@ -181,11 +211,14 @@ def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywo
     """A method of a string, a dtype or a set-up value, which changes nothing."""
     template = "getattr({}, {})" + call_template(len(arguments), keywords)
     operands = (instance, name, *arguments, *keywords.values())
+    if isinstance(instance, Timing):
+        return Timing(template, operands)
     if name == "format" or (name == "join" and isinstance(instance, str | Deferred)):
         return defer(template, *operands)
     host = compose(template, operands)
     if host is None or name in ("sort", "partition", "resize", "put", "tofile", "setflags", "dump"):
-        raise CompileError(f"the method {name!r} of {describe(instance)} is not supported here")
+        message = f"the method {name!r} of {describe(instance)} is not supported here"
+        raise CompileError(message, "Call it outside the kernel, or use a NumPy function.")
     return run_on_host(host, name)
 
 
@@ -198,6 +231,8 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
         return dispatch(admit(host.attribute("__func__")), arguments, keywords)
     if hasattr(type(example), KERNEL_MARKER):
         return _kernel(admit(host.attribute("py_func")), arguments, dict(keywords))
+    if type(example).__module__.startswith("numba.") and hasattr(example, "py_func"):
+        return dispatch(admit(host.attribute("py_func")), arguments, keywords)
     if isinstance(example, functools._lru_cache_wrapper):
         return dispatch(admit(host.attribute("__wrapped__")), arguments, keywords)
     if isinstance(example, functools.partial):

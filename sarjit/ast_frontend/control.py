@@ -2,12 +2,20 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, ParamSpec
 
-from sarjit.ast_frontend.errors import PROGRAM_ERRORS, CompileError, FaultyProgram, faulty_program
+from sarjit.ast_frontend.errors import (
+    PROGRAM_ERRORS,
+    CompileError,
+    FaultyProgram,
+    faulty_program,
+    is_program_error,
+)
 from sarjit.ast_frontend.graph import Block
 from sarjit.ast_frontend.joins import Join
+from sarjit.ast_frontend.objects import Undecided
 from sarjit.ast_frontend.rows import Growing, Rows
 from sarjit.ast_frontend.scalars import (
     BOOL,
@@ -30,6 +38,7 @@ from sarjit.ast_frontend.stage import PathEnds, stage
 from sarjit.ast_frontend.state import ANY, Cell, Changes, now
 
 Cells = Collection[Cell]
+P = ParamSpec("P")
 
 
 @dataclasses.dataclass
@@ -66,12 +75,12 @@ def trial(certain: bool = True) -> Iterator[Trial]:
         except PathEnds:
             attempt.ended = True
         except (FaultyProgram, *PROGRAM_ERRORS) as error:
-            if certain:
+            if certain or not (isinstance(error, FaultyProgram) or is_program_error(error)):
                 raise
             fault = error if isinstance(error, FaultyProgram) else None
             fault = fault or faulty_program(type(error), str(error), graph.position)
             outer, graph.position = graph.position, fault.position
-            fail_unless(False, f"{exception_name(fault.kind)}({fault.message!a})")
+            fail_unless(False, f"{exception_name(fault.kind)}({fault.message!a})", kind=fault.kind)
             graph.position, attempt.ended = outer, True
 
 
@@ -109,6 +118,28 @@ def branch(
                     raise
                 return branch(condition, then, otherwise, unused)
     return then() if condition else otherwise()
+
+
+def for_each_type(operation: Callable[P, Any]) -> Callable[P, Any]:
+    """Where an operand has one of several types, apply `operation` in a branch for each."""
+
+    @functools.wraps(operation)
+    def apply(*operands: P.args, **keywords: P.kwargs) -> Any:
+        if not stage().lessons.mixed or stage().in_element:
+            return operation(*operands, **keywords)
+        start = now()
+        try:
+            with trial() as attempt:
+                result = operation(*operands, **keywords)
+        except Undecided as undecided:
+            if undecided.flag.node.birth > start:
+                raise
+            again = functools.partial(apply, *operands, **keywords)
+            return branch(undecided.flag, again, again)
+        attempt.keep()
+        return result
+
+    return apply
 
 
 def _branch(condition: Scalar, bodies: Any, unused: Callable[[], Cells]) -> Any:

@@ -2,11 +2,25 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 # What NumPy and Python raise for a faulty program. Declarations raise them as they would.
-PROGRAM_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError, NameError, AttributeError)
+PROGRAM_ERRORS = (
+    *(ValueError, TypeError, LookupError, ArithmeticError),
+    *(NameError, AttributeError, ImportError),
+)
+
+
+_OWN_CLASSES = re.compile(
+    r"'(Array|Scalar|ListValue|DictValue|Record|HostObject|Maybe|Either|Deferred|Series|Missing)'"
+)
+
+
+def is_program_error(error: BaseException) -> bool:
+    """False for what names the compiler's own classes, which is no fault of the program's."""
+    return isinstance(error, PROGRAM_ERRORS) and not _OWN_CLASSES.search(str(error))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,10 +84,21 @@ class NotStatic(CompileError):
     """A value or a type depends on the path taken. Unrolling or specialising may yet settle it."""
 
 
+class Conflict(NotStatic):
+    """A variable has one type on one path, and another on another."""
+
+    variable = ""
+
+
 class FaultyProgram(CompileError):
     """An operation that raises `kind` whenever it is reached."""
 
     kind: type[Exception]
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """What makes a `kind` with this message. A KeyError quotes its own."""
+        return (self.message.strip("'") if self.kind is KeyError else self.message,)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return faulty_program, (self.kind, self.message, self.position)

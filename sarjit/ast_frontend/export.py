@@ -11,9 +11,11 @@ from sarjit.ast_frontend.host import is_plain, literal
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
+    Either,
     HostObject,
     ListValue,
     Maybe,
+    Reading,
     Record,
     Series,
     describe,
@@ -65,11 +67,18 @@ class Exporter:
             return fields
         if isinstance(value, Maybe):
             return f"({self.text(value.value)} if {self.text(value.present)} else None)"
+        if isinstance(value, Either):
+            options = (
+                f"{self.text(each)} if {self.text(flag)} else " for flag, each in value.options
+            )
+            return f"({''.join(options)}None)"
+        if isinstance(value, Reading):
+            return value.text()
         if isinstance(value, Deferred):
             return "(" + value.template.format(*map(self.text, value.operands)) + ")"
         host = value.host if isinstance(value, HostObject) else host_of(value)
         if host is None:
-            raise CompileError(f"{describe(value)} cannot leave the kernel")
+            raise CompileError(f"{describe(value)} cannot leave the kernel", "Return its data.")
         return name(host)
 
     def _rows(self, rows: Rows) -> str:
@@ -118,12 +127,20 @@ class Slots(Exporter):
         current.callbacks.append(action)
 
 
+def _kind_of(exception: Any) -> Any:
+    """The class of an exception that is made by calling it."""
+    kind = exception.operands[0] if isinstance(exception, Deferred) else None
+    kind = kind.example if isinstance(kind, HostObject) else kind
+    is_named = isinstance(kind, type) and "<locals>" not in kind.__qualname__
+    return kind if is_named else None
+
+
 def throw(exception: Any) -> PathEnds:
     """Fail the call with an exception, and give what the interpreter raises to end this path."""
     slots = Slots()
     text = slots.text(exception)
     if len(slots.operands) <= 2 and all(node.type == INT64 for node in slots.operands):
-        fail_unless(False, text, *map(Scalar, slots.operands))
+        fail_unless(False, text, *map(Scalar, slots.operands), kind=_kind_of(exception))
     else:
         slots.send(f"throw(noted({text}, {str(stage().graph.position)!a}))")
     return PathEnds()

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sarjit.ast_frontend.attributes import attribute
+from sarjit.ast_frontend.attributes import attribute, inherited
 from sarjit.ast_frontend.control import branch, settled
-from sarjit.ast_frontend.errors import PROGRAM_ERRORS, CompileError, Position, faulty_program
+from sarjit.ast_frontend.errors import CompileError, Position, faulty_program, is_program_error
 from sarjit.ast_frontend.graph import TooLarge
 from sarjit.ast_frontend.host import is_plain
 from sarjit.ast_frontend.objects import DictValue, ListValue
-from sarjit.ast_frontend.protocols import entries, items, plain, truth
+from sarjit.ast_frontend.protocols import entries, items, plain, truth, unfit_key
 from sarjit.ast_frontend.scalars import Number, Scalar, Staged
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import defer
@@ -28,7 +28,7 @@ OPERATORS: dict[Any, str] = {
 
 _GENERATOR = "a generator", "Return an array or a list."
 _UNSUPPORTED_SYNTAX = {
-    ast.Try: ("a try statement", "Test the condition with if, or catch the error in the caller."),
+    ast.TryStar: ("except*", "Use a plain except."),
     ast.ClassDef: ("a class definition", "Define the class outside the kernel."),
     ast.Match: ("a match statement", "Use if and elif."),
     ast.Set: ("a set", "Use a tuple."),
@@ -48,8 +48,9 @@ def located(error: Exception, position: Position | None) -> Exception:
     if isinstance(error, RecursionError):
         message = "expressions, statements or calls are nested too deeply"
         return TooLarge(CompileError(message, "Replace recursion with a loop.", position))
-    result = CompileError(f"this cannot be compiled: {error!r}", position=position)
-    if isinstance(error, PROGRAM_ERRORS):
+    remedy = "Write it with plain arrays and numbers, and report this as a gap in sarjit."
+    result = CompileError(f"this cannot be compiled: {error!r}", remedy, position)
+    if is_program_error(error):
         result = faulty_program(type(error), str(error), position)
     result.__cause__ = error
     return result
@@ -137,7 +138,15 @@ class Expressions:
         return value
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        return attribute(self.visit(node.value), node.attr)
+        owner = node.value
+        if isinstance(owner, ast.Call) and getattr(owner.func, "id", None) == "super":
+            kind, instance = self.spread(owner.args) or self._class_and_self()
+            return inherited(kind, instance, node.attr)
+        return attribute(self.visit(owner), node.attr)
+
+    def _class_and_self(self) -> tuple[Any, Any]:
+        first = stage().host.example(self.scope.function).__code__.co_varnames[0]
+        return self.scope.read("__class__"), self.scope.read(first)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         return call("operator.getitem", self.visit(node.value), self.visit(node.slice))
@@ -240,5 +249,5 @@ def dict_key(key: Any) -> Any:
     if isinstance(key, Scalar):
         return key.specialise()
     if isinstance(key, Staged) or not is_plain(key):
-        raise CompileError("the keys of a dict must be strings, numbers or tuples of them")
+        raise unfit_key()
     return key

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from sarjit.ast_frontend.adoption import adopted
 from sarjit.ast_frontend.arrays import Array, Base, Walk, along, order_of_strides
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import DType, Node, Tensor
@@ -69,7 +70,7 @@ def _classify(host: HostValue, example: Any) -> Any:
         program.require("{} is {}", host, library_value(name))
         return example
     program.require("type({}).__name__ == {}", host, HostValue(literal(type(example).__name__)))
-    return HostObject(host)
+    return adopted(host, admit) or HostObject(host)
 
 
 def library_value(name: str) -> HostValue:

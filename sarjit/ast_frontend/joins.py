@@ -15,16 +15,20 @@ from sarjit.ast_frontend.arrays import (
     is_static,
     storage_order,
 )
-from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.errors import Conflict
 from sarjit.ast_frontend.graph import Node, Tensor
 from sarjit.ast_frontend.host import CHOICE, is_plain, literal
 from sarjit.ast_frontend.objects import (
     Container,
     Deferred,
+    Either,
     ListValue,
     Maybe,
+    Method,
     Record,
+    Unread,
     describe,
+    read_entry,
 )
 from sarjit.ast_frontend.rows import Rows, require_one_form
 from sarjit.ast_frontend.scalars import (
@@ -50,12 +54,40 @@ from sarjit.ast_frontend.state import ANY, UNBOUND, Cell, Changes
 Builder = Callable[[], Any]
 
 
-def _conflict(name: str, one: str, other: str) -> NotStatic:
-    return NotStatic(
+def _conflict(name: str, one: str, other: str) -> Conflict:
+    conflict = Conflict(
         f"{name or 'this value'} is {one} on one path and {other} on another",
         "Give it the same type on every path, for instance with astype or a typed first value.",
         stage().graph.position,
     )
+    conflict.variable = name
+    return conflict
+
+
+def _form(value: Any) -> Any:
+    """Equal for values that one set of slots can carry."""
+    if isinstance(value, Array):
+        return value.dtype, value.ndim
+    if is_number(value):
+        return type(sample(value))
+    if isinstance(value, tuple):
+        return tuple, len(value)
+    if isinstance(value, Container):
+        held = value.value
+        layout = len(held) if isinstance(held, tuple) else (*held,) if isinstance(held, dict) else 0
+        return type(value), type(held), layout
+    if isinstance(value, Node):
+        return Node
+    return literal(value) if is_plain(value) else id(value)
+
+
+def _options(value: Any) -> dict[Hashable, tuple[Any, Any]]:
+    options = value.options if isinstance(value, Either) else ((True, value),)
+    present = [(flag, each) for flag, each in options if each is not ANY]
+    by_form = {_form(each): (flag, each) for flag, each in present}
+    if len(by_form) < len(present):
+        raise _conflict("", describe(present[0][1]), "a different one")
+    return by_form
 
 
 def _present(values: Sequence[Any]) -> list[Any]:
@@ -235,7 +267,7 @@ class Join:
             values = [path.get(cell, cell.value) for path in paths]
             if isinstance(cell, ListValue) and not any(isinstance(v, Stale) for v in values):
                 require_one_form(cell, values)
-            self._builders[cell] = self._merge(values, cell.name)
+            self._builders[cell] = self._merge(values, cell.name, isinstance(cell, Container))
         for slot in [slot for slot in self.slots if isinstance(slot, ArraySlot)]:
             for base in dict.fromkeys(source.array.base for source in stage().inputs):
                 flags = slot.is_input(base)
@@ -298,6 +330,10 @@ class Join:
             return self.is_older((value.start, value.stop, value.step))
         if isinstance(value, Maybe):
             return self.is_older((value.value, value.present))
+        if isinstance(value, Method):
+            return self.is_older((value.function, value.instance))
+        if isinstance(value, Either):
+            return self.is_older(value.options)
         if isinstance(value, Rows):
             return self.is_older((value.tensors, value.count))
         if isinstance(value, Deferred):
@@ -305,7 +341,7 @@ class Join:
         owner = value.node if isinstance(value, Scalar) else value
         return getattr(owner, "birth", 0) < self.start
 
-    def _merge(self, values: Sequence[Any], name: str) -> Builder:
+    def _merge(self, values: Sequence[Any], name: str, are_contents: bool = False) -> Builder:
         present = _present(values)
         first = present[0] if present else ANY
         if stale := next((value for value in present if isinstance(value, Stale)), None):
@@ -313,11 +349,15 @@ class Join:
             return lambda: stale
         if all(_identical(first, value) for value in present) and self.is_older(first):
             return lambda: first
+        if any(isinstance(value, Unread) for value in present):
+            return self._merge([read_entry(value) for value in values], name)
         for absent in (UNBOUND, None):
             if any(_split(value, absent)[0] is not True for value in present):
                 flags, inner = zip(*(_split(value, absent) for value in values), strict=True)
                 flag, value = self._merge(flags, name), self._merge(inner, name)
                 return lambda: Maybe(value(), flag(), absent)
+        if not are_contents and self._stay_apart(present, name):
+            return self._merge_unlike(values, name)
         if all(map(is_number, present)):
             return self._carry(ScalarSlot(values, name, self))
         for other in present:
@@ -328,6 +368,25 @@ class Join:
         if isinstance(first, Array):
             return self._carry(ArraySlot(values, name, self))
         return self._merge_containers(values, first, name)
+
+    def _stay_apart(self, values: Sequence[Any], name: str) -> bool:
+        """Whether these are to become an `Either`, since they have no type in common."""
+        if any(isinstance(value, Either) for value in values):
+            return True
+        by_data = self.condition is None or self.condition.host is None
+        if not by_data or name not in stage().lessons.mixed or stage().in_element:
+            return False
+        if all(map(is_number, values)):
+            values = [value for value in values if not is_weak(value)]
+        return len(set(map(_form, values))) > 1
+
+    def _merge_unlike(self, values: Sequence[Any], name: str) -> Builder:
+        paths = [_options(value) for value in values]
+        options = []
+        for form in {form: None for path in paths for form in path}:
+            pairs = [path.get(form, (False if path else ANY, ANY)) for path in paths]
+            options.append([self._merge(column, name) for column in zip(*pairs, strict=True)])
+        return lambda: Either(tuple((flag(), value()) for flag, value in options))
 
     def _carry(self, slot: Slot) -> Builder:
         self.slots.append(slot)
@@ -342,7 +401,8 @@ class Join:
                 (*v,) if isinstance(v, dict) else (*range(len(v)),) for v in _present(values)
             }
             if len(layouts) > 1:
-                one, other, *_ = (f"of {len(keys)} items" for keys in layouts)
+                kind = "dict" if isinstance(first, dict) else "sequence"
+                one, other, *_ = (f"a {kind} of {len(keys)} items" for keys in layouts)
                 raise _conflict(name, one, other)
             parts = {k: self._merge(inner(itemgetter(k)), name) for k in layouts.pop()}
             if isinstance(first, dict):
@@ -355,7 +415,7 @@ class Join:
             originals = _present(values)
             paths = zip(self._paths, values, strict=True)
             contents = self._merge(
-                [v if v is ANY else path.get(v, v.value) for path, v in paths], name
+                [v if v is ANY else path.get(v, v.value) for path, v in paths], name, True
             )
             if not isinstance(first, Record):
                 return lambda: type(first)(contents()).standing_for(originals)

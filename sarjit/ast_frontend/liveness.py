@@ -34,8 +34,8 @@ def bound_names(*roots: ast.AST) -> Names:
             private.update(ast.walk(node.target))
         elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.update([] if node in private else [node.id])
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.add(node.name)
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler):
+            names.update([node.name] if node.name else [])
         elif isinstance(node, ast.alias):
             names.add(node.asname or node.name.partition(".")[0])
     return frozenset(names)
@@ -71,6 +71,9 @@ class Liveness:
                 if isinstance(n, Definition)
             )
         )
+        # A `finally` may read these after any jump.
+        finals = (s for node in nodes if isinstance(node, ast.Try) for s in node.finalbody)
+        self.captured = self.captured.union(*map(read_names, finals))
         self.after: dict[ast.stmt, Names] = {}
         self.at_head: dict[ast.stmt, Names] = {}
         self._block(self.body, frozenset(), frozenset(), frozenset())
@@ -91,6 +94,8 @@ class Liveness:
                 return self._loop(node, live, self._block(node.orelse, live, head, exit))
             case ast.With():
                 return self._block(node.body, live, head, exit).union(*map(read_names, node.items))
+            case ast.Try():
+                return self._try(node, live, head, exit)
             case ast.Return() | ast.Raise():
                 return read_names(node)
             case ast.Break():
@@ -106,6 +111,16 @@ class Liveness:
             case ast.FunctionDef():
                 return (live - {node.name}) | read_names(node)
         return live | read_names(node)
+
+    def _try(self, node: ast.Try, live: Names, head: Names, exit: Names) -> Names:
+        live = self._block(node.finalbody, live, head, exit)
+        handling = frozenset().union(
+            *(self._block(each.body, live, head, exit) for each in node.handlers)
+        )
+        live = self._block(node.orelse, live, head, exit)
+        for statement in reversed(node.body):
+            live = self._block([statement], live, head, exit) | handling
+        return live
 
     def _loop(self, node: ast.For | ast.While, after: Names, finished: Names) -> Names:
         is_for = isinstance(node, ast.For)

@@ -6,10 +6,18 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from sarjit.ast_frontend.control import branch, counter_below, loop, loop_while, trial
+from sarjit.ast_frontend.control import (
+    branch,
+    counter_below,
+    for_each_type,
+    loop,
+    loop_while,
+    trial,
+)
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.expressions import dict_key, located
 from sarjit.ast_frontend.graph import TooLarge
+from sarjit.ast_frontend.handlers import Handlers
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
 from sarjit.ast_frontend.objects import DictValue, ListValue, Series
 from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate
@@ -17,7 +25,7 @@ from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.stage import call, stage
 from sarjit.ast_frontend.state import Cell
-from sarjit.ast_frontend.statements import Jump, Statements
+from sarjit.ast_frontend.statements import Jump
 
 # An unrolled loop fuses with its neighbours, and costs compile time in proportion.
 SHORT_LOOP = 16
@@ -64,6 +72,9 @@ def _own_jumps(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _own_jumps(node.orelse)
         elif isinstance(node, ast.If | ast.With):
             yield from _own_jumps([*node.body, *getattr(node, "orelse", ())])
+        elif isinstance(node, ast.Try):
+            handling = (each for handler in node.handlers for each in handler.body)
+            yield from _own_jumps([*node.body, *handling, *node.orelse, *node.finalbody])
 
 
 def _stores_by_counter(node: ast.For) -> bool:
@@ -72,11 +83,15 @@ def _stores_by_counter(node: ast.For) -> bool:
     return any(isinstance(n.ctx, ast.Store) and counters & read_names(n) for n in stores)
 
 
-class Frame(Statements):
+class Frame(Handlers):
     """One call of one function."""
 
     def visit_For(self, node: ast.For) -> None:
-        series = self.at(node.iter, lambda _: iterate(self.visit(node.iter)))
+        self._walk(node, self.visit(node.iter))
+
+    @for_each_type
+    def _walk(self, node: ast.For, iterable: Any) -> None:
+        series = self.at(node.iter, lambda _: iterate(iterable))
         leaves = any(_own_jumps(node.body))
         lists = self._walked_lists(node.iter)
 
@@ -259,6 +274,7 @@ class Frame(Statements):
         finally:
             self.scope = outer
 
+    @for_each_type
     def _generate(
         self, generators: Sequence[ast.comprehension], iterable: Any, emit: Callable[[], Any]
     ) -> None:

@@ -9,9 +9,10 @@ from types import FunctionType
 from typing import Any, Self
 
 from sarjit.ast_frontend.arrays import Stale
-from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.graph import Op
 from sarjit.ast_frontend.host import HostValue
-from sarjit.ast_frontend.scalars import Int, Number, check
+from sarjit.ast_frontend.scalars import Int, Number, bounds, check
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import UNBOUND, Cell, now
 
@@ -43,9 +44,29 @@ class ListValue(Container):
     """Its contents are a tuple, or `Rows` once a loop has filled it."""
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Unread:
+    """An entry of the caller's, on whose type and shape nothing depends until it is read."""
+
+    read: Callable[[], Any]
+
+
+def read_entry(value: Any) -> Any:
+    return value.read() if isinstance(value, Unread) else value
+
+
 class DictValue(Container):
+    @property
+    def held(self) -> Any:
+        """The contents, some of which may be `Unread`."""
+        return super().contents
+
+    @property
+    def contents(self) -> Any:
+        return {key: read_entry(value) for key, value in self.held.items()}
+
     def store(self, key: Any, value: Any) -> None:
-        self.replace({**self.contents, key: value})
+        self.replace({**self.held, key: value})
 
 
 class Record(DictValue):
@@ -77,9 +98,37 @@ class Maybe:
     absent: Any
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Either:
+    """Values of unlike types, each with a boolean. Just one of the booleans holds."""
+
+    options: tuple[tuple[Number, Any], ...]
+
+    def chosen(self) -> Any:
+        possible = [(flag, value) for flag, value in self.options if bounds(flag)[1]]
+        for flag, value in possible:
+            if len(possible) == 1 or bounds(flag)[0]:
+                return value
+        raise Undecided(possible[0][0], [value for _, value in possible])
+
+
+class Undecided(NotStatic):
+    """Code needs one type of an `Either`, and is to be compiled for each truth of `flag`."""
+
+    def __init__(self, flag: Number, values: list[Any]) -> None:
+        super().__init__(
+            f"data decides whether this is {' or '.join(map(describe, values))}",
+            "Give it the same type on every path.",
+        )
+        self.flag = flag
+
+
 def definite(value: Any, name: str = "") -> Any:
     """The value itself, failing the call on any path where there is none."""
-    while isinstance(value, Maybe):
+    while isinstance(value, Maybe | Either):
+        if isinstance(value, Either):
+            value = value.chosen()
+            continue
         if value.absent is UNBOUND:
             check(value.present, UnboundLocalError, f"local variable {name!r} has no value")
             return value.value
@@ -96,11 +145,32 @@ class Deferred:
     operands: tuple[Any, ...]
 
 
+class Timing(Deferred):
+    """A reading of a clock, or arithmetic on some, which only Python ever sees."""
+
+
+class Reading:
+    """Where the host keeps a reading. The op that takes it has no effect until something asks."""
+
+    def __init__(self, op: Op, slot: str) -> None:
+        self.birth = now()
+        self._op, self._name, self._slot = op, op.name, slot
+        op.name = "unread"
+
+    def text(self) -> str:
+        self._op.name = self._name
+        return self._slot
+
+
 class Extension:
     """An object that a declaration returns. A kernel reads its attributes, and may call it."""
 
     def __init__(self) -> None:
         self.birth = now()
+
+    def passed_to(self, function: str) -> Any:
+        """What the declaration with this name gets in place of the object."""
+        return self
 
 
 class Method(Extension):
@@ -133,9 +203,9 @@ def is_written(function: Any) -> bool:
 def describe(value: Any) -> str:
     """The kind of a value, in the user's terms."""
     if isinstance(value, HostObject):
-        return f"a {type(value.example).__name__}"
+        return _with_article(type(value.example))
     if isinstance(value, Record):
-        return f"a {stage().host.example(value.kind).__name__}"
+        return _with_article(stage().host.example(value.kind))
     names = {
         "Array": "an array",
         "Scalar": "a number",
@@ -143,14 +213,12 @@ def describe(value: Any) -> str:
         "DictValue": "a dict",
         "Closure": "a function",
         "Deferred": "a string",
+        "Timing": "a time from a clock",
         "Series": "an iterator",
         "NoneType": "None",
     }
-    return names.get(type(value).__name__, f"a {type(value).__name__}")
+    return names.get(type(value).__name__, _with_article(type(value)))
 
 
-def cannot_change(value: HostObject) -> CompileError:
-    return CompileError(
-        f"a kernel cannot change {describe(value)} that it did not make",
-        "Return the new value, or store into an array that the object holds.",
-    )
+def _with_article(kind: type) -> str:
+    return f"{'an' if kind.__name__[0].lower() in 'aeio' else 'a'} {kind.__name__}"

@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sarjit.ast_frontend.arrays import Array
-from sarjit.ast_frontend.control import branch
+from sarjit.ast_frontend.control import branch, for_each_type
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
+    Extension,
     HostObject,
     ListValue,
     Maybe,
     Record,
     Series,
+    Timing,
     definite,
     describe,
 )
@@ -39,10 +41,14 @@ from sarjit.ast_frontend.stage import call, stage
 MOST_ITEMS = 4096
 
 
+@for_each_type
 def truth(value: Any) -> Number:
     """`bool(value)`."""
     if isinstance(value, Maybe):
         return branch(value.present, lambda: truth(value.value), lambda: False)
+    value = definite(value)
+    if isinstance(value, Timing):
+        raise timing_refused()
     if _is_switch(value):
         return bool(value)
     if isinstance(value, Scalar | Array):
@@ -58,6 +64,13 @@ def truth(value: Any) -> Number:
     if isinstance(value, ListValue | DictValue | Series) and getattr(value, "is_tuple", True):
         return iterate(value).count != 0
     return bool(plain(value)) if isinstance(value, Deferred) else bool(value)
+
+
+def timing_refused() -> CompileError:
+    return CompileError(
+        "a time from a clock can only be printed or returned, after arithmetic on it",
+        "Count iterations instead, or read the clock in the caller.",
+    )
 
 
 def _is_switch(value: Any) -> bool:
@@ -76,6 +89,8 @@ def plain(value: Any) -> Any:
         return type(value)(map(plain, value))
     if isinstance(value, slice):
         return slice(*plain((value.start, value.stop, value.step)))
+    if isinstance(value, Timing):
+        raise timing_refused()
     if isinstance(value, Deferred) and (host := host_of(value)):
         return admit(host)
     if isinstance(value, ListValue) and isinstance(value.contents, Rows):
@@ -136,9 +151,14 @@ def entries(value: Any) -> dict[Any, Any]:
     raise TypeError(f"{describe(value)} is not a mapping")
 
 
+def unfit_key() -> CompileError:
+    message = "the keys of a dict must be strings, numbers or tuples of them"
+    return CompileError(message, "Look the value up in the caller, and pass it in.")
+
+
 def _keys(mapping: HostObject) -> tuple[Any, ...]:
     if not is_plain(tuple(mapping.example)):
-        raise CompileError("the keys of a dict must be strings, numbers or tuples of them")
+        raise unfit_key()
     keys: tuple[Any, ...] = stage().host.specialise(HostValue("tuple({})", mapping.host))
     return keys
 
@@ -186,11 +206,18 @@ def _long_list(value: HostObject) -> Series:
 def _listed(value: Any) -> Sequence[Any]:
     if isinstance(value, tuple | str | bytes):
         return value
-    if isinstance(value, ListValue):
-        contents: Sequence[Any] = value.contents
+    if isinstance(value, Extension) and not hasattr(value, "contents"):
+        remedy = "Use plain arrays, tuples or lists here."
+        raise CompileError(f"a kernel cannot take {describe(value)} apart", remedy)
+    if isinstance(value, ListValue | Extension):
+        contents: Sequence[Any] = getattr(value, "contents", ())
         return contents
     if isinstance(value, DictValue) and getattr(value, "is_tuple", True):
-        return list(value.contents.values() if isinstance(value, Record) else value.contents)
+        return list(value.contents.values() if isinstance(value, Record) else value.held)
+    if isinstance(value, Record) and hasattr(kind_of(value), "__iter__"):
+        raise CompileError(f"a kernel cannot iterate over {describe(value)}", "Use a list.")
+    if isinstance(value, Deferred):
+        raise CompileError(f"a kernel cannot take {describe(value)} apart", "Only print it.")
     if isinstance(value, HostObject):
         if isinstance(value.example, Mapping):
             return _keys(value)
@@ -223,7 +250,7 @@ def pick(listed: Sequence[Any], k: Int) -> Any:
 
 def items(value: Any) -> list[Any]:
     """All the items of an iterable, of which there must be a known number."""
-    if isinstance(listed := getattr(value, "contents", value), tuple):
+    if isinstance(listed := value.contents if isinstance(value, ListValue) else value, tuple):
         return list(listed)
     series = iterate(value)
     count = max(series.count.__index__(), 0)

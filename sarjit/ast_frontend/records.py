@@ -28,6 +28,11 @@ def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str,
     example = current.host.example(kind)
     record = Record(kind, {})
     has_fields = hasattr(example, "_fields") or dataclasses.is_dataclass(example)
+    if example.__new__ is object.__new__ and example.__init__ is object.__init__:
+        if arguments or keywords:
+            raise TypeError(f"{example.__name__}() takes no arguments")
+        current.host.require("{}.__init__ is object.__init__", kind)
+        return record
     if is_written(example.__new__) or not (has_fields or is_written(example.__init__)):
         raise CompileError(f"a kernel cannot make {example.__name__} objects", "Use a dataclass.")
     if is_written(example.__init__):

@@ -12,7 +12,7 @@ import numpy as np
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.graph import Bounds, DType, Facts, Node
 from sarjit.ast_frontend.host import HostValue, literal
-from sarjit.ast_frontend.stage import call, stage
+from sarjit.ast_frontend.stage import Failure, call, stage
 
 BOOL, INT64, UINT64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -334,20 +334,21 @@ def check(ok: Number, kind: type[Exception], message: str, *details: Int) -> Non
             raise kind(message.format(*shown) if details else message)
     elif bounds(ok) != (1, 1):
         text = f"{message!a}.format(*s)" if details else ascii(message)
-        fail_unless(ok, f"{exception_name(kind)}({text})", *details)
+        fail_unless(ok, f"{exception_name(kind)}({text})", *details, kind=kind)
         if not stage().in_element:
             assume_truth(ok, True)
 
 
-def exception_name(kind: type[Exception]) -> str:
+def exception_name(kind: type[BaseException]) -> str:
     if kind.__module__ == "builtins":
         return kind.__name__
     return f"resolve({kind.__module__ + '.' + kind.__qualname__!a})"
 
 
-def fail_unless(ok: Number, exception: str, *details: Int) -> None:
+def fail_unless(ok: Number, exception: str, *details: Int, kind: Any = None) -> None:
     """Emit a check whose failure evaluates `exception` on the host, with the details in `s`."""
     current = stage()
-    current.failures.append(f"noted({exception}, {literal(str(current.graph.position))})")
+    text = f"noted({exception}, {literal(str(current.graph.position))})"
+    current.failures.append(Failure(text, kind, current.journal.oldest_change))
     operands = [node_of(ok), *(node_of(cast(detail, INT64)) for detail in details)]
     current.graph.add("sar.check", operands, id=len(current.failures))

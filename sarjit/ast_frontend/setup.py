@@ -15,7 +15,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.inputs import admit, library_value
 from sarjit.ast_frontend.library import name_of, public_name
-from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject, ListValue, Record
+from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject, ListValue, Record, Unread
 from sarjit.ast_frontend.scalars import Scalar, Staged, dtype_of, is_weak
 from sarjit.ast_frontend.stage import stage
 
@@ -39,6 +39,8 @@ def host_of(value: Any) -> HostValue | None:
     if isinstance(value, Deferred):
         return compose(value.template, value.operands)
     if isinstance(value, ListValue | DictValue) and not isinstance(value, Record):
+        if isinstance(value.value, dict) and Unread in map(type, value.value.values()):
+            return None
         value = list(value.value) if isinstance(value.value, tuple) else value.contents
     if isinstance(value, tuple | list):
         items = "{}, " * len(value)

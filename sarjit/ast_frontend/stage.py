@@ -28,6 +28,10 @@ class Lessons:
 
     pinned: set[int] = dataclasses.field(default_factory=set)  # keys of values to specialise on
     overlaps: list[list[HostValue]] = dataclasses.field(default_factory=list)
+    changed: dict[int, Any] = dataclasses.field(
+        default_factory=dict
+    )  # the caller's objects, by key
+    mixed: set[str] = dataclasses.field(default_factory=set)  # variables whose type data decides
 
 
 class Restart(Exception):
@@ -47,6 +51,15 @@ class Parameter:
     strides: tuple[int, ...] | None = None
 
 
+@dataclasses.dataclass
+class Failure:
+    """What a `sar.check` raises."""
+
+    text: str  # the source of the exception
+    kind: type[BaseException] | None
+    oldest_change: int  # the journal's, when the check was made
+
+
 class Stage:
     def __init__(
         self,
@@ -63,9 +76,10 @@ class Stage:
         self.journal = Journal()
         self.parameters: list[Parameter] = []
         self.admitted: dict[int, Any] = {}  # by the key of the host value
+        self.adopted: dict[int, Any] = {}  # an `Adopted` for each changed object, by identity
         self.inputs: list[Any] = []  # one `Input` for each array that the kernel can reach
         self.namespaces: dict[int, HostValue] = {}  # the globals of helpers, by identity
-        self.failures: list[str] = []  # source of the exception for each `sar.check`, from id 1
+        self.failures: list[Failure] = []  # one for each `sar.check`, from id 1
         self.callbacks: list[str] = []  # source of the action of each `sar.callback`
         self.calls: list[Any] = []  # the definitions being interpreted
         self.loop_depth = 0

@@ -36,8 +36,11 @@ Changes = dict[Cell, Any]
 class Journal:
     def __init__(self) -> None:
         self._trials: list[tuple[int, Changes]] = []
+        self.oldest_change = 0  # the birth of the oldest cell set within the innermost `watch`
 
     def set(self, cell: Cell, value: Any) -> None:
+        if value is not cell.value:
+            self.oldest_change = min(self.oldest_change, cell.birth)
         if self._trials:
             start, saved = self._trials[-1]
             if cell.birth < start:
@@ -47,6 +50,14 @@ class Journal:
     def apply(self, changes: Changes) -> None:
         for cell, value in changes.items():
             self.set(cell, value)
+
+    @contextlib.contextmanager
+    def watch(self) -> Iterator[None]:
+        outer, self.oldest_change = self.oldest_change, now()
+        try:
+            yield
+        finally:
+            self.oldest_change = min(outer, self.oldest_change)
 
     @contextlib.contextmanager
     def trial(self) -> Iterator[Changes]:

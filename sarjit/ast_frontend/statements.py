@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sarjit.ast_frontend.attributes import attribute, set_attribute
-from sarjit.ast_frontend.control import branch
+from sarjit.ast_frontend.control import branch, for_each_type
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.export import throw
 from sarjit.ast_frontend.expressions import OPERATORS, Expressions
@@ -33,6 +33,9 @@ class Jump(enum.IntEnum):
 
 class Inert(Extension):
     """A context manager that has no effect on a kernel, such as `np.errstate`."""
+
+    def entered(self) -> Any:
+        raise CompileError("this with statement gives no value in a kernel", "Leave out the as.")
 
 
 class Statements(Expressions):
@@ -128,6 +131,7 @@ class Statements(Expressions):
                 f"Return the new value, or store into an array with {name}[...] = value.",
             )
 
+    @for_each_type
     def _unpack(self, targets: Sequence[ast.expr], value: Any) -> None:
         star = next((k for k, t in enumerate(targets) if isinstance(t, ast.Starred)), None)
         if star is None:
@@ -171,9 +175,13 @@ class Statements(Expressions):
 
     def visit_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
-            if not isinstance(target, ast.Name):
-                raise CompileError("only a variable can be deleted in a kernel", "Use a slice.")
-            self.assign(target, UNBOUND)
+            if isinstance(target, ast.Subscript):
+                pop = attribute(self.visit(target.value), "pop")
+                stage().dispatch(pop, (self.visit(target.slice),), {})
+            elif isinstance(target, ast.Name):
+                self.assign(target, UNBOUND)
+            else:
+                raise CompileError("only a variable or an item can be deleted", "Assign None.")
 
     def visit_Expr(self, node: ast.Expr) -> None:
         self.visit(node.value)
@@ -210,7 +218,7 @@ class Statements(Expressions):
     def visit_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
             message = (self.visit(node.msg),) if node.msg else ()
-            raise throw(Deferred("AssertionError(*{})", (message,)))
+            raise throw(Deferred("{}(*{})", (AssertionError, message)))
 
         if __debug__:
             branch(self.test(node.test), lambda: None, fail)
@@ -223,11 +231,13 @@ class Statements(Expressions):
 
     def visit_With(self, node: ast.With) -> None:
         for item in node.items:
-            if item.optional_vars or not isinstance(self.visit(item.context_expr), Inert):
+            if not isinstance(manager := self.visit(item.context_expr), Inert):
                 raise CompileError(
                     "the only with statements in a kernel are np.errstate and its like",
                     "Move it to the caller.",
                 )
+            if item.optional_vars:
+                self.assign(item.optional_vars, manager.entered())
         self.block(node.body)
 
     def visit_Import(self, node: ast.Import) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 import sarjit.lowering.families  # noqa: F401 (fills the table of declarations)
+from sarjit.ast_frontend.adoption import with_changes
 from sarjit.ast_frontend.calls import dispatch, interpret
-from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.errors import CompileError, Conflict
 from sarjit.ast_frontend.expressions import located
 from sarjit.ast_frontend.graph import Block, Node, Tensor, TooLarge
 from sarjit.ast_frontend.host import HostProgram, HostValue
@@ -36,9 +37,12 @@ def build_program(
                 return _attempt(stage, function, arguments, keywords)
         except Restart:
             continue
-        except TooLarge as error:
-            raise error.args[0] from None
-        except CompileError as error:
+        except (TooLarge, CompileError) as stopped:
+            error = stopped.args[0] if isinstance(stopped, TooLarge) else stopped
+            # Carrying several types is slow, so it is the last resort.
+            if isinstance(error, Conflict) and error.variable not in lessons.mixed:
+                lessons.mixed.add(error.variable)
+                continue
             # The user's own frames are in the message. The interpreter's would only bury it.
             raise error.with_traceback(None) from None
         finally:
@@ -56,7 +60,7 @@ def _attempt(
         except PathEnds:
             value, returns = None, False
         stage.graph.position = position
-        results = Results(value)
+        results = Results(with_changes(value) if returns else None)
     except Exception as error:
         raise located(error, position) from error.__cause__
     graph = stage.graph
@@ -120,13 +124,15 @@ def _host_source(stage: Stage, results: Results, mutated: list[Input]) -> str:
     launch = ["dynamic = {}"] * results.has_dynamic + results.allocations(arrays)
     callbacks = "callbacks" if stage.callbacks else "None"
     if stage.callbacks:
+        launch.append("readings = {}")
         launch.append(f"callbacks = Callbacks({_lambdas(stage.callbacks)})")
     buffers = [f"r{k}" for k in range(len(results.tensors))]
     passed = ["callbacks.native" if stage.callbacks else "None", *parameters, *buffers]
+    failures = _lambdas([failure.text for failure in stage.failures])
     launch += [
         f"status = launch({', '.join(passed)})",
         "if status is not None:",
-        f"    raise failure(status, ({_lambdas(stage.failures)}), {callbacks})",
+        f"    raise failure(status, ({failures}), {callbacks})",
         *(f"{program.name(s.host)}[...] = {program.name(s.buffer)}" for s in mutated if s.is_copy),
         f"return {results.expression}",
     ]

@@ -13,6 +13,7 @@ from numpy import empty, may_share_memory, ndarray
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
+from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.identity import fingerprint
 from sarjit.lowering.program import CALLBACK
 
@@ -126,6 +127,35 @@ def noted(error: BaseException, position: str) -> BaseException:
 
 def throw(error: BaseException) -> NoReturn:
     raise error
+
+
+def uncaught(error: BaseException, clauses: Any, position: str) -> BaseException:
+    """What to raise for an error within a `try`. A clause is its kinds, and if it raises again."""
+    if next((again for kinds, again in clauses if isinstance(error, kinds)), True):
+        return error
+    refusal = CompileError(
+        f"a kernel cannot resume after this {type(error).__name__}: {error}\n{position}",
+        "Put the try around just the operation that fails, or test for the case with if.",
+    )
+    refusal.__cause__ = error
+    return refusal
+
+
+def attempted(action: Callable[[], Any], clauses: Any, position: str) -> None:
+    try:
+        action()
+    except Exception as error:
+        replacement = uncaught(error, clauses, position)
+        raise replacement from replacement.__cause__
+
+
+def after_changes(result: Any, changes: Any) -> Any:
+    """Bring the caller's dicts and objects up to date."""
+    for entries, new, removed in changes:
+        entries.update(new)
+        for key in removed:
+            del entries[key]
+    return result
 
 
 class Callbacks:

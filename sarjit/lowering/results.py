@@ -4,6 +4,7 @@ import collections
 import math
 from typing import Any
 
+from sarjit.ast_frontend.adoption import host_of_adopted
 from sarjit.ast_frontend.arrays import Array, Base, generate, is_static
 from sarjit.ast_frontend.export import Exporter, Slots
 from sarjit.ast_frontend.graph import Node
@@ -15,7 +16,14 @@ from sarjit.ast_frontend.stage import stage
 LARGE_RESULT = 1 << 17
 
 
-class _Census(Exporter):
+class _Final(Exporter):
+    def text(self, value: Any) -> str:
+        """At the end of the call, an object that the kernel changed is the caller's again."""
+        host = host_of_adopted(value)
+        return stage().host.name(host) if host else super().text(value)
+
+
+class _Census(_Final):
     """Finds the arrays in a value, and refuses a dtype that depends on the path taken."""
 
     def __init__(self) -> None:
@@ -34,7 +42,7 @@ class _Census(Exporter):
         return ""
 
 
-class Results(Exporter):
+class Results(_Final):
     def __init__(self, value: Any) -> None:
         self.tensors: list[Node] = []  # the kernel's results, named r0, r1... on the host
         self.has_dynamic = False

@@ -1,4 +1,5 @@
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -52,11 +53,10 @@ def test_an_error_in_a_composed_declaration_points_at_the_call():
     assert error.position.caller is None
 
 
-def guarded(x):
-    try:
-        return x
-    finally:
-        pass
+def timed_out(x):
+    start = time.time()
+    while time.time() - start < 1:
+        x += 1
 
 
 def generator(x):
@@ -70,15 +70,6 @@ def counts(x):
 
 def endless(x):
     return endless(x) if x[0] > 0 else x
-
-
-def two_dtypes(x):
-    return x.astype(np.float32) if x[0] > 0 else x
-
-
-def two_precisions(x):
-    gain = np.float32(x[1]) if x[0] > 0 else x[1]
-    return np.ones(2, np.float32) * gain
 
 
 def work_queue(x):
@@ -122,12 +113,12 @@ def reused_buffer(x):
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (guarded, "try statement"),
+        (timed_out, "clock"),
         (generator, "generator"),
         (counts, "global 'COUNT'"),
         (endless, "recursion"),
-        (two_dtypes, "float32 array on one path"),
-        (two_precisions, "float32 on one path"),
+        (lambda x: np.asmatrix(x).sum(), "'sum' of np.matrix"),
+        (lambda x: np.mean(np.asmatrix(x)), "mean of np.matrix"),
         (lambda x: np.place(np.ones(2), [1, 0], 5), "place is not supported"),
         (work_queue, "cannot change its length"),
         (one_of_two_lists, "depends on the path"),
@@ -157,6 +148,5 @@ def test_an_unsupported_argument_is_pointed_at(argument):
     assert marked(refused(lambda x, samples: x, X, argument)) == "samples"
 
 
-def test_the_callers_containers_are_not_changed():
+def test_the_callers_lists_are_not_changed():
     assert "cannot change a list" in str(refused(lambda log: log.append(1), []))
-    assert "cannot change a dict" in str(refused(lambda table: table.update(a=1), {}))

@@ -214,6 +214,41 @@ VALUES = {
         interpolate.CubicSpline(uneven[:5], m)(-abs(x) / 2)
         interpolate.CubicSpline(even, z, extrapolate=False)(long).real
     """,
+    "gridded": """
+        interpolate.RegularGridInterpolator((uneven[:5], -even[:7]), zm, "linear", 0, 0)((x, y))
+        interpolate.RegularGridInterpolator((even[:5], even[:7]), fm, "nearest", 0, None)(m[:, :2])
+        interpolate.interpn([even], x, [s, 1]); interpolate.interpn((even[:5],), m, [[-s]])
+        interpolate.InterpolatedUnivariateSpline(uneven, y)(x)
+        interpolate.RectBivariateSpline(even[:5], uneven[:7], m, ky=1)(uneven, even)
+    """,
+    "multirate": """
+        signal.resample_poly(long, n, 2); signal.resample_poly(zm, 2, 4, axis=1)
+        signal.decimate(long, 2); signal.decimate(z, n, ftype="fir"); signal.savgol_filter(m, 5, 2)
+        signal.sosfiltfilt(signal.butter(3, s, output="sos"), long)
+    """,
+    "peaks": """
+        signal.find_peaks(np.round(long)); signal.find_peaks(long, (s, 2), distance=n + 1)
+        signal.find_peaks(odd, height=y); np.emath.sqrt(x); np.emath.sqrt(f * f)
+    """,
+    "fits": """
+        np.poly1d(w)(x); np.poly1d([s, 2]).deriv()(n); np.polynomial.polynomial.polyval(m, w)
+        np.polynomial.polynomial.polyval(s, m); np.polynomial.polynomial.polyfit(even, y, 1)
+        tuple(stats.linregress(x, y)); stats.linregress(even[1:], y[1:]).intercept_stderr
+        stats.linregress(x, y).pvalue; np.log(stats.linregress(x[1:], (x + y / 2)[1:]).pvalue)
+        np.log(stats.linregress(x, x + y / 2).pvalue); stats.linregress(i, f).slope
+    """,
+    "matrices": """
+        np.asarray(np.asmatrix(m) * np.asmatrix([m[0]]).T); (np.matrix(square).I * 2 - 1).A
+        np.array(np.asmatrix(zm).H @ np.asmatrix(zm)); np.asarray(w * np.asmatrix(square))
+        np.matlib.repmat(w, n, 2); linalg.inv(square); linalg.solve(square, w)
+    """,
+    "complex extremes": """
+        z.max(); zm.min(0); np.argmax(z); zm.argmin(); np.round(zm).max(1); np.round(zm).argmax(0)
+    """,
+    "long searches": """
+        np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
+        np.append(np.tile(long, 111), odd).argmax(); np.arange(1 << 14).argmax() * n
+    """,
 }
 
 # Calls that the real function refuses.
@@ -260,6 +295,8 @@ REFUSALS = {
     "np.einsum(x, [0])": "lists",
     "np.cov(m, fweights=u[:7])": "fweights",
     "la.norm(m, 2)": "norm 2",
+    "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
+    "signal.find_peaks(x, prominence=1)": "prominence",
     "la.pinv(cube)": "stack",
     "signal.resample(x, 4, window='hann')": "window",
     "signal.filtfilt(w, 1, long, method='gust')": "method",

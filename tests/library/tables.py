@@ -16,9 +16,10 @@ import types
 import warnings
 
 import numpy as np
+import numpy.matlib
 import pytest
 import scipy
-from scipy import fftpack, integrate, interpolate, ndimage, signal, special
+from scipy import fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats
 
 import sarjit
 
@@ -28,7 +29,7 @@ MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(cmath, copy, dataclasses, functools, itertools, math, operator, types, warnings, sarjit),
-        *(scipy, fftpack, integrate, interpolate, ndimage, signal, special),
+        *(scipy, fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats),
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
 

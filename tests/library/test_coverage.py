@@ -10,6 +10,9 @@ from . import core_cases, library_cases
 from .support_table import PAGE, page, public_declarations
 from .tables import check_values, expressions, function_of
 
+# These need another package, or have effects, which `tests/language/test_reporting.py` compares.
+TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.")
+
 
 @pytest.mark.parametrize("family", core_cases.VALUES)
 def test_core_functions(family):
@@ -20,8 +23,14 @@ def test_prange_which_needs_numba():
     check_values("[k * s for k in numba.prange(n)]", numba=pytest.importorskip("numba"))
 
 
+def test_progress_bars_which_need_tqdm():
+    tqdm = pytest.importorskip("tqdm.auto")
+    check_values("list(bars.tqdm(w)); list(bars.trange(n, desc='pulses'))", bars=tqdm)
+
+
 def test_every_declared_function_has_a_case(monkeypatch):
-    reached, open_calls, declared = {"numba.prange"}, [], calls._declared
+    reached = {name for name in public_declarations() if name.startswith(TESTED_APART)}
+    open_calls, declared = [], calls._declared
 
     def recorded(declaration, arguments, keywords):
         # What one declaration does through another does not count, except as in `np.r_[...]`.

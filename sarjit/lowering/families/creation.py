@@ -64,7 +64,9 @@ def _flattened(value: Any) -> tuple[Shape, list[Number]] | None:
     if isinstance(value, Array):
         return None
     if not isinstance(value, tuple | list | range):
-        raise CompileError(f"{describe(value)} cannot be used as an array or a number")
+        raise CompileError(
+            f"{describe(value)} cannot be used as an array or a number", "Pass an array."
+        )
     parts = [part for item in value if (part := _flattened(item))]
     if len(parts) < len(value):
         return None

@@ -130,17 +130,22 @@ def _recursion(b: Array, a: Array, x: Array, state: Array, axis: int) -> Array:
     return y
 
 
+def odd_extension(lines: Any, edge: Any) -> Any:
+    n = lines.shape[-1]
+    if n <= edge:
+        raise ValueError("The length of the input vector x must be greater than padlen")
+    before = 2 * lines[..., :1] - lines[..., 1 : edge + 1][..., ::-1]
+    after = 2 * lines[..., -1:] - lines[..., n - 1 - edge : n - 1][..., ::-1]
+    return np.concatenate([before, lines, after], axis=-1)
+
+
 @declare("scipy.signal.filtfilt", composed=True)
 def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1, *, padlen: Any = None) -> Any:
     """With the default, odd, padding. It runs on one thread."""
     b, a, lines = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
     taps, n = max(len(a), len(b)), lines.shape[-1]
     edge = 3 * taps if padlen is None else padlen
-    if n <= edge:
-        raise ValueError("The length of the input vector x must be greater than padlen")
-    before = 2 * lines[..., :1] - lines[..., 1 : edge + 1][..., ::-1]
-    after = 2 * lines[..., -1:] - lines[..., n - 1 - edge : n - 1][..., ::-1]
-    lines = np.concatenate([before, lines, after], axis=-1)
+    lines = odd_extension(lines, edge)
     # What the delays hold after a step has settled.
     flows = np.pad(b, (0, taps - len(b))) - b.sum() / a.sum() * np.pad(a, (0, taps - len(a)))
     settled = np.cumsum(flows[:0:-1])[::-1] / a[0]
@@ -158,3 +163,45 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
     for k in range(sos.shape[0]):
         x = lfilter(sos[k, :3], sos[k, 3:], x, axis)
     return x
+
+
+def _local_maxima(x: Any) -> Any:
+    """The middle of each run of equal samples that is higher than both its neighbours."""
+    marks, start = np.zeros(len(x), bool), 0
+    for k in range(1, len(x)):
+        if x[k] != x[k - 1]:
+            if start > 0 and x[k] < x[k - 1]:
+                marks[(start + k - 1) // 2] = True
+            start = k if x[k] > x[k - 1] else 0
+    return np.flatnonzero(marks)
+
+
+def _spaced(peaks: Any, heights: Any, distance: Any) -> Any:
+    """The peaks that are left when each, from the highest down, removes those too near it."""
+    kept = np.ones(len(peaks), bool)
+    for k in np.argsort(heights)[::-1]:
+        for step in (-1, 1):
+            near = k + step
+            while kept[k] and 0 <= near < len(peaks) and abs(peaks[near] - peaks[k]) < distance:
+                kept[near] = False
+                near += step
+    return peaks[kept]
+
+
+@declare("scipy.signal.find_peaks", composed=True)
+def find_peaks(x: Any, height: Any = None, *, distance: Any = None) -> Any:
+    """Of two equal peaks within `distance`, the later is kept."""
+    x = np.asarray(x, np.float64)
+    if x.ndim != 1 or (distance is not None and distance < 1):
+        raise ValueError("`x` must be a 1-D array, and `distance` at least 1")
+    peaks = _local_maxima(x)
+    if height is not None:
+        is_pair = isinstance(height, (tuple, list)) or np.shape(height) == (2,)
+        low, high = height if is_pair else (height, None)
+        if low is not None:
+            peaks = peaks[(x >= low)[peaks]]
+        if high is not None:
+            peaks = peaks[(x <= high)[peaks]]
+    if distance is not None:
+        peaks = _spaced(peaks, x[peaks], distance)
+    return peaks, {} if height is None else {"peak_heights": x[peaks]}

@@ -46,9 +46,10 @@ def _solved(a: Any, b: Any) -> Any:
     rows = np.concatenate([a, b], axis=1, dtype=np.result_type(a, b, np.float64))
     _eliminate(rows)
     n, width = rows.shape
+    # Outside the loop, so that a caller's `except` can catch it.
+    if np.any(np.diagonal(rows) == 0):
+        raise np.linalg.LinAlgError("Singular matrix")
     for k in range(n - 1, -1, -1):
-        if rows[k, k] == 0:
-            raise np.linalg.LinAlgError("Singular matrix")
         for j in range(n, width):
             for i in range(k + 1, n):
                 rows[k, j] -= rows[k, i] * rows[i, j]
@@ -224,3 +225,19 @@ def polyder(p: Any, m: Any = 1) -> Any:
     for _ in range(constant(m)):
         p = p[:-1] * np.arange(len(p) - 1, 0, -1)
     return p
+
+
+def _finite(a: Any) -> Any:
+    if not np.all(np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
+@declare("scipy.linalg.inv", composed=True)
+def checked_inv(a: Any) -> Any:
+    return np.linalg.inv(_finite(a))
+
+
+@declare("scipy.linalg.solve", composed=True)
+def checked_solve(a: Any, b: Any) -> Any:
+    return np.linalg.solve(_finite(a), _finite(b))

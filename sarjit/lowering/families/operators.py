@@ -17,10 +17,11 @@ from sarjit.ast_frontend.objects import (
     ListValue,
     Maybe,
     Record,
+    Timing,
     definite,
     is_written,
 )
-from sarjit.ast_frontend.protocols import entries, items, kind_of, plain, truth
+from sarjit.ast_frontend.protocols import entries, items, kind_of, plain, timing_refused, truth
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
 from sarjit.ast_frontend.setup import defer
 from sarjit.lowering.api import (
@@ -48,6 +49,7 @@ from sarjit.lowering.api import (
     within,
 )
 from sarjit.lowering.arithmetic import is_real
+from sarjit.lowering.families.matrices import Matrix, matrix_arithmetic
 from sarjit.lowering.families.ufuncs import COMPARISONS, apply
 
 _BINARY = {
@@ -94,6 +96,8 @@ def _python_arithmetic(name: str, operands: Any, result: np.dtype[Any], checked:
     if checked and dtype == INT64 and name in ("mul", "pow", "lshift"):
         _check_overflow(name, a, b)
     values = [cast(value, dtype) for value in operands]
+    if checked and dtype == INT64 and name in ("add", "sub") and not stage().loop_depth:
+        _check_sum(name, *values)
     if name == "truediv" and dtype.kind == "c" and is_real(values[1]):
         (a, b), divisor = values, values[1].real
         return make_complex(a.real / divisor, a.imag / divisor, imaginary=is_imaginary(a))
@@ -115,7 +119,7 @@ def _checked_power(base: Number, exponent: Number, dtype: np.dtype[Any]) -> np.d
 
 
 def _check_overflow(name: str, a: Number, b: Number) -> None:
-    """Python's integers would grow where a kernel's wrap. Sums are left unchecked for speed."""
+    """Python's integers would grow where a kernel's wrap."""
     left, right = (max(map(abs, bounds(value))) for value in (a, b))
     if left <= 1 and name == "pow":
         return
@@ -124,6 +128,17 @@ def _check_overflow(name: str, a: Number, b: Number) -> None:
     x, y = cast(a, FLOAT64), cast(b, FLOAT64)
     estimate = x * y if name == "mul" else x**y if name == "pow" else x * call("numpy.exp2", y)
     check(negate(abs(estimate) >= 2.0**63), OverflowError, "an integer does not fit in 64 bits")
+
+
+def _check_sum(name: str, a: Number, b: Number) -> None:
+    """Not for loops, where a check on each index and counter would cost their threads."""
+    combine = getattr(operator, name)
+    least, greatest = full_range(INT64)
+    if all(least <= combine(x, y) <= greatest for x in bounds(a) for y in bounds(b)):
+        return
+    result = combine(a, b)
+    signs = (a ^ result) & (b ^ result if name == "add" else a ^ b)
+    check(signs >= 0, OverflowError, "an integer does not fit in 64 bits")
 
 
 def _is_sequence(value: Any) -> bool:
@@ -139,6 +154,10 @@ def _operate(name: str, *operands: Any) -> Any:
     values = [plain(v) if issubclass(kind_of(v), int | float) else definite(v) for v in operands]
     if all(map(_is_numeric, values)):
         return _arithmetic(name, *values, checked=True)
+    if any(isinstance(value, Timing) for value in values) and name != "mod":
+        raise timing_refused()
+    if any(isinstance(value, Matrix) for value in values):
+        return matrix_arithmetic(name, *plain(values))
     first, method = values[0], f"__{name.rstrip('_')}__"
     if isinstance(first, Record | HostObject) and is_written(getattr(kind_of(first), method, None)):
         return stage().dispatch(attribute(first, method), tuple(values[1:]), {})
@@ -151,7 +170,7 @@ def _operate(name: str, *operands: Any) -> Any:
         return _arithmetic(name, *plain(values))
     message = f"unsupported operand types for {method}: {' and '.join(map(describe, values))}"
     python_refuses = all(value is None or isinstance(value, str) for value in others)
-    raise TypeError(message) if python_refuses else CompileError(message)
+    raise TypeError(message) if python_refuses else CompileError(message, "Use arrays.")
 
 
 def _on_containers(name: str, a: Any, b: Any) -> Any:
@@ -186,13 +205,17 @@ def _equal(a: Any, b: Any) -> Number:
     is_not_number = any(value is None or isinstance(value, str) for value in (a, b))
     if is_not_number and (is_number(a) or is_number(b)):
         return False
-    raise CompileError(f"{describe(a)} and {describe(b)} cannot be compared in a kernel")
+    raise CompileError(
+        f"{describe(a)} and {describe(b)} cannot be compared in a kernel", "Compare numbers."
+    )
 
 
 def _in_place(name: str, target: Any, value: Any) -> Any:
     target = definite(target)
     if isinstance(target, Array):
         return _arithmetic(name, target, plain(value), out=target)
+    if isinstance(target, Matrix):
+        raise CompileError("np.matrix cannot be changed in place", "Assign the result.")
     if issubclass(kind_of(target), list):
         if name != "add":
             raise CompileError("only += can change a list in place", "Assign a new list.")
@@ -214,6 +237,8 @@ for _name, (_symbol, _) in (_BINARY | _RELATIONS | _UNARY).items():
 
 @declare("operator.matmul", spelling="{} @ {}")
 def matmul(a: Any, b: Any) -> Any:
+    if isinstance(a, Matrix) or isinstance(b, Matrix):
+        return matrix_arithmetic("matmul", a, b)
     return call("numpy.matmul", a, b)
 
 

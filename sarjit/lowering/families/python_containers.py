@@ -1,6 +1,7 @@
 """Subscripts, and the builtins and methods that work on tuples, lists, dicts and objects."""
 
 import contextlib
+import enum
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping
@@ -8,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.control import loop
-from sarjit.ast_frontend.export import Slots
 from sarjit.ast_frontend.expressions import dict_key
-from sarjit.ast_frontend.host import HostValue, literal
+from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, library_value
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
@@ -24,16 +25,15 @@ from sarjit.ast_frontend.objects import (
     Method,
     Record,
     Series,
-    cannot_change,
     definite,
     is_written,
+    read_entry,
 )
 from sarjit.ast_frontend.protocols import entries, items, iterate, kind_of, plain
 from sarjit.ast_frontend.records import field_names
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.scopes import Closure
 from sarjit.ast_frontend.setup import call_template, compose, defer
-from sarjit.ast_frontend.statements import Inert
 from sarjit.lowering.api import (
     Array,
     CompileError,
@@ -86,7 +86,7 @@ def getitem(owner: Any, key: Any) -> Any:
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
         return admit(owner.host.item(dict_key(key)))
     if isinstance(owner, DictValue) and not isinstance(owner, Record):
-        return owner.contents[dict_key(key)]
+        return read_entry(owner.held[dict_key(key)])
     if (name := name_of(owner)) in _SUBSCRIPTED:
         return call(name, key)
     if is_number(owner) or owner is None:
@@ -112,7 +112,7 @@ def setitem(owner: Any, key: Any, value: Any) -> None:
     elif isinstance(owner, HostObject):
         # `p["image"] += x` stores the array that was already there.
         if not isinstance(value, Array) or not _has(owner, key) or getitem(owner, key) is not value:
-            raise cannot_change(owner)
+            begin_changing(owner)
     elif isinstance(owner, ListValue) and is_number(key) and _is_run_time(owner, key):
         _store_in_rows(owner, key, value)
     elif isinstance(owner, ListValue):
@@ -159,7 +159,7 @@ def update_item(owner: Any, key: Any, update: Callable[[Any], Any]) -> None:
 def _edited(owner: Any) -> Iterator[list[Any]]:
     """The items of a list as a Python list, which replaces them afterwards."""
     if isinstance(owner, HostObject):
-        raise cannot_change(owner)
+        begin_changing(owner)
     contents = items(owner)
     yield contents
     owner.replace(tuple(contents))
@@ -168,7 +168,7 @@ def _edited(owner: Any) -> Iterator[list[Any]]:
 @raw("builtins.list.append")
 def append(owner: Any, item: Any, /) -> None:
     if isinstance(owner, HostObject):
-        raise cannot_change(owner)
+        begin_changing(owner)
     rows = owner.contents
     if isinstance(rows, Rows):
         full = rows.count >= rows.capacity
@@ -233,7 +233,7 @@ def sort(owner: Any, /, *, key: Any = None, reverse: Any = False) -> None:
 @raw("sarjit.replace_contents")
 def replace_contents(owner: Any, other: Any) -> None:
     if isinstance(owner, HostObject):
-        raise cannot_change(owner)
+        begin_changing(owner)
     owner.replace(list_(other).contents)
 
 
@@ -242,6 +242,8 @@ def len_(value: Any, /) -> Any:
     value = definite(value)
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("len({})", value.host))
+    if isinstance(value, Record) and is_written(getattr(kind_of(value), "__len__", None)):
+        return stage().dispatch(attribute(value, "__len__"), (), {})
     return iterate(value).count
 
 
@@ -264,7 +266,7 @@ def get(owner: Any, key: Any, default: Any = None, /) -> Any:
 
 def _dict_method(name: str, owner: Any, *arguments: Any, **keywords: Any) -> Any:
     if isinstance(owner, HostObject):
-        raise cannot_change(owner)
+        begin_changing(owner)
     contents = entries(owner)
     if name == "update":
         result = contents.update(dict_(*arguments, **keywords).value)
@@ -300,11 +302,48 @@ def namespace(**fields: Any) -> Record:
     return Record(library_value("types.SimpleNamespace"), fields)
 
 
-@raw("copy.copy", "copy.deepcopy")
+def _attributes(value: Any) -> dict[str, Any]:
+    if isinstance(value, Record):
+        return dict(value.contents)
+    return entries(admit(HostValue("vars({})", value.host)))
+
+
+def _copied(value: Any, inner: Callable[[Any], Any]) -> Any:
+    """A new container, of `inner` of each thing that `value` holds."""
+    kind = kind_of(value)
+    if isinstance(value, Array):
+        return value.copy()
+    if is_number(value) or is_plain(value) or name_of(value) or issubclass(kind, enum.Enum):
+        return value
+    if kind is dict:
+        return DictValue({key: inner(item) for key, item in entries(value).items()})
+    if kind in (tuple, list):
+        copies = tuple(map(inner, items(value)))
+        return copies if kind is tuple else ListValue(copies)
+    hooks = ("__copy__", "__deepcopy__", "__setstate__", "__slots__", "__call__", "__iter__")
+    if isinstance(value, Record | HostObject) and set(dir(kind)).isdisjoint(hooks):
+        own = value.kind if isinstance(value, Record) else HostValue("type({})", value.host)
+        return Record(own, {name: inner(item) for name, item in _attributes(value).items()})
+    raise CompileError(f"{describe(value)} cannot be copied in a kernel", "Copy its arrays.")
+
+
+@raw("copy.copy")
 def copy(x: Any) -> Any:
-    if not (isinstance(x, Array) or is_number(x)):
-        raise CompileError(f"{describe(x)} cannot be copied in a kernel", "Copy its arrays.")
-    return x.copy() if isinstance(x, Array) else x
+    return _copied(definite(x), lambda item: item)
+
+
+@raw("copy.deepcopy")
+def deepcopy(x: Any) -> Any:
+    """An array or object of the caller's that is held twice becomes two."""
+    copies: dict[int, Any] = {}
+
+    def copied(value: Any) -> Any:
+        value = definite(value)
+        if id(value) not in copies:
+            copies[id(value)] = value, _copied(value, copied)
+        return copies[id(value)][1]
+
+    return copied(x)
 
 
 def _type_of(value: Any) -> Any:
@@ -342,7 +381,7 @@ def hasattr_(value: Any, name: str, /) -> Any:
             HostValue("hasattr({}, {})", value.host, HostValue(literal(name)))
         )
     if isinstance(value, Record):
-        return name in value.contents or hasattr(kind_of(value), name)
+        return name in value.held or hasattr(kind_of(value), name)
     return any(name in vars(owner) for owner in _type_of(value).__mro__)
 
 
@@ -366,32 +405,3 @@ def _text(name: str, *arguments: Any) -> Any:
 
 for _name in ("str", "repr", "format"):
     raw(f"builtins.{_name}")(functools.partial(_text, _name))
-
-
-def _effect(function: str, *arguments: Any, **keywords: Any) -> None:
-    slots = Slots()
-    operands = map(slots.text, (*arguments, *keywords.values()))
-    slots.send(function + call_template(len(arguments), keywords).format(*operands))
-
-
-raw("builtins.print")(functools.partial(_effect, "print"))
-raw("warnings.warn")(functools.partial(_effect, "resolve('warnings.warn')"))
-
-
-@raw("numpy.errstate")
-def errstate(**handling: Any) -> Inert:
-    if "raise" in handling.values():
-        raise CompileError(
-            "a kernel cannot raise on floating-point errors", "Test with np.isfinite."
-        )
-    return Inert()
-
-
-@raw(
-    "warnings.catch_warnings",
-    "warnings.simplefilter",
-    "warnings.filterwarnings",
-    "scipy.fft.set_workers",
-)
-def without_effect(*arguments: Any, **keywords: Any) -> Inert:
-    return Inert()

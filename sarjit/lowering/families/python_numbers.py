@@ -42,7 +42,10 @@ def _number(value: Any) -> Number:
         )
         return value.load((0,) * value.ndim)
     if not is_number(value):
-        raise CompileError(f"{describe(value)} cannot be converted to a number in a kernel")
+        raise CompileError(
+            f"{describe(value)} cannot be converted to a number in a kernel",
+            "Convert it in the caller.",
+        )
     return value
 
 

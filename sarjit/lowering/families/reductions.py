@@ -16,6 +16,8 @@ from sarjit.lowering.api import (
     Index,
     Number,
     Scalar,
+    Walk,
+    along,
     array_op,
     as_array,
     axes_of,
@@ -29,6 +31,8 @@ from sarjit.lowering.api import (
     fold,
     generate,
     inexact,
+    least,
+    make_complex,
     scalarised,
     select,
     stage,
@@ -37,6 +41,9 @@ from sarjit.lowering.api import (
 )
 from sarjit.lowering.masks import twin_of
 from sarjit.lowering.stores import delivered
+
+# A longer chunk has less overhead in the pass over all of them, and takes longer to search.
+SEARCHED_CHUNK = 2048
 
 # For each ufunc, the `kind` that combines booleans, signed numbers and unsigned ones.
 _KINDS = {
@@ -109,7 +116,18 @@ def _combined_in_loops(ufunc: str, a: Array) -> Number:
     return cast(combined((), _neutral(ufunc, wide)), a.dtype)
 
 
+def _complex_extreme(ufunc: str, a: Array, axes: tuple[int, ...]) -> Array:
+    """Complex numbers are ordered by their real parts, and then by their imaginary ones."""
+    real, imag = call("numpy.real", a), call("numpy.imag", a)
+    first = _reduced(ufunc, real, axes)
+    contends = (real == _with_axes(first, axes)) | call("numpy.isnan", a)
+    second = _reduced(ufunc, call("numpy.where", contends, imag, _neutral(ufunc, imag.dtype)), axes)
+    return generate(first.shape, a.dtype, lambda i: make_complex(first.load(i), second.load(i)))
+
+
 def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> Array:
+    if a.dtype.kind == "c" and ufunc in ("maximum", "minimum"):
+        return _complex_extreme(ufunc, a, axes)
     twin = twin_of(a) if axes else None
     a, kind = _accumulator(ufunc, twin.whole if twin else a, dtype)
     if twin:
@@ -206,6 +224,8 @@ def _position_of(
         row = _position_of(ufunc, _reduced(ufunc, a, axes[1:]))
         place = row * _count(a, axes[1:]) + _position_of(ufunc, a.row(row))
         return _finished(as_array(place), axes, keepdims, out)
+    if a.ndim == 1 and not isinstance(count, Scalar) and count >= 8 * SEARCHED_CHUNK:
+        return _finished(as_array(_position_by_chunks(ufunc, a)), axes, keepdims, out)
     extreme = broadcast_to(_with_axes(_reduced(ufunc, a, axes), axes), a.shape)
 
     def element(index: Index) -> Number:
@@ -219,6 +239,16 @@ def _position_of(
     first = _reduced("minimum", places, axes).copy(INT64)
     first.base.version.bounds = 0, bounds(count)[1] - 1
     return _finished(first, axes, keepdims, out)
+
+
+def _position_by_chunks(ufunc: str, a: Array) -> Number:
+    """One pass finds the chunk that holds the extreme value, and only that chunk is searched."""
+    whole, last = a.size // SEARCHED_CHUNK, a.size - SEARCHED_CHUNK
+    chunks = a.view((whole, SEARCHED_CHUNK), [Walk(0, ((0, SEARCHED_CHUNK), (1, 1)))])
+    # The last chunk overlaps the one before, which wins any tie.
+    extremes = call("numpy.append", _reduced(ufunc, chunks, (1,)), _reduced(ufunc, a[last:], (0,)))
+    start = least(_position_of(ufunc, extremes) * SEARCHED_CHUNK, last)
+    return start + _position_of(ufunc, a.view((SEARCHED_CHUNK,), [along(0, start)]))
 
 
 declare("numpy.argmax")(functools.partial(_position_of, "maximum"))

@@ -193,3 +193,12 @@ def result_type_(*arrays_and_dtypes: Any) -> Any:
     return np.result_type(
         *(sample(v) if t else v for v, t in zip(arrays_and_dtypes, typed, strict=True))
     )
+
+
+@declare("numpy.emath.sqrt", composed=True)
+def sqrt_of_any_sign(x: Any) -> Any:
+    """Data decides whether the result is complex, so what follows is compiled for both."""
+    x = np.asarray(x)
+    if not np.iscomplexobj(x) and np.any(x < 0):
+        return np.sqrt(x.astype(np.result_type(x, np.complex64)))
+    return np.sqrt(x)

@@ -276,6 +276,6 @@ for _name in RULES:
 def erf(z: Any) -> Any:
     dtype = dtype_of(operand(z))
     if dtype.kind == "c":
-        raise CompileError("erf of a complex number is not supported")
+        raise CompileError("erf of a complex number is not supported", "Call it outside.")
     dtype = dtype if dtype.kind == "f" else np.dtype(float)
     return elementwise(lambda x: emit("math.erf", cast(x, dtype)), dtype, z)

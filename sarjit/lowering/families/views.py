@@ -308,7 +308,7 @@ def diag(v: Any, k: Any = 0) -> Array:
 @declare("numpy.fill_diagonal", spelling="")
 def fill_diagonal(a: Array, val: Any) -> None:
     if a.ndim != 2:
-        raise CompileError("np.fill_diagonal is supported for two axes only")
+        raise CompileError("np.fill_diagonal is supported for two axes only", "Store by index.")
     diagonal_of(a, 0, 0, 1)[...] = val
 
 

@@ -1,0 +1,129 @@
+"""SciPy's other interpolators, as functions over those of `interpolators`."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import CompileError, declare
+from sarjit.lowering.families.interpolators import cubic_spline, interp1d
+from sarjit.lowering.families.selection import constant
+
+
+@declare("sarjit.require_option", spelling="")
+def require_option(name: str, value: Any, *allowed: Any) -> Any:
+    """The value of a mode as a constant, for composed code that supports only some."""
+    value = constant(value)
+    if value not in allowed:
+        remedy = f"Use {' or '.join(map(repr, allowed))}."
+        raise CompileError(f"{name}={value!r} is not supported here", remedy)
+    return value
+
+
+def _cell(knots: Any, places: Any) -> Any:
+    """For rising or falling knots: the interval of each place, and how far along that it lies."""
+    falls = knots[0] > knots[-1]
+    rising = np.where(falls, knots[::-1], knots)
+    if not np.all(np.diff(rising) > 0):
+        raise ValueError("The points in each dimension must be strictly ascending or descending")
+    k = np.clip(np.searchsorted(rising, places, "right") - 1, 0, len(knots) - 2)
+    share = (places - rising[k]) / (rising[k + 1] - rising[k])
+    ends = [np.where(falls, len(knots) - 1 - end, end) for end in (k, k + 1)]
+    return ends, share, (places < rising[0]) | (places > rising[-1])
+
+
+def _on_grid(grid: Any, values: Any, places: Any, method: Any) -> Any:
+    cells = [_cell(grid[axis], places[axis]) for axis in range(len(grid))]
+    outside, trailing = cells[0][2], (..., *[None] * (values.ndim - len(grid)))
+    for cell in cells[1:]:
+        outside = outside | cell[2]
+    if method == "nearest":
+        nearest = values[tuple([np.where(share <= 0.5, *ends) for ends, share, _ in cells])]
+        return np.where(np.isnan(sum(places))[trailing], np.nan, nearest), outside[trailing]
+    total = 0
+    for corner in itertools.product((0, 1), repeat=len(grid)):
+        pairs = list(zip(corner, cells, strict=True))
+        weight: Any = math.prod([cell[1] if side else 1 - cell[1] for side, cell in pairs])
+        total = total + values[tuple([cell[0][side] for side, cell in pairs])] * weight[trailing]
+    return total, outside[trailing]
+
+
+@declare("scipy.interpolate.RegularGridInterpolator", composed=True, spelling="")
+def regular_grid(
+    points: Any,
+    values: Any,
+    method: Any = "linear",
+    bounds_error: Any = True,
+    fill_value: Any = math.nan,
+) -> Any:
+    """The methods "linear" and "nearest". It copies its samples."""
+    method = require_option("method", method, "linear", "nearest")
+    grid = [np.array(knots, np.float64) for knots in points]
+    values = np.array(values, np.result_type(np.asarray(values), 1.0))
+    if tuple([len(knots) for knots in grid]) != values.shape[: len(grid)]:
+        raise ValueError("There must be a point for each value in each dimension")
+
+    def evaluate(xi: Any) -> Any:
+        if isinstance(xi, tuple) and len(xi) == len(grid) > 1:
+            places = np.broadcast_arrays(*[np.asarray(each, np.float64) for each in xi])
+        else:
+            xi = np.asarray(xi[0] if isinstance(xi, tuple) and len(xi) == 1 else xi, np.float64)
+            xi = xi.reshape(-1, len(grid)) if xi.ndim == 1 else xi
+            if xi.shape[-1] != len(grid):
+                raise ValueError("The requested sample points have the wrong dimension")
+            places = tuple([xi[..., axis] for axis in range(len(grid))])
+        result, outside = _on_grid(grid, values, [np.atleast_1d(each) for each in places], method)
+        if bounds_error:
+            if np.any(outside) or np.any(np.isnan(sum(places))):
+                raise ValueError("One of the requested xi is out of bounds")
+        elif fill_value is not None:
+            result = np.where(outside, result.dtype.type(fill_value), result)
+        return result.reshape(places[0].shape + values.shape[len(grid) :])
+
+    return evaluate
+
+
+@declare("scipy.interpolate.interpn", composed=True)
+def interpn(
+    points: Any,
+    values: Any,
+    xi: Any,
+    method: Any = "linear",
+    bounds_error: Any = True,
+    fill_value: Any = math.nan,
+) -> Any:
+    if isinstance(xi, tuple) and len(xi) > 1:
+        xi = np.stack(np.broadcast_arrays(*xi), axis=-1)
+    return regular_grid(points, values, method, bounds_error, fill_value)(np.asarray(xi))
+
+
+def _spline(x: Any, y: Any, degree: Any, axis: Any = 0) -> Any:
+    x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
+    if require_option("a spline's degree", degree, 1, 3) == 3:
+        return cubic_spline(x, y, axis)
+    if not np.all(np.diff(x) > 0):
+        raise ValueError("x must be strictly increasing")
+    return interp1d(x, y, axis=axis, fill_value="extrapolate", assume_sorted=True)
+
+
+@declare("scipy.interpolate.InterpolatedUnivariateSpline", composed=True, spelling="")
+def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
+    """Values of the degrees 1 and 3."""
+    return _spline(x, y, k)
+
+
+@declare("scipy.interpolate.RectBivariateSpline", composed=True, spelling="")
+def bivariate_spline(x: Any, y: Any, z: Any, *, kx: Any = 3, ky: Any = 3) -> Any:
+    """Values on a grid, of the degrees 1 and 3."""
+    down, rows, columns = _spline(x, z, kx), np.array(x), np.array(y)
+
+    def evaluate(x: Any, y: Any, *, grid: Any = True) -> Any:
+        require_option("grid", grid, True)
+        x, y = np.atleast_1d(x), np.atleast_1d(y)
+        if x.ndim > 1 or y.ndim > 1 or np.any(np.diff(x) < 0) or np.any(np.diff(y) < 0):
+            raise ValueError("x and y must be increasing vectors when `grid` is True")
+        across = _spline(columns, down(np.clip(x, rows[0], rows[-1])), ky, 1)
+        return across(np.clip(y, columns[0], columns[-1]))
+
+    return evaluate

@@ -1,0 +1,92 @@
+"""The functions of `scipy.signal` that design a filter, as set-up code, and then apply it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import declare
+from sarjit.lowering.families.gridded import require_option
+from sarjit.lowering.families.line_filters import odd_extension, sosfilt
+from sarjit.lowering.families.selection import constant
+
+
+def _polyphase(x: Any, taps: Any, up: Any, down: Any) -> Any:
+    """Filter along the last axis with centred taps, as if `up - 1` zeros followed each sample."""
+    each = -(-len(taps) // up)
+    phases = np.pad(taps, (0, each * up - len(taps))).reshape(each, up)
+    times = np.arange(-(-x.shape[-1] * up // down)) * down + (len(taps) - 1) // 2
+    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(each, each)])
+    samples = padded[..., times // up + each - np.arange(each)[:, None]]
+    return np.sum(samples * phases[:, times % up], axis=-2)
+
+
+@declare("scipy.signal.resample_poly", composed=True)
+def resample_poly(x: Any, up: Any, down: Any, axis: Any = 0, window: Any = ("kaiser", 5.0)) -> Any:
+    from scipy.signal import firwin
+
+    x, up, down = np.asarray(x), constant(up), constant(down)
+    if up != int(up) or down != int(down) or min(up, down) < 1:
+        raise ValueError("up and down must be integers of at least 1")
+    common = math.gcd(int(up), int(down))
+    up, down = int(up) // common, int(down) // common
+    if up == down:
+        return x.copy()
+    if isinstance(window, (list, np.ndarray)):
+        taps = np.asarray(window)
+    else:
+        taps = firwin(20 * max(up, down) + 1, 1 / max(up, down), window=window)
+        taps = taps.astype(np.result_type(x.real, 1.0))
+    return np.moveaxis(_polyphase(np.moveaxis(x, axis, -1), taps * up, up, down), -1, axis)
+
+
+@declare("scipy.signal.sosfiltfilt", composed=True)
+def sosfiltfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
+    """With the default padding. It runs on one thread."""
+    sos, lines = np.atleast_2d(sos), np.moveaxis(np.asarray(x), axis, -1)
+    edge = 3 * (2 * len(sos) + 1 - int(min(np.sum(sos[:, 2] == 0), np.sum(sos[:, 5] == 0))))
+    gain, n = np.prod(sos[:, :3].sum(1) / sos[:, 3:].sum(1)), lines.shape[-1]
+    lines = odd_extension(lines, edge)
+    for _ in range(2):
+        # As if the first sample had always been there.
+        level = lines[..., :1]
+        lines = (sosfilt(sos, lines - level) + gain * level)[..., ::-1]
+    return np.moveaxis(lines[..., edge : edge + n], -1, axis)
+
+
+@declare("scipy.signal.decimate", composed=True)
+def decimate(
+    x: Any, q: Any, n: Any = None, ftype: Any = "iir", axis: Any = -1, zero_phase: Any = True
+) -> Any:
+    """Only with zero phase."""
+    from scipy.signal import cheby1, firwin
+
+    require_option("zero_phase", zero_phase, True)
+    lines, q = np.moveaxis(np.asarray(x), axis, -1), constant(q)
+    dtype = np.result_type(lines, 1.0)
+    if require_option("ftype", ftype, "iir", "fir") == "fir":
+        taps = firwin((20 * q if n is None else n) + 1, 1 / q, window="hamming")
+        lines = _polyphase(lines, taps.astype(dtype), 1, q)
+    else:
+        sos = cheby1(8 if n is None else n, 0.05, 0.8 / q, output="sos")
+        lines = sosfiltfilt(sos.astype(dtype), lines)[..., ::q]
+    return np.moveaxis(lines, -1, axis)
+
+
+@declare("scipy.signal.savgol_filter", composed=True)
+def savgol_filter(x: Any, window_length: Any, polyorder: Any, *, axis: Any = -1) -> Any:
+    """Smoothing over an odd window, with the default fit at the ends."""
+    from scipy.signal import savgol_coeffs
+
+    lines, width = np.moveaxis(np.asarray(x), axis, -1), constant(window_length)
+    half, dtype = width // 2, np.float32 if lines.dtype == np.float32 else np.float64
+    require_option("window_length % 2", width % 2, 1)
+    if width > lines.shape[-1]:
+        raise ValueError("window_length must be less than or equal to the size of x")
+    lines = lines.astype(np.float64)
+    windows = np.lib.stride_tricks.sliding_window_view(lines, width, axis=-1)
+    middle = windows @ savgol_coeffs(width, polyorder, use="dot")
+    powers = np.vander(np.linspace(-1, 1, width), polyorder + 1)
+    fitted = powers @ np.linalg.pinv(powers)
+    ends = lines[..., :width] @ fitted[:half].T, lines[..., -width:] @ fitted[half + 1 :].T
+    return np.moveaxis(np.concatenate([ends[0], middle, ends[1]], axis=-1), -1, axis).astype(dtype)

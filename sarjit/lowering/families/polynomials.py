@@ -1,0 +1,109 @@
+"""Polynomial objects, the rising-power forms of `np.polynomial`, and straight-line fits."""
+
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import Array, CompileError, Extension, call, declare
+
+
+class Polynomial(Extension):
+    def __init__(self, coefficients: Array) -> None:
+        super().__init__()
+        self._coefficients = coefficients
+
+    def __call__(self, x: Any) -> Any:
+        return call("numpy.polyval", self._coefficients, x)
+
+    def deriv(self, m: Any = 1) -> "Polynomial":
+        return Polynomial(call("numpy.polyder", self._coefficients, m))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in dir(np.poly1d) or name.startswith("_"):
+            raise AttributeError(name)
+        remedy = "Keep the coefficients in an array, and use np.polyval."
+        raise CompileError(f"the attribute {name!r} of a poly1d is not supported", remedy)
+
+
+@declare("numpy.poly1d", spelling="")
+def poly1d(c_or_r: Any) -> Polynomial:
+    """It can be called, and has `deriv`."""
+    coefficients = call("numpy.atleast_1d", c_or_r)
+    if coefficients.ndim > 1:
+        raise ValueError("Polynomial must be 1d only.")
+    return Polynomial(coefficients.copy())
+
+
+@declare("numpy.polynomial.polynomial.polyval", composed=True)
+def rising_polyval(x: Any, c: Any) -> Any:
+    c, x = np.atleast_1d(c) + 0.0, np.asarray(x) if isinstance(x, (tuple, list)) else x
+    c = c.reshape(c.shape + (1,) * np.ndim(x))
+    value = c[-1] + x * 0
+    for coefficient in c[-2::-1]:
+        value = coefficient + value * x
+    return value
+
+
+@declare("numpy.polynomial.polynomial.polyfit", composed=True)
+def rising_polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    return np.polyfit(x, y, deg, rcond, w=w)[::-1].copy()
+
+
+class Regression(Extension):
+    """Like SciPy's result, it unpacks as its first five fields."""
+
+    def __init__(self, *fields: Any) -> None:
+        super().__init__()
+        self.contents = fields[:5]
+        self.slope, self.intercept, self.rvalue, self.pvalue, self.stderr = self.contents
+        self.intercept_stderr = fields[5]
+
+
+@declare("sarjit.regression", spelling="")
+def _regression(*fields: Any) -> Regression:
+    return Regression(*fields)
+
+
+def _chance_of_correlation(r: Any, freedom: Any) -> Any:
+    """Student's two-sided tail for a whole number of degrees of freedom, from its finite series."""
+    sine, squared_cosine, odd = np.abs(r), (1 - r) * (1 + r), freedom % 2
+    term, total = np.sqrt(squared_cosine) if odd else np.float64(1), np.float64(0)
+    for k in range(odd, freedom - 1, 2):
+        total += term
+        term *= squared_cosine * (k + 1) / (k + 2)
+    within = (np.arcsin(sine) + sine * total) * 2 / np.pi if odd else sine * total
+    if not within > 0.99:
+        return 1 - within
+    # A small chance is the rest of the series, which the subtraction would lose.
+    k, rest = freedom, np.float64(0)
+    while rest + term > rest:
+        rest += term
+        term *= squared_cosine * (k + 1) / (k + 2)
+        k += 2
+    return sine * rest * (2 / np.pi if odd else 1.0)
+
+
+@declare("scipy.stats.linregress", composed=True, spelling="")
+def linregress(x: Any, y: Any) -> Any:
+    """Three or more points in one dimension."""
+    x, y = np.asarray(x), np.asarray(y)
+    kind = np.result_type(x, y, 1.0).type
+    if x.ndim != 1 or x.shape != y.shape or len(x) < 3:
+        raise ValueError("in a kernel, x and y must be vectors of one length, which is at least 3")
+    if x.max() == x.min():
+        raise ValueError("Cannot calculate a linear regression if all x values are identical")
+    if np.iscomplexobj(x) or np.iscomplexobj(y):
+        raise TypeError("in a kernel, x and y must be real")
+    x, y = x.astype(np.float64), y.astype(np.float64)
+    across, up = x - x.mean(), y - y.mean()
+    xx, xy, yy = np.mean(across * across), np.mean(across * up), np.mean(up * up)
+    slope, r = xy / xx, np.clip(xy / np.sqrt(xx * yy), -1, 1)
+    error = np.sqrt((1 - r * r) * yy / xx / (len(x) - 2))
+    return _regression(
+        kind(slope),
+        kind(y.mean() - slope * x.mean()),
+        kind(r),
+        kind(_chance_of_correlation(r, len(x) - 2)),
+        kind(error),
+        kind(error * np.sqrt(xx + x.mean() ** 2)),
+    )
