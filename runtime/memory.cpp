@@ -1,9 +1,10 @@
 #include "memory.h"
 
 #include <algorithm>
-#include <ctime>
+#include <csignal>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utility>
 
 namespace sar {
 
@@ -24,12 +25,10 @@ constexpr int64_t MaxRequestBytes = int64_t(1) << 56;
 // Before it maps new pages, a call unmaps as many kept ones, so that they do not add to its peak.
 // It spares this many, or small calls whose blocks do not pack would fault on every run.
 constexpr int64_t SparedBytes = 16 << 20;
-// The system may take back kept blocks of this size when it is short of memory. Saying so costs a
-// system call, which smaller blocks would notice.
-constexpr int64_t ReclaimableBytes = 32 << 20;
-// What the system takes back returns as small pages, which are slow for good. So a block that it
-// has had this long to look at is not used again.
-constexpr int64_t StaleSeconds = 3;
+// More than the spared bytes are given back once no call has used any for this long. MADV_FREE
+// would need no thread, but what the system takes back that way returns as small pages, slow for
+// good.
+constexpr unsigned IdleSeconds = 3;
 constexpr int MaxKeptRuns = 64;
 
 const int64_t MaxKeptBytes = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE);
@@ -37,12 +36,11 @@ const int64_t MaxKeptBytes = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE)
 const int64_t MaxIdleScratches = 2 * sysconf(_SC_NPROCESSORS_CONF) + 8;
 
 // All guarded by the lock.
-struct Run : Pages {
-  int64_t reclaimableSince; // in seconds, or 0
-} kept[MaxKeptRuns];        // none adjacent to another
+Pages kept[MaxKeptRuns]; // none adjacent to another
 int keptRuns;
 Scratch *idle; // the most recently used first
 int64_t keptBytes, idleBytes, idleCount;
+bool hasReaper, wasUsed;
 
 int64_t roundUp(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -67,7 +65,7 @@ Pages map(int64_t bytes) {
 }
 
 // Takes the first `bytes` of a kept run.
-Pages takeFrom(Run *run, int64_t bytes) {
+Pages takeFrom(Pages *run, int64_t bytes) {
   Pages taken{run->start, bytes};
   run->start += bytes, run->bytes -= bytes, keptBytes -= bytes;
   if (!run->bytes)
@@ -76,40 +74,28 @@ Pages takeFrom(Run *run, int64_t bytes) {
 }
 
 // The smallest kept run of at least `bytes`, or null.
-Run *bestFit(int64_t bytes) {
-  Run *best = nullptr;
-  for (Run *run = kept; run < kept + keptRuns; ++run)
+Pages *bestFit(int64_t bytes) {
+  Pages *best = nullptr;
+  for (Pages *run = kept; run < kept + keptRuns; ++run)
     if (run->bytes >= bytes && (!best || run->bytes < best->bytes))
       best = run;
   return best;
 }
 
-int64_t now() {
-  timespec time;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return time.tv_sec + 1;
-}
-
-void dropStale() {
-  for (int i = keptRuns - 1; i >= 0; --i)
-    if (kept[i].reclaimableSince && now() - kept[i].reclaimableSince >= StaleSeconds)
-      unmap(takeFrom(&kept[i], kept[i].bytes));
-}
-
 void keep(Pages pages) {
   if (!pages.bytes)
     return;
-  dropStale();
+
   for (int i = keptRuns - 1; i >= 0; --i)
     if (kept[i].end() == pages.start || pages.end() == kept[i].start) {
       Pages neighbour = takeFrom(&kept[i], kept[i].bytes);
       pages = {std::min(pages.start, neighbour.start), pages.bytes + neighbour.bytes};
     }
   if (keptRuns == MaxKeptRuns) {
-    Run *smallest = bestFit(0);
+    Pages *smallest = bestFit(0);
     unmap(takeFrom(smallest, smallest->bytes));
   }
-  kept[keptRuns++] = {pages, 0};
+  kept[keptRuns++] = pages;
   keptBytes += pages.bytes;
 }
 
@@ -132,11 +118,34 @@ void dropOldestScratch() {
 // Unmaps kept blocks, the smallest first, and then idle scratch.
 void shrinkTo(int64_t bytes) {
   for (int64_t excess; (excess = keptBytes + idleBytes - bytes) > 0;) {
-    if (Run *run = bestFit(0))
+    if (Pages *run = bestFit(0))
       unmap(takeFrom(run, std::min(run->bytes, roundUp(excess, GranuleBytes))));
     else
       dropOldestScratch();
   }
+}
+
+void *reap(void *) {
+  for (;; sleep(IdleSeconds))
+    if (Lock lock; !std::exchange(wasUsed, false)) {
+      shrinkTo(SparedBytes);
+      hasReaper = false;
+      return nullptr;
+    }
+}
+
+void startReaper() {
+  // Signals are for the program's own threads.
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  hasReaper = !pthread_create(&thread, nullptr, reap, nullptr) && !pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+__attribute__((constructor)) void forgetReaperInChildren() {
+  pthread_atfork(nullptr, nullptr, [] { hasReaper = false; });
 }
 
 Pages mapOrReclaim(int64_t bytes) {
@@ -149,8 +158,9 @@ Pages mapOrReclaim(int64_t bytes) {
 Pages takePages(int64_t bytes) {
   {
     Lock lock;
-    dropStale();
-    if (Run *run = bestFit(bytes))
+
+    wasUsed = true;
+    if (Pages *run = bestFit(bytes))
       return takeFrom(run, bytes);
     shrinkTo(std::max(keptBytes + idleBytes - bytes, SparedBytes));
   }
@@ -233,11 +243,9 @@ CallMemory::~CallMemory() {
   while (idleCount > MaxIdleScratches)
     dropOldestScratch();
   shrinkTo(MaxKeptBytes);
-  for (Run *run = kept; run < kept + keptRuns; ++run)
-    if (!run->reclaimableSince && run->bytes >= ReclaimableBytes) {
-      madvise(run->start, run->bytes, MADV_FREE);
-      run->reclaimableSince = now();
-    }
+  wasUsed = true;
+  if (!hasReaper && keptBytes + idleBytes > SparedBytes)
+    startReaper();
 }
 
 void releaseMemory() {

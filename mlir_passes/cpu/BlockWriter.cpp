@@ -1,10 +1,10 @@
 #include "cpu/BlockWriter.h"
 
-#include "cpu/Combine.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "cpu/Tiles.h"
 #include "support/Analysis.h"
+#include "support/Combine.h"
 
 namespace sar {
 namespace {

@@ -60,8 +60,7 @@ Value callSleef(Builder &b, StringRef function, ValueRange arguments, int64_t ve
                                 return pick(argument, argument, native,
                                             [&](int lane) { return (start + lane) % count; });
                               })));
-  // A vector is never more than two registers.
-  return pick(pieces.front(), pieces.back(), count, [](int lane) { return lane; });
+  return b.concatenate(pieces, count);
 }
 
 struct CallMath : impl::CallMathBase<CallMath> {

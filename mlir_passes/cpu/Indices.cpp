@@ -49,6 +49,28 @@ bool isOrdering(arith::CmpIPredicate predicate) {
   return predicate != arith::CmpIPredicate::eq && predicate != arith::CmpIPredicate::ne;
 }
 
+// A float index is guessed about in 32 bits, which every level converts to in one instruction.
+constexpr double LargestGuess = 0x1p30;
+
+// `vector` as integers, and the lanes, if any, that are too large for that.
+std::pair<Value, Value> asIndices(VectorBuilder &b, Value vector) {
+  Value outside;
+  if (isa<FloatType>(getElementTypeOrSelf(vector))) {
+    outside = b.create<arith::CmpFOp>(arith::CmpFPredicate::UGE, b.create<math::AbsFOp>(vector),
+                                      b.real(vector.getType(), LargestGuess));
+    vector = b.create<arith::FPToSIOp>(b.vectorType(b.getI32Type()), vector);
+  }
+  return {b.create<LLVM::FreezeOp>(vector), outside};
+}
+
+Value noneOf(VectorBuilder &b, Value lanes, Value more) {
+  return b.invert(b.any(more ? b.create<arith::OrIOp>(lanes, more) : lanes));
+}
+
+Value widened(VectorBuilder &b, Value value) {
+  return value.getType().isInteger(64) ? value : b.create<arith::ExtSIOp>(b.getI64Type(), value);
+}
+
 void collect(Value value, DenseSet<Value> &found, DenseSet<Value> &choices, Region &region) {
   SmallVector<std::pair<Value, DenseSet<Value> *>> pending{{value, &found}};
   while (!pending.empty()) {
@@ -119,35 +141,53 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
   return Guess{x, b.both(ordered, b.equal(b.sub(atHigh, high), shift))};
 }
 
+Value indexSource(Operation *op) {
+  if (isa<arith::ExtSIOp>(op) && op->getOperand(0).getType().isInteger(32))
+    return op->getOperand(0);
+  if (!isa<arith::FPToSIOp>(op))
+    return op->getResult(0);
+  // The frontend's guard against overflow, select(|x| < limit, x, ...), is implied by any guess.
+  auto guard = op->getOperand(0).getDefiningOp<arith::SelectOp>();
+  auto test = guard ? guard.getCondition().getDefiningOp<arith::CmpFOp>() : arith::CmpFOp();
+  APFloat limit(0.0);
+  bool implied =
+      test && test.getPredicate() == arith::CmpFPredicate::OLT &&
+      matchPattern(test.getLhs(), m_Op<math::AbsFOp>(matchers::m_Val(guard.getTrueValue()))) &&
+      matchPattern(test.getRhs(), m_ConstantFloat(&limit)) &&
+      limit.convertToDouble() >= LargestGuess;
+  return implied ? guard.getTrueValue() : op->getOperand(0);
+}
+
+Guess guessConsecutive(VectorBuilder &b, Value vector) {
+  auto [indices, outside] = asIndices(b, vector);
+  Value first = b.create<LLVM::ExtractElementOp>(indices, b.index(0));
+  Value last = b.create<LLVM::ExtractElementOp>(indices, b.index(b.width - 1));
+  Value strays = b.differ(indices, b.add(b.broadcast(first), b.ramp(indices.getType(), 1)));
+  return {{widened(b, first), 1}, b.both(b.less(first, last), noneOf(b, strays, outside))};
+}
+
 Guess guessNear(VectorBuilder &b, Value vector) {
-  Value outside;
-  if (isa<FloatType>(getElementTypeOrSelf(vector))) {
-    // Every level converts to 32 bits in one instruction.
-    outside = b.create<arith::CmpFOp>(arith::CmpFPredicate::UGE, b.create<math::AbsFOp>(vector),
-                                      b.real(vector.getType(), 0x1p30));
-    vector = b.create<arith::FPToSIOp>(b.vectorType(b.getI32Type()), vector);
-  }
-  vector = b.create<LLVM::FreezeOp>(vector);
-  Value first = b.create<LLVM::ExtractElementOp>(vector, b.index(0));
-  Value last = b.create<LLVM::ExtractElementOp>(vector, b.index(b.width - 1));
+  auto [indices, outside] = asIndices(b, vector);
+  Value first = b.create<LLVM::ExtractElementOp>(indices, b.index(0));
+  Value last = b.create<LLVM::ExtractElementOp>(indices, b.index(b.width - 1));
   Value base = b.min(first, last), most = b.sub(b.create<arith::MaxSIOp>(first, last), base);
-  Value steps = b.sub(vector, b.broadcast(base));
+  Value steps = b.sub(indices, b.broadcast(base));
   Value strays = b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, steps, b.broadcast(most));
-  if (outside)
-    strays = b.create<arith::OrIOp>(strays, outside);
-  if (base.getType().isInteger(32)) {
-    base = b.create<arith::ExtSIOp>(b.getI64Type(), base);
-    most = b.create<arith::ExtUIOp>(b.getI64Type(), most);
-  } else {
+  Value fits = b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, most,
+                                       b.integer(most.getType(), b.window()));
+  if (base.getType().isInteger(64))
     steps = b.create<arith::TruncIOp>(b.vectorType(b.getI32Type()), steps);
-  }
-  Value fits = b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, most, b.index(b.window()));
-  return {{base, 0, {}, {steps, most, 1}}, b.both(fits, b.invert(b.any(strays)))};
+  return {{widened(b, base), 0, {}, {steps, widened(b, most), 1}},
+          b.both(fits, noneOf(b, strays, outside))};
 }
 
 IndexUses::IndexUses(LanesOp lanes) {
   lanes.walk([&](ReadOp read) {
-    collect(read.getOffset(), offsets, choices, lanes.getRegion());
+    DenseSet<Value> inputs;
+    collect(read.getOffset(), inputs, choices, lanes.getRegion());
+    indirectReads += llvm::any_of(
+        inputs, [](Value input) { return isa<ReadOp, arith::FPToSIOp>(input.getDefiningOp()); });
+    offsets.insert_range(inputs);
     for (Operation *op = read->getParentOp(); op != lanes; op = op->getParentOp())
       if (auto branch = dyn_cast<scf::IfOp>(op))
         collect(branch.getCondition(), choices, choices, lanes.getRegion());

@@ -20,11 +20,16 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
 // That `vector`, of i32, i64 or floats to be truncated, lies between its first and last lanes,
 // and that those are near.
 Guess guessNear(VectorBuilder &b, Value vector);
+// That it rises by one from each lane to the next.
+Guess guessConsecutive(VectorBuilder &b, Value vector);
+// What to guess about for the result of `op`: the narrower value that it converts, or else itself.
+Value indexSource(Operation *op);
 
 // The values that are worth a guess in a sar.lanes.
 struct IndexUses {
   explicit IndexUses(LanesOp lanes);
 
+  int indirectReads = 0;   // whose offsets come from data
   DenseSet<Value> offsets; // that the offset of a read is computed from
   DenseSet<Value> choices; // that decide whether a read happens, or where
 };

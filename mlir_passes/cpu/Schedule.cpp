@@ -10,7 +10,7 @@ namespace {
 constexpr double ContiguousCost = 2, TileCost = 8, NearGatherCost = 16, FarGatherCost = 64;
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
-constexpr int64_t ShortFft = 256;
+constexpr int64_t ShortLine = 256;
 // Each row of a strip costs a miss in the TLB, but wider strips than this leave the caches.
 constexpr int64_t StripBytes = 512;
 // Where no line is stored, wide strips stream best, as long as threads have enough of them.
@@ -79,7 +79,7 @@ double costAlong(SweepOp sweep, int64_t width) {
     double cost = arithmeticCost(&op), vectors = domain.empty() ? 1 : vectorsFor(domain[0], width);
     for (const Access &access : accessesOf(&op))
       cost += domain.empty() ? ContiguousCost : accessCost(access, indicesOf(&op)[0], false);
-    if (isa<FftOp>(op) && domain[0].estimate() < ShortFft)
+    if (isa<FftOp>(op) && domain[0].estimate() < ShortLine)
       vectors = std::max<double>(2 * vectors, width);
     if (isa<ScanOp>(op))
       vectors = domain[0].estimate();
@@ -137,24 +137,28 @@ SmallVector<unsigned> blockOrder(SweepOp sweep, std::optional<unsigned> across) 
   return order;
 }
 
+bool storesLines(SweepOp sweep, Value lineIndex) {
+  return llvm::any_of(*sweep.getBody(), [&](Operation &op) {
+    return (isa<MapOp>(op) && !domainOf(&op).empty() && !isReduced(&op)) ||
+           llvm::any_of(accessesOf(&op),
+                        [&](const Access &access) { return access.tileAxis(lineIndex); });
+  });
+}
+
 int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
   Value lineIndex = indicesOf(sweep)[across];
   int64_t narrowest = vectorBytes / 4, elementBytes = 0;
-  bool storesLines = false;
-  for (Operation &op : *sweep.getBody()) {
-    storesLines |= isa<MapOp>(op) && !domainOf(&op).empty() && !isReduced(&op);
+  for (Operation &op : *sweep.getBody())
     for (const Access &access : accessesOf(&op))
-      if (access.tileAxis(lineIndex))
-        storesLines = true;
-      else if (access.indices.size() > 1 && access.strideOver(lineIndex) == 1)
+      if (access.indices.size() > 1 && access.strideOver(lineIndex) == 1)
         elementBytes = std::max(elementBytes, bytesOf(elementOf(access.buffer)));
-  }
+  bool stores = storesLines(sweep, lineIndex);
   Shape lines = domainOf(sweep);
   int64_t strip = sharesInputs(sweep, lineIndex) ? SharedStrip : WidestStrip;
-  if (storesLines)
+  if (stores)
     strip = elementBytes ? StripBytes / std::max<int64_t>(elementBytes, 4) : narrowest;
-  while (strip > (storesLines ? narrowest : NarrowestWideStrip) &&
-         estimateCount(lines) / strip < (storesLines ? FewestBlocks : EnoughBlocks))
+  while (strip > (stores ? narrowest : NarrowestWideStrip) &&
+         estimateCount(lines) / strip < (stores ? FewestBlocks : EnoughBlocks))
     strip /= 2;
   if (lines[across].isStatic())
     strip = std::min(strip, std::max<int64_t>(lines[across].getSize(), 1));
@@ -172,6 +176,28 @@ int64_t widestPart(SweepOp sweep) {
   for (Value dest : sweep.getDests())
     widest = std::max(widest, bytesOf(partOf(elementOf(dest))));
   return widest;
+}
+
+// A sum in single precision over inputs that stay in cache waits only for its own arithmetic, so it
+// gains from two registers at a time.
+bool isBoundByLatency(SweepOp sweep, Value lineIndex) {
+  WalkResult walk = sweep.getRegion().walk([](Operation *op) {
+    bool hasDoubles =
+        llvm::any_of(op->getResultTypes(), [](Type type) { return partOf(type).isF64(); });
+    return hasDoubles ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return !walk.wasInterrupted() && !sweep.getOps<ReduceOp>().empty() &&
+         !storesLines(sweep, lineIndex) && sharesInputs(sweep, lineIndex);
+}
+
+// So does a plain reduction of long lines, each step of which waits for the one before.
+bool onlyReduces(SweepOp sweep) {
+  return llvm::all_of(*sweep.getBody(), [](Operation &op) {
+    if (!isArrayOp(&op) || domainOf(&op).empty() || isa<ReduceOp>(op))
+      return true;
+    return isReduced(&op) && costOf(&op) <= HorizontalCost &&
+           domainOf(&op)[0].estimate() >= ShortLine;
+  });
 }
 
 // Leaf kernels fix the lanes of what they handle. Elsewhere a double takes two registers, which
@@ -250,6 +276,12 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
                   stripFor(sweep, lineIndex.getArgNumber(), vectorBytes)};
     }
   }
+  if (schedule.across && schedule.strip % (2 * schedule.width) == 0 &&
+      isBoundByLatency(sweep, indicesOf(sweep)[*schedule.across]))
+    schedule.width *= 2;
+
+  if (!schedule.across && onlyReduces(sweep))
+    schedule.width = std::max(schedule.width, vectorBytes / 2);
   schedule.order = blockOrder(sweep, schedule.across);
   // Costs count a vector as one register of floats, and a core starts two operations in a cycle.
   schedule.lineCycles = lowest * std::max(1.0, widestPart(sweep) / 4.0) / 2;

@@ -215,8 +215,7 @@ Value readWindow(VectorBuilder &b, const Places &places) {
                               b.add(b.mul(steps, b.integer(picksType, elementWords)),
                                     b.add(within, b.integer(picksType, part * partWords)))));
     }
-    Value joined =
-        b.shuffle(pieces.front(), pieces.back(), resultWords, [](int word) { return word; });
+    Value joined = b.concatenate(pieces, resultWords);
     parts.push_back(b.create<LLVM::BitcastOp>(b.vectorType(partOf(places.element)), joined));
   }
   return b.assemble(parts);

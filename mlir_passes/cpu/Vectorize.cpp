@@ -15,10 +15,17 @@ namespace sar {
 
 namespace {
 
+// What is guessed of the lanes of an index that comes from data. A wrong guess tries the next
+// lower.
+enum Boldness { NoGuess, GuessNear, GuessConsecutive };
+// Only with this many reads does the boldest guess repay its test and its copy of the code.
+constexpr int ManyTaps = 8;
+
 class Vectorizer {
 public:
-  Vectorizer(LanesOp op, int registerBytes)
-      : b(op, op.getWidth(), registerBytes), uses(op), mayGuess(!op.getActive()) {
+  Vectorizer(LanesOp op, int registerBytes) : b(op, op.getWidth(), registerBytes), uses(op) {
+    if (!op.getActive())
+      boldness = uses.indirectReads >= ManyTaps ? GuessConsecutive : GuessNear;
     Lanes lane{b.index(0), 1};
     Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(op.getActive())) : Value();
     op.replaceAllUsesWith(run(*op.getBody(), lane, mask));
@@ -64,17 +71,14 @@ private:
         continue;
       }
       Value holds = mask ? b.both(guess->holds, b.invert(b.any(b.invert(mask)))) : guess->holds;
-      Lanes plain = std::exchange(known[op->getResult(0)], guess->result);
+      known[op->getResult(0)] = guess->result;
       Values attempt = runGuessing(op->getNextNode(), holds);
       ValueRange results = ValueRange(attempt).drop_front();
       return b.branch(
           attempt[0], results.getTypes(), [&] { return Values(results); },
           [&] {
-            llvm::SaveAndRestore plainly(mayGuess, false);
-            if (!plain.vector)
-              return runFrom(op, mask);
-            known[op->getResult(0)] = plain;
-            return runFrom(op->getNextNode(), mask);
+            llvm::SaveAndRestore lower(boldness, Boldness(boldness - 1));
+            return runFrom(op, mask);
           });
     }
     return vectorsOf(op->getOperands());
@@ -103,13 +107,12 @@ private:
     return concat(holds, vectorsOf(op->getOperands()));
   }
 
-  // If this has to compute the plain result of `op`, it leaves that known. No guess follows a
-  // write, since a wrong one runs the rest of the block again.
+  // No guess follows a write, since a wrong one runs the rest of the block again.
   std::optional<Guess> guessAt(Operation *op, Value mask) {
-    if (!mayGuess || op->getNumResults() != 1)
+    if (boldness == NoGuess || op->getNumResults() != 1)
       return std::nullopt;
     Value result = op->getResult(0);
-    known.erase(result);
+
     SmallVector<Lanes> operands = operandsOf(op);
     bool isOffset = uses.offsets.contains(result);
     bool isNear = llvm::any_of(operands, [](const Lanes &x) { return x.near.most; });
@@ -119,11 +122,10 @@ private:
       return guess;
     if (!isOffset || !result.getType().isInteger(64))
       return std::nullopt;
-    if (isa<arith::FPToSIOp>(op) ||
-        (isa<arith::ExtSIOp>(op) && op->getOperand(0).getType().isInteger(32)))
-      return guessNear(b, vectorOf(op->getOperand(0)));
-    runVarying(op, mask);
-    return guessNear(b, vectorOf(result));
+    Value source = indexSource(op);
+    if (source == result)
+      runVarying(op, mask);
+    return (boldness == GuessNear ? guessNear : guessConsecutive)(b, vectorOf(source));
   }
 
   static bool followsWrite(Operation *op) {
@@ -299,7 +301,7 @@ private:
 
   VectorBuilder b;
   IndexUses uses;
-  bool mayGuess;
+  Boldness boldness = NoGuess;
   DenseMap<Value, Lanes> known;
 };
 

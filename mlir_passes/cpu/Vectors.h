@@ -34,9 +34,9 @@ public:
   VectorBuilder(Operation *op, int width, int registerBytes)
       : Builder(op), width(width), registerBytes(registerBytes) {}
 
-  // Indices this close together are read as one run and permuted. It covers resampling at up to
-  // twice the spacing.
-  int window() const { return 2 * width; }
+  // Indices this close together are read as one run and permuted. Two registers of floats cover
+  // resampling at up to twice the spacing.
+  int window() const { return std::min(2 * width, registerBytes / 2); }
 
   Type vectorType(Type scalar);
   Value vector(const Lanes &lanes);

@@ -1,5 +1,7 @@
 #include "support/Builder.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 namespace sar {
 
 Values concat(ValueRange first, ValueRange second, ValueRange third) {
@@ -23,6 +25,24 @@ Value Builder::integer(Type type, int64_t value) {
 
 Value Builder::real(Type type, double value) {
   return constant(*this, type, getFloatAttr(getElementTypeOrSelf(type), value));
+}
+
+Value Builder::concatenate(Values vectors, int size) {
+  auto firstLanes = [&](Value a, Value b, int count) -> Value {
+    return create<LLVM::ShuffleVectorOp>(a, b, llvm::to_vector(llvm::seq(count)));
+  };
+  if (vectors.size() == 1)
+    return firstLanes(vectors[0], vectors[0], size);
+  size_t half = vectors.size() / 2;
+  return firstLanes(concatenate(ValueRange(vectors).take_front(half), size / 2),
+                    concatenate(ValueRange(vectors).drop_front(half), size / 2), size);
+}
+
+Value Builder::convert(Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  return type.isF32() ? createOrFold<arith::TruncFOp>(type, value)
+                      : createOrFold<arith::ExtFOp>(type, value);
 }
 
 Values Builder::split(Value value) {

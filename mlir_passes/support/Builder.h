@@ -40,6 +40,10 @@ public:
     return createOrFold<arith::SelectOp>(condition, a, b);
   }
 
+  // The first `size` lanes of a power-of-two count of equal vectors, end to end.
+  Value concatenate(Values vectors, int size);
+  // A float in the precision of `type`.
+  Value convert(Value value, Type type);
   // The real and imaginary parts of a complex value, or just a real one. `join` is the reverse.
   Values split(Value value);
   Value join(ValueRange parts);

@@ -82,13 +82,6 @@ private:
     return hasFma ? create<math::FmaOp>(x, y, z) : plus(times(x, y), z);
   }
 
-  Value convert(Value x, Type type) {
-    if (x.getType() == type)
-      return x;
-    return type.isF32() ? createOrFold<arith::TruncFOp>(type, x)
-                        : createOrFold<arith::ExtFOp>(type, x);
-  }
-
   Values product(const Values &x, const Values &y) {
     return {multiplyAdd(x[0], y[0], negate(times(x[1], y[1]))),
             multiplyAdd(x[0], y[1], times(x[1], y[0]))};

@@ -2,7 +2,7 @@
 #include "transforms/Loops.h"
 
 #include "support/Analysis.h"
-#include "support/Builder.h"
+#include "support/Combine.h"
 
 namespace sar {
 namespace {
@@ -106,9 +106,64 @@ void carryElement(scf::ForOp loop, BlockArgument carried) {
   storeAfterwards(loop.getTiedLoopResult(carried), tensor, place);
 }
 
+// An element of a map, or of reductions of one, computed by scalar loops.
+Value computeElement(Builder &b, Value tensor, ValueRange place) {
+  auto reduce = tensor.getDefiningOp<ReduceOp>();
+  if (!reduce)
+    return b.evaluate(tensor.getDefiningOp(), place)[0];
+  // Terms are taken one after another, so single-precision ones are summed in double.
+  Type element = elementOf(reduce), part = partOf(element);
+  Type wide = part.isF32() && reduce.getKind() == "add" ? b.getF64Type() : part;
+  auto convert = [&](ValueRange parts, Type type) {
+    return llvm::map_to_vector<4>(parts, [&](Value value) { return b.convert(value, type); });
+  };
+  Values total = b.loop(
+      b.index(0), b.size(domainOf(reduce)[reduce.getAxis()]), b.index(1),
+      identityOf(b, reduce.getKind(), wide, partCount(element)), [&](Value k, ValueRange sum) {
+        Values inner =
+            concat(place.take_front(reduce.getAxis()), k, place.drop_front(reduce.getAxis()));
+        return combine(b, reduce.getKind(), sum,
+                       convert(b.split(computeElement(b, reduce.getInput(), inner)), wide));
+      });
+  return b.join(convert(total, part));
+}
+
+// A window that is clipped at the edges, for each pixel, is too small to be an array op of its own.
+void loopOverWindow(LoadOp total) {
+  Operation *nest = total->getParentOp();
+  Value tensor = total.getSource();
+  if (!isa<scf::ForOp>(nest) || !isa<scf::ForOp>(nest->getParentOp()))
+    return;
+  while (tensor.getDefiningOp<ReduceOp>() && tensor.hasOneUse())
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto window = tensor.getDefiningOp<MapOp>();
+  // Nothing that the window reads may be overwritten before the sum is.
+  if (!window || tensor == total.getSource() || !window->hasOneUse() || canFail(window) ||
+      window->getBlock() != total->getBlock() ||
+      llvm::none_of(window.getDynamicSizes(),
+                    [&](Value size) { return variesInNest(size, window); }) ||
+      llvm::any_of(llvm::make_range(window->getIterator(), total->getIterator()),
+                   [](Operation &op) { return llvm::any_of(op.getOpOperands(), overwrites); }))
+    return;
+  Builder b(total);
+  total.replaceAllUsesWith(computeElement(b, total.getSource(), {}));
+  for (Operation *dead = total; dead != window;)
+    std::exchange(dead, dead->getOperand(0).getDefiningOp())->erase();
+  window.erase();
+}
+
 } // namespace
 
+bool variesInNest(Value value, Operation *op) {
+  while (isa<scf::ForOp>(op->getParentOp()))
+    op = op->getParentOp();
+  return !isOutside(value, op);
+}
+
 void normaliseLoops(func::FuncOp kernel) {
+  llvm::for_each(llvm::filter_to_vector(loadsIn(kernel),
+                                        [](LoadOp load) { return load.getIndices().empty(); }),
+                 loopOverWindow);
   SmallVector<Operation *> ops;
   kernel.walk([&](Operation *op) {
     if (isa<scf::ForOp, scf::IfOp>(op) && !enclosingArrayOp(op))

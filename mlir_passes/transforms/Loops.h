@@ -22,7 +22,11 @@ SmallVector<Value> readsOfSum(BlockArgument carried);
 // Replaces `loop` with ops that have its counter as one more, first, index.
 void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
 
-// Rewrites that uncover independent iterations: stores in branches, and sums kept in an element.
+// Whether `value` is computed within the scf.for loops that are directly around `op`.
+bool variesInNest(Value value, Operation *op);
+
+// Rewrites that uncover independent iterations: stores in branches, sums kept in an element, and
+// reductions over windows whose size varies.
 void normaliseLoops(func::FuncOp kernel);
 
 } // namespace sar

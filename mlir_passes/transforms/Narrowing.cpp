@@ -75,11 +75,9 @@ LogicalResult castParts(CastOp cast, PatternRewriter &rewriter) {
   if (!create)
     return failure();
   Type part = cast.getType().getElementType();
-  auto convert = [&](Value value) {
-    return narrows(cast) ? rewriter.createOrFold<arith::TruncFOp>(cast.getLoc(), part, value)
-                         : rewriter.createOrFold<arith::ExtFOp>(cast.getLoc(), part, value);
-  };
-  Value re = convert(create.getReal()), im = convert(create.getImaginary());
+  Builder b(cast);
+  b.setListener(rewriter.getListener());
+  Value re = b.convert(create.getReal(), part), im = b.convert(create.getImaginary(), part);
   rewriter.replaceOpWithNewOp<complex::CreateOp>(cast, cast.getType(), re, im);
   return success();
 }

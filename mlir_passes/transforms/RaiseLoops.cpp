@@ -39,9 +39,8 @@ bool canBatch(Operation &op, scf::ForOp loop) {
 
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
   // A scalar loop whose length varies would keep the loop around it from being raised.
-  auto outer = dyn_cast<scf::ForOp>(loop->getParentOp());
-  if (outer && !outer.isDefinedOutsideOfLoop(loop.getUpperBound()) &&
-      llvm::none_of(loop.getResults(), isTensor))
+  if (llvm::none_of(loop.getResults(), isTensor) &&
+      (variesInNest(loop.getLowerBound(), loop) || variesInNest(loop.getUpperBound(), loop)))
     return false;
 
   double touched = 0, kept = 0, largest = 0;

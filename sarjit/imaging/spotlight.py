@@ -48,33 +48,25 @@ def backproject(
     slow, fast = (np.where(looks_along_x, track[:, k], track[:, 1 - k]) for k in (0, 1))
     tiles = -(-size // TILE)
     grid = (np.arange(tiles * TILE).reshape(tiles, TILE) - size // 2) * spacing * bins_per_metre
-    slow_centre, slow_rest = _split((grid[..., None] - slow) ** 2, parts.dtype)
-    fast_centre, fast_rest = (
-        each.transpose(0, 2, 1).copy()
-        for each in _split((grid[..., None] - fast) ** 2, parts.dtype)
-    )
 
-    # Lengths are in bins. These are [tile, pixel, tile, pulse, pixel], to be summed over pulses.
-    ranges = np.sqrt(slow_centre[..., None, :, None] + fast_centre + track[:, 2:] ** 2)
+    # Lengths are in bins, and arrays are [tile, pixel, tile, pulse, pixel].
+    slow_squares = (grid[:, :, None, None, None] - slow[:, None]) ** 2
+    fast_squares = (grid[:, None] - fast[:, None]) ** 2
+    slow_centre, fast_centre = slow_squares[:, TILE // 2, None], fast_squares[..., TILE // 2, None]
+    ranges = np.sqrt(slow_centre + fast_centre + track[:, 2:] ** 2)
     delays = ranges - np.sqrt((track**2).sum(axis=1, keepdims=True))
-    image = _sum_pulses(
-        parts, ranges, delays, slow_rest[..., None, :, None], fast_rest, radians_per_bin
-    )
+    rests = slow_squares - slow_centre, fast_squares - fast_centre
+    image = _sum_pulses(parts, ranges, delays, rests, radians_per_bin)
     image = image.reshape(tiles * TILE, tiles * TILE)[:size, :size]
     return np.where(looks_along_x, image.T, image).copy()
 
 
-def _split(squares: Array, dtype: Any) -> tuple[Array, Array]:
-    """Values over [tile, pixel, ...], as those at the centre of each tile and the rest."""
-    centre = squares[:, TILE // 2, None]
-    return centre, (squares - centre).astype(dtype)
-
-
 def _sum_pulses(
-    parts: Array, ranges: Array, delays: Array, slow: Array, fast: Array, radians_per_bin: Any
+    parts: Array, ranges: Array, delays: Array, rests: tuple[Array, Array], radians_per_bin: Any
 ) -> Array:
-    """A pixel's squared range is that of its tile's centre, plus `slow` and `fast`."""
+    """A pixel's squared range is that of its tile's centre, plus a rest for each axis."""
     real, bins = parts.dtype, parts.shape[2]
+    slow, fast = (rest.astype(real) for rest in rests)
     whole = np.floor(delays)
     centre_bins = np.clip(whole + bins // 2, -(2**30), 2**30).astype(np.int32)
     fractions = (delays - whole).astype(real)
@@ -88,7 +80,7 @@ def _sum_pulses(
         rest = slow[pulse] + fast[pulse]
         beyond = rest / (np.sqrt(squares[pulse] + rest) + ranges[pulse]) + fractions[pulse]
         steps = np.floor(beyond)
-        index = np.clip(steps.astype(np.int32).astype(np.int64) + centre_bins[pulse], 0, bins - 2)
+        index = np.clip(steps.astype(np.int64) + centre_bins[pulse], 0, bins - 2)
         re, im = (
             multiply_add(part[index + 1] - part[index], beyond - steps, part[index])
             for part in (parts[i, 0], parts[i, 1])

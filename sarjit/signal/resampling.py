@@ -124,10 +124,8 @@ def _stencil(
     if taps % 2:
         positions = positions + 0.5
     whole = np.floor(positions)
-    # Few CPUs convert vectors to 64-bit integers.
-    index = whole.astype(np.int32 if n + 2 * taps < 2**31 else np.int64)
     # This clip changes nothing, and shows the compiler that every tap is in range.
-    first = np.clip(index + (taps // 2 + 1), 0, n + taps).astype(np.int64)
+    first = np.clip(whole.astype(np.int64) + (taps // 2 + 1), 0, n + taps)
     fraction = (positions - whole - 0.5).astype(data.real.dtype)
     return first, tuple(enumerate(_weights(polynomials, fraction)))
 

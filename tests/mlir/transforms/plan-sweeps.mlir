@@ -5,8 +5,8 @@
 // CHECK-LABEL: @columns_then_rows
 // CHECK:       sar.sweep
 // CHECK:       sar.fft {{.*}} : tensor<32xcomplex<f32>>
-// CHECK:       complex.conj
 // CHECK:       sar.sweep
+// CHECK:       complex.conj
 // CHECK:       sar.fft {{.*}} : tensor<64xcomplex<f32>>
 // CHECK-NEXT:  sar.fft {{.*}} : tensor<64xcomplex<f32>>
 // CHECK-NOT:   sar.sweep

@@ -1,4 +1,4 @@
-#include "cpu/Combine.h"
+#include "support/Combine.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

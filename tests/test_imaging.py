@@ -1,0 +1,71 @@
+"""The library's chains against physics, and against the NumPy code that they are."""
+
+import numpy as np
+import pytest
+
+from sarjit import demo, imaging
+from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+
+STRIPMAP = imaging.chirp_scaling, imaging.range_doppler, imaging.omega_k
+TARGET = np.array([6.0, -3.5, 0.0])
+
+
+def error(actual, expected):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    return abs(actual - expected).max() / abs(expected).max()
+
+
+def peak(image):
+    return np.unravel_index(abs(image).argmax(), image.shape)
+
+
+def collection(heading, turn=3.0, distance=8e3):
+    """The phase history of one target, with its frequencies and its track."""
+    angles = np.radians(heading + np.linspace(-turn / 2, turn / 2, 128))
+    antenna = distance * np.stack([np.cos(angles), np.sin(angles), np.full(128, 0.6)], axis=1)
+    frequencies = np.linspace(9.35e9, 9.85e9, 96)
+    ranges = np.linalg.norm(antenna - TARGET, axis=1) - np.linalg.norm(antenna, axis=1)
+    history = np.exp(-4j * np.pi / C * ranges[:, None] * frequencies)
+    return history.astype(np.complex64), frequencies, antenna
+
+
+@pytest.mark.parametrize("chain", STRIPMAP, ids=lambda chain: chain.__name__)
+@pytest.mark.parametrize("pad", [(0, 0), (88, 176)])
+def test_a_stripmap_chain_focuses_a_target_where_it_is(chain, pad):
+    raw = demo.simulate((512, 1024), np.array([[200, 600]]), demo.RADAR)
+    image = chain(raw, demo.RADAR, pad)
+    assert peak(image) == (200, 600)
+    assert error(image, chain.py_func(raw, demo.RADAR, pad)) < 2e-6
+    assert chain.explain(raw, demo.RADAR, pad).startswith("3 sweeps")
+
+
+@pytest.mark.parametrize(("heading", "turn"), [(0, 3), (130, 3), (-80, -3)])
+def test_polar_format_puts_a_target_where_it_is(heading, turn):
+    data = collection(heading, turn)
+    pixels, steps = imaging.polar_format(*data)
+    place = (np.array(peak(pixels)) - np.array(pixels.shape) // 2) @ steps
+    assert np.linalg.norm(place - TARGET[:2]) < np.linalg.norm(steps) / 2
+    assert error(pixels, imaging.polar_format.py_func(*data).pixels) < 2e-6
+
+
+def test_apodisation_keeps_the_peak_and_removes_the_sidelobes():
+    plain, apodised = (
+        imaging.polar_format(*collection(0), apodise=a).pixels for a in (False, True)
+    )
+    row, column = peak(plain)
+    assert abs(apodised[row, column]) == pytest.approx(abs(plain[row, column]), rel=1e-3)
+    plain[row - 2 : row + 3, column - 2 : column + 3] = 0
+    apodised[row - 2 : row + 3, column - 2 : column + 3] = 0
+    assert abs(apodised).max() < abs(plain).max() / 10
+
+
+@pytest.mark.parametrize(("heading", "distance"), [(0, 8e3), (95, 700e3), (225, 40.0)])
+def test_backprojection_is_the_matched_filter(heading, distance):
+    history, frequencies, antenna = collection(heading, distance=distance)
+    image = imaging.backproject(history, frequencies, antenna, 75, 0.25)
+    assert peak(image) == (37 - 14, 37 + 24)
+    row = np.stack([(np.arange(75) - 37) * 0.25, np.full(75, -3.5), np.zeros(75)], axis=1)
+    ranges = np.linalg.norm(antenna - row[:, None], axis=2) - np.linalg.norm(antenna, axis=1)
+    exact = (history * np.exp(4j * np.pi / C * ranges[..., None] * frequencies)).sum(axis=(1, 2))
+    # Reading linearly between samples, at 8 to a cell, loses up to 0.7%.
+    assert error(image[37 - 14], (exact / (8 * 96)).astype(np.complex64)) < 7e-3

@@ -1,0 +1,32 @@
+"""The memory of large results, which the runtime keeps for a while."""
+
+import numpy as np
+
+import sarjit
+
+
+def test_a_result_is_recycled_only_when_its_last_view_has_gone():
+    kernel, x = sarjit.jit(lambda x, k: x + k), np.zeros((300, 1000))
+    kept = kernel(x, 1.0)[5:, ::2]
+    addresses = {kernel(x, 2.0).ctypes.data for _ in range(5)}
+    assert (kept == 1).all()
+    assert len(addresses) < 5
+
+
+def test_memory_that_is_kept_goes_back_when_idle(run_script):
+    source = """
+        import resource, time
+        import numpy as np, sarjit
+
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+
+        ramp = sarjit.jit(lambda k: np.arange(50_000_000) * k)
+        ramp(2.0)
+        kept = resident()
+        deadline = time.monotonic() + 20
+        while resident() > kept - 300e6 and time.monotonic() < deadline:
+            time.sleep(0.2)
+        print(resident() <= kept - 300e6, ramp(2.0)[-1])
+    """
+    assert run_script(source) == "True 99999998.0"
