@@ -292,12 +292,12 @@ class ExactProgram(Program):
         term = self.term(f"{x}[{here}]", f"{y}[{here}]", depth=1)
         body = self.one_of(
             f"{x}[{here}] = {y}[{here}]",
-            f"{new} += int({term})",
+            f"{new} += int({term} % 100)",
             f"if {term} > 1:\n    {x}[{here}] = 1",
             f"if {term} > 1:\n    {new} += 1\nelse:\n    {x}[{here}] = 0",
             f"if {term} > 3:\n    break\n{new} += i",
             f"if {term} > 1:\n    continue\n{new} = max({new}, i)",
-            f"t = abs(int({term})) % 50\nwhile t > 1:\n    t //= 2\n    {new} += 1",
+            f"t = abs(int({term} % 100)) % 50\nwhile t > 1:\n    t //= 2\n    {new} += 1",
             f"t = 0\nfor s in range(i % 5):\n    t += s\n{x}[{here}] = t",
             f"{x}[{here}] = {y}[{here} - 1]",
         )
