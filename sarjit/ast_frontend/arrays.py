@@ -98,6 +98,8 @@ class Base(Cell):
         # For those that are inputs, where it is known: whether this is the path taken.
         self.inputs: dict[Base, Number] = {}
         self.doubt: NotStatic | None = None
+        # For an array made of a list: the dtype of the vector that NumPy makes of an empty one.
+        self.dtype_if_empty: DType | None = None
 
     @property
     def version(self) -> Node:

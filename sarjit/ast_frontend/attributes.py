@@ -134,8 +134,9 @@ def set_attribute(target: Any, name: str, value: Any) -> None:
     elif isinstance(target, Array) and name in ("real", "imag", "flat"):
         attribute(target, name)[...] = value
     elif not isinstance(target, HostObject):
+        remedy = "Assign x = x.reshape(...)." if name == "shape" else "Make a new one."
         raise CompileError(
-            f"a kernel cannot set the attribute {name!r} of {describe(target)}", "Make a new one."
+            f"a kernel cannot set the attribute {name!r} of {describe(target)}", remedy
         )
     elif not isinstance(value, Array) or getattr(target.example, name, None) is None:
         begin_changing(target, attribute=True)

@@ -34,7 +34,7 @@ from sarjit.ast_frontend.objects import (
 )
 from sarjit.ast_frontend.protocols import adopt, entries, plain
 from sarjit.ast_frontend.records import instantiate
-from sarjit.ast_frontend.scalars import Scalar, Staged, is_number, is_weak
+from sarjit.ast_frontend.scalars import FLOAT64, Scalar, Staged, is_number, is_weak
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import (
     call_template,
@@ -52,6 +52,14 @@ Keywords = dict[str, Any]
 
 # Recursion is unrolled, so it must end on constants or set-up values within this many calls.
 DEEPEST_RECURSION = 24
+
+# For a function that has effects, by the start of its name.
+_REMEDIES = {
+    "builtins.next": "Use a for loop with break.",
+    "matplotlib": "Plot in the caller, or behind a flag that is off.",
+    "numpy.random": "Draw the numbers in the caller, and pass them in.",
+    "": "Call it outside the kernel, and pass in any result that is needed.",
+}
 
 # What Python may do to the reading of a clock on its way to being shown.
 _OF_TIMINGS = {
@@ -94,10 +102,8 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
     if isinstance(callee, type) and issubclass(callee, BaseException):
         return _exception(callee, arguments, keywords)
     if not is_pure(name):
-        raise CompileError(
-            f"{public_name(name)} is not supported in a kernel",
-            "Call it outside the kernel, and pass in any result that is needed.",
-        )
+        remedy = next(text for start, text in _REMEDIES.items() if name.startswith(start))
+        raise CompileError(f"{public_name(name)} is not supported in a kernel", remedy)
     stores = "out" in keywords or len(arguments) > getattr(callee, "nin", len(arguments))
     if not stores and (host := host_call(name, arguments, keywords)):
         return run_on_host(host, name)
@@ -140,7 +146,14 @@ def _declared(declaration: Declaration, arguments: Arguments, keywords: Keywords
     result = remember(result, expression) if expression else result
     if not name.startswith("staged."):
         _pass_on_doubt(result, name, [*arguments, *keywords.values()])
+    if name in ("numpy.array", "numpy.asarray") and "ndmin" not in keywords:
+        _note_list(result, *arguments[:2], **keywords)
     return result if declaration.raw else adopt(result)
+
+
+def _note_list(result: Array, source: Any = None, dtype: Any = None, **_: Any) -> None:
+    if isinstance(source, ListValue) and isinstance(result.shape[0], Scalar):
+        result.base.dtype_if_empty = FLOAT64 if dtype is None else result.dtype
 
 
 def _are_timings(operands: Arguments) -> bool:

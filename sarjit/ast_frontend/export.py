@@ -21,7 +21,7 @@ from sarjit.ast_frontend.objects import (
     describe,
 )
 from sarjit.ast_frontend.protocols import items
-from sarjit.ast_frontend.rows import Rows
+from sarjit.ast_frontend.rows import Item, Rows
 from sarjit.ast_frontend.scalars import (
     FLOAT64,
     INT64,
@@ -88,6 +88,9 @@ class Exporter:
         ]
         if rows.item.container is None:
             return f"list({columns[0]})"
+        if isinstance(rows.item.container, Item):
+            weak = rows.item.container.fields[0].weak
+            return f"{columns[0]}.tolist()" if weak else f"list(map(list, {columns[0]}))"
         return f"list(map({rows.item.container.__name__}, zip({', '.join(columns)})))"
 
 

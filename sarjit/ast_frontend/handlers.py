@@ -90,6 +90,9 @@ class Handlers(Statements):
 
     def visit_Try(self, node: ast.Try) -> None:
         handlers = [Handler(each, self._kinds(each)) for each in node.handlers]
+        if node.finalbody:
+            # An outer handler would skip the `finally`, so to it this counts as half done.
+            self.journal.oldest_change = 0
         self._protect(node, node.body, handlers)
         if node.finalbody:
             jump = self.jump.value
@@ -113,6 +116,7 @@ class Handlers(Statements):
             return self.block([*body, *node.orelse])
         unused = functools.partial(self.unused, self.names.after[node])
         start, fault = now(), None
+        checks, outer_change = len(stage().failures), self.journal.oldest_change
         with self.journal.watch():
             try:
                 with trial() as attempt:
@@ -123,6 +127,11 @@ class Handlers(Statements):
         if fault:
             return self._catch(fault, attempt, changed, handlers)
         which = _foreseen(attempt, handlers, start)
+        # An outer `try` must neither undo earlier statements nor take what is meant for this one.
+        for failure in stage().failures[checks:]:
+            failure.oldest_change = min(failure.oldest_change, outer_change)
+            if _handler_for(failure.kind, handlers) != _NONE:
+                failure.kind = None
 
         def proceed() -> None:
             if type(which) is int:

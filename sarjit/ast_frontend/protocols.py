@@ -95,7 +95,7 @@ def plain(value: Any) -> Any:
         return admit(host)
     if isinstance(value, ListValue) and isinstance(value.contents, Rows):
         columns = value.contents.columns()
-        if value.contents.item.container:
+        if isinstance(value.contents.item.container, type):
             return call("numpy.stack", columns, 1)
         return columns[0].copy()
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import Array, along, dimension, generate, is_static, scatter
+from sarjit.ast_frontend.arrays import Array, Index, along, dimension, generate, is_static, scatter
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import DType, Node
 from sarjit.ast_frontend.objects import ListValue
 from sarjit.ast_frontend.scalars import (
     Int,
+    Number,
     Scalar,
     is_number,
     is_weak,
@@ -36,10 +37,13 @@ class Field:
 
 @dataclasses.dataclass(frozen=True)
 class Item:
-    """What each item of a list is: a number or an array, or a tuple or list of them."""
+    """What each item of a list is: a number or an array, or a tuple or list of them.
+
+    A long list is one field, with an axis for its items. Its `container` is what those are.
+    """
 
     fields: tuple[Field, ...]
-    container: type | None
+    container: "type | Item | None"
 
     @staticmethod
     def common(items: Sequence[Any]) -> "Item | None":
@@ -64,7 +68,10 @@ def _has_fixed_shape(value: Any) -> bool:
     return is_number(value) or (isinstance(value, Array) and is_static(value.shape))
 
 
-def _opened(item: Any) -> tuple[type | None, tuple[Any, ...]]:
+def _opened(item: Any) -> tuple[type | Item | None, tuple[Any, ...]]:
+    rows = item.value if isinstance(item, ListValue) else None
+    if isinstance(rows, Rows) and rows.item.container is None:
+        return rows.item, tuple(rows.columns())
     if isinstance(item, ListValue) and isinstance(item.value, tuple):
         return list, item.value
     return (tuple, item) if isinstance(item, tuple) else (None, (item,))
@@ -103,7 +110,10 @@ class Rows:
             return parts[0]
         if self.item.container is tuple:
             return parts
-        copy = ListValue(parts)
+        if isinstance(self.item.container, Item):
+            copy = ListValue(Rows(self.item.container, (parts[0].tensor(),), parts[0].shape[0]))
+        else:
+            copy = ListValue(parts)
         copy.aliases[owner] = ()
         return copy
 
@@ -113,6 +123,17 @@ class Rows:
             return scatter(empty, column.shape, lambda i: (column.load(i), i), unique=True)
 
         return Rows(self.item, tuple(map(moved, self.columns())), self.count)
+
+    def without(self, k: Int) -> "Rows":
+        def closed_up(column: Array, tensor: Node) -> Node:
+            moved = (self.count - 1 - k, *column.shape[1:])
+
+            def write(i: Index) -> tuple[Number, Index]:
+                return column.load((k + 1 + i[0], *i[1:])), (k + i[0], *i[1:])
+
+            return scatter(tensor, moved, write, unique=True)
+
+        return Rows(self.item, tuple(map(closed_up, self.columns(), self.tensors)), self.count - 1)
 
     def appended(self, owner: ListValue, item: Any) -> "Rows":
         """The list with one more item, for which there must be room."""

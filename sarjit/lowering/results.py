@@ -73,7 +73,11 @@ class Results(_Final):
         order = value.permutation or ()
         axes = tuple(order.index(axis) for axis in range(value.ndim))
         name = self._buffer(value.base)
-        return name if axes == tuple(range(value.ndim)) else f"{name}.transpose{axes}"
+        if axes != tuple(range(value.ndim)):
+            return f"{name}.transpose{axes}"
+        if (dtype := value.base.dtype_if_empty) is not None:
+            return f"({name} if len({name}) else empty(0, {literal(dtype)}))"
+        return name
 
     def _buffer(self, base: Base) -> str:
         if base not in self._names:

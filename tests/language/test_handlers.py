@@ -98,7 +98,40 @@ def half_done(x, k):
         return x[0]
 
 
-@pytest.mark.parametrize("function", [overrun, half_done])
+def cleans_up(x, k):
+    try:
+        try:
+            x[0] = x[k]
+        finally:
+            x[1] = 5
+    except IndexError:
+        pass
+
+
+def passes_an_inner_try(x, k):
+    try:
+        try:
+            x[1] = 5
+            x[0] = x[k]
+        except KeyError:
+            pass
+    except IndexError:
+        pass
+
+
+def meant_for_the_inner_try(x, k):
+    try:
+        try:
+            x[0] = x[k]
+        except IndexError as error:
+            print(error)
+    except IndexError:
+        x[0] = 1
+
+
+@pytest.mark.parametrize(
+    "function", [overrun, half_done, cleans_up, passes_an_inner_try, meant_for_the_inner_try]
+)
 def test_an_error_that_cannot_be_resumed_from_says_so(function):
     kernel = agrees(function, X, 0)
     with pytest.raises(sarjit.CompileError, match="cannot resume after this IndexError"):

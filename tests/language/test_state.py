@@ -147,3 +147,29 @@ def test_a_sum_of_python_integers_does_not_wrap():
     for kernel, b in ((add, 2**62), (subtract, -(2**62))):
         with pytest.raises(OverflowError):
             kernel(2**62, b)
+
+
+def distinct_levels(x):
+    levels, places = [], []
+    for k, value in enumerate(x):
+        if value > 0 and int(4 * value) not in levels:
+            levels.append(int(4 * value))
+            places.append((k, value))
+    found = np.array(levels), np.asarray(places), np.array(levels, np.int8)
+    while len(levels) > 1:
+        x[levels.pop(0)] = places.pop()[1]
+    return found, levels
+
+
+def test_a_list_whose_length_data_decides_even_if_it_stays_empty():
+    agrees(agrees(distinct_levels, X), -np.abs(X))
+
+
+def nested_lists(x):
+    table = [[x[i % 20] * j for j in range(70)] for i in range(5000)]
+    counts = [[i + j for j in range(30)] for i in range(40)]
+    return np.array(table), table[3][4] + sum(table[-1]), table[:2], counts
+
+
+def test_long_lists_of_long_lists_stay_loops():
+    agrees(nested_lists, X)

@@ -136,6 +136,7 @@ VALUES = {
         copy.deepcopy(x); Pair(s, n)._replace(first=c).first; Pair(s, n)._asdict()
         dataclasses.replace(Box(s), value=n).value; types.SimpleNamespace(k=s).k; x[slice(n)]
         type(s) is float; isinstance(x, np.ndarray); hasattr(x, "T"); getattr(m, "T"); callable(s)
+        also(Box(s), lambda box: setattr(box, "value", n))
         str(n); repr(n); format(n, "03d"); print(end=""); quietly(x)
     """,
     "more": """

@@ -21,7 +21,16 @@ from sarjit.ast_frontend.objects import (
     definite,
     is_written,
 )
-from sarjit.ast_frontend.protocols import entries, items, kind_of, plain, timing_refused, truth
+from sarjit.ast_frontend.protocols import (
+    entries,
+    items,
+    iterate,
+    kind_of,
+    plain,
+    timing_refused,
+    truth,
+)
+from sarjit.ast_frontend.rows import Rows
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
 from sarjit.ast_frontend.setup import defer
 from sarjit.lowering.api import (
@@ -39,6 +48,7 @@ from sarjit.lowering.api import (
     declare,
     describe,
     dtype_of,
+    fold,
     is_number,
     is_weak,
     make_complex,
@@ -294,7 +304,14 @@ def contains(container: Any, item: Any) -> Any:
         ends = sorted((container.start, container[-1])) if container else (1, 0)
         on_grid = (item - container.start) % container.step == 0
         return weaken((item >= ends[0]) & (item <= ends[1]) & on_grid)
+    if isinstance(container, ListValue) and isinstance(container.contents, Rows):
+        series = iterate(container)
+        return fold(series.count, False, lambda k, found: found | _matches(series.item(k), item))
     found: Number = False
     for member in items(container):
-        found = found | truth(call("operator.eq", member, item))
+        found = found | _matches(member, item)
     return found
+
+
+def _matches(member: Any, item: Any) -> Number:
+    return truth(call("operator.eq", member, item))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.adoption import begin_changing
-from sarjit.ast_frontend.attributes import attribute
+from sarjit.ast_frontend.attributes import attribute, set_attribute
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.expressions import dict_key
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
@@ -188,7 +188,18 @@ def extend(owner: Any, iterable: Any, /) -> None:
             append(owner, item)
 
 
+def _pop_from_rows(owner: ListValue, index: Any = -1) -> Any:
+    rows = owner.contents
+    k = _position(index, rows.count)
+    item = rows.at(owner, k)
+    owner.replace(rows.without(k))
+    # Made anew, so that it does not count as a part of the list that has just changed.
+    return ListValue(item.value) if isinstance(item, ListValue) else item
+
+
 def _list_method(name: str, owner: Any, *arguments: Any) -> Any:
+    if name == "pop" and isinstance(owner, ListValue) and isinstance(owner.contents, Rows):
+        return _pop_from_rows(owner, *arguments)
     with _edited(owner) as contents:
         return getattr(contents, name)(*arguments)
 
@@ -389,6 +400,11 @@ def hasattr_(value: Any, name: str, /) -> Any:
 def getattr_(value: Any, name: Any, /, *default: Any) -> Any:
     name = plain(name)
     return default[0] if default and not hasattr_(value, name) else attribute(value, name)
+
+
+@raw("builtins.setattr")
+def setattr_(owner: Any, name: Any, value: Any, /) -> None:
+    set_attribute(owner, plain(name), value)
 
 
 @raw("builtins.callable")
