@@ -33,6 +33,10 @@ def ExpandComplex : SarPass<"sar-expand-complex"> {
   let options = [Option<"hasFma", "has-fma", "bool", "true", "Whether math.fma is fast">];
 }
 
+def JoinLines : SarPass<"sar-join-lines"> {
+  let summary = "Run an elementwise sweep over short or ragged rows as one line";
+}
+
 def CutLines : SarPass<"sar-cut-lines"> {
   let summary = "Cut long lines into segments that threads can share and caches can hold";
 }

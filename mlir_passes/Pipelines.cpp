@@ -29,8 +29,10 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   buildPlan(module);
   OpPassManager &kernel = module.nest<func::FuncOp>();
   // The explanation is of whole lines, which is how users think of them.
-  if (!options.explain)
+  if (!options.explain) {
+    kernel.addPass(createJoinLines());
     kernel.addPass(createCutLines());
+  }
   kernel.addPass(createBufferize());
   // Drops the buffers that loops and branches only pass on.
   kernel.addPass(createCanonicalizerPass());

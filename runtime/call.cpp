@@ -8,7 +8,7 @@ using namespace sar;
 namespace {
 
 // The cycles of work that repay starting and joining one more thread.
-constexpr int64_t WorkPerThread = 50'000;
+constexpr int64_t WorkPerThread = 20'000;
 
 // Stands in for a call that there was no memory for. It has already failed, and is never freed.
 SarCall *failedCall;
@@ -35,6 +35,7 @@ void *orFail(SarCall *call, void *memory, int64_t bytes) {
 } // namespace
 
 void sar::failAtOnce(SarCall *call, SarStatus status, int64_t detail) {
+  call->halted = true;
   if (Lock lock; call->status == SarOk)
     record(call, INT64_MIN, status, detail, 0);
 }
@@ -84,18 +85,30 @@ void *sar_alloc(SarCall *call, int64_t bytes) {
 void sar_free(SarCall *call, void *memory) { call->memory.deallocate(memory); }
 
 int64_t sar_sweep_begin(SarCall *call, int64_t blocks, int64_t work) {
-  if (call->status != SarOk)
+  if (!call->shares)
+    call->shares =
+        static_cast<SarCall::Share *>(sar_alloc(call, call->threads * sizeof(SarCall::Share)));
+  if (call->halted)
     return 1;
-  call->blocks = blocks;
-  call->nextBlock.store(0, std::memory_order_relaxed);
-  return std::max<int64_t>(1, std::min({call->threads, blocks, work / WorkPerThread}));
+  const int64_t count =
+      std::max<int64_t>(1, std::min({call->threads, blocks, work / WorkPerThread}));
+  auto start = [&](int64_t share) {
+    return blocks / count * share + std::min(share, blocks % count);
+  };
+  for (int64_t share = 0; share < count; ++share)
+    new (&call->shares[share]) SarCall::Share{start(share), start(share + 1), 0};
+  return call->shareCount = count;
 }
 
-int64_t sar_next_block(SarCall *call) {
-  if (call->status != SarOk)
+int64_t sar_next_block(SarCall *call, int64_t thread) {
+  if (call->halted)
     return -1;
-  const int64_t block = call->nextBlock.fetch_add(1, std::memory_order_relaxed);
-  return block < call->blocks ? block : -1;
+  for (int64_t &helping = call->shares[thread].helping; helping < call->shareCount; ++helping) {
+    SarCall::Share &share = call->shares[(thread + helping) % call->shareCount];
+    if (int64_t block = share.next.fetch_add(1, std::memory_order_relaxed); block < share.end)
+      return block;
+  }
+  return -1;
 }
 
 void *sar_scratch(SarCall *call, int64_t bytes) {

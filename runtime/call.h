@@ -17,9 +17,16 @@ struct SarCall {
   int64_t details[2] = {};
   sar::CallMemory memory;
   sar::CallPlans plans;
-  // Every thread writes this counter, so it stays far from the status that they poll.
-  int64_t blocks = 0;
-  std::atomic<int64_t> nextBlock = 0;
+  std::atomic<bool> halted = false;
+
+  // Each thread starts on a stretch of blocks of its own, so it meets the same memory in every call
+  // and shares no counter. Then it helps with the others.
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end, helping;
+  };
+  Share *shares = nullptr;
+  int64_t shareCount = 0;
 };
 
 namespace sar {

@@ -38,8 +38,9 @@ SAR_API void sar_release();
 
 // Returns how many threads to start, at least 1. `work` is roughly in cycles.
 SAR_API int64_t sar_sweep_begin(SarCall *call, int64_t blocks, int64_t work);
-// The next block in rising order, or -1 when none is left or the call has failed.
-SAR_API int64_t sar_next_block(SarCall *call);
+// The next block for the thread with this number, or -1 when none is left or memory has run out. A
+// failed check stops nothing, since a lower block may yet fail too.
+SAR_API int64_t sar_next_block(SarCall *call, int64_t thread);
 // This thread's 64-byte aligned scratch, good until it asks again. Fails as `sar_alloc` does.
 SAR_API void *sar_scratch(SarCall *call, int64_t bytes);
 

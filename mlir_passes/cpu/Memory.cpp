@@ -17,6 +17,12 @@ Value advance(Builder &b, Value pointer, Value bytes) {
   return b.create<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer, ValueRange(bytes));
 }
 
+bool isStrided(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto kernel = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
+  return kernel && kernel.getArgAttr(argument.getArgNumber(), StridesAttr);
+}
+
 SmallVector<int64_t> stridesOf(Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
   if (auto strided = dyn_cast<StridedLayoutAttr>(type.getLayout()))
@@ -51,16 +57,23 @@ static Value undivided(Value quotient, Value remainder, int64_t outerStride, int
   return rejoins ? div->getOperand(0) : Value();
 }
 
-Value offsetOf(Builder &b, Value buffer, ValueRange indices) {
+SmallVector<Term> termsOf(Value buffer, ValueRange indices) {
   SmallVector<int64_t> strides = stridesOf(buffer);
-  Value offset = b.index(0), pending;
-  for (auto [axis, index] : llvm::enumerate(indices)) {
-    Value whole = axis ? undivided(pending, index, strides[axis - 1], strides[axis]) : Value();
-    if (axis && !whole)
-      offset = b.add(offset, b.mul(pending, strideOf(b, buffer, axis - 1)));
-    pending = whole ? whole : index;
-  }
-  return pending ? b.add(offset, b.mul(pending, strideOf(b, buffer, indices.size() - 1))) : offset;
+  SmallVector<Term> terms;
+  for (auto [axis, index] : llvm::enumerate(indices))
+    if (Value whole =
+            axis ? undivided(terms.back().index, index, strides[axis - 1], strides[axis]) : Value())
+      terms.back() = {whole, unsigned(axis)};
+    else
+      terms.push_back({index, unsigned(axis)});
+  return terms;
+}
+
+Value offsetOf(Builder &b, Value buffer, ValueRange indices) {
+  Value offset = b.index(0);
+  for (Term term : termsOf(buffer, indices))
+    offset = b.add(offset, b.mul(term.index, strideOf(b, buffer, term.axis)));
+  return offset;
 }
 
 double estimateBytes(Value array) {

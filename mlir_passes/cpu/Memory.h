@@ -11,9 +11,17 @@ Type pointerType(MLIRContext *context);
 Value addressOf(Builder &b, Value buffer);
 Value advance(Builder &b, Value pointer, Value bytes);
 
+// Whether a tensor is an argument that is not row-major.
+bool isStrided(Value tensor);
 // In elements, or ShapedType::kDynamic.
 SmallVector<int64_t> stridesOf(Value buffer);
 Value strideOf(Builder &b, Value buffer, unsigned axis);
+// An offset is the sum of these: an index times the stride of an axis.
+struct Term {
+  Value index;
+  unsigned axis;
+};
+SmallVector<Term> termsOf(Value buffer, ValueRange indices);
 Value offsetOf(Builder &b, Value buffer, ValueRange indices);
 double estimateBytes(Value array);
 

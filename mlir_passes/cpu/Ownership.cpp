@@ -137,12 +137,6 @@ private:
       }
   }
 
-  static bool isStrided(Value tensor) {
-    auto argument = dyn_cast<BlockArgument>(tensor);
-    auto kernel = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
-    return kernel && kernel.getArgAttr(argument.getArgNumber(), StridesAttr);
-  }
-
   Block &block;
   Owned owned;
   DenseMap<Value, Operation *> lastUser;
@@ -169,8 +163,7 @@ void assignOwners(func::FuncOp kernel) {
   });
   Owned arguments;
   for (unsigned result : llvm::seq(kernel.getNumResults()))
-    if (BlockArgument written = writtenArgument(kernel, result);
-        written && !kernel.getArgAttr(written.getArgNumber(), StridesAttr))
+    if (BlockArgument written = writtenArgument(kernel, result); written && !isStrided(written))
       arguments.insert(written);
   BlockOwner(kernel.front(), arguments).run();
 

@@ -221,7 +221,8 @@ bool Access::isRaster() const { return indices.size() > 1 && estimateBytes(buffe
 std::optional<int64_t> Access::strideOver(Value variable) const {
   DenseSet<Value> dependents = dependentsOf(variable);
   int64_t total = 0;
-  for (auto [index, stride] : llvm::zip(indices, stridesOf(buffer))) {
+  for (auto [index, axis] : termsOf(buffer, indices)) {
+    int64_t stride = stridesOf(buffer)[axis];
     std::optional<int64_t> slope = slopeOf(index, variable, dependents);
     if (!slope || (*slope && ShapedType::isDynamic(stride)))
       return std::nullopt;

@@ -6,14 +6,17 @@
 namespace sar {
 
 // The least work that a thread takes at once, so that asking for it is a small part of the time.
-constexpr double TaskCycles = 1 << 15;
+constexpr double TaskCycles = 1 << 13;
+
+// No second thread would be started for these.
+constexpr int64_t FewTasks = 4;
 
 void shareOut(Builder &b, Value count, double cycles, function_ref<void()> prepare,
               function_ref<void(Value, Value)> body) {
   cycles = std::clamp(cycles, 1.0, 0x1p30);
   int64_t itemsInTask = std::ceil(TaskCycles / cycles);
   Value tasks = b.ceilDiv(count, itemsInTask);
-  if (getConstantIntValue(tasks).value_or(INT_MAX) <= 2 && cycles < TaskCycles) {
+  if (getConstantIntValue(tasks).value_or(INT_MAX) <= FewTasks && cycles < TaskCycles) {
     prepare();
     return b.when(b.equal(callRuntime(b, "sar_status", b.getI64Type()), b.index(0)),
                   [&] { body(b.index(0), count); });
@@ -26,11 +29,13 @@ void shareOut(Builder &b, Value count, double cycles, function_ref<void()> prepa
   auto parallel = b.create<omp::ParallelOp>(clauses);
   OpBuilder::InsertionGuard guard(b);
   b.createBlock(&parallel.getRegion());
+  Value thread = b.create<arith::ExtSIOp>(
+      b.getI64Type(), callFunction(b, "omp_get_thread_num", b.getI32Type(), {}));
   prepare();
   b.loopWhile(
       {},
       [&](ValueRange) {
-        Value task = callRuntime(b, "sar_next_block", b.getI64Type());
+        Value task = callRuntime(b, "sar_next_block", b.getI64Type(), thread);
         return Values{b.less(b.index(-1), task), task};
       },
       [&](ValueRange task) {

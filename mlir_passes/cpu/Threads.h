@@ -6,7 +6,7 @@
 namespace sar {
 
 // Runs `body` on ranges that together cover [0, count), each item taking about `cycles`. Threads
-// take ranges in rising order, after each has called `prepare`. Little work stays on this thread.
+// take ranges after each has called `prepare`. Little work stays on this thread.
 void shareOut(Builder &b, Value count, double cycles, function_ref<void()> prepare,
               function_ref<void(Value from, Value to)> body);
 

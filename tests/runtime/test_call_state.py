@@ -8,19 +8,19 @@ from .native_runtime import CALLBACK_FAILED, OK, OUT_OF_MEMORY, Call
 
 @pytest.mark.parametrize(
     ("blocks", "work", "threads"),
-    [(100, 10**9, 8), (3, 10**9, 3), (100, 1000, 1), (100, 160_000, 3), (0, 0, 1)],
+    [(100, 10**9, 8), (3, 10**9, 3), (100, 1000, 1), (100, 70_000, 3), (0, 0, 1)],
 )
 def test_threads_are_limited_by_blocks_and_work(blocks, work, threads):
     with Call(threads=8) as call:
         assert call.sweep_begin(blocks, work) == threads
 
 
-def test_each_block_is_taken_once_and_in_order():
+@pytest.mark.parametrize("present", [4, 1])
+def test_each_block_is_taken_once_however_many_threads_turn_up(present):
     with Call(threads=4) as call, ThreadPoolExecutor(4) as pool:
         for blocks in (2000, 0, 5):
-            call.sweep_begin(blocks, 10**9)
-            taken = list(pool.map(lambda _: list(iter(call.next_block, -1)), range(4)))
-            assert all(own == sorted(own) for own in taken)
+            threads = range(min(call.sweep_begin(blocks, 10**9), present))
+            taken = pool.map(lambda own: list(iter(lambda: call.next_block(own), -1)), threads)
             assert sorted(block for own in taken for block in own) == list(range(blocks))
     assert call.result[0] == OK
 
@@ -31,7 +31,7 @@ def test_the_first_failure_in_the_lowest_block_stands():
         for block, check in [(5, 1), (2, 2), (2, 3), (7, 4)]:
             call.fail(block, check, 10 * check, -check)
         assert call.status() == 2
-        assert call.next_block() == -1
+        assert call.next_block(0) == 0
     assert call.result == (2, 20, -2)
 
 

@@ -1,0 +1,96 @@
+// An elementwise sweep over whole rows that lie end to end is one long line. Short or ragged rows
+// then waste no lanes, and vectors stay aligned.
+#include "Passes.h"
+#include "cpu/Memory.h"
+#include "support/Analysis.h"
+
+namespace sar {
+#define GEN_PASS_DEF_JOINLINES
+#include "Passes.h.inc"
+
+namespace {
+
+// Rows of a multiple of this length gain nothing.
+constexpr int64_t EvenLength = 64;
+
+bool isLine(LoadOp load) { return isa<SweepOp>(load.getSource().getParentBlock()->getParentOp()); }
+
+// Whether `op` uses `row` and its own index only together, for the last two axes of whole rows.
+bool walksWholeRows(Operation *op, Value row, int64_t length) {
+  Value along = indicesOf(op)[0];
+  size_t rowUses = 0, alongUses = 0;
+  auto count = [&](Value array, ValueRange place) {
+    bool walks = place.size() > 1 && place.back() == along && place.drop_back().back() == row &&
+                 shapeOf(array).back() == length && !isStrided(array);
+    rowUses += walks, alongUses += walks;
+  };
+  for (LoadOp load : loadsIn(op))
+    if (!isLine(load))
+      count(load.getSource(), load.getIndices());
+    else if (isPointwise(op, load))
+      ++alongUses;
+    else
+      return false;
+  if (auto emit = dyn_cast<EmitOp>(op))
+    count(op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op));
+  return along.hasNUses(alongUses) &&
+         rowUses == size_t(llvm::count_if(row.getUsers(),
+                                          [&](Operation *user) { return op->isAncestor(user); }));
+}
+
+std::optional<int64_t> lengthToJoin(SweepOp sweep) {
+  if (indicesOf(sweep).empty() || !domainOf(sweep).back().isStatic())
+    return std::nullopt;
+  std::optional<int64_t> length;
+  for (Operation &op : sweep.getBody()->without_terminator()) {
+    if (isa<arith::ConstantOp>(op))
+      continue;
+    Shape domain = isa<MapOp, EmitOp>(op) ? domainOf(&op) : Shape();
+    if (domain.empty() || !domain[0].isStatic() ||
+        domain[0] != length.value_or(domain[0].getSize()))
+      return std::nullopt;
+    length = domain[0].getSize();
+    if (*length % EvenLength == 0 || !walksWholeRows(&op, indicesOf(sweep).back(), *length))
+      return std::nullopt;
+  }
+  return length;
+}
+
+// The division and remainder that this leaves cancel when the offset is worked out.
+void joinRows(SweepOp sweep, int64_t length) {
+  Builder b(sweep);
+  Value row = indicesOf(sweep).back(), size = b.index(length);
+  int64_t total = domainOf(sweep).back().getSize() * length;
+  for (Operation &op : *sweep.getBody()) {
+    if (auto emit = dyn_cast<EmitOp>(op))
+      emit.getLengthMutable().assign(b.index(total));
+    else if (auto map = dyn_cast<MapOp>(op))
+      map.getResult().setType(tensorType({total}, elementOf(map)));
+    else
+      continue;
+    Value along = indicesOf(&op)[0];
+    Builder inside(&op.getRegion(0).front().front());
+    Value quotient = inside.div(along, size), remainder = inside.rem(along, size);
+    along.replaceUsesWithIf(remainder, [](OpOperand &use) {
+      auto load = dyn_cast<LoadOp>(use.getOwner());
+      return load ? !isLine(load) : isa<YieldOp>(use.getOwner());
+    });
+    row.replaceUsesWithIf(quotient, [&](OpOperand &use) { return op.isAncestor(use.getOwner()); });
+  }
+  sweep.getExtentsMutable().erase(indicesOf(sweep).size() - 1);
+  sweep.getBody()->eraseArgument(indicesOf(sweep).size() - 1);
+}
+
+struct JoinLines : impl::JoinLinesBase<JoinLines> {
+  void runOnOperation() override {
+    getOperation().walk([](SweepOp sweep) {
+      // A sweep that reads what it writes might not be cut up again.
+      if (llvm::all_of(sweep.getDests(), [&](Value dest) { return loadsIn(sweep, dest).empty(); }))
+        if (std::optional<int64_t> length = lengthToJoin(sweep))
+          joinRows(sweep, *length);
+    });
+  }
+};
+
+} // namespace
+} // namespace sar
