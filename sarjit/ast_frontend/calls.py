@@ -55,7 +55,7 @@ DEEPEST_RECURSION = 24
 
 # For a function that has effects, by the start of its name.
 _REMEDIES = {
-    "builtins.next": "Use a for loop with break.",
+    "builtins.iter": "Use a for loop, or an index.",
     "matplotlib": "Plot in the caller, or behind a flag that is off.",
     "numpy.random": "Draw the numbers in the caller, and pass them in.",
     "": "Call it outside the kernel, and pass in any result that is needed.",

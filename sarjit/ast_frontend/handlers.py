@@ -1,4 +1,4 @@
-"""`try` statements. A kernel never unwinds, so it has to foresee the errors that it catches.
+"""`try` and `with`. A kernel never unwinds, so it has to foresee the errors that it catches.
 
 A statement that fails at compile time leads straight to the handler. One that can fail at run time
 has its checks tested ahead of it. What is left, such as a check inside a loop, ends the call with
@@ -9,14 +9,17 @@ import ast
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
+from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.control import Trial, branch, trial
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.export import throw
 from sarjit.ast_frontend.graph import Op, Tensor
 from sarjit.ast_frontend.host import HostValue, literal
 from sarjit.ast_frontend.liveness import own_nodes, read_names
-from sarjit.ast_frontend.objects import Deferred
+from sarjit.ast_frontend.objects import Deferred, Extension, describe, is_written
+from sarjit.ast_frontend.protocols import kind_of
 from sarjit.ast_frontend.scalars import Int, exception_name, number
 from sarjit.ast_frontend.setup import compose
 from sarjit.ast_frontend.stage import stage
@@ -24,6 +27,13 @@ from sarjit.ast_frontend.state import UNBOUND, now
 from sarjit.ast_frontend.statements import Jump, Statements
 
 _NONE = -1  # in place of the number of a handler
+
+
+class Inert(Extension):
+    """A context manager that has no effect on a kernel, such as `np.errstate`."""
+
+    def entered(self) -> Any:
+        raise CompileError("this with statement gives no value in a kernel", "Leave out the as.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,15 +100,45 @@ class Handlers(Statements):
 
     def visit_Try(self, node: ast.Try) -> None:
         handlers = [Handler(each, self._kinds(each)) for each in node.handlers]
+        body = functools.partial(self._protect, node, node.body, handlers)
         if node.finalbody:
-            # An outer handler would skip the `finally`, so to it this counts as half done.
-            self.journal.oldest_change = 0
-        self._protect(node, node.body, handlers)
-        if node.finalbody:
-            jump = self.jump.value
-            self.set_jump(Jump.NONE)
-            self.block(node.finalbody)
-            self.unless_jumped(lambda: self.set_jump(jump), set)
+            self._then(body, lambda: self.block(node.finalbody))
+        else:
+            body()
+
+    def visit_With(self, node: ast.With) -> None:
+        self._within(node.items, node.body)
+
+    def _within(self, items: Sequence[ast.withitem], body: Sequence[ast.stmt]) -> None:
+        if not items:
+            return self.block(body)
+        manager, target = self.visit(items[0].context_expr), items[0].optional_vars
+        if isinstance(manager, Inert):
+            if target:
+                self.assign(target, manager.entered())
+            return self._within(items[1:], body)
+        if not is_written(getattr(kind_of(manager), "__enter__", None)):
+            raise CompileError(
+                f"a with statement on {describe(manager)} is not supported",
+                "Move it to the caller.",
+            )
+        entered = stage().dispatch(attribute(manager, "__enter__"), (), {})
+        if target:
+            self.assign(target, entered)
+        self._then(
+            lambda: self._within(items[1:], body),
+            lambda: stage().dispatch(attribute(manager, "__exit__"), (None, None, None), {}),
+        )
+
+    def _then(self, action: Callable[[], None], cleanup: Callable[[], Any]) -> None:
+        """Run `cleanup` after `action`, even if that jumps."""
+        # An outer handler would skip the cleanup, so to it this counts as half done.
+        self.journal.oldest_change = 0
+        action()
+        jump = self.jump.value
+        self.set_jump(Jump.NONE)
+        cleanup()
+        self.unless_jumped(lambda: self.set_jump(jump), set)
 
     def visit_Raise(self, node: ast.Raise) -> None:
         if node.exc is None and self.handling:

@@ -14,7 +14,7 @@ from sarjit.ast_frontend.expressions import OPERATORS, Expressions
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.liveness import Liveness, Names
-from sarjit.ast_frontend.objects import Deferred, Extension, ListValue
+from sarjit.ast_frontend.objects import Deferred, ListValue
 from sarjit.ast_frontend.protocols import items, iterate
 from sarjit.ast_frontend.scalars import Number, Scalar, check
 from sarjit.ast_frontend.scopes import Scope
@@ -29,13 +29,6 @@ class Jump(enum.IntEnum):
     CONTINUE = 1
     BREAK = 2
     RETURN = 3
-
-
-class Inert(Extension):
-    """A context manager that has no effect on a kernel, such as `np.errstate`."""
-
-    def entered(self) -> Any:
-        raise CompileError("this with statement gives no value in a kernel", "Leave out the as.")
 
 
 class Statements(Expressions):
@@ -228,17 +221,6 @@ class Statements(Expressions):
         for decorator in reversed(node.decorator_list):
             function = stage().dispatch(self.visit(decorator), (function,), {})
         self.scope.write(node.name, function)
-
-    def visit_With(self, node: ast.With) -> None:
-        for item in node.items:
-            if not isinstance(manager := self.visit(item.context_expr), Inert):
-                raise CompileError(
-                    "the only with statements in a kernel are np.errstate and its like",
-                    "Move it to the caller.",
-                )
-            if item.optional_vars:
-                self.assign(item.optional_vars, manager.entered())
-        self.block(node.body)
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:

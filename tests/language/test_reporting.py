@@ -65,3 +65,28 @@ def test_a_time_costs_nothing_unless_it_is_shown(verbose, capsys):
     kernel = agrees(timed, X, verbose)
     assert capsys.readouterr().out == ("0 h\n" * 20 + "0.0 h\n") * 2 * verbose
     assert ("sar.callback" in kernel.to_mlir(X, verbose)) == verbose
+
+
+class Stopwatch:
+    def __init__(self, label):
+        self.label = label
+
+    def __enter__(self):
+        self.start = time.time()
+        return self
+
+    def __exit__(self, *error):
+        print(self.label, int((time.time() - self.start) / 3600))
+
+
+def in_a_stopwatch(x):
+    with Stopwatch("outer") as watch, Stopwatch("inner"):
+        print(watch.label)
+        if x[0] > 0:
+            return x * 2
+    return x * 3
+
+
+def test_a_context_manager_exits_after_a_return_too(capsys):
+    agrees(agrees(in_a_stopwatch, X), -X)
+    assert capsys.readouterr().out == "outer\ninner 0\nouter 0\n" * 4

@@ -137,6 +137,7 @@ VALUES = {
         dataclasses.replace(Box(s), value=n).value; types.SimpleNamespace(k=s).k; x[slice(n)]
         type(s) is float; isinstance(x, np.ndarray); hasattr(x, "T"); getattr(m, "T"); callable(s)
         also(Box(s), lambda box: setattr(box, "value", n))
+        next(k for k in range(150) if long[k] > 1); next((v for v in long if v > 9), None)
         str(n); repr(n); format(n, "03d"); print(end=""); quietly(x)
     """,
     "more": """

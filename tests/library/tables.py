@@ -16,7 +16,6 @@ import types
 import warnings
 
 import numpy as np
-import numpy.matlib
 import pytest
 import scipy
 from scipy import fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats
@@ -24,6 +23,9 @@ from scipy import fftpack, integrate, interpolate, linalg, ndimage, signal, spec
 import sarjit
 
 from ..language.agreement import assert_same, raises_alike, random
+
+with warnings.catch_warnings(action="ignore"):
+    import numpy.matlib
 
 MODULES = {
     module.__name__.rpartition(".")[2]: module

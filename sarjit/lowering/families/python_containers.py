@@ -208,6 +208,18 @@ for _name in ("insert", "pop", "reverse", "clear"):
     raw(f"builtins.list.{_name}")(functools.partial(_list_method, _name))
 
 
+@raw("builtins.next")
+def next_(iterator: Any, /, *default: Any) -> Any:
+    """Of a generator expression, `map` or `filter`."""
+    if not isinstance(iterator := definite(iterator), ListValue):
+        raise CompileError(f"next of {describe(iterator)} is not supported", "Use a for loop.")
+    has_more = len_(iterator) > 0
+    if default:
+        return branch(has_more, lambda: _list_method("pop", iterator, 0), lambda: default[0])
+    check(has_more, StopIteration, "")
+    return _list_method("pop", iterator, 0)
+
+
 @raw("builtins.list", "builtins.list.copy")
 def list_(iterable: Any = (), /) -> Any:
     if isinstance(iterable, ListValue):

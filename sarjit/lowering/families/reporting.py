@@ -5,11 +5,11 @@ import logging
 from typing import Any
 
 from sarjit.ast_frontend.export import Slots
+from sarjit.ast_frontend.handlers import Inert
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.objects import HostObject, Reading, Timing
 from sarjit.ast_frontend.setup import call_template, compose
-from sarjit.ast_frontend.statements import Inert
 from sarjit.lowering.api import CompileError, call, declare, stage
 
 raw = functools.partial(declare, raw=True, spelling="")
