@@ -28,6 +28,7 @@ from sarjit.ast_frontend.objects import (
 )
 from sarjit.ast_frontend.protocols import adopt, kind_of
 from sarjit.ast_frontend.scalars import is_number
+from sarjit.ast_frontend.scopes import Closure
 from sarjit.ast_frontend.setup import host_of
 from sarjit.ast_frontend.stage import call, stage
 
@@ -50,6 +51,9 @@ def attribute(value: Any, name: str) -> Any:
         return _array_attribute(value, name)
     if isinstance(value, Record) and name in value.held:
         return read_entry(value.held[name])
+    if isinstance(value, Closure):
+        message = f"the attribute {name!r} of a function or an interpolator is not supported"
+        raise CompileError(message, "Only call it.")
     if isinstance(value, Extension):
         return adopt(getattr(value, name))
     kind = kind_of(value)

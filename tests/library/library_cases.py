@@ -297,6 +297,8 @@ REFUSALS = {
     "la.norm(m, 2)": "norm 2",
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
     "signal.find_peaks(x, prominence=1)": "prominence",
+    "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
+    "interpolate.RectBivariateSpline(even[:5], even[:7], m).ev(x, y)": "'ev'",
     "la.pinv(cube)": "stack",
     "signal.resample(x, 4, window='hann')": "window",
     "signal.filtfilt(w, 1, long, method='gust')": "method",

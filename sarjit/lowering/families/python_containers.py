@@ -19,12 +19,14 @@ from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
+    Extension,
     HostObject,
     ListValue,
     Maybe,
     Method,
     Record,
     Series,
+    Timing,
     definite,
     is_written,
     read_entry,
@@ -377,6 +379,9 @@ def _type_of(value: Any) -> Any:
         return admit(value.kind)
     if isinstance(value, Scalar):
         return type(sample(value))
+    if isinstance(value, Timing | Extension) and not isinstance(value, Closure | Method | Series):
+        remedy = "Pass a flag that says what it is."
+        raise CompileError(f"the type of {describe(value)} cannot be asked in a kernel", remedy)
     return {Array: np.ndarray, Deferred: str}.get(type(value), kind_of(value))
 
 
@@ -421,7 +426,9 @@ def setattr_(owner: Any, name: Any, value: Any, /) -> None:
 
 @raw("builtins.callable")
 def callable_(value: Any, /) -> Any:
-    return isinstance(value, Closure | Method) or hasattr_(value, "__call__")
+    if isinstance(value := definite(value), Extension):
+        return isinstance(value, Closure | Method) or callable(value)
+    return hasattr_(value, "__call__")
 
 
 raw("builtins.slice")(lambda *ends: slice(*ends))
