@@ -116,12 +116,14 @@ void deliverResults(func::FuncOp kernel) {
   Values dests;
   for (unsigned result : llvm::seq(kernel.getNumResults())) {
     Value dest = writtenArgument(kernel, result);
-    if (!dest)
+    bool isArgument = bool(dest);
+    if (!isArgument)
       dest =
           kernel.front().addArgument(bufferType(kernel.getResultTypes()[result]), exit->getLoc());
     dests.push_back(dest);
     SmallVector<AllocOp> origins = originsOf(exit->getOperand(result));
-    if (!origins.empty() && isIdleFrom(dest, origins.front()))
+    if (!origins.empty() && isIdleFrom(dest, origins.front()) &&
+        !(isArgument && mayFailFrom(origins.front())))
       for (AllocOp origin : origins) {
         origin.replaceAllUsesWith(dest);
         origin.erase();

@@ -153,8 +153,7 @@ void printLoops(func::FuncOp kernel, raw_ostream &out) {
 struct Explain : impl::ExplainBase<Explain> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    SmallVector<SweepOp> sweeps;
-    kernel.walk([&](SweepOp sweep) { sweeps.push_back(sweep); });
+    SmallVector<SweepOp> sweeps = opsIn<SweepOp>(kernel);
     double traffic = 0, parameters = 0, temporaries = peakTemporaryBytes(kernel);
     for (SweepOp sweep : sweeps)
       traffic += trafficOf(sweep).read + trafficOf(sweep).written;

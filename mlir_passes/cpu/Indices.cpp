@@ -5,20 +5,29 @@
 namespace sar {
 namespace {
 
-// Products wrap, as the arithmetic that they stand for does.
-Lanes scaled(VectorBuilder &b, Lanes x, int64_t factor) {
+// With steps up to this, the lanes of a vector can wrap round at most once.
+constexpr double LargestStep = 0x1p40;
+
+bool isTame(const Lanes &x, double factor = 1) {
+  return std::abs(x.stride * factor) <= LargestStep &&
+         std::abs(x.near.step * factor) <= LargestStep;
+}
+
+std::optional<Lanes> scaled(VectorBuilder &b, Lanes x, int64_t factor) {
+  if (!isTame(x, factor))
+    return std::nullopt;
   x.scalar = b.mul(x.scalar, factor);
-  x.stride *= uint64_t(factor);
-  x.near.step *= uint64_t(factor);
+  x.stride *= factor;
+  x.near.step *= factor;
   return x;
 }
 
-std::optional<Lanes> sum(VectorBuilder &b, Lanes x, const Lanes &y) {
-  if (x.near.steps && y.near.steps && x.near.steps != y.near.steps)
-    return std::nullopt;
+std::optional<Lanes> sum(VectorBuilder &b, const Lanes &x, const Lanes &y) {
   Lanes::Near near = x.near.steps ? x.near : y.near;
-  near.step = uint64_t(x.near.step) + y.near.step;
-  return Lanes{b.add(x.scalar, y.scalar), int64_t(uint64_t(x.stride) + y.stride), {}, near};
+  near.step = x.near.step + y.near.step;
+  Lanes total{b.add(x.scalar, y.scalar), x.stride + y.stride, {}, near};
+  bool fits = isTame(total) && (!y.near.steps || y.near.steps == near.steps);
+  return fits ? std::optional(total) : std::nullopt;
 }
 
 struct Range {
@@ -92,7 +101,7 @@ std::optional<Lanes> linearResult(VectorBuilder &b, Operation *op, ArrayRef<Lane
   if (isa<arith::AddIOp>(op))
     return sum(b, operands[0], operands[1]);
   if (isa<arith::SubIOp>(op))
-    return sum(b, operands[0], scaled(b, operands[1], -1));
+    return sum(b, operands[0], *scaled(b, operands[1], -1));
   if (isa<arith::MulIOp>(op))
     for (int side : {0, 1})
       if (std::optional<int64_t> factor = getConstantIntValue(operands[side].scalar);

@@ -95,9 +95,7 @@ struct LowerSweeps : impl::LowerSweepsBase<LowerSweeps> {
   }
 
   void runOnOperation() override {
-    SmallVector<SweepOp> sweeps;
-    getOperation().walk([&](SweepOp sweep) { sweeps.push_back(sweep); });
-    for (SweepOp sweep : sweeps) {
+    for (SweepOp sweep : opsIn<SweepOp>(getOperation())) {
       if (sweep.getNumResults()) {
         sweep.emitOpError("must be bufferised before it is lowered");
         return signalPassFailure();

@@ -13,7 +13,35 @@ BlockArgument writtenArgument(func::FuncOp kernel, unsigned result) {
   return number ? kernel.getArgument(number.getInt()) : BlockArgument();
 }
 
+bool mayFailFrom(Operation *op) {
+  while (!isa<func::FuncOp>(op->getParentOp()))
+    op = op->getParentOp();
+  return llvm::any_of(
+      llvm::make_range(op->getIterator(), op->getBlock()->end()),
+      [](Operation &later) { return canFail(&later) || !opsIn<CallbackOp>(&later).empty(); });
+}
+
 namespace {
+
+// Whether `tensor` may have the buffer of an argument.
+bool mayBeCallers(Value tensor) {
+  while (auto result = dyn_cast<OpResult>(tensor)) {
+    Operation *op = result.getOwner();
+    if (isa<EmptyOp>(op))
+      return false;
+    if (auto sweep = dyn_cast<SweepOp>(op))
+      tensor = sweep.getDests()[result.getResultNumber()];
+    else if (auto store = dyn_cast<StoreOp>(op))
+      tensor = store.getDest();
+    else
+      break;
+  }
+  auto kernel = tensor.getParentRegion()->getParentOfType<func::FuncOp>();
+  return llvm::any_of(llvm::seq(kernel.getNumResults()), [&](unsigned result) {
+    Value written = writtenArgument(kernel, result);
+    return written && written.getType() == tensor.getType();
+  });
+}
 
 using Owned = SetVector<Value>;
 
@@ -104,7 +132,7 @@ private:
       auto *dying = llvm::find_if(owned, [&](Value input) {
         return diesAt(input, sweep) && !input.getDefiningOp<EmptyOp>() &&
                input.getType() == dest.get().getType() && shapeOf(input) == shapeOf(dest.get()) &&
-               canShareBuffer(sweep, emit, input);
+               canShareBuffer(sweep, emit, input) && !(mayBeCallers(input) && mayFailFrom(sweep));
       });
       if (dying != owned.end())
         dest.set(*dying);

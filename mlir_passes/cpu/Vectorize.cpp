@@ -27,12 +27,25 @@ public:
     if (!op.getActive())
       boldness = uses.indirectReads >= ManyTaps ? GuessConsecutive : GuessNear;
     Lanes lane{b.index(0), 1};
-    Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(op.getActive())) : Value();
+    Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(activeLanes(op))) : Value();
     op.replaceAllUsesWith(run(*op.getBody(), lane, mask));
     op.erase();
   }
 
 private:
+  // For AVX-512, LLVM 22 turns a masked store of narrowed integers into a wider store if it can see
+  // that the mask is just the first lane. So it is not shown the count.
+  Value activeLanes(LanesOp op) {
+    bool writesIntegers = llvm::any_of(
+        opsIn<WriteOp>(op), [](WriteOp write) { return write.getValue().getType().isInteger(); });
+    if (!writesIntegers || b.registerBytes < 64)
+      return op.getActive();
+    return b
+        .create<LLVM::InlineAsmOp>(b.getI64Type(), op.getActive(), "", "=r,0", false, false,
+                                   LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
+        .getRes();
+  }
+
   Lanes lanesOf(Value value) const {
     auto found = known.find(value);
     return found == known.end() ? Lanes{value} : found->second;
@@ -88,7 +101,7 @@ private:
   // to hold. Returns whether they all did, then the terminator's operands.
   Values runGuessing(Operation *op, Value holds) {
     for (; op->getNextNode(); op = op->getNextNode()) {
-      if (!isPure(op) && !matchPattern(holds, m_One())) {
+      if (!isHarmless(op) && !matchPattern(holds, m_One())) {
         Values failed =
             concat(b.integer(b.getI1Type(), 0), zeros(op->getBlock()->back().getOperandTypes()));
         return b.branch(
@@ -207,12 +220,13 @@ private:
   }
 
   Values runArithmetic(Operation *op, Value mask) {
-    if (Lanes index = lanesOf(op->getOperand(0));
-        isa<arith::SIToFPOp>(op) && index.isBounded() && op->getResult(0).getType().isF64())
+    if (Lanes index = lanesOf(op->getOperand(0)); isa<arith::SIToFPOp>(op) &&
+                                                  b.registerBytes < 64 && index.isBounded() &&
+                                                  op->getResult(0).getType().isF64())
       return {b.toDoubles(index)};
 
     Values operands = vectorsOf(op->getOperands());
-    if (op->hasTrait<ConditionallySpeculatable::Trait>() && !isSpeculatable(op))
+    if (!isHarmless(op)) // a division
       operands[1] = b.blend(mask, operands[1], b.integer(operands[1].getType(), 1));
     Operation *copy = b.clone(*op);
     copy->setOperands(operands);

@@ -52,14 +52,19 @@ Value VectorBuilder::vector(const Lanes &lanes) {
 // Only AVX-512 converts vectors of 64-bit integers.
 Value VectorBuilder::toDoubles(const Lanes &lanes) {
   Type type = vectorType(getF64Type());
-  Value sum = broadcast(create<arith::SIToFPOp>(getF64Type(), lanes.scalar));
+  // The high bits are added last, so that the result is rounded only once.
+  auto bits = [&](int64_t mask) {
+    return broadcast(create<arith::SIToFPOp>(getF64Type(), both(lanes.scalar, index(mask))));
+  };
+  constexpr int64_t LowBits = UINT32_MAX;
+  Value sum = bits(LowBits);
   if (lanes.stride)
     sum = create<arith::AddFOp>(sum, ramp(type, lanes.stride));
   if (lanes.near.steps)
     sum = create<arith::AddFOp>(
         sum, create<arith::MulFOp>(create<arith::SIToFPOp>(type, lanes.near.steps),
                                    real(type, lanes.near.step)));
-  return sum;
+  return create<arith::AddFOp>(sum, bits(~LowBits));
 }
 
 Value VectorBuilder::zero(Type vector) { return create<LLVM::ZeroOp>(vector); }

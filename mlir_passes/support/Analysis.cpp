@@ -139,6 +139,12 @@ bool overwrites(OpOperand &use) {
              use.getOwner());
 }
 
+bool isHarmless(Operation *op) {
+  if (isa<arith::RemSIOp, arith::RemUIOp>(op))
+    return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
+  return isPure(op) && !op->getNumRegions();
+}
+
 bool canFail(Operation *op) {
   return op->walk([](CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }

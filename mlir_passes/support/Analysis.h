@@ -18,6 +18,13 @@ inline OperandRange yieldedBy(Operation *op) {
 // Where a scatter or an emit writes.
 inline OperandRange placeOf(Operation *op) { return yieldedBy(op).drop_front(); }
 
+// Innermost first, in a list that stays valid while they are rewritten.
+template <typename Op> SmallVector<Op> opsIn(Operation *root) {
+  SmallVector<Op> ops;
+  root->walk([&](Op op) { ops.push_back(op); });
+  return ops;
+}
+
 // The map, scatter or emit whose region holds `op`, if any.
 Operation *enclosingArrayOp(Operation *op);
 // The loads in `op`, in order: all of them, or those from `source`.
@@ -43,6 +50,8 @@ double estimateTrips(scf::ForOp loop);
 
 // Whether a use makes a new version of its tensor, which is free only if the old one is then dead.
 bool overwrites(OpOperand &use);
+// Whether `op` may run where the program would not have run it. MLIR says so of any remainder.
+bool isHarmless(Operation *op);
 bool canFail(Operation *op);
 // The cost of running the region of `op` once, in additions.
 int64_t costOf(Operation *op);

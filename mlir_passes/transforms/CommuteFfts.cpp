@@ -146,11 +146,9 @@ void moveFft(ArrayRef<Step> chain, int from, int to) {
 }
 
 bool reorderChains(func::FuncOp kernel) {
-  SmallVector<FftOp> ffts;
-  kernel.walk([&](FftOp fft) { ffts.push_back(fft); });
   DenseSet<Operation *> seen;
   bool changed = false;
-  for (FftOp first : ffts) {
+  for (FftOp first : opsIn<FftOp>(kernel)) {
     if (seen.contains(first))
       continue;
     SmallVector<Step> chain = chainFrom(first);
@@ -168,19 +166,13 @@ bool reorderChains(func::FuncOp kernel) {
 
 // Copies the arithmetic behind `value` to the builder, if all that it takes from `reader` is
 // `index`.
-Value rebuildIndex(Builder &b, Value value, Operation *reader, IRMapping &rebuilt,
-                   Operation *limit) {
-  if (rebuilt.contains(value))
-    return rebuilt.lookup(value);
+Value rebuildIndex(Builder &b, Value value, Operation *reader, IRMapping &rebuilt) {
+  if (rebuilt.contains(value) || !reader->isAncestor(value.getParentBlock()->getParentOp()))
+    return rebuilt.lookupOrDefault(value);
   Operation *op = value.getDefiningOp();
-  if (!reader->isAncestor(value.getParentBlock()->getParentOp())) {
-    Operation *outer = op ? limit->getBlock()->findAncestorOpInBlock(*op) : nullptr;
-    if (!outer || outer->isBeforeInBlock(limit))
-      return value;
-  }
-  if (!op || !isPure(op) || op->getNumRegions() ||
-      !llvm::all_of(op->getOperands(),
-                    [&](Value input) { return rebuildIndex(b, input, reader, rebuilt, limit); }))
+  if (!op || !isHarmless(op) || !llvm::all_of(op->getOperands(), [&](Value input) {
+        return rebuildIndex(b, input, reader, rebuilt);
+      }))
     return {};
   b.clone(*op, rebuilt);
   return rebuilt.lookup(value);
@@ -202,13 +194,14 @@ bool pickLinesFirst(FftOp fft) {
         lines > shape[axis].getSize())
       continue;
     shape[axis] = lines;
-    Builder b(fft);
+    // Beside the reader, and so after any check of the lines that it picks.
+    Builder b(reader);
     bool rebuiltAll = true;
     MapOp picked = b.map(shape, elementOf(fft), [&](ValueRange indices) {
       IRMapping rebuilt;
       rebuilt.map(indicesOf(reader)[axis], indices[axis]);
       Values source(indices);
-      if (Value line = rebuildIndex(b, load.getIndices()[axis], reader, rebuilt, fft))
+      if (Value line = rebuildIndex(b, load.getIndices()[axis], reader, rebuilt))
         source[axis] = line;
       else
         rebuiltAll = false;
@@ -218,6 +211,7 @@ bool pickLinesFirst(FftOp fft) {
       picked.erase();
       continue;
     }
+    fft->moveAfter(picked);
     fft.getInputMutable().set(picked);
     fft.getResult().setType(picked.getType());
     load.getIndicesMutable()[axis].set(indicesOf(reader)[axis]);
@@ -233,7 +227,8 @@ struct CommuteFfts : impl::CommuteFftsBase<CommuteFfts> {
     func::FuncOp kernel = getOperation();
     for (int round = 0; round < MostRounds; ++round) {
       bool changed = false;
-      kernel.walk([&](FftOp fft) { changed |= pickLinesFirst(fft); });
+      for (FftOp fft : opsIn<FftOp>(kernel))
+        changed |= pickLinesFirst(fft);
       if (!changed && !reorderChains(kernel))
         return;
       simplify(kernel);

@@ -16,12 +16,6 @@ constexpr int64_t RoundTripCost = 56;
 // Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
 constexpr double CachedCount = 1 << 14;
 
-SmallVector<MapOp> mapsIn(func::FuncOp kernel) {
-  SmallVector<MapOp> maps;
-  kernel.walk([&](MapOp map) { maps.push_back(map); });
-  return maps;
-}
-
 // A map that only picks, converts or counts: a slice, a broadcast, a constant, an arange.
 bool isView(MapOp map) {
   if (costOf(map) > ViewCost || loadsIn(map).size() > 1 || canFail(map))
@@ -190,7 +184,7 @@ void computeAtUses(MapOp map, const Uses &uses) {
 void hoistInvariants(Operation *op) {
   Region &region = op->getRegion(0);
   for (Operation &inner : llvm::make_early_inc_range(region.front().without_terminator()))
-    if (isPure(&inner) && !inner.getNumRegions() &&
+    if (isHarmless(&inner) &&
         llvm::none_of(inner.getOperands(), [&](Value v) { return v.getParentRegion() == &region; }))
       inner.moveBefore(op);
 }
@@ -206,7 +200,9 @@ bool dropUnusedIndices(MapOp map) {
     if (extent == 1)
       index.replaceAllUsesWith(b.index(0));
     // An axis that may be empty may also be all that keeps a load in range.
-    if (!index.use_empty() || (!extent.isStatic() && (!loadsIn(map).empty() || canFail(map)))) {
+    if (!index.use_empty() ||
+        (!extent.isStatic() &&
+         !llvm::all_of(llvm::make_pointer_range(*map.getBody()), isHarmless))) {
       kept.push_back(extent);
       axes.push_back(axis);
     } else {
@@ -279,7 +275,7 @@ void inlineViews(func::FuncOp kernel) {
 
 void fuseSingleUses(func::FuncOp kernel) {
   // Last first: every op is then copied once, and a map sees its readers already fused.
-  SmallVector<MapOp> maps = mapsIn(kernel);
+  SmallVector<MapOp> maps = opsIn<MapOp>(kernel);
   for (MapOp map : llvm::reverse(maps)) {
     if (map->use_empty()) {
       if (!canFail(map))
@@ -294,7 +290,7 @@ void fuseSingleUses(func::FuncOp kernel) {
 }
 
 void recomputeCheapMaps(func::FuncOp kernel) {
-  for (MapOp map : mapsIn(kernel)) {
+  for (MapOp map : opsIn<MapOp>(kernel)) {
     double count = estimateCount(domainOf(map));
     if (count < CachedCount || canFail(map))
       continue;

@@ -164,8 +164,7 @@ private:
     auto copy = [&](Value iteration, function_ref<void(CheckOp)> handleCheck) {
       return inIteration(op, iteration, [&](IRMapping &mapping) {
         Operation *copied = b.clone(*op, mapping);
-        SmallVector<CheckOp> checks;
-        copied->walk([&](CheckOp check) { checks.push_back(check); });
+        SmallVector<CheckOp> checks = opsIn<CheckOp>(copied);
         if (!isa<CheckOp>(op))
           llvm::for_each(llvm::reverse(checks), handleCheck);
         return Values(copied->getResults());

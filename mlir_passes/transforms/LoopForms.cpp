@@ -37,7 +37,7 @@ bool isOutside(Value value, Operation *op) {
 void hoistArithmetic(Operation *op, function_ref<bool(Operation &)> wanted) {
   for (Region &region : op->getRegions())
     for (Operation &inner : llvm::make_early_inc_range(region.getOps()))
-      if (isPure(&inner) && !inner.getNumRegions() && inner.getNumResults() && wanted(inner) &&
+      if (isHarmless(&inner) && inner.getNumResults() && wanted(inner) &&
           llvm::all_of(inner.getOperands(), [&](Value operand) { return isOutside(operand, op); }))
         inner.moveBefore(op);
 }

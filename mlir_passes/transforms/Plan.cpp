@@ -191,6 +191,9 @@ private:
     if (isPlaced(free))
       return merge(edge);
     for (std::optional<unsigned> along : axisChoices(free)) {
+      // A table with a value for each line is set-up, whichever of its readers comes first.
+      if (!along && &free == &nodes[edge.from] && !isLineOp(nodes[edge.to].op))
+        break;
       start(free, along);
       if (!strandsAnInput(free) && merge(edge))
         return true;

@@ -37,6 +37,23 @@ bool canBatch(Operation &op, scf::ForOp loop) {
             }).wasInterrupted();
 }
 
+// A loop of unknown length is no longer than an axis that its counter indexes.
+double mostTrips(scf::ForOp loop) {
+  double most = tripCountOf(loop).value_or(INT64_MAX);
+  auto limit = [&](Value array, ValueRange place) {
+    for (auto [index, extent] : llvm::zip(place, shapeOf(array)))
+      if (index == loop.getInductionVar())
+        most = std::min<double>(most, extent.estimate());
+  };
+  for (LoadOp load : loadsIn(loop))
+    limit(load.getSource(), load.getIndices());
+  for (ScatterOp scatter : loop.getOps<ScatterOp>())
+    limit(scatter.getDest(), placeOf(scatter));
+  for (StoreOp store : loop.getOps<StoreOp>())
+    limit(store.getDest(), store.getIndices());
+  return most;
+}
+
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
   // A scalar loop whose length varies would keep the loop around it from being raised.
   if (llvm::none_of(loop.getResults(), isTensor) &&
@@ -62,7 +79,7 @@ bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
     if (!fuses && !isCarried)
       kept = std::max(kept, estimateCount(shapeOf(op.getResult(0))));
   }
-  return kept * estimateTrips(loop) <= std::max(MemoryGrowth * touched, AffordableCount) &&
+  return kept * mostTrips(loop) <= std::max(MemoryGrowth * touched, AffordableCount) &&
          (largest < LargeIteration || llvm::is_contained(carries, Carry::Sum));
 }
 

@@ -49,7 +49,7 @@ def migration(doppler: Array | float, p: Radar) -> Array:
 def coupled_chirp_rate(doppler: Array | float, r: Array | float, p: Radar) -> Array:
     """The rate of the range chirp at this Doppler, for a target at the range `r`."""
     coupling = C * r * doppler**2 / (2 * p.velocity**2 * p.carrier**3 * migration(doppler, p) ** 3)
-    return p.chirp_rate / (1 - p.chirp_rate * coupling)
+    return np.asarray(p.chirp_rate / (1 - p.chirp_rate * coupling))
 
 
 class _Axes(NamedTuple):

@@ -1,0 +1,104 @@
+"""Programs in which moving or widening an operation would change what happens."""
+
+import numpy as np
+import pytest
+
+import sarjit
+
+HASH = 6364136223846793005
+
+
+def guarded_remainder(x):
+    period, out = np.arange(30) % 2, np.zeros(30)
+    for i in range(30):
+        if period[i] > 0:
+            out[i] = x[i % period[i]]
+    return out
+
+
+def remainder_by_an_empty_count(x):
+    large, out = x[x > 99], np.zeros(30)
+    for i in range(30):
+        if len(large) > 0:
+            out[i] = large[i % len(large)] + 7 % len(large)
+    return out
+
+
+def wrapping_choice(x):
+    i = np.arange(64)
+    return x[np.where(i * HASH > 0, i, 0)]
+
+
+def wrapping_conversion(x):
+    return x + np.arange(64) * HASH
+
+
+def large_conversion(x):
+    return (np.arange(64) * 100 + 2**60 + 127).astype(np.float64)
+
+
+def select_of_arrays(x):
+    doubled, flipped = x + x, (x * x)[::-1].copy()
+    chosen = doubled if x[3] > 1 else flipped
+    return chosen[x > 5] + x[x > 5] * 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(guarded_remainder, remainder_by_an_empty_count, wrapping_choice, wrapping_conversion),
+        *(large_conversion, select_of_arrays),
+    ],
+)
+def test_result(level, function):
+    x = np.arange(64.0)
+    np.testing.assert_array_equal(sarjit.jit(function)(x), function(x), strict=True)
+
+
+def test_a_last_lane_of_narrowed_integers_writes_only_itself(level):
+    def store(target, source):
+        shifted = np.fft.fftshift(source)
+        target[1:] = shifted[:-1]
+        return shifted
+
+    target = np.full((33, 48), 99, np.int8, order="F")
+    sarjit.jit(store)(target, np.ones((33, 48)))
+    assert (target[0] == 99).all()
+    assert (target[1:] == 1).all()
+
+
+def test_lines_are_picked_only_after_their_indices_are_checked():
+    @sarjit.jit
+    def pick(x, k):
+        spectra, out = np.fft.fft(x), np.zeros((40, 32), np.complex64)
+        for i in range(40):
+            out[i] = spectra[i + k]
+        return out
+
+    with pytest.raises(IndexError):
+        pick(np.ones((64, 32), np.complex64), 10**9)
+
+
+def test_an_exception_before_the_first_store_leaves_an_argument_alone():
+    @sarjit.jit
+    def amplify(a, floor):
+        spectrum = np.fft.fft(a)
+        if np.abs(spectrum).max() < floor:
+            raise ValueError("no signal")
+        a[:] = np.fft.ifft(spectrum * 2)
+
+    a = np.ones((8, 64), np.complex64)
+    with pytest.raises(ValueError, match="no signal"):
+        amplify(a, 1e9)
+    assert (a == 1).all()
+
+
+def test_a_loop_of_unknown_length_keeps_one_iteration_at_a_time():
+    @sarjit.jit
+    def integrate(x, count):
+        total = np.zeros(x.shape)
+        for i in range(count):
+            total += np.abs(np.fft.fft2(x * i))
+        return total
+
+    assert "loop, in order" in integrate.explain(np.ones((32, 32)), 60_000)
