@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import sarjit
 from sarjit import demo, imaging
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 
@@ -37,6 +38,12 @@ def test_a_stripmap_chain_focuses_a_target_where_it_is(chain, pad):
     assert peak(image) == (200, 600)
     assert error(image, chain.py_func(raw, demo.RADAR, pad)) < 2e-6
     assert chain.explain(raw, demo.RADAR, pad).startswith("3 sweeps")
+
+
+@pytest.mark.parametrize("name", ["range_doppler", "omega_k"])
+def test_the_textbook_spellings_take_three_sweeps_too(name, workload):
+    kernel = sarjit.jit(getattr(workload("stripmap"), name))
+    assert kernel.explain(*workload("real_data").radarsat()).startswith("3 sweeps")
 
 
 @pytest.mark.parametrize(("heading", "turn"), [(0, 3), (130, 3), (-80, -3)])

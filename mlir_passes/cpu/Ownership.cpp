@@ -23,7 +23,8 @@ bool mayFailFrom(Operation *op) {
 
 namespace {
 
-// Whether `tensor` may have the buffer of an argument.
+// Whether `tensor` may have the buffer of an argument: it has the type of one, and was not plainly
+// made here.
 bool mayBeCallers(Value tensor) {
   while (auto result = dyn_cast<OpResult>(tensor)) {
     Operation *op = result.getOwner();
@@ -44,8 +45,6 @@ bool mayBeCallers(Value tensor) {
 }
 
 using Owned = SetVector<Value>;
-
-bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 
 // Whether `emit` can write into the buffer of `tensor` while its sweep is reading that.
 bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {

@@ -5,6 +5,7 @@
 
 namespace sar {
 
+inline bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 // An op that needs a whole line at once, and the axis of that line.
 inline bool isLineOp(Operation *op) { return isa<FftOp, ReduceOp, ScanOp, SortOp, ArgsortOp>(op); }
 unsigned lineAxis(Operation *lineOp);

@@ -17,8 +17,6 @@ constexpr double LargeIteration = 1 << 18;
 // array that the loop touches, or this many elements.
 constexpr double MemoryGrowth = 8, AffordableCount = 1 << 22;
 
-bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
-
 bool canBatch(Operation &op, scf::ForOp loop) {
   auto isFixed = [&](Value size) { return loop.isDefinedOutsideOfLoop(size); };
   if (isa<MapOp, EmptyOp>(op))
@@ -27,10 +25,14 @@ bool canBatch(Operation &op, scf::ForOp loop) {
     return llvm::all_of(scatter.getExtents(), isFixed);
   if (isLineOp(&op) || isa<StoreOp>(op))
     return true;
-  // Scalar code, whose checks are shallow enough that what they guard can be skipped.
+  // Scalar code, whose checks are shallow enough that what they guard can be skipped. A loop goes
+  // on
+  // after a failed check, so its length must not be what is wrong.
+  auto inside = dyn_cast<scf::ForOp>(op);
+  bool mayRunOn = isa<scf::WhileOp>(op) || (inside && !tripCountOf(inside));
   return !op.walk([&](Operation *inner) {
-              bool deepCheck = isa<CheckOp>(inner) && inner != &op &&
-                               (inner->getParentOp() != &op || isa<scf::WhileOp>(op));
+              bool deepCheck =
+                  isa<CheckOp>(inner) && inner != &op && (inner->getParentOp() != &op || mayRunOn);
               bool unfit = deepCheck || isa<CallbackOp, DimOp>(inner) ||
                            llvm::any_of(inner->getResults(), isTensor);
               return unfit ? WalkResult::interrupt() : WalkResult::advance();
@@ -76,6 +78,8 @@ bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
         isa<MapOp>(op) &&
         (op.use_empty() || (op.hasOneUse() && isa<ReduceOp, scf::YieldOp>(*op.user_begin())));
     bool isCarried = isa<ScatterOp>(op) && estimateCount(shapeOf(op.getResult(0))) >= touched;
+    if (!fuses && !isCarried && !cast<ShapedType>(op.getResult(0).getType()).hasStaticShape())
+      return false;
     if (!fuses && !isCarried)
       kept = std::max(kept, estimateCount(shapeOf(op.getResult(0))));
   }

@@ -102,3 +102,18 @@ def test_a_loop_of_unknown_length_keeps_one_iteration_at_a_time():
         return total
 
     assert "loop, in order" in integrate.explain(np.ones((32, 32)), 60_000)
+
+
+def test_a_bad_count_stops_at_the_first_bad_index():
+    @sarjit.jit
+    def totals(x, counts):
+        out = np.zeros(len(counts))
+        for i in range(len(counts)):
+            total = 0.0
+            for j in range(counts[i]):
+                total += x[j]
+            out[i] = total
+        return out
+
+    with pytest.raises(IndexError):
+        totals(np.ones(50), np.full(40, 10**12))

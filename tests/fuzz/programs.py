@@ -31,6 +31,7 @@ class Program:
         self.replay([])
         for _ in range(random.randint(1, 9)):
             self.attempt(random.choice(self.statements))
+        self.finish()
         variables = [name for name in self.scope if name.startswith("v")]
         self.results = variables[-1:] + [name for name in variables[:-1] if random.random() < 0.2]
 
@@ -87,6 +88,9 @@ class Program:
         except (ArithmeticError, IndexError, TypeError, ValueError, np.exceptions.ComplexWarning):
             pass
         self.scope = before
+
+    def finish(self):
+        """May add a statement that NumPy has not run."""
 
     def allows(self, array):
         return array.dtype != np.float16 and np.isfinite(array).all()
@@ -316,6 +320,19 @@ class ExactProgram(Program):
             f"if {test}:\n    {new} = {x} + {y}\nelse:\n    {new} = {x} * {y}",
             f"{new} = {x}.copy()\nif {test}:\n    {new} = {new}[::-1].copy()",
         )
+
+    def finish(self):
+        """Sometimes indexes out of range, or nearly."""
+        x, array = self.pick()
+        n = len(array)
+        if self.random.random() < 0.2:
+            self.scope[new := self.new()] = None
+            forms = (
+                f"{new} = {x}[np.arange({n}) + k]",
+                f"{new} = np.zeros_like({x})\nfor i in range({n}):\n    {new}[i] = {x}[i - k]",
+                f"{new} = 0\nfor i in range({n}):\n    if k > 0:\n        {new} += {x}[i % k].size",
+            )
+            self.lines.append(self.one_of(*forms))
 
     statements = (
         *(Program.view, Program.rearrange, Program.store, Program.store, Program.line_loop),

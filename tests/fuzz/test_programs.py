@@ -26,7 +26,13 @@ def compare(program):
         outcomes = []
         for run in sarjit.jit(function, cache=False), function:
             arguments = program.fresh_arguments()
-            outcomes.append([*run(*arguments), *arguments])
+            try:
+                outcomes.append([*run(*arguments), *arguments])
+            except IndexError:
+                outcomes.append(None)
+    if not all(outcomes):
+        assert not any(outcomes), "only one of the kernel and NumPy raised IndexError"
+        return
     for actual, expected in zip(*outcomes, strict=True):
         assert type(actual) is type(expected)
         if tolerance := TOLERANCES[type(program)] * program.peak:
