@@ -142,6 +142,22 @@ VALUES = {
         ndimage.gaussian_filter(m, s * 3); ndimage.gaussian_filter(zm, (0, 1.5), mode="wrap")
         ndimage.gaussian_filter1d(fm, 1, 0, truncate=2)
     """,
+    "speckle filters": """
+        ndimage.mean(m); ndimage.variance(m); ndimage.variance(im); ndimage.standard_deviation(z)
+        stats.variation(m + 3); stats.variation(fm + 3, None); stats.variation(u, ddof=1)
+        stats.variation(cube + 3, 1, keepdims=True); signal.wiener(m); signal.wiener(x, 5, s)
+        signal.wiener(fm, (3, 5)); ndimage.generic_filter(m, np.var, 3)
+        ndimage.generic_filter(fm, np.median, footprint=np.eye(3, 2), mode="constant", cval=s)
+        ndimage.generic_filter(im, lambda v, k: v[k] / 2, (2, n), origin=-1, extra_arguments=(1,))
+    """,
+    "resampling": """
+        ndimage.map_coordinates(m, [x * 2 + 2, y * 3 + 3]); ndimage.map_coordinates(one, [even])
+        ndimage.map_coordinates(z, [long * 12], mode="nearest"); ndimage.shift(long, s, cval=2)
+        ndimage.map_coordinates(x, [long * 5], mode="nearest", prefilter=False)
+        ndimage.shift(zm, (s, -1.5)); ndimage.shift(m, -s, order=1, mode="nearest")
+        ndimage.shift(x[:2], s); ndimage.zoom(m, 2); ndimage.zoom(fm, (s, 2.5), order=1)
+        ndimage.zoom(x, 0.1); ndimage.zoom(cube, 1.5, order=0, mode="nearest")
+    """,
     "rank filters": """
         ndimage.maximum_filter(m, 3); ndimage.minimum_filter(im, (2, 4), mode="constant", cval=-2)
         ndimage.maximum_filter(fm, footprint=np.eye(3, 4), mode="wrap")
@@ -302,7 +318,9 @@ REFUSALS = {
     "la.pinv(cube)": "stack",
     "signal.resample(x, 4, window='hann')": "window",
     "signal.filtfilt(w, 1, long, method='gust')": "method",
-    "ndimage.map_coordinates(m, [x, y])": "order=3",
+    "ndimage.map_coordinates(m, [x, y], order=2)": "order=2",
+    "ndimage.zoom(m, 2, grid_mode=False)": "grid_mode",
+    "ndimage.variance(x, b)": "variance",
     "signal.detrend(x, bp=3)": "bp",
     "signal.sosfilt([[1, 0, 0, 1, 0, 0]], x, zi=m[:1, :2])": "zi",
     "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",

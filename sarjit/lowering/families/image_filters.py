@@ -50,7 +50,8 @@ def _fault(message: str) -> Exception:
     return faulty_program(RuntimeError, message, stage().graph.position)
 
 
-def _for_each(value: Any, count: int) -> list[Any]:
+def for_each(value: Any, count: int) -> list[Any]:
+    """An option for each of `count` axes, from one for all or from a sequence."""
     if is_number(value) or isinstance(value, str):
         return [value] * count
     if (value.shape[0] if isinstance(value, Array) else len(value)) != count:
@@ -70,7 +71,7 @@ def _stencil(
     if not isinstance(mode, str) or mode not in _PAD_MODES:
         raise _fault("boundary mode not supported")
     sizes, starts = [1] * a.ndim, [0] * a.ndim
-    for axis, n, shift in zip(axes, extents, _for_each(origin, len(axes)), strict=True):
+    for axis, n, shift in zip(axes, extents, for_each(origin, len(axes)), strict=True):
         if n < 1:
             raise _fault("incorrect filter size")
         sizes[axis], starts[axis] = n, -(n // 2) - operator.index(shift)
@@ -111,7 +112,7 @@ def uniform_filter(
     """Each window is summed afresh, so a NaN stays local where SciPy's running sum spreads it."""
     a = as_array(input)
     axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
-    options = (_for_each(each, len(axes)) for each in (_sizes(size), mode, origin))
+    options = (for_each(each, len(axes)) for each in (_sizes(size), mode, origin))
     for axis, n, edge, shift in zip(axes, *options, strict=True):
         if n > 1:
             stencil = _stencil(a, [axis], (n,), edge, cval, shift)
@@ -165,7 +166,7 @@ def _weighted(
             "its own rounding errors",
             "Convert the input with astype(float), or pass output=float.",
         )
-    origin = [operator.index(shift) for shift in _for_each(origin, len(axes))]
+    origin = [operator.index(shift) for shift in for_each(origin, len(axes))]
     if convolves:
         origin = [-shift - (n + 1) % 2 for shift, n in zip(origin, weights.shape, strict=True)]
         weights = call("numpy.flip", weights)
@@ -219,9 +220,9 @@ def gaussian_filter(
     """Smoothing only: `order` must be 0."""
     a = as_array(input)
     axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
-    if any(map(constant, _for_each(order, len(axes)))):
+    if any(map(constant, for_each(order, len(axes)))):
         raise CompileError("a Gaussian filter's order must be 0", "Use correlate1d with weights.")
-    widths, modes = (_for_each(each, len(axes)) for each in (sigma, mode))
+    widths, modes = (for_each(each, len(axes)) for each in (sigma, mode))
     for axis, width, edge in zip(axes, widths, modes, strict=True):
         if width > 1e-15:
             radius = operator.index(call("builtins.int", truncate * width + 0.5))
@@ -255,7 +256,7 @@ def _rectangle(a: Array, axes: tuple[int, ...], size: Any, footprint: Any) -> li
         raise _fault("no footprint or filter size provided")
     if a.dtype.kind == "c":
         raise TypeError("Complex type not supported")
-    return _for_each(_sizes(size), len(axes))
+    return for_each(_sizes(size), len(axes))
 
 
 def _extreme(
@@ -292,7 +293,7 @@ def _extreme(
             raise _fault("footprint array has incorrect shape.")
         check(call("numpy.any", mask), ValueError, "All-zero footprint is not supported.")
         return _given(filtered(a, _stencil(a, axes, mask.shape, mode, cval, origin)), dtype, output)
-    options = _rectangle(a, axes, size, None), *(_for_each(e, len(axes)) for e in (mode, origin))
+    options = _rectangle(a, axes, size, None), *(for_each(e, len(axes)) for e in (mode, origin))
     for axis, n, edge, shift in zip(axes, *options, strict=True):
         a = filtered(a, _stencil(a, [axis], (n,), edge, cval, shift)) if n > 1 else a
     return _given(a, dtype, output)
@@ -324,10 +325,45 @@ def rank_filter(
         raise _fault("rank not within filter footprint size")
     if same(a.size, 0):
         return _given(a, dtype, output)
+    return _given(ranked(_windows(a, stencil, cval), a.ndim, [rank])[0], dtype, output)
+
+
+def _windows(a: Array, stencil: Stencil, cval: Any) -> Any:
     widths = [(-s, s + n - 1) for s, n in zip(stencil.starts, stencil.extents, strict=True)]
     padded = call("numpy.pad", a, widths, stencil.mode, constant_values=cast(cval, a.dtype))
-    windows = call("numpy.lib.stride_tricks.sliding_window_view", padded, stencil.extents)
-    return _given(ranked(windows, a.ndim, [rank])[0], dtype, output)
+    return call("numpy.lib.stride_tricks.sliding_window_view", padded, stencil.extents)
+
+
+@declare("sarjit.neighbourhoods", spelling="")
+def neighbourhoods(input: Any, size: Any, mode: Any, cval: Any, origin: Any) -> Any:
+    """The window of doubles round each sample."""
+    a = as_array(input)
+    axes = axes_of(None, a.ndim)
+    stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, None)), mode, cval, origin)
+    return _windows(a.copy(float), stencil, cval)
+
+
+@declare("scipy.ndimage.generic_filter", composed=True)
+def generic_filter(
+    input: Any,
+    function: Any,
+    size: Any = None,
+    footprint: Any = None,
+    *,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    extra_arguments: Any = (),
+) -> Any:
+    """The function is compiled too."""
+    input = np.asarray(input)
+    chosen = None if footprint is None else np.asarray(footprint, bool)
+    windows = neighbourhoods(input, size if chosen is None else chosen.shape, mode, cval, origin)
+    result = np.empty(input.shape, input.dtype)
+    for index in np.ndindex(input.shape):
+        samples = windows[index].flatten() if chosen is None else windows[index][chosen]
+        result[index] = function(samples, *extra_arguments)
+    return result
 
 
 @declare("scipy.ndimage.percentile_filter")
@@ -353,7 +389,7 @@ def median_filter(input: Any, *rest: Any, **options: Any) -> Any:
 @declare("scipy.signal.medfilt")
 def medfilt(volume: Any, kernel_size: Any = None) -> Any:
     a = call("numpy.atleast_1d", volume)
-    sizes = _for_each(_sizes(3 if kernel_size is None else kernel_size), a.ndim)
+    sizes = for_each(_sizes(3 if kernel_size is None else kernel_size), a.ndim)
     if a.dtype.kind in "bc" or not all(n % 2 for n in sizes):
         raise ValueError("medfilt needs real numbers, and each kernel size should be odd")
     return median_filter(a, sizes, mode="constant")
@@ -363,3 +399,13 @@ def medfilt(volume: Any, kernel_size: Any = None) -> Any:
 def medfilt2d(input: Any, kernel_size: Any = 3) -> Any:
     check(as_array(input).ndim == 2, ValueError, "medfilt2d needs two axes")
     return medfilt(input, kernel_size)
+
+
+@declare("scipy.signal.wiener", composed=True)
+def wiener(im: Any, mysize: Any = None, noise: Any = None) -> Any:
+    im = np.asarray(im)
+    size, dtype = 3 if mysize is None else mysize, np.result_type(im, np.float64)
+    mean = uniform_filter(im.astype(dtype), size, mode="constant")
+    variance = uniform_filter((im**2).astype(dtype), size, mode="constant") - mean**2
+    noise = variance.mean() if noise is None else noise
+    return np.where(variance < noise, mean, (im - mean) * (1 - noise / variance) + mean)

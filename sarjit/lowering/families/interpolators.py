@@ -1,4 +1,4 @@
-"""SciPy's interpolation: the objects of `scipy.interpolate`, and `map_coordinates`."""
+"""The one-dimensional interpolators of `scipy.interpolate`."""
 
 import math
 from typing import Any
@@ -24,9 +24,7 @@ from sarjit.lowering.api import (
     generate,
     inexact,
     is_static,
-    least,
     negate,
-    real_dtype,
     replaced,
     result_type,
     same,
@@ -229,47 +227,3 @@ def cubic_spline(
         return Interpolator(x, y, axis, "cubic")
     fill = broadcast_to(as_array(math.nan), replaced(y.shape, axis))
     return Bounded(x, y, axis, "cubic", [fill, fill])
-
-
-@declare("scipy.ndimage.map_coordinates")
-def map_coordinates(
-    input: Any,
-    coordinates: Any,
-    *,
-    order: Any = 3,
-    mode: Any = "constant",
-    cval: Any = 0.0,
-    prefilter: Any = True,
-) -> Array:
-    """Orders 0 and 1 of floats, in the modes "constant" and "nearest"."""
-    a, places, order = as_array(input), as_array(coordinates), constant(order)
-    if order not in (0, 1) or mode not in ("constant", "nearest") or a.dtype.kind not in "fc":
-        raise CompileError(
-            f"map_coordinates of {a.dtype} with order={order} and mode={mode!r} is not supported",
-            "Use floats, order 0 or 1, and the mode 'constant' or 'nearest'; or sarjit.gather2d.",
-        )
-    fits = places.ndim > 1 and places.shape[0] == a.ndim
-    check(fits & (a.size > 0), ValueError, "there must be samples, and coordinates for each axis")
-
-    def element(index: Index) -> Number:
-        given = [cast(places.load((axis, *index)), FLOAT64) for axis in range(a.ndim)]
-        inside, limited = True, []
-        for place, n in zip(given, a.shape, strict=True):
-            inside = inside & (place >= 0) & (place <= n - 1)
-            limited.append(select(place > 0, select(place < n - 1, place, n - 1), 0))
-        value = _multilinear(a, limited if order else [p + 0.5 for p in limited], order, ())
-        return value if mode == "nearest" else select(inside, value, cast(cval, a.dtype))
-
-    return generate(places.shape[1:], a.dtype, element)
-
-
-def _multilinear(a: Array, places: list[Number], order: int, chosen: Index) -> Number:
-    if len(chosen) == a.ndim:
-        return a.load(chosen)
-    place, last = places[len(chosen)], a.shape[len(chosen)] - 1
-    k = cast(place, INT64)
-    low = _multilinear(a, places, order, (*chosen, k))
-    if not order:
-        return low
-    share = cast(place - k, real_dtype(a.dtype))
-    return low * (1 - share) + _multilinear(a, places, order, (*chosen, least(k + 1, last))) * share
