@@ -6,6 +6,7 @@ Each becomes a container of the kernel's own, and what differs at the end is put
 import dataclasses
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NoReturn
 
 from sarjit.ast_frontend.errors import CompileError
@@ -46,7 +47,8 @@ def adopted(host: HostValue, admit: Callable[[HostValue], Any]) -> DictValue | N
     if not any(example is each for each in current.lessons.changed.values()):
         return None
     if known := current.adopted.get(id(example)):
-        current.host.require("{} is {}", host, known.host)
+        if host.key != known.host.key:
+            current.host.require("{} is {}", host, known.host)
         first: DictValue = known.container
         return first
     if isinstance(example, dict):
@@ -58,6 +60,16 @@ def adopted(host: HostValue, admit: Callable[[HostValue], Any]) -> DictValue | N
     for key in current.host.specialise(HostValue("tuple({})", entries)):
         container.value[key] = Unread(functools.partial(admit, entries.item(key)))
     return container
+
+
+def require_unassigned(module: Any, name: str) -> None:
+    """A module does not show what the kernel has assigned to its globals until the call ends."""
+    each = stage().adopted.get(id(vars(module))) if isinstance(module, ModuleType) else None
+    if each and each.container.held.get(name, each) is not each.original.get(name, each):
+        raise CompileError(
+            f"the global {name!r} cannot be read through its module after it is assigned",
+            "Return it from a function of that module.",
+        )
 
 
 def host_of_adopted(value: Any) -> HostValue | None:

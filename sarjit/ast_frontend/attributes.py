@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.adoption import begin_changing
+from sarjit.ast_frontend.adoption import begin_changing, require_unassigned
 from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError
@@ -107,6 +107,7 @@ def _object_attribute(value: Record | HostObject, name: str) -> Any:
     if value.example is datetime.datetime and name == "now":
         stage().host.require("{} is {}", value.host, library_value("datetime.datetime"))
         return stage().declarations["datetime.datetime.now"]
+    require_unassigned(value.example, name)
     host = value.host.attribute(name)
     if binds and name not in getattr(value.example, "__dict__", ()):
         # Reached through `__self__`, the object's arrays would look like other inputs.

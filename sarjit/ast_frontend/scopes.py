@@ -3,11 +3,12 @@
 import builtins
 from typing import Any
 
+from sarjit.ast_frontend.adoption import adopted, begin_changing
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, literal
 from sarjit.ast_frontend.inputs import admit, library_value
 from sarjit.ast_frontend.liveness import Names
-from sarjit.ast_frontend.objects import Extension, Maybe, definite
+from sarjit.ast_frontend.objects import Extension, HostObject, Maybe, definite, read_entry
 from sarjit.ast_frontend.source import Definition, Source
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import UNBOUND, Cell
@@ -43,6 +44,12 @@ class Scope:
             )
         stage().journal.set(cell, value)
 
+    def write_global(self, name: str, value: Any) -> None:
+        if value is UNBOUND:
+            raise CompileError(f"a kernel cannot delete the global {name!r}", "Assign None.")
+        namespace = self._globals()
+        (adopted(namespace, admit) or begin_changing(HostObject(namespace))).store(name, value)
+
     def _read_outside(self, name: str) -> Any:
         program = stage().host
         function = program.example(self.function)
@@ -51,6 +58,8 @@ class Scope:
             cell = cells.item(function.__code__.co_freevars.index(name))
             return admit(cell.attribute("cell_contents"))
         namespace = self._globals()
+        if (changing := adopted(namespace, admit)) and name in changing.held:
+            return read_entry(changing.held[name])
         if name in function.__globals__:
             return admit(namespace.item(name))
         program.require("{} not in {}", HostValue(literal(name)), namespace)

@@ -3,9 +3,11 @@
 import ast
 import enum
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sarjit.ast_frontend.adoption import require_unassigned
 from sarjit.ast_frontend.attributes import attribute, set_attribute
 from sarjit.ast_frontend.control import branch, for_each_type
 from sarjit.ast_frontend.errors import CompileError
@@ -108,21 +110,14 @@ class Statements(Expressions):
     def _assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name():
-                self._require_local(target.id)
-                self.scope.write(target.id, value)
+                is_global = target.id in self.names.globals
+                (self.scope.write_global if is_global else self.scope.write)(target.id, value)
             case ast.Subscript():
                 call("operator.setitem", self.visit(target.value), self.visit(target.slice), value)
             case ast.Attribute():
                 set_attribute(self.visit(target.value), target.attr, value)
             case ast.Tuple() | ast.List():
                 self._unpack(target.elts, value)
-
-    def _require_local(self, name: str) -> None:
-        if name in self.names.globals:
-            raise CompileError(
-                f"a kernel cannot assign to the global {name!r}",
-                f"Return the new value, or store into an array with {name}[...] = value.",
-            )
 
     @for_each_type
     def _unpack(self, targets: Sequence[ast.expr], value: Any) -> None:
@@ -234,6 +229,7 @@ class Statements(Expressions):
         if node.level or not node.module:
             raise CompileError("a relative import is not supported in a kernel", "Move it outside.")
         for alias in node.names:
+            require_unassigned(sys.modules.get(node.module), alias.name)
             self.scope.write(
                 alias.asname or alias.name, admit(self._imported(f"{node.module}.{alias.name}"))
             )

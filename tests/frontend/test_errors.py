@@ -63,9 +63,9 @@ def generator(x):
     yield x
 
 
-def counts(x):
+def forgets(x):
     global COUNT
-    COUNT += 1
+    del COUNT
 
 
 def endless(x):
@@ -115,7 +115,7 @@ def reused_buffer(x):
     [
         (timed_out, "clock"),
         (generator, "generator"),
-        (counts, "global 'COUNT'"),
+        (forgets, "global 'COUNT'"),
         (endless, "recursion"),
         (lambda x: np.asmatrix(x).sum(), "'sum' of np.matrix"),
         (lambda x: np.mean(np.asmatrix(x)), "mean of np.matrix"),

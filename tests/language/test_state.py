@@ -2,13 +2,15 @@
 
 import copy
 import dataclasses
+import sys
+import types
 
 import numpy as np
 import pytest
 
 import sarjit
 
-from .agreement import agrees, random
+from .agreement import agrees, assert_same, random
 
 X = random(20)
 
@@ -173,3 +175,51 @@ def nested_lists(x):
 
 def test_long_lists_of_long_lists_stay_loops():
     agrees(nested_lists, X)
+
+
+GLOBALS = """
+import numpy as np
+hits, gain = 0, 2.0
+def prepare(x):
+    global window
+    window = np.hanning(len(x)) * gain
+def count(x):
+    global hits
+    prepare(x)
+    for value in x * window:
+        if value > 0:
+            hits += 1
+    return x * window, hits
+def through_the_module(x):
+    import stateful
+    count(x)
+    return stateful.hits
+def through_an_import(x):
+    count(x)
+    from stateful import hits
+    return hits
+"""
+
+
+@pytest.fixture
+def stateful(tmp_path, monkeypatch):
+    (path := tmp_path / "stateful.py").write_text(GLOBALS)
+    module = types.ModuleType("stateful")
+    exec(compile(GLOBALS, path, "exec"), vars(module))
+    monkeypatch.setitem(sys.modules, "stateful", module)
+    return module
+
+
+def test_globals_are_assigned_as_python_would(stateful):
+    kernel, hits = sarjit.jit(stateful.count), 0
+    for gain in (2.0, -1.0, 3.0):
+        stateful.gain, window = gain, np.hanning(len(X)) * gain
+        hits += int(np.sum(X * window > 0))
+        assert_same(kernel(X), (X * window, hits))
+        assert_same((stateful.window, stateful.hits), (window, hits))
+
+
+@pytest.mark.parametrize("name", ["through_the_module", "through_an_import"])
+def test_the_old_value_of_an_assigned_global_is_never_read(stateful, name):
+    with pytest.raises(sarjit.CompileError, match="through its module"):
+        sarjit.jit(getattr(stateful, name))(X)
