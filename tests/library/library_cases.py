@@ -150,6 +150,11 @@ VALUES = {
         ndimage.generic_filter(fm, np.median, footprint=np.eye(3, 2), mode="constant", cval=s)
         ndimage.generic_filter(im, lambda v, k: v[k] / 2, (2, n), origin=-1, extra_arguments=(1,))
     """,
+    "sharpness": """
+        stats.entropy(abs(x)); stats.entropy(fm**2, base=2, axis=None); stats.entropy(b * 2)
+        stats.entropy(abs(m), axis=1); stats.entropy(x); ndimage.sobel(m); ndimage.sobel(im, 0)
+        ndimage.prewitt(cube, 1, mode="constant", cval=s); ndimage.sobel(zm, mode="nearest")
+    """,
     "resampling": """
         ndimage.map_coordinates(m, [x * 2 + 2, y * 3 + 3]); ndimage.map_coordinates(one, [even])
         ndimage.map_coordinates(z, [long * 12], mode="nearest"); ndimage.shift(long, s, cval=2)

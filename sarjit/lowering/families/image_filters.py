@@ -205,6 +205,22 @@ for _name in ("convolve", "correlate"):
     declare(f"scipy.ndimage.{_name}1d")(functools.partial(_weighted_line, _name == "convolve"))
 
 
+def _slope(
+    smoothing: list[int], input: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0
+) -> Any:
+    a = as_array(input)
+    (axis,), modes = axes_of(axis, a.ndim), for_each(mode, a.ndim)
+    for k in [axis, *(k for k in range(a.ndim) if k != axis)]:
+        a = _weighted_line(
+            False, a, [-1, 0, 1] if k == axis else smoothing, k, None, modes[k], cval
+        )
+    return a
+
+
+declare("scipy.ndimage.sobel")(functools.partial(_slope, [1, 2, 1]))
+declare("scipy.ndimage.prewitt")(functools.partial(_slope, [1, 1, 1]))
+
+
 @declare("scipy.ndimage.gaussian_filter")
 def gaussian_filter(
     input: Any,
