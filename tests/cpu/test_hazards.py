@@ -117,3 +117,8 @@ def test_a_bad_count_stops_at_the_first_bad_index():
 
     with pytest.raises(IndexError):
         totals(np.ones(50), np.full(40, 10**12))
+
+
+def test_indices_are_checked_even_if_they_select_nothing():
+    with pytest.raises(IndexError):
+        sarjit.jit(lambda x, rows: x[rows])(np.ones((2, 0)), np.array([0, 5]))

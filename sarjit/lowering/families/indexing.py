@@ -189,6 +189,11 @@ class Selection:
             if isinstance(self.view.shape[axis], Scalar):
                 has_room = (self.view.shape[axis] > 0) | (stretched[0].size == 0)
                 check(has_room, IndexError, "cannot index an empty axis")
+        # Where nothing is selected, no element would check its indices.
+        if any(bounds(n)[0] == 0 for n in kept):
+            for axis, entry in zip(indices, stretched, strict=True):
+                checked = functools.partial(checked_index, n=self.view.shape[axis], axis=axis)
+                elementwise(checked, INT64, entry)
 
         def place(index: Index) -> Index:
             found = dict(zip(others, (*index[:start], *index[end:]), strict=True))
