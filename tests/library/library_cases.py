@@ -155,6 +155,10 @@ VALUES = {
         stats.entropy(abs(m), axis=1); stats.entropy(x); ndimage.sobel(m); ndimage.sobel(im, 0)
         ndimage.prewitt(cube, 1, mode="constant", cval=s); ndimage.sobel(zm, mode="nearest")
     """,
+    "filter design": """
+        signal.firwin(9, uneven[5]); signal.firwin(n + 1, abs(x[0]), window=("kaiser", s), fs=20)
+        signal.firwin(9, [0.1, s]); signal.firwin(9, s, pass_zero=False); signal.firwin(1, s)
+    """,
     "resampling": """
         ndimage.map_coordinates(m, [x * 2 + 2, y * 3 + 3]); ndimage.map_coordinates(one, [even])
         ndimage.map_coordinates(z, [long * 12], mode="nearest"); ndimage.shift(long, s, cval=2)
@@ -284,7 +288,7 @@ FAULTS = """
     np.histogram(x, 3, (1, 0)); np.diff(s); np.diff(x, -1); np.gradient(one); np.gradient(x, w)
     np.gradient(m, 1, 2, 3); np.gradient(x, edge_order=3); np.trapezoid(x, w); np.i0(z)
     np.kaiser(8, c); signal.filtfilt(w, 1, x); signal.resample(x, 0)
-    ndimage.uniform_filter(one, output=x)
+    ndimage.uniform_filter(one, output=x); signal.firwin(9, uneven[0])
     np.convolve(x, none); np.convolve(m, x); np.convolve(x, w, "most"); np.correlate(none, x)
     signal.fftconvolve(m, x); signal.fftconvolve(m, m.T, "valid"); signal.convolve2d(x, x)
     signal.fftconvolve(m, m.T, axes=0); signal.convolve(x, w, method="best"); signal.hilbert(z)

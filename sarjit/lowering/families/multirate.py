@@ -21,6 +21,20 @@ def _polyphase(x: Any, taps: Any, up: Any, down: Any) -> Any:
     return np.sum(samples * phases[:, times % up], axis=-2)
 
 
+@declare("scipy.signal.firwin", composed=True)
+def low_pass(numtaps: Any, cutoff: Any, *, window: Any = "hamming", fs: Any = None) -> Any:
+    """A low-pass filter, whose cutoff may be data. Any other design is set-up."""
+    from scipy.signal import get_window
+
+    require_option("np.ndim(cutoff)", np.ndim(cutoff), 0)
+    edge = np.float64(cutoff) / (1 if fs is None else fs / 2)
+    if edge <= 0 or edge >= 1:
+        raise ValueError("the cutoff frequency must be greater than 0 and less than fs/2")
+    taps = np.sinc(edge * (np.arange(numtaps) - (numtaps - 1) / 2))
+    taps = taps * get_window(window, numtaps, fftbins=False)
+    return taps / taps.sum()
+
+
 @declare("scipy.signal.resample_poly", composed=True)
 def resample_poly(x: Any, up: Any, down: Any, axis: Any = 0, window: Any = ("kaiser", 5.0)) -> Any:
     from scipy.signal import firwin
