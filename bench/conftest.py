@@ -5,6 +5,8 @@ from collections import defaultdict
 
 import pytest
 
+import sarjit
+
 SECONDS = pytest.StashKey[dict[str, dict[str, float]]]()
 RELATIONS = pytest.StashKey[list[tuple[str, tuple[str, str], tuple[str, str]]]]()
 NOTES = pytest.StashKey[list[str]]()
@@ -39,6 +41,7 @@ def measure(benchmark, pytestconfig):
     """
 
     def run(group, name, call):
+        sarjit.release_memory()
         time.sleep(SETTLING_SECONDS)
         call()
         start = time.perf_counter()

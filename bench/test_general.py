@@ -94,6 +94,7 @@ CASES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::numba.core.errors.NumbaPerformanceWarning")
 @pytest.mark.parametrize("shape", [(45, 50), (333, 500), (3000, 4099)], ids=str)
 @pytest.mark.parametrize(
     ("function", "parallel", "name"), CASES, ids=[f"{f.__name__}-{name}" for f, _, name in CASES]
