@@ -83,14 +83,9 @@ private:
   void unlessEmpty(Operation *op, function_ref<void()> body) {
     Value length = lengthOf(op);
     b.when(length ? b.less(b.index(0), length) : b.integer(b.getI1Type(), 1), body);
-    for (Operation *loop : std::exchange(loops, {})) {
-      Region &region = loop->getRegion(0);
-      for (Operation &inner : llvm::make_early_inc_range(region.front().without_terminator()))
-        if (!inner.getNumRegions() && (isa<ReadOp>(inner) || isMemoryEffectFree(&inner)) &&
-            llvm::none_of(inner.getOperands(),
-                          [&](Value v) { return v.getParentRegion() == &region; }))
-          inner.moveBefore(loop);
-    }
+    for (Operation *loop : std::exchange(loops, {}))
+      hoistInvariants(
+          loop, [](Operation *inner) { return isa<ReadOp>(inner) || isMemoryEffectFree(inner); });
   }
 
   Values repeat(Value from, Value to, int64_t step, ValueRange carried,

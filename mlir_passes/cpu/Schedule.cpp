@@ -235,9 +235,7 @@ std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   if (indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
       bytesOf(elementOf(buffer)) < 4 || (load && load->getParentOp() != op))
     return std::nullopt;
-  auto isFixed = [&](Value value) {
-    return value != lineIndex && !op->isAncestor(value.getParentBlock()->getParentOp());
-  };
+  auto isFixed = [&](Value value) { return value != lineIndex && isOutside(value, op); };
   Value along = indicesOf(op)[0];
   auto shifted = indices.back().getDefiningOp<arith::AddIOp>();
   if (indices.back() != along && !(shifted && llvm::is_contained(shifted->getOperands(), along) &&

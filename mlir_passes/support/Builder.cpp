@@ -196,6 +196,18 @@ Values Builder::evaluate(Operation *op, ValueRange indices, IRMapping mapping) {
                                 [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
+bool isOutside(Value value, Operation *op) {
+  return !op->isAncestor(value.getParentBlock()->getParentOp());
+}
+
+void hoistInvariants(Operation *op, function_ref<bool(Operation *)> mayMove) {
+  for (Region &region : op->getRegions())
+    for (Operation &inner : llvm::make_early_inc_range(region.getOps()))
+      if (inner.getNumResults() && !inner.getNumRegions() && mayMove(&inner) &&
+          llvm::all_of(inner.getOperands(), [&](Value operand) { return isOutside(operand, op); }))
+        inner.moveBefore(op);
+}
+
 RankedTensorType tensorType(ArrayRef<Extent> shape, Type element) {
   return RankedTensorType::get(llvm::map_to_vector(shape, [](Extent e) { return e.getSize(); }),
                                element);

@@ -86,6 +86,10 @@ private:
   }
 };
 
+bool isOutside(Value value, Operation *op);
+// Moves to before `op` what `mayMove` allows of the ops in its regions that use nothing from there.
+void hoistInvariants(Operation *op, function_ref<bool(Operation *)> mayMove);
+
 RankedTensorType tensorType(ArrayRef<Extent> shape, Type element);
 Type elementOf(Value array);
 // The type of each part of a complex type, or a real type itself.

@@ -167,7 +167,7 @@ bool reorderChains(func::FuncOp kernel) {
 // Copies the arithmetic behind `value` to the builder, if all that it takes from `reader` is
 // `index`.
 Value rebuildIndex(Builder &b, Value value, Operation *reader, IRMapping &rebuilt) {
-  if (rebuilt.contains(value) || !reader->isAncestor(value.getParentBlock()->getParentOp()))
+  if (rebuilt.contains(value) || isOutside(value, reader))
     return rebuilt.lookupOrDefault(value);
   Operation *op = value.getDefiningOp();
   if (!op || !isHarmless(op) || !llvm::all_of(op->getOperands(), [&](Value input) {

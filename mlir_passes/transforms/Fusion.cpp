@@ -181,14 +181,6 @@ void computeAtUses(MapOp map, const Uses &uses) {
   map.erase();
 }
 
-void hoistInvariants(Operation *op) {
-  Region &region = op->getRegion(0);
-  for (Operation &inner : llvm::make_early_inc_range(region.front().without_terminator()))
-    if (isHarmless(&inner) &&
-        llvm::none_of(inner.getOperands(), [&](Value v) { return v.getParentRegion() == &region; }))
-      inner.moveBefore(op);
-}
-
 // What depends on only the row, or only the column, is computed once and broadcast.
 bool dropUnusedIndices(MapOp map) {
   Builder b(map);
@@ -263,7 +255,7 @@ void inlineViews(func::FuncOp kernel) {
       for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(op->getRegion(0).front())))
         if (isOpTriviallyDead(&inner))
           inner.erase();
-      hoistInvariants(op);
+      hoistInvariants(op, isHarmless);
     }
     if (auto map = dyn_cast<MapOp>(op); !map || !dropUnusedIndices(map))
       passTransposeOn(op);

@@ -29,19 +29,6 @@ bool isAlwaysValid(StoreOp store) {
   return llvm::all_of_zip(store.getIndices(), store.getType().getShape(), isWithin);
 }
 
-bool isOutside(Value value, Operation *op) {
-  return !op->isAncestor(value.getParentBlock()->getParentOp());
-}
-
-// Arithmetic that does not depend on the loop or branch that holds it moves out.
-void hoistArithmetic(Operation *op, function_ref<bool(Operation &)> wanted) {
-  for (Region &region : op->getRegions())
-    for (Operation &inner : llvm::make_early_inc_range(region.getOps()))
-      if (isHarmless(&inner) && inner.getNumResults() && wanted(inner) &&
-          llvm::all_of(inner.getOperands(), [&](Value operand) { return isOutside(operand, op); }))
-        inner.moveBefore(op);
-}
-
 // Makes `result`, which was a tensor, the element that `store` would have put into `tensor`.
 void storeAfterwards(OpResult result, Value tensor, ValueRange place) {
   Builder b(result.getOwner());
@@ -171,12 +158,13 @@ void normaliseLoops(func::FuncOp kernel) {
   });
   for (Operation *op : ops)
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      hoistArithmetic(loop, [](Operation &) { return true; });
+      hoistInvariants(loop, isHarmless);
       for (BlockArgument carried : loop.getRegionIterArgs())
         carryElement(loop, carried);
     } else if (op->getParentOfType<scf::ForOp>()) {
-      hoistArithmetic(op,
-                      [](Operation &inner) { return inner.getResult(0).getType().isInteger(64); });
+      hoistInvariants(op, [](Operation *inner) {
+        return isHarmless(inner) && inner->getResult(0).getType().isInteger(64);
+      });
       for (OpResult result : op->getResults())
         sinkStore(cast<scf::IfOp>(op), result);
     }
