@@ -8,17 +8,9 @@ import pytest
 import sarjit
 from sarjit import demo
 from sarjit.imaging import chirp_scaling
+from tests.images import error, peak
 
 RADAR = demo.RADAR
-
-
-def error(actual, expected):
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    return abs(actual - expected).max() / abs(expected).max()
-
-
-def peak(image):
-    return np.unravel_index(abs(image).argmax(), image.shape)
 
 
 def noise(shape, dtype=np.complex64):

@@ -6,18 +6,10 @@ import pytest
 import sarjit
 from sarjit import demo, imaging
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from tests.images import error, peak
 
 STRIPMAP = imaging.chirp_scaling, imaging.range_doppler, imaging.omega_k
 TARGET = np.array([6.0, -3.5, 0.0])
-
-
-def error(actual, expected):
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    return abs(actual - expected).max() / abs(expected).max()
-
-
-def peak(image):
-    return np.unravel_index(abs(image).argmax(), image.shape)
 
 
 def collection(heading, turn=3.0, distance=8e3):

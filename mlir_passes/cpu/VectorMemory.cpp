@@ -110,7 +110,7 @@ Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesI
         type, advance(b, pointerTo(b, places, b.vector(offset)), b.index(bytesIn)), places.mask,
         b.zero(type), alignment);
   if (offset.vector)
-    offset = {b.index(0), 0, {}, {offset.vector, {}, 1}};
+    offset = b.asSteps(offset.vector);
   Value start = advance(b, pointerTo(b, places, offset.scalar), b.index(bytesIn)),
         gathered = b.zero(type);
   for (int lane : llvm::seq(b.width)) {

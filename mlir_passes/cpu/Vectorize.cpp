@@ -156,7 +156,7 @@ private:
         op->getResult(0).getType().isInteger(64))
       for (Lanes &operand : operands)
         if (operand.vector)
-          operand = {b.index(0), 0, {}, {operand.vector, {}, 1}};
+          operand = b.asSteps(operand.vector);
     std::optional<Lanes> linear = linearResult(b, op, operands);
     if (linear)
       known[op->getResult(0)] = *linear;

@@ -38,6 +38,9 @@ public:
   // resampling at up to twice the spacing.
   int window() const { return std::min(2 * width, registerBytes / 2); }
 
+  // A vector of i64 in the form that index arithmetic keeps apart.
+  Lanes asSteps(Value vector) { return {index(0), 0, {}, {vector, {}, 1}}; }
+
   Type vectorType(Type scalar);
   Value vector(const Lanes &lanes);
   // `lanes`, which are bounded, converted to f64.
