@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from sarjit.imaging import Radar, chirp_scaling, image_grid, quicklook, simulate
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 RADAR = Radar(
     carrier=5.3e9,

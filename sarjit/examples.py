@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.program import KERNEL_MARKER
-
-Array = np.ndarray[Any, Any]
+from sarjit.typing import Array
 
 # Arrays up to this size are copied, since positions, indices and tracks make poor test vectors as
 # noise. Each kernel keeps the copies of its newest signature alone.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sarjit.dispatcher import jit
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # Each round narrows the window by this. Nearer 1 follows a worse blur, in more rounds.
 NARROWING = 0.7

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from sarjit.dispatcher import jit
-from sarjit.signal.primitives import Array, multiply_add
+from sarjit.signal.primitives import multiply_add
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 # Pixels along each side of a tile. Ranges within one are small enough for single precision.
 TILE = 32

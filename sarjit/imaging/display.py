@@ -9,7 +9,7 @@ from sarjit.dispatcher import jit
 from sarjit.errors import InputError
 from sarjit.scaling.arguments import is_foreign
 from sarjit.signal import multilook, power_to_db
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # The percentiles of the multilooked image that become black and white.
 BLACK, WHITE = 2.0, 99.9

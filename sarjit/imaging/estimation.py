@@ -17,7 +17,7 @@ from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
 from sarjit.imaging.patches import Patch, best_patches, compressed_contrast, sharpness, walk_scores
 from sarjit.scaling.rasters import fetch, in_blocks, rows
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # The samples that one statistic reads. Beyond this, lines are skipped evenly.
 MOST_SAMPLES = 1 << 23

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sarjit.errors import InputError
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 Shape = tuple[int, ...]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sarjit.errors import InputError
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 EQUATORIAL_RADIUS, POLAR_RADIUS = 6378137.0, 6356752.314245  # m, of WGS 84
 # The state vectors that one polynomial passes through. More would follow their noise.

@@ -15,8 +15,9 @@ from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
 from sarjit.imaging.stripmap import chirp_scaling, round_length
 from sarjit.scaling.rasters import fetch
-from sarjit.signal.primitives import Array, fast_length
+from sarjit.signal.primitives import fast_length
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 # The lines of a patch, and its samples beyond one pulse. More would see fainter scenes, slowly.
 PATCH_LINES, PATCH_SAMPLES = 2048, 1024

@@ -17,8 +17,8 @@ import numpy as np
 from sarjit.dispatcher import jit
 from sarjit.errors import InputError
 from sarjit.signal import interp1d
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 # A frequency may be this many steps off its place: a phase of 1.8 degrees at the edge of the scene.
 FREQUENCY_TOLERANCE = 0.01

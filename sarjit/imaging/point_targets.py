@@ -8,7 +8,7 @@ from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # Points of a cut to each half-power width. The level of a sidelobe is then right to 0.01 dB.
 UPSAMPLING = 32

@@ -16,7 +16,8 @@ from sarjit.imaging.spotlight_grid import (
     weights,
 )
 from sarjit.signal import median_filter
-from sarjit.signal.primitives import Array, fast_length
+from sarjit.signal.primitives import fast_length
+from sarjit.typing import Array
 
 # Polar format's interpolators are flat over the middle three quarters of the scene.
 TAPS = 16

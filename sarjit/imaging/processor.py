@@ -19,7 +19,7 @@ from sarjit.imaging.windows import Window, window_table
 from sarjit.scaling import rasters
 from sarjit.scaling.arguments import is_lazy
 from sarjit.scaling.files import store_of
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # A given centroid is doubted if the echoes put it further away than this part of the PRF.
 DOUBTFUL_DOPPLER = 0.25

@@ -13,7 +13,7 @@ from sarjit.errors import InputError
 from sarjit.imaging import geometry
 from sarjit.imaging.estimation import pulse_pairs
 from sarjit.imaging.geometry import Radar
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # Pulses count as even if none is further from its place than turns the band's edge by this, in rad.
 HARMLESS_PHASE = 0.01

@@ -11,8 +11,8 @@ import numpy as np
 
 from sarjit.errors import InputError
 from sarjit.imaging.geometry import Radar, Shape, checked, greatest_doppler
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 # The part of the PRF that a beam fills by default, as most satellites' do.
 DOPPLER_OCCUPANCY = 0.8

@@ -10,8 +10,8 @@ import numpy as np
 
 from sarjit.dispatcher import jit
 from sarjit.signal import interp1d
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 
 class PolarImage(NamedTuple):

@@ -23,7 +23,7 @@ from sarjit.imaging.spotlight_grid import (
     image_axes,
     weights,
 )
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # Pixels times pulses up to which backprojection, the exact algorithm, is the default.
 AFFORDABLE = 1e10

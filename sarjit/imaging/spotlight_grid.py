@@ -11,7 +11,7 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.imaging.phase_history import PhaseHistory, azimuths
 from sarjit.imaging.windows import Window, table_positions, window_table
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 POLAR_FORMAT, BACKPROJECTION = "polar-format", "backprojection"
 

@@ -20,8 +20,9 @@ from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar, Shape, lead_time, migration, range_bandwidth, sine
 from sarjit.imaging.windows import Window, table_positions, weights, window_table
 from sarjit.signal import interp1d
-from sarjit.signal.primitives import Array, fast_length, set_up
+from sarjit.signal.primitives import fast_length, set_up
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 Pad = tuple[int, int] | None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sarjit.errors import InputError
 from sarjit.signal import interp1d, taylor
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 Window = str | tuple[Any, ...] | list[Any] | None
 

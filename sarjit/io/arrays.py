@@ -11,7 +11,7 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.io.echoes import Echoes, Lines, reading
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 PART_NAMES = ("r", "i"), ("re", "im"), ("real", "imag"), ("i", "q")
 

@@ -11,8 +11,8 @@ from sarjit.errors import InputError, naming
 from sarjit.extras import require
 from sarjit.imaging.phase_history import Acquisition, PhaseHistory, onto_common_band
 from sarjit.io.echoes import reading
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 SUPPORTED = {
     "CollectionID/CollectType": ("MONOSTATIC",),

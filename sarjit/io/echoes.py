@@ -13,8 +13,8 @@ import numpy as np
 
 from sarjit.errors import InputError
 from sarjit.extras import MissingExtraError
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 # Samples decoded at a time: more cost memory for temporaries, and fewer cost calls.
 BLOCK_SAMPLES = 2**22

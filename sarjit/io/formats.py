@@ -15,7 +15,7 @@ from sarjit.imaging import PhaseHistory, Radar, SpotlightOptions
 from sarjit.io import arrays, cphd, gotcha, nisar, sentinel1
 from sarjit.io.echoes import Echoes, join, reading
 from sarjit.io.parameters import Parameters, Source, load
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

@@ -29,7 +29,7 @@ from sarjit.io.parameters import (
     load,
 )
 from sarjit.scaling import room
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 OUTPUT_FORMATS = {
     **{".npy": "npy", ".tif": "tiff", ".tiff": "tiff", ".png": "png", ".zarr": "zarr"},

@@ -12,8 +12,8 @@ from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.io.arrays import as_complex, fetch_hdf5
 from sarjit.io.echoes import Echoes, Lines, Orbit, reading
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 INSTRUMENTS = "science/LSAR", "science/SSAR"
 

@@ -13,8 +13,8 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.io.echoes import Echoes, Lines, Orbit, join, merged_orbit, reading
-from sarjit.signal.primitives import Array
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
+from sarjit.typing import Array
 
 SYNC_MARKER = bytes.fromhex("352ef853")
 SYNC_OFFSET = 12

@@ -16,7 +16,7 @@ from sarjit.extras import require
 from sarjit.imaging.phase_history import Acquisition, PhaseHistory
 from sarjit.imaging.spotlight_focus import SpotlightImage
 from sarjit.imaging.spotlight_grid import POLAR_FORMAT, weights
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 NAMESPACE = "urn:SICD:1.3.0"
 # Of the polynomials in time. A higher one follows a rough track, and swings between its pulses.

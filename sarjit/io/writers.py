@@ -14,7 +14,7 @@ from sarjit.backends.memory import discard
 from sarjit.extras import require
 from sarjit.imaging import quicklook
 from sarjit.scaling import rasters
-from sarjit.signal.primitives import Array
+from sarjit.typing import Array
 
 # Written by one call. Ctrl-C waits for it, and smaller calls cost time.
 BLOCK_BYTES = 2**25

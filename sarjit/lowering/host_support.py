@@ -15,10 +15,10 @@ from numpy.lib.stride_tricks import as_strided
 
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.identity import fingerprint
+from sarjit.typing import Array
 
 __all__ = ["empty", "may_share_memory", "ndarray", "np", "operator"]
 
-Array = np.ndarray[Any, Any]
 
 _OUT_OF_MEMORY = -1
 _SLOTS = ctypes.POINTER(ctypes.c_int64)

@@ -14,8 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.lowering import host_support
 from sarjit.lowering.program import MISS, Launch, Program
-
-Array = np.ndarray[Any, Any]
+from sarjit.typing import Array
 
 # How deep in containers and objects arrays are looked for, counting the arguments as two.
 DEPTH = 5

@@ -18,10 +18,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from sarjit.scaling.arguments import Array, memory_map_of
+from sarjit.scaling.arguments import memory_map_of
 from sarjit.scaling.sizes import readable
 from sarjit.scaling.steps import Shape, replaced
 from sarjit.scaling.stores import Box, Chunked, Store, cuts, slices, within
+from sarjit.typing import Array
 
 # A disk moves runs of this length nearly as fast as a whole file.
 LONG_RUN = 256 << 10

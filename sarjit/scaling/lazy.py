@@ -18,15 +18,7 @@ from sarjit.extras import require
 from sarjit.lowering import host_support
 from sarjit.lowering.program import Program
 from sarjit.scaling import slabs
-from sarjit.scaling.arguments import (
-    Array,
-    Call,
-    as_tensor,
-    integers_in,
-    is_lazy,
-    is_native,
-    map_leaves,
-)
+from sarjit.scaling.arguments import Call, as_tensor, integers_in, is_lazy, is_native, map_leaves
 from sarjit.scaling.launcher import Failed, Launcher
 from sarjit.scaling.replacing import Draft, replacing
 from sarjit.scaling.steps import (
@@ -42,6 +34,7 @@ from sarjit.scaling.steps import (
     split,
 )
 from sarjit.scaling.stores import Store, slices, whole
+from sarjit.typing import Array
 
 dask, da = require("dask", "dask"), require("dask.array", "dask")
 

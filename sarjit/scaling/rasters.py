@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from sarjit.scaling import files, room, stores
-from sarjit.scaling.arguments import Array, is_lazy, memory_map_of
+from sarjit.scaling.arguments import is_lazy, memory_map_of
 from sarjit.scaling.files import store_of
 from sarjit.scaling.replacing import Undoable, replacing
 from sarjit.scaling.steps import Shape
+from sarjit.typing import Array
 
 # A mapped file of up to this size, or this part of the room, may as well become resident.
 SMALL_FILE, SMALL_SHARE = 32 << 20, 1 / 8

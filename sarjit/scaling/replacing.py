@@ -12,8 +12,8 @@ import numpy as np
 from sarjit.drafts import ZARR_METADATA, await_zarr, drafts_of, is_only_zarr_array, signals_deferred
 from sarjit.extras import require
 from sarjit.scaling import files
-from sarjit.scaling.arguments import Array
 from sarjit.scaling.stores import Box, Chunked, Store, copy_boxes, start_of
+from sarjit.typing import Array
 
 # A backup moves through a part of the room, since the slabs are held at the same time.
 BACKUP_SHARE = 1 / 4

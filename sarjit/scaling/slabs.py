@@ -13,7 +13,7 @@ from sarjit.backends.memory import allocate, release_memory
 from sarjit.lowering import host_support
 from sarjit.lowering.program import Program
 from sarjit.scaling import files, stores
-from sarjit.scaling.arguments import Array, Call, as_tensor, check_out, integers_in, mapped_arrays
+from sarjit.scaling.arguments import Call, as_tensor, check_out, integers_in, mapped_arrays
 from sarjit.scaling.files import Mapped, Plane, store_of
 from sarjit.scaling.launcher import Failed, Launcher
 from sarjit.scaling.replacing import replacing
@@ -31,6 +31,7 @@ from sarjit.scaling.steps import (
     split,
 )
 from sarjit.scaling.stores import Store, start_of, whole
+from sarjit.typing import Array
 
 # Shares of the limit: for one slab, for all that a step holds, and for what is kept between steps.
 # The rest is for the lines that threads work on, and for the interpreter.

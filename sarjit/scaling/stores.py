@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sarjit.backends.memory import allocate
-from sarjit.scaling.arguments import Array
 from sarjit.scaling.steps import Shape, Span
+from sarjit.typing import Array
 
 Box = Sequence[Span]
 T = TypeVar("T")

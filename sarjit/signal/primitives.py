@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-Array = np.ndarray[Any, Any]
+from sarjit.typing import Array
+
 Polynomial = tuple[float, ...]  # from the constant term up
 
 # The most that a weight may be off, by the bytes of a real. A tenth of it costs one more term.

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.signal.primitives import Array, Polynomial, multiply_add, tap_polynomials
+from sarjit.signal.primitives import Polynomial, multiply_add, tap_polynomials
+from sarjit.typing import Array
 
 SPEED_OF_LIGHT = 299792458.0  # m/s
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sarjit.backends.hardware.stream_names import Names, wrap_message
 from sarjit.lowering.stream.firing import Channel, Design, Firing, MemoryPort
+from sarjit.typing import Array
 
 # An item whose rows are this wide travels as one stream for each row.
 LANE_BITS = 128
@@ -17,8 +18,6 @@ LANE_BITS = 128
 WIDEST_BITS = 4096
 # The cycles for each element given, after which a simulation is taken never to end.
 PATIENCE = 1000
-
-Array = np.ndarray[Any, Any]
 
 
 def item_bytes(channel: Channel) -> int:

@@ -16,8 +16,9 @@ from sarjit.backends.hls import interface, messages, project, simulation, testbe
 from sarjit.backends.hls.interface import Call, Layout, Parameter
 from sarjit.backends.hls.model import Model
 from sarjit.errors import InputError
-from sarjit.examples import Array, map_arrays
+from sarjit.examples import map_arrays
 from sarjit.lowering.program import Program
+from sarjit.typing import Array
 
 # The most turns that `simulate` replays, at about a microsecond and 300 bytes each.
 MOST_TURNS = 5e6

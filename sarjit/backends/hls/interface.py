@@ -15,8 +15,9 @@ from sarjit.backends.hls.netlist import Netlist
 from sarjit.backends.hls.options import INTERFACES, Options
 from sarjit.backends.hls.origins import Origins
 from sarjit.errors import InputError
-from sarjit.examples import Array, ArraySpec, map_arrays, spec_of
+from sarjit.examples import ArraySpec, map_arrays, spec_of
 from sarjit.lowering.program import MISS, Launch, Program
+from sarjit.typing import Array
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 

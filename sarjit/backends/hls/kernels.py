@@ -19,7 +19,8 @@ from sarjit.backends.hls.interface import Call
 from sarjit.backends.hls.model import Model
 from sarjit.backends.hls.options import Options
 from sarjit.errors import InputError
-from sarjit.examples import Array, Example, map_arrays, spec_of
+from sarjit.examples import Example, map_arrays, spec_of
+from sarjit.typing import Array
 
 # Up to this many elements in all ports, a design gets vectors unasked. Python must compute them.
 VECTOR_ELEMENTS = 1 << 22

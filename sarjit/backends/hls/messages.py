@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sarjit.backends.hls.netlist import Netlist, Port
-from sarjit.examples import Array
 from sarjit.lowering.program import Program
+from sarjit.typing import Array
 
 _PURPOSES = {"dynamic.__setitem__": "results", "throw": "raises"}
 

@@ -12,7 +12,7 @@ from sarjit.backends.hls import costs, leaves
 from sarjit.backends.hls.netlist import Netlist, Op
 from sarjit.backends.hls.options import Resources
 from sarjit.backends.hls.schedule import LOADS, STORES, Process, Scheduler, Timing
-from sarjit.examples import Array
+from sarjit.typing import Array
 
 # The items of each stream whose times are worked out. Between them, times are interpolated.
 SAMPLED_ITEMS = 257

@@ -12,7 +12,7 @@ from sarjit.backends import native
 from sarjit.backends.hls import tables
 from sarjit.backends.hls.emitter import Emitted
 from sarjit.backends.hls.options import Options
-from sarjit.examples import Array
+from sarjit.typing import Array
 
 # Vitis fuses no multiply with an add, so C simulation must not either.
 FLAGS = "-std=c++14 -ffp-contract=off -Wall -Wextra -Wno-unknown-pragmas -Iinclude"

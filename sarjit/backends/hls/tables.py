@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.backends.hls.netlist import cpp_type
-from sarjit.examples import Array
+from sarjit.typing import Array
 
 _DTYPES = {"c64": np.complex64, "c128": np.complex128, "i32": np.int32}
 

@@ -11,8 +11,9 @@ from sarjit.backends.hls import messages
 from sarjit.backends.hls.interface import Call, Layout, Parameter, blank, layouts_of, run_host
 from sarjit.backends.hls.netlist import Netlist, cpp_type
 from sarjit.errors import InputError
-from sarjit.examples import Array, map_arrays
+from sarjit.examples import map_arrays
 from sarjit.lowering.program import Program
+from sarjit.typing import Array
 
 SOURCE = """\
 // With no arguments, runs the design on vectors/ and compares it with Python's results.

@@ -1,0 +1,7 @@
+"""Names for annotations."""
+
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, Any]
