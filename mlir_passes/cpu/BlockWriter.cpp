@@ -19,12 +19,26 @@ constexpr int64_t BytesAhead = 8192;
 
 // Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
 constexpr int64_t Fan = 16;
+// A tile of products is as exact as BLAS's with this many, and spends less on putting sums away.
+constexpr int64_t TileFan = 128;
 
 // One sample of one line, or of a vector of them.
 struct Point {
   Value index, position; // along the line; null for an op of rank 0
   Value vector, lane;    // across lines, within the block
 };
+
+// `term + sum`, with a multiply-add for each product that `term` adds up.
+Value addFused(Builder &b, Value term, Value sum) {
+  if (auto fma = term.getDefiningOp<math::FmaOp>())
+    return b.create<math::FmaOp>(fma.getA(), fma.getB(), addFused(b, fma.getC(), sum));
+  auto negation = term.getDefiningOp<arith::NegFOp>();
+  auto product = (negation ? negation.getOperand() : term).getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return b.create<arith::AddFOp>(sum, term);
+  Value factor = negation ? b.create<arith::NegFOp>(product.getLhs()) : product.getLhs();
+  return b.create<math::FmaOp>(factor, product.getRhs(), sum);
+}
 
 class BlockWriter {
 public:
@@ -41,6 +55,8 @@ public:
         b.clone(op, outer);
       else if (auto reduce = dyn_cast<ReduceOp>(op))
         reduceTogether(reduce);
+      else if (llvm::is_contained(schedule.panels, &op))
+        b.when(b.invert(block.hasPanels), [&] { unlessEmpty(&op, [&] { writeOp(&op); }); });
       else if (!isReduced(&op))
         unlessEmpty(&op, [&] { writeOp(&op); });
     }
@@ -318,22 +334,60 @@ private:
     });
   }
 
+  // `body` gets the vectors of lines that it is to take at once.
+  void forEachTile(function_ref<void(ArrayRef<Point>)> body) {
+    if (schedule.panels.empty())
+      return forEachLine({}, body);
+    inLanes({}, {}, [&](Value lane) {
+      body(llvm::map_to_vector(llvm::seq(schedule.strip / schedule.width), [&](int64_t vector) {
+        return Point{{}, {}, b.index(vector), lane};
+      }));
+      return Values();
+    });
+  }
+
+  Values withTerms(ValueRange partial, const Point &point) {
+    Values terms = termsAt(point);
+    if (schedule.panels.empty() || together[0].getKind() != "add" || schedule.vectorBytes == 16 ||
+        !isa<FloatType>(terms[0].getType()))
+      return combined(partial, terms);
+    for (auto [term, sum] : llvm::zip(terms, partial))
+      term = addFused(b, term, sum);
+    return terms;
+  }
+
   // A few samples at a time are combined in registers, then added to the result.
   void reduceAcross() {
     Values none = identities(partOf(elementOf(together[0])));
-    forEachLine({}, [&](const Point &line) { writeResults(line, none); });
+    int64_t fan = schedule.panels.empty() ? Fan : TileFan;
+    forEachTile([&](ArrayRef<Point> tile) {
+      for (const Point &line : tile)
+        writeResults(line, none);
+    });
     unlessEmpty(together[0], [&] {
       Value length = lengthOf(together[0]), order = lines.orderOf(together[0]);
-      repeat(b.index(0), length, Fan, [&](Value first) {
-        Value last = b.min(b.add(first, Fan), length);
-        forEachLine({}, [&](const Point &line) {
-          repeat(first, last, 1, none, [&](Value position, ValueRange partial) {
-            return combined(
-                partial, termsAt({indexAt(b, order, position), position, line.vector, line.lane}));
+      repeat(b.index(0), length, fan, [&](Value first) {
+        Value last = b.min(b.add(first, fan), length);
+        forEachTile([&](ArrayRef<Point> tile) {
+          auto sumsFor = [&](const Point &line, ValueRange all) {
+            return all.slice((&line - tile.begin()) * none.size(), none.size());
+          };
+          Values empty;
+          for (size_t count = tile.size(); count; --count)
+            empty.append(none);
+          repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
+            Value index = indexAt(b, order, position);
+            Values sums;
+            for (const Point &line : tile)
+              sums.append(
+                  withTerms(sumsFor(line, partial), {index, position, line.vector, line.lane}));
+            return sums;
           });
-          loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), line.lane);
-          Values before = fromEach([&](ReduceOp reduce) { return readLine(reduce, line); });
-          writeResults(line, combined(before, loops.back()->getResults()));
+          loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), tile[0].lane);
+          for (const Point &line : tile) {
+            Values before = fromEach([&](ReduceOp reduce) { return readLine(reduce, line); });
+            writeResults(line, combined(before, sumsFor(line, loops.back()->getResults())));
+          }
         });
       });
     });

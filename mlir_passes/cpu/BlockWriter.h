@@ -11,6 +11,7 @@ struct BlockOfLines {
   Values indices;
   Value count; // of lines, across
   Value scratch;
+  Value hasPanels; // left in scratch by an earlier block
 };
 
 void writeBlock(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines &lines,

@@ -1,5 +1,6 @@
 // A sweep that is elementwise along its lines, or only reduces them, can run on segments of them.
 #include "Passes.h"
+#include "cpu/Products.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
 
@@ -13,41 +14,44 @@ namespace {
 constexpr int64_t Segment = 2048;
 // With this many lines, threads have enough to share.
 constexpr double ManyLines = 256;
+// A product is cut so that its panels stay in cache, unless it has more sums than this: then the
+// partial sums would outweigh the operands.
+constexpr double LargestProduct = 1 << 24;
 
-// The reduction whose result `emit` writes unchanged, if it is one.
-ReduceOp reductionOf(EmitOp emit) {
-  auto load = yieldedBy(emit)[0].getDefiningOp<LoadOp>();
-  return load ? load.getSource().getDefiningOp<ReduceOp>() : ReduceOp();
-}
+// Whether `op` has one value for each line, and so waits until the segments are done.
+bool isOncePerLine(Operation &op) { return isArrayOp(&op) && domainOf(&op).empty(); }
 
-bool isCuttable(Operation *op, SweepOp sweep) {
-  if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    auto emit = dyn_cast_or_null<EmitOp>(soleUser(reduce));
-    return emit && reductionOf(emit) && !emit.getLength() &&
-           sweep.getDests()[emit.getDest()].getDefiningOp<EmptyOp>();
-  }
+// `late` gathers the ops that need the result of a reduction.
+bool isCuttable(Operation &op, SweepOp sweep, DenseSet<Operation *> &late) {
+  if (isLineOp(&op))
+    return late.insert(&op), isa<ReduceOp>(op);
   if (auto emit = dyn_cast<EmitOp>(op)) {
     // Another segment could overwrite what an earlier op has yet to read.
     Value dest = sweep.getDests()[emit.getDest()];
-    if (!emit.getUnique() || (!emit.getLength() && !reductionOf(emit)) ||
-        loadsIn(sweep, dest).size() != loadsIn(emit, dest).size())
+    if (!emit.getUnique() || loadsIn(sweep, dest).size() != loadsIn(emit, dest).size())
       return false;
   }
-  return !isLineOp(op) && llvm::all_of(loadsIn(op), [&](LoadOp load) {
-    return load.getSource().getParentBlock() != sweep.getBody() || load.getIndices().empty() ||
-           isPointwise(op, load);
-  });
+  for (LoadOp load : loadsIn(&op))
+    if (late.contains(load.getSource().getDefiningOp()))
+      late.insert(&op);
+    else if (!isOutside(load.getSource(), sweep) && !load.getIndices().empty() &&
+             !isPointwise(&op, load))
+      return false;
+  // A check that moved to the second sweep would fail out of turn.
+  bool waits = late.contains(&op) || (isOncePerLine(op) && isa<EmitOp>(op));
+  return !waits || (isOncePerLine(op) && !canFail(&op));
 }
 
 // The one length of the sweep's lines, if they can be cut and it is worth doing.
 std::optional<Extent> lengthToCut(SweepOp sweep) {
   std::optional<Extent> length;
   bool storesLines = false;
+  DenseSet<Operation *> late;
   for (Operation &op : *sweep.getBody()) {
     if (!isArrayOp(&op))
       continue;
     Shape domain = domainOf(&op);
-    if (!isCuttable(&op, sweep) || (!domain.empty() && length && length != domain[0]))
+    if ((!domain.empty() && length && length != domain[0]) || !isCuttable(op, sweep, late))
       return std::nullopt;
     if (domain.empty())
       continue;
@@ -56,35 +60,48 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
   }
   if (!length || (length->isStatic() && length->getSize() < 2 * Segment))
     return std::nullopt;
-  return storesLines || estimateCount(domainOf(sweep)) < ManyLines ? length : std::nullopt;
+  double lines = estimateCount(domainOf(sweep));
+  bool pays = storesLines || lines < ManyLines || (lines <= LargestProduct && isProduct(sweep));
+  return pays ? length : std::nullopt;
 }
 
+// Makes one sweep over the segments, and another for what happens once in each line.
 class Cutter {
 public:
-  Cutter(SweepOp sweep, Extent length) : sweep(sweep), length(length), b(sweep) {}
+  Cutter(SweepOp sweep, Extent length) : sweep(sweep), length(length), b(sweep) {
+    for (EmitOp emit : sweep.getOps<EmitOp>())
+      (isOncePerLine(*emit) ? lastEmits : emits).push_back(emit);
+  }
 
   void cut() {
     Shape lines = domainOf(sweep);
     lines.push_back(Extent::of(b.ceilDiv(b.size(length), Segment)));
-    Values dests(sweep.getDests());
-    for (EmitOp emit : sweep.getOps<EmitOp>())
-      if (ReduceOp reduce = reductionOf(emit))
-        dests[emit.getDest()] = b.empty(lines, elementOf(reduce));
-
-    SweepOp segments = b.sweep(lines, dests, [&](ValueRange line) {
-      mapping.map(indicesOf(sweep), line.drop_back());
-      writeSegment(line);
-    });
-    Values results(segments.getResults());
-    for (EmitOp emit : sweep.getOps<EmitOp>())
-      if (reductionOf(emit))
-        results[emit.getDest()] = combinePartials(emit, results[emit.getDest()]);
-    sweep.replaceAllUsesWith(results);
+    Values dests = destsOf(emits);
+    for (ReduceOp reduce : sweep.getOps<ReduceOp>())
+      dests.push_back(b.empty(lines, elementOf(reduce)));
+    SweepOp segments = b.sweep(lines, dests, [&](ValueRange line) { writeSegment(line); });
+    replaceResults(emits, segments);
+    if (!lastEmits.empty())
+      replaceResults(lastEmits, b.sweep(domainOf(sweep), destsOf(lastEmits), [&](ValueRange line) {
+        finishLine(line, segments.getResults().drop_front(emits.size()));
+      }));
     sweep.erase();
   }
 
 private:
+  Values destsOf(ArrayRef<EmitOp> some) {
+    return llvm::map_to_vector<4>(some,
+                                  [&](EmitOp emit) { return sweep.getDests()[emit.getDest()]; });
+  }
+
+  void replaceResults(MutableArrayRef<EmitOp> some, SweepOp replacement) {
+    for (auto [emit, result] : llvm::zip(some, replacement.getResults()))
+      sweep.getResult(emit.getDest()).replaceAllUsesWith(result);
+  }
+
   void writeSegment(ValueRange line) {
+    IRMapping mapping;
+    mapping.map(indicesOf(sweep), line.drop_back());
     Value first = b.mul(line.back(), Segment);
     bool even = length.isStatic() && length.getSize() % Segment == 0;
     Extent count =
@@ -98,47 +115,58 @@ private:
             load.getIndicesMutable().assign(along);
       return yielded;
     };
+    unsigned dest = 0;
     for (Operation &op : sweep.getBody()->without_terminator()) {
       b.setLoc(op.getLoc());
-      auto emit = dyn_cast<EmitOp>(op);
-      if (emit && reductionOf(emit))
-        b.emit({}, emit.getDest(), /*unique=*/true, [&](ValueRange) {
-          return concat(b.load(mapping.lookup(reductionOf(emit).getResult()), {}), line);
-        });
-      else if (emit)
-        b.emit(count, emit.getDest(), /*unique=*/true,
-               [&](ValueRange along) { return evaluate(emit, along); });
-      else if (auto map = dyn_cast<MapOp>(op); map && map.getType().getRank())
+      if (isOncePerLine(op) && isa<EmitOp>(op))
+        continue;
+      if (isa<EmitOp>(op))
+        b.emit(count, dest++, /*unique=*/true,
+               [&](ValueRange along) { return evaluate(&op, along); });
+      else if (auto map = dyn_cast<MapOp>(op); map && !isOncePerLine(op))
         mapping.map(map.getResult(), b.map(count, elementOf(map), [&](ValueRange along) {
                                         return evaluate(map, along)[0];
                                       }).getResult());
       else
         b.clone(op, mapping);
     }
+    for (ReduceOp reduce : sweep.getOps<ReduceOp>())
+      b.emit({}, dest++, /*unique=*/true, [&](ValueRange) {
+        return concat(b.load(mapping.lookup(reduce.getResult()), {}), line);
+      });
+    eraseUnusedMaps();
   }
 
-  Value combinePartials(EmitOp emit, Value partials) {
-    ReduceOp reduce = reductionOf(emit);
-    auto body = [&](ValueRange line) {
-      IRMapping finish;
-      finish.map(indicesOf(sweep), line);
-      for (Operation &op : sweep.getBody()->without_terminator())
-        if (!isArrayOp(&op))
-          b.clone(op, finish);
-      Value row = b.map(shapeOf(partials).back(), elementOf(partials), [&](ValueRange segment) {
-        return b.load(partials, concat(line, segment));
-      });
-      finish.map(reduce.getInput(), row);
-      b.clone(*reduce, finish);
-      cast<EmitOp>(b.clone(*emit, finish)).setDest(0);
-    };
-    return b.sweep(domainOf(sweep), sweep.getDests()[emit.getDest()], body).getResult(0);
+  void finishLine(ValueRange line, ValueRange partials) {
+    IRMapping mapping;
+    mapping.map(indicesOf(sweep), line);
+    unsigned dest = 0, reduced = 0;
+    for (Operation &op : sweep.getBody()->without_terminator()) {
+      b.setLoc(op.getLoc());
+      if (auto reduce = dyn_cast<ReduceOp>(op)) {
+        Value parts = partials[reduced++];
+        Value row = b.map(shapeOf(parts).back(), elementOf(parts),
+                          [&](ValueRange segment) { return b.load(parts, concat(line, segment)); });
+        mapping.map(reduce.getInput(), row);
+      } else if (isArrayOp(&op) && !isOncePerLine(op)) {
+        continue;
+      }
+      if (auto emit = dyn_cast<EmitOp>(b.clone(op, mapping)))
+        emit.setDest(dest++);
+    }
+    eraseUnusedMaps();
+  }
+
+  void eraseUnusedMaps() {
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*b.getInsertionBlock())))
+      if (isa<MapOp>(op) && isOncePerLine(op) && op.use_empty() && !canFail(&op))
+        op.erase();
   }
 
   SweepOp sweep;
   Extent length;
   Builder b;
-  IRMapping mapping;
+  SmallVector<EmitOp> emits, lastEmits;
 };
 
 struct CutLines : impl::CutLinesBase<CutLines> {

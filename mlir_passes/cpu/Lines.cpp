@@ -124,7 +124,7 @@ Line Lines::allocate(Value line) {
   if (partBytes == 4)
     groupSize = std::max(groupSize, schedule.vectorBytes / partBytes);
   int64_t sampleBytes = schedule.across ? parts * groupSize * partBytes : partBytes;
-  int64_t streams = schedule.across ? schedule.strip / groupSize : parts;
+  int64_t streams = schedule.across ? llvm::divideCeil(schedule.strip, groupSize) : parts;
   Value pitch = b.roundUp(b.mul(b.size(capacity), sampleBytes), CacheLine);
   if (!shapeOf(line).empty())
     pitch = b.add(pitch, Stagger);

@@ -39,12 +39,12 @@ public:
     if (!ordered && !matchPattern(blocks, m_One()) && !isSlight(blocks, cycles))
       return shareOut(
           b, blocks, cycles, [&](Value) { takeScratch(); },
-          [&](Value from, Value to) { runBlocks(from, to, scratch); });
+          [&](Value from, Value to, Value last) { runBlocks(from, to, last, scratch); });
     takeScratch();
     // A plan or the scratch may have failed for lack of memory.
     if (scratch)
       returnIfFailed(b);
-    runBlocks(b.index(0), blocks, scratch);
+    runBlocks(b.index(0), blocks, b.index(-1), scratch);
     if (canFail(sweep))
       returnIfFailed(b);
   }
@@ -54,7 +54,7 @@ private:
     return index == schedule.across ? b.ceilDiv(extents[index], schedule.strip) : extents[index];
   }
 
-  void runBlocks(Value from, Value to, Value scratch) {
+  void runBlocks(Value from, Value to, Value last, Value scratch) {
     b.loop(from, to, 1, [&](Value number) {
       BlockOfLines block{number, Values(extents.size()), {}, scratch};
       Value rest = number;
@@ -71,6 +71,12 @@ private:
           block.count = total;
         else if (!known || *known % schedule.strip)
           block.count = b.min(b.sub(total, first), block.count);
+      }
+      if (!schedule.panels.empty()) {
+        Value run = blocksAlong(schedule.order.back());
+        Value before = b.select(b.equal(number, from), last, b.add(number, -1));
+        block.hasPanels =
+            b.both(b.less(b.index(-1), before), b.equal(b.div(before, run), b.div(number, run)));
       }
       writeBlock(b, sweep, schedule, lines, block);
     });

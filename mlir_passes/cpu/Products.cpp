@@ -3,31 +3,69 @@
 #include "support/Analysis.h"
 #include "support/Builder.h"
 
+#include "llvm/ADT/SmallBitVector.h"
+
 namespace sar {
 namespace {
 
-// More rows share each load more widely, and leave each row fewer registers.
-constexpr int64_t Rows = 4;
 // Two loads and a complex product, and a little more.
 constexpr int64_t PlainProduct = 12;
+// Fewer rows than this gain too little from sharing, and more run out of registers for addresses.
+constexpr int64_t FewestRows = 4, MostRows = 8;
+// With this many rows and columns, it pays to turn one operand so that lanes run across it.
+constexpr int64_t TurningSide = 12;
+// A panel has to stay in L2 while the rows pass through.
+constexpr int64_t PanelBytes = 1 << 19;
+// A core overlaps this many multiply-adds, so a smaller tile takes as long.
+constexpr int64_t StepsInFlight = 8;
 
-bool isPlainSum(SweepOp sweep) {
+// The map that `sweep` sums, if it does little else.
+MapOp plainTermOf(SweepOp sweep) {
   auto sums = llvm::to_vector(sweep.getOps<ReduceOp>());
-  Operation *term = sums.size() == 1 ? sums[0].getInput().getDefiningOp() : nullptr;
-  // Rows past the last repeat it, which must change nothing.
-  return term && costOf(term) <= PlainProduct && !canFail(sweep) &&
-         accessesOf(term).size() == loadsIn(term).size() &&
-         llvm::all_of(sweep.getDests(), [&](Value dest) { return loadsIn(sweep, dest).empty(); }) &&
-         llvm::all_of(*sweep.getBody(), [&](Operation &op) {
-           return !isArrayOp(&op) || domainOf(&op).empty() || &op == term || &op == sums[0];
-         });
+  MapOp term = sums.size() == 1 ? sums[0].getInput().getDefiningOp<MapOp>() : MapOp();
+  if (!term || costOf(term) > PlainProduct || domainOf(term)[0].estimate() < 2)
+    return {};
+  // Rows past the last repeat it, and lanes past the last hold anything. Neither may matter.
+  bool isPlain =
+      !canFail(sweep) &&
+      llvm::all_of(term.getBody()->without_terminator(),
+                   [&](Operation &op) {
+                     auto load = dyn_cast<LoadOp>(op);
+                     return load ? isOutside(load.getSource(), sweep) : isHarmless(&op);
+                   }) &&
+      llvm::all_of(sweep.getDests(), [&](Value dest) { return loadsIn(sweep, dest).empty(); }) &&
+      llvm::all_of(*sweep.getBody(), [&](Operation &op) {
+        return !isArrayOp(&op) || domainOf(&op).empty() || &op == term || &op == sums[0];
+      });
+  return isPlain ? term : MapOp();
 }
 
-// Whether lines beside one another on `index` have a whole line of input in common.
-bool sharesLine(Operation *term, Value index) {
-  return llvm::any_of(accessesOf(term), [&](const Access &access) {
-    return access.strideOver(index) == 0 && access.strideOver(indicesOf(term)[0]) != 0;
-  });
+// Which of the loads of `term` depend on `index`.
+llvm::SmallBitVector loadsOver(MapOp term, Value index) {
+  DenseSet<Value> dependents = dependentsOf(index);
+  llvm::SmallBitVector found;
+  for (LoadOp load : loadsIn(term))
+    found.push_back(dependents.contains(load));
+  return found;
+}
+
+// The line indices, last first, on which neighbours have a whole line of input in common.
+SmallVector<unsigned> sharingIndices(SweepOp sweep, MapOp term) {
+  SmallVector<unsigned> indices;
+  for (BlockArgument index : llvm::reverse(indicesOf(sweep)))
+    if (domainOf(sweep)[index.getArgNumber()].estimate() >= FewestRows &&
+        loadsOver(term, indicesOf(term)[0]).reset(loadsOver(term, index)).any())
+      indices.push_back(index.getArgNumber());
+  return indices;
+}
+
+// An index for rows that can all use one copy of what `columns` reads.
+std::optional<unsigned> rowsFor(SweepOp sweep, MapOp term, unsigned columns) {
+  llvm::SmallBitVector inPanels = loadsOver(term, indicesOf(sweep)[columns]);
+  for (unsigned rows : sharingIndices(sweep, term))
+    if (inPanels.any() && !inPanels.anyCommon(loadsOver(term, indicesOf(sweep)[rows])))
+      return rows;
+  return std::nullopt;
 }
 
 void repeatOver(SweepOp sweep, unsigned index, int64_t times) {
@@ -45,40 +83,126 @@ void repeatOver(SweepOp sweep, unsigned index, int64_t times) {
     op->erase();
 }
 
-} // namespace
+void eraseDeadOps(MapOp map) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*map.getBody())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
 
-void shareProductLoads(SweepOp sweep, Schedule &schedule) {
-  if (!isPlainSum(sweep))
-    return;
-  Value terms = (*sweep.getOps<ReduceOp>().begin()).getInput();
-  SmallVector<unsigned> indices;
-  for (BlockArgument index : llvm::reverse(indicesOf(sweep)))
-    if (unsigned number = index.getArgNumber(); number != schedule.across &&
-                                                domainOf(sweep)[number].estimate() >= Rows &&
-                                                sharesLine(terms.getDefiningOp(), index))
-      indices.push_back(number);
-  if (indices.empty())
-    return;
-  if (Value lineIndex = schedule.across ? indicesOf(sweep)[*schedule.across] : Value())
-    if (storesLines(sweep, lineIndex) || indexSharingInputs(sweep, lineIndex) != indices[0])
-      return;
+// Gives a line of its own to each of those loads, which are alike in all the terms.
+SmallVector<Operation *> separatePanels(SweepOp sweep, const llvm::SmallBitVector &inPanels) {
+  auto terms = llvm::map_to_vector(
+      sweep.getOps<ReduceOp>(), [](ReduceOp sum) { return sum.getInput().getDefiningOp<MapOp>(); });
+  SmallVector<Operation *> panels;
+  for (unsigned number : inPanels.set_bits()) {
+    auto panel = cast<MapOp>(Builder(terms[0]).clone(*terms[0]));
+    Value element = loadsIn(panel)[number];
+    panel.getBody()->getTerminator()->setOperands(element);
+    panel.getResult().setType(panel.getType().clone(element.getType()));
+    eraseDeadOps(panel);
+    panels.push_back(panel);
+  }
+  for (MapOp term : terms) {
+    SmallVector<LoadOp> loads = loadsIn(term);
+    for (auto [number, panel] : llvm::zip(inPanels.set_bits(), panels))
+      loads[number]->setOperands({panel->getResult(0), indicesOf(term)[0]});
+    eraseDeadOps(term);
+  }
+  return panels;
+}
 
-  // The sums of each row get an equal share of half of the registers.
-  int64_t lanes = schedule.vectorBytes / std::max<int64_t>(bytesOf(partOf(elementOf(terms))), 4);
-  int64_t columns = (schedule.vectorBytes == 64 ? 16 : 8) / Rows / partCount(elementOf(terms));
-  schedule.width = lanes;
-  schedule.together = Rows;
-  repeatOver(sweep, indices[0], Rows);
-  if (schedule.across) {
-    while (columns > 1 && columns * lanes >= 2 * domainOf(sweep)[*schedule.across].estimate())
-      columns /= 2;
-    schedule.width = schedule.strip = columns * lanes;
-  } else if (indices.size() > 1) {
-    schedule.together *= columns;
-    repeatOver(sweep, indices[1], columns);
+int64_t lanesFor(MapOp term, int64_t vectorBytes) {
+  int64_t widest = 4;
+  for (Operation &op : *term.getBody())
+    if (isa<LoadOp>(op))
+      widest = std::max(widest, bytesOf(partOf(op.getResult(0).getType())));
+  return vectorBytes / std::max(widest, bytesOf(partOf(elementOf(term))));
+}
+
+int64_t registersIn(const Schedule &schedule) { return schedule.vectorBytes == 64 ? 32 : 16; }
+
+struct Tile {
+  int64_t rows, vectors;
+  double cycles = INFINITY; // for one term of all the sums
+};
+
+// The quickest that fits in registers, with what it wastes at the edges.
+Tile chooseTile(MapOp term, const Schedule &schedule, int64_t rows, int64_t columns) {
+  int64_t parts = partCount(elementOf(term));
+  int64_t vectorBytes = domainOf(term)[0].estimate() * parts * schedule.vectorBytes;
+  Tile best;
+  for (int64_t vectors = 1; vectors == 1 || (vectors <= 4 && vectors * vectorBytes <= PanelBytes);
+       ++vectors)
+    for (int64_t height = 2;
+         height <= MostRows && parts * (height * vectors + vectors + 1) < registersIn(schedule);
+         ++height) {
+      double steps = std::max(height * vectors * parts, StepsInFlight) * parts;
+      double cycles = llvm::divideCeil(rows, height) *
+                      llvm::divideCeil(columns, vectors * schedule.width) *
+                      (steps + (height + vectors) * parts / 2.0) / 2;
+      if (cycles < best.cycles)
+        best = {height, vectors, cycles};
+    }
+  return best;
+}
+
+void stepLastThrough(Schedule &schedule, ArrayRef<unsigned> indices) {
+  llvm::erase_if(schedule.order,
+                 [&](unsigned index) { return llvm::is_contained(indices, index); });
+  llvm::append_range(schedule.order, indices);
+}
+
+// Each lane has a column. What a strip of them reads is copied to panels once, for all the rows.
+void tileAcross(SweepOp sweep, MapOp term, Schedule &schedule, unsigned rows, unsigned columns) {
+  int64_t height = domainOf(sweep)[rows].estimate(), width = domainOf(sweep)[columns].estimate();
+  schedule.across = columns;
+  schedule.width = lanesFor(term, schedule.vectorBytes);
+  Tile tile = chooseTile(term, schedule, height, width);
+  schedule.strip = tile.vectors * schedule.width;
+  schedule.together = tile.rows;
+  schedule.lineCycles = tile.cycles / height / width * tile.rows * domainOf(term)[0].estimate();
+  stepLastThrough(schedule, {columns, rows});
+
+  llvm::SmallBitVector inPanels = loadsOver(term, indicesOf(sweep)[columns]);
+  repeatOver(sweep, rows, tile.rows);
+  schedule.panels = separatePanels(sweep, inPanels);
+}
+
+// Lanes run along the sum, which needs no copy. The sums take half of the registers.
+void tileAlong(SweepOp sweep, MapOp term, Schedule &schedule, ArrayRef<unsigned> indices) {
+  int64_t sums = registersIn(schedule) / 2 / partCount(elementOf(term));
+  schedule.width = lanesFor(term, schedule.vectorBytes);
+  for (auto [index, times] : llvm::zip(indices, std::array{FewestRows, sums / FewestRows})) {
+    repeatOver(sweep, index, times);
+    schedule.together *= times;
+    stepLastThrough(schedule, index);
   }
   // Shared loads about halve the time of each sum.
   schedule.lineCycles *= schedule.together / 2;
+}
+
+} // namespace
+
+bool isProduct(SweepOp sweep) {
+  MapOp term = plainTermOf(sweep);
+  return term && llvm::any_of(llvm::seq<unsigned>(indicesOf(sweep).size()),
+                              [&](unsigned columns) { return rowsFor(sweep, term, columns); });
+}
+
+void shareProductLoads(SweepOp sweep, Schedule &schedule) {
+  MapOp term = plainTermOf(sweep);
+  SmallVector<unsigned> indices = term ? sharingIndices(sweep, term) : SmallVector<unsigned>();
+  if (indices.empty())
+    return;
+  auto isLong = [&](unsigned index) { return domainOf(sweep)[index].estimate() >= TurningSide; };
+  for (unsigned columns : indices)
+    if (std::optional<unsigned> rows = rowsFor(sweep, term, columns);
+        rows && isLong(*rows) && isLong(columns) && canRunAcross(sweep, indicesOf(sweep)[columns]))
+      return tileAcross(sweep, term, schedule, *rows, columns);
+  if (!schedule.across)
+    return tileAlong(sweep, term, schedule, indices);
+  if (std::optional<unsigned> rows = rowsFor(sweep, term, *schedule.across))
+    tileAcross(sweep, term, schedule, *rows, *schedule.across);
 }
 
 } // namespace sar

@@ -1,13 +1,16 @@
-// In a sum of plain products, as of two matrices, loads cost more than arithmetic. So several rows
-// of sums are kept in registers, and share each load.
+// In a sum of plain products, as of two matrices, loads cost more than arithmetic. So a tile of
+// sums is kept in registers, and they share each load.
 #pragma once
 
 #include "cpu/Schedule.h"
 
 namespace sar {
 
-// If `sweep` is such a sum, makes each of its lines stand for several, with their reductions next
-// to one another.
+// Whether `sweep` is such a sum, in which rows share some loads and columns the others.
+bool isProduct(SweepOp sweep);
+
+// If rows of `sweep` can share loads, makes each of its lines stand for several, with their
+// reductions next to one another.
 void shareProductLoads(SweepOp sweep, Schedule &schedule);
 
 } // namespace sar

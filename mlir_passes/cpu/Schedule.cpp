@@ -88,14 +88,12 @@ double costAlong(SweepOp sweep, int64_t width) {
   return total;
 }
 
-// Also for one line. Infinite where lanes cannot run across `lineIndex`.
+// Also for one line.
 double costAcross(SweepOp sweep, BlockArgument lineIndex, int64_t width) {
+  if (!canRunAcross(sweep, lineIndex))
+    return INFINITY;
   double total = 0;
   for (Operation &op : *sweep.getBody()) {
-    auto emit = dyn_cast<EmitOp>(op);
-    if (isa<SortOp, ArgsortOp>(op) || (emit && !emit.getUnique()) ||
-        llvm::is_contained(op.getOperands(), lineIndex))
-      return INFINITY;
     if (!isArrayOp(&op))
       continue;
     double cost = arithmeticCost(&op);
@@ -107,10 +105,32 @@ double costAcross(SweepOp sweep, BlockArgument lineIndex, int64_t width) {
   return total * vectorsFor(lines, width) / std::max<int64_t>(lines.estimate(), 1);
 }
 
+// Whether neighbouring lines on another index read the same memory or nearly, as the rows of a
+// backprojection do.
+bool sharesInputs(SweepOp sweep, Value across) {
+  return llvm::any_of(indicesOf(sweep), [&](Value other) {
+    return other != across && llvm::all_of(*sweep.getBody(), [&](Operation &op) {
+             return llvm::none_of(accessesOf(&op), [&](const Access &access) {
+               return !domainOf(&op).empty() && access.strideOver(across).value_or(0) &&
+                      access.strideOver(other).value_or(0);
+             });
+           });
+  });
+}
+
+// Whether lanes across `lineIndex` need whole lines in scratch.
+bool storesLines(SweepOp sweep, Value lineIndex) {
+  return llvm::any_of(*sweep.getBody(), [&](Operation &op) {
+    return (isa<MapOp>(op) && !domainOf(&op).empty() && !isReduced(&op)) ||
+           llvm::any_of(accessesOf(&op),
+                        [&](const Access &access) { return access.tileAxis(lineIndex); });
+  });
+}
+
 // Where lines share inputs, blocks step first through the index that changes the fewest of them.
 SmallVector<unsigned> blockOrder(SweepOp sweep, std::optional<unsigned> across) {
   auto order = llvm::to_vector(llvm::seq<unsigned>(indicesOf(sweep).size()));
-  if (!across || !indexSharingInputs(sweep, indicesOf(sweep)[*across]))
+  if (!across || !sharesInputs(sweep, indicesOf(sweep)[*across]))
     return order;
   auto inputsChanged = llvm::map_to_vector(order, [&](unsigned index) {
     int64_t count = 0;
@@ -133,7 +153,7 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
         elementBytes = std::max(elementBytes, bytesOf(elementOf(access.buffer)));
   bool stores = storesLines(sweep, lineIndex);
   Shape lines = domainOf(sweep);
-  int64_t strip = indexSharingInputs(sweep, lineIndex) ? SharedStrip : WidestStrip;
+  int64_t strip = sharesInputs(sweep, lineIndex) ? SharedStrip : WidestStrip;
   if (stores)
     strip = elementBytes ? StripBytes / std::max<int64_t>(elementBytes, 4) : narrowest;
   while (strip > (stores ? narrowest : NarrowestWideStrip) &&
@@ -166,7 +186,7 @@ bool isBoundByLatency(SweepOp sweep, Value lineIndex) {
     return hasDoubles ? WalkResult::interrupt() : WalkResult::advance();
   });
   return !walk.wasInterrupted() && !sweep.getOps<ReduceOp>().empty() &&
-         !storesLines(sweep, lineIndex) && indexSharingInputs(sweep, lineIndex);
+         !storesLines(sweep, lineIndex) && sharesInputs(sweep, lineIndex);
 }
 
 // So does a plain reduction of long lines, each step of which waits for the one before.
@@ -195,25 +215,11 @@ int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
 
 } // namespace
 
-std::optional<unsigned> indexSharingInputs(SweepOp sweep, Value across) {
-  for (BlockArgument other : indicesOf(sweep)) {
-    bool shares = llvm::all_of(*sweep.getBody(), [&](Operation &op) {
-      return llvm::none_of(accessesOf(&op), [&](const Access &access) {
-        return !domainOf(&op).empty() && access.strideOver(across).value_or(0) &&
-               access.strideOver(other).value_or(0);
-      });
-    });
-    if (other != across && shares)
-      return other.getArgNumber();
-  }
-  return std::nullopt;
-}
-
-bool storesLines(SweepOp sweep, Value lineIndex) {
-  return llvm::any_of(*sweep.getBody(), [&](Operation &op) {
-    return (isa<MapOp>(op) && !domainOf(&op).empty() && !isReduced(&op)) ||
-           llvm::any_of(accessesOf(&op),
-                        [&](const Access &access) { return access.tileAxis(lineIndex); });
+bool canRunAcross(SweepOp sweep, Value lineIndex) {
+  return llvm::none_of(*sweep.getBody(), [&](Operation &op) {
+    auto emit = dyn_cast<EmitOp>(op);
+    return isa<SortOp, ArgsortOp>(op) || (emit && !emit.getUnique()) ||
+           llvm::is_contained(op.getOperands(), lineIndex);
   });
 }
 

@@ -15,6 +15,9 @@ struct Schedule {
   SmallVector<unsigned> order; // of the line indices, from the one that blocks step through last
   int64_t together = 1;        // reductions that are next to one another and run as one
   double lineCycles;           // roughly
+  // Maps whose lines serve every block until an index other than the last in `order` changes. The
+  // reductions then take all the vectors of a strip at once.
+  SmallVector<Operation *> panels;
 
   // Whether each row of a strip is a few cache lines, which hardware does not prefetch.
   bool isNarrow() const { return across && strip <= 128; }
@@ -22,12 +25,7 @@ struct Schedule {
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);
 
-// Another index, on which neighbouring lines read the same memory or nearly, as the rows of a
-// matrix product or of a backprojection do.
-std::optional<unsigned> indexSharingInputs(SweepOp sweep, Value across);
-
-// Whether lanes across `lineIndex` need whole lines in scratch.
-bool storesLines(SweepOp sweep, Value lineIndex);
+bool canRunAcross(SweepOp sweep, Value lineIndex);
 
 // A read or write of a buffer by an op of a sweep.
 struct Access {

@@ -112,7 +112,7 @@ void threadLoop(scf::ForOp loop) {
   Value thread;
   shareOut(
       b, b.tripsOf(loop), cyclesOfRegions(loop), [&](Value number) { thread = number; },
-      [&](Value from, Value to) {
+      [&](Value from, Value to, Value) {
         Value part = callRuntime(b, "sar_part", pointerType(b.getContext()), {thread, from});
         b.create<func::CallOp>(iterations, concat({part, from, to}, captured.getArrayRef()));
         callFunction(b, "sar_join", {}, part);

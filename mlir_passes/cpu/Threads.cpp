@@ -19,7 +19,7 @@ bool isSlight(Value count, double cycles) {
 }
 
 void shareOut(Builder &b, Value count, double cycles, function_ref<void(Value)> prepare,
-              function_ref<void(Value, Value)> body) {
+              function_ref<void(Value, Value, Value)> body) {
   Value items = b.index(itemsInTask(cycles));
   // Both factors are capped, so that their product cannot overflow.
   Value work = b.mul(b.min(count, b.index(INT_MAX)), int64_t(std::clamp(cycles, 1.0, 0x1p30)));
@@ -32,14 +32,15 @@ void shareOut(Builder &b, Value count, double cycles, function_ref<void(Value)> 
       b.getI64Type(), callFunction(b, "omp_get_thread_num", b.getI32Type(), {}));
   prepare(thread);
   b.loopWhile(
-      {},
-      [&](ValueRange) {
+      b.index(-1),
+      [&](ValueRange last) {
         Value first = callRuntime(b, "sar_next_task", b.getI64Type(), thread);
-        return Values{b.less(b.index(-1), first), first};
+        return Values{b.less(b.index(-1), first), first, last[0]};
       },
-      [&](ValueRange first) {
-        body(first[0], b.min(b.add(first[0], items), count));
-        return Values();
+      [&](ValueRange task) {
+        Value end = b.min(b.add(task[0], items), count);
+        body(task[0], end, task[1]);
+        return Values{b.add(end, -1)};
       });
   b.create<omp::TerminatorOp>();
   b.setInsertionPointAfter(parallel);

@@ -6,9 +6,10 @@
 namespace sar {
 
 // Runs `body` on ranges that together cover [0, count), each item taking about `cycles`. Threads
-// take ranges after each has called `prepare` with its number. The kernel returns if one fails.
+// take ranges after each has called `prepare` with its number, and are told the last item that they
+// ran before, or -1. The kernel returns if one fails.
 void shareOut(Builder &b, Value count, double cycles, function_ref<void(Value thread)> prepare,
-              function_ref<void(Value from, Value to)> body);
+              function_ref<void(Value from, Value to, Value last)> body);
 // Whether that work is so little that it had better stay on this thread.
 bool isSlight(Value count, double cycles);
 

@@ -7,10 +7,22 @@ import sarjit
 from sarjit.backends.cpu.levels import host_levels
 
 
+def whole_numbers(shape, dtype):
+    """Small ones, whose sums are exact in any order."""
+    real, imag = np.random.default_rng(shape).integers(-9, 9, (2, *shape))
+    return (real + 1j * imag if dtype[0] == "c" else real).astype(dtype)
+
+
+def assert_exact(function, *arrays):
+    wanted = function(*map(np.copy, arrays))
+    for actual, expected in zip(sarjit.jit(function)(*arrays), wanted, strict=True):
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
 def products(a, b, c):
     total = c.copy()
     total += a @ b
-    return total, a @ a.T.conj(), a.T @ c, a @ b[:, 0], (a[:, :, None] + b).real.min(axis=1)
+    return total, a @ a.T.conj(), a.T @ c, a @ b[:, 0], (a[:, :99, None] + b[:99]).real.min(axis=1)
 
 
 @pytest.mark.parametrize("level", [level.name for level in host_levels()])
@@ -22,15 +34,33 @@ def products(a, b, c):
         ("f8", 4, 3, 33),
         ("c16", 13, 20, 18),
         ("i2", 6, 17, 65),
+        ("f4", 131, 4500, 53),
+        ("c8", 45, 130, 101),
     ],
 )
 def test_products_match_numpy(level, dtype, rows, terms, columns, monkeypatch):
     monkeypatch.setenv("SARJIT_ISA", level)
-    # Small whole numbers, whose sums are exact in any order.
-    rng, unit = np.random.default_rng(0), 1j if dtype[0] == "c" else 0
-    arrays = [
-        (rng.integers(-9, 9, shape) + unit * rng.integers(-9, 9, shape)).astype(dtype)
-        for shape in [(rows, terms), (terms, columns), (rows, columns)]
-    ]
-    for actual, expected in zip(sarjit.jit(products)(*arrays), products(*arrays), strict=True):
-        np.testing.assert_array_equal(actual, expected, strict=True)
+    shapes = (rows, terms), (terms, columns), (rows, columns)
+    assert_exact(products, *(whole_numbers(shape, dtype) for shape in shapes))
+
+
+def stacked(a, b):
+    kept = a[0][a[0, :, 0] > -8]
+    return a @ b, a @ b[0], np.einsum("sik,skj->ji", a, b), (kept @ b[1]).sum(axis=0)
+
+
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f4", "f8"), ("i1", "c8")])
+def test_stacks_mixed_types_and_sizes_from_data(dtypes):
+    assert_exact(stacked, *map(whole_numbers, [(5, 29, 40), (5, 40, 75)], dtypes))
+
+
+def after_long_sums(x, weights, total):
+    scale = weights[: len(x), 0] * 2
+    doubled = x * scale[:, None]
+    total[1:] += doubled.sum(axis=1)[1:] - doubled.max(axis=1)[1:] * scale[1:]
+    return doubled, x @ x.T / 4 + 1, total
+
+
+def test_work_that_follows_sums_of_segments():
+    shapes = (14, 9001), (20, 3), (14,)
+    assert_exact(after_long_sums, *(whole_numbers(shape, "f8") for shape in shapes))
