@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.bits import joined, split
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import Block, DType, Node, Tensor
 from sarjit.ast_frontend.host import HostValue
@@ -29,6 +30,7 @@ from sarjit.ast_frontend.scalars import (
     part,
     real_dtype,
     same,
+    select,
     supported,
 )
 from sarjit.ast_frontend.stage import call, stage
@@ -93,9 +95,11 @@ class Base(Cell):
     def __init__(self, version: Node, shape: Shape, strides: tuple[int, ...] | None = None) -> None:
         super().__init__(version)
         self.type: Tensor = version.type
+        self.dtype = self.type.dtype
         self.shape = shape
         self.strides = row_major(shape) if strides is None else strides
         self.is_input = False
+        self.has_repeats = False  # some input within it has elements that share a place
         # What a store outdates: bases that on some path are this memory, and lists that copied it.
         self.aliases: dict[Cell, tuple[HostValue, ...]] = {}
         # For those that are inputs, where it is known: whether this is the path taken.
@@ -110,6 +114,9 @@ class Base(Cell):
             raise self.value.error()
         version: Node = self.value
         return version
+
+    def load(self, place: Index) -> Number:
+        return load(self.version, place)
 
     def update(self, version: Node) -> None:
         journal = stage().journal
@@ -161,6 +168,60 @@ def _regroup(index: Index, old: Shape, new: Shape) -> Index:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Retyped:
+    """An array's bytes as another dtype. If the two differ in size, so do their last axes."""
+
+    array: "Array"
+    dtype: DType
+
+    @functools.cached_property
+    def shape(self) -> Shape:
+        old, new, shape = self.array.dtype.itemsize, self.dtype.itemsize, self.array.shape
+        if old == new:
+            return shape
+        return (*shape[:-1], shape[-1] * (old // new) if old > new else shape[-1] // (new // old))
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        strides = tuple(stride // self.dtype.itemsize for stride in self.array.byte_strides)
+        return strides if self.array.dtype.itemsize == self.dtype.itemsize else (*strides[:-1], 1)
+
+    @property
+    def has_exact_strides(self) -> bool:
+        """False for the caller's arrays that are swapped, or whose strides split an element."""
+        array, size = self.array, self.dtype.itemsize
+        strides = array.byte_strides
+        if array.dtype.itemsize != size:
+            strides = (*strides[:-1], int(strides[-1] < 0))
+        return array.has_exact_strides and not any(stride % size for stride in strides)
+
+    def load(self, place: Index) -> Number:
+        return reread(self.array.load, self.array.dtype, self.dtype, place)
+
+
+def reread(element: Element, old: DType, new: DType, index: Index) -> Number:
+    """The element at `index` when an array of `old`, given by `element`, is viewed as `new`."""
+    if old.itemsize == new.itemsize:
+        return joined([element(index)], new)
+    *outer, i = index
+    if old.itemsize < new.itemsize:
+        count = new.itemsize // old.itemsize
+        return joined([element((*outer, i * count + k)) for k in range(count)], new)
+    count = old.itemsize // new.itemsize
+    return one_of(split(element((*outer, i // count)), new), i % count)
+
+
+def one_of(numbers: Sequence[Number], k: Int) -> Number:
+    chosen = numbers[-1]
+    for place, each in enumerate(numbers[:-1]):
+        chosen = select(k == place, each, chosen)
+    return chosen
+
+
+Memory = Base | Retyped
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Walk:
     """One index of a source: `start`, plus each step times the view's index on its axis."""
 
@@ -185,22 +246,24 @@ def along(axis: int, start: Int = 0, step: Int = 1) -> Walk:
 
 @dataclasses.dataclass(eq=False)
 class Array(Staged):
-    source: Base | Reshaped
+    source: Memory | Reshaped
     shape: Shape
     walks: tuple[Walk, ...]  # one for each axis of the source
-    part: int | None = None  # 0 for the real parts of a complex base, 1 for the imaginary
+    part: int | None = None  # 0 for the real parts of complex memory, 1 for the imaginary
     readonly: bool | str = False  # a string names a view that only NumPy could store to
 
     def __post_init__(self) -> None:
         self.birth = now()
-        self.base: Base = self.source if isinstance(self.source, Base) else self.source.array.base
-        stored = self.base.type.dtype
+        source = self.source
+        self.memory: Memory = source.array.memory if isinstance(source, Reshaped) else source
+        self.base: Base = source if isinstance(source, Base) else source.array.base
+        stored = self.memory.dtype
         self.dtype: DType = stored if self.part is None else real_dtype(stored)
         # A set-up array has an expression on the host, for as long as the base holds this version.
         self.setup: tuple[HostValue, Node] | None = None
 
     @staticmethod
-    def whole(source: Base | Reshaped) -> "Array":
+    def whole(source: Memory | Reshaped) -> "Array":
         part = source.array.part if isinstance(source, Reshaped) else None
         return Array(source, source.shape, tuple(map(along, range(len(source.shape)))), part)
 
@@ -229,7 +292,7 @@ class Array(Staged):
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In elements of the base, as NumPy would have them. Nominal where sizes are dynamic."""
+        """In elements of its memory, as NumPy would have them. Nominal where sizes are dynamic."""
         strides = [0] * self.ndim
         for walk, stride in zip(self.walks, self.source.strides, strict=True):
             for axis, step in walk.steps:
@@ -237,10 +300,15 @@ class Array(Staged):
         return tuple(strides)
 
     @property
+    def byte_strides(self) -> tuple[int, ...]:
+        return tuple(stride * self.memory.dtype.itemsize for stride in self.strides)
+
+    @property
     def has_exact_strides(self) -> bool:
         steps = [step for walk in self.walks for _, step in walk.steps]
-        inner = isinstance(self.source, Base) or self.source.array.has_exact_strides
-        return inner and is_static([*steps, *self.source.shape])
+        inner = self.source.array if isinstance(self.source, Reshaped) else self.source
+        is_exact = isinstance(inner, Base) or inner.has_exact_strides
+        return is_exact and is_static([*steps, *self.source.shape[1:]])
 
     @property
     def permutation(self) -> tuple[int, ...] | None:
@@ -264,6 +332,11 @@ class Array(Staged):
         walks = [along(list(axes).index(axis)) for axis in range(self.ndim)]
         return self.view([self.shape[axis] for axis in axes], walks)
 
+    def retyped(self, dtype: DType) -> "Array":
+        view = Array.whole(Retyped(self, dtype))
+        view.readonly = self.readonly
+        return view
+
     def row(self, k: Int) -> Any:
         """The element or the view at position `k` of the first axis, which must be in range."""
         if self.ndim == 1:
@@ -271,15 +344,15 @@ class Array(Staged):
         return self.view(self.shape[1:], [Walk(k), *map(along, range(self.ndim - 1))])
 
     def locate(self, index: Index) -> Index:
-        """The place in the base of the element at `index`."""
+        """The place in its memory of the element at `index`."""
         place = tuple(walk.at(index) for walk in self.walks)
-        if isinstance(self.source, Base):
-            return place
-        return self.source.array.locate(self.source.inward(place))
+        if isinstance(self.source, Reshaped):
+            return self.source.array.locate(self.source.inward(place))
+        return place
 
     def load(self, index: Sequence[Int]) -> Number:
         """The element at `index`, which must be in range: it is neither wrapped nor checked."""
-        value = load(self.base.version, self.locate(tuple(index)))
+        value = self.memory.load(self.locate(tuple(index)))
         return value if self.part is None else part(value, self.part)
 
     def tensor(self, order: Sequence[int] | None = None) -> Node:
@@ -340,6 +413,16 @@ def order_of_strides(shape: Shape, layouts: Sequence[Sequence[int]]) -> tuple[in
                 place = position + 1
         order.insert(place, axis)
     return tuple(order)
+
+
+def may_repeat(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """False if no two indices can lead to one place."""
+    reach = 0
+    for stride, size in sorted(zip(map(abs, strides), shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return 0 not in shape
+        reach += stride * (size - 1)
+    return False
 
 
 def tensor_type(dtype: DType, shape: Sequence[Int]) -> Tensor:

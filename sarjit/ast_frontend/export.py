@@ -15,6 +15,7 @@ from sarjit.ast_frontend.objects import (
     HostObject,
     ListValue,
     Maybe,
+    NamedIterator,
     Reading,
     Record,
     Series,
@@ -55,6 +56,8 @@ class Exporter:
             return literal(value)
         if isinstance(value, tuple):
             return "(" + "".join(f"{self.text(item)}, " for item in value) + ")"
+        if isinstance(value, NamedIterator):
+            return self.text(value.opened(uses_up=False))
         if isinstance(value, ListValue | Series):
             contents = value.contents if isinstance(value, ListValue) else tuple(items(value))
             if isinstance(contents, Rows):

@@ -1,13 +1,14 @@
 """Turns what the host program reads into values of the kernel, each behind a guard."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from sarjit.ast_frontend.adoption import adopted
-from sarjit.ast_frontend.arrays import Array, Base, Walk, along, order_of_strides
+from sarjit.ast_frontend.arrays import Array, Base, Walk, along, may_repeat, order_of_strides
+from sarjit.ast_frontend.bits import unsigned
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import DType, Node, Tensor
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
@@ -22,6 +23,7 @@ from sarjit.ast_frontend.scalars import (
     is_number,
     is_weak,
     make_complex,
+    real_dtype,
     supported,
 )
 from sarjit.ast_frontend.stage import Parameter, stage
@@ -117,14 +119,22 @@ def _array(host: HostValue, example: Any) -> Array:
         )
     dtype = supported(example.dtype)
     _guard_layout(host, example)
-    group = next((g for g in current.lessons.overlaps if host.key in [m.key for m in g]), None)
-    is_copy = not (example.flags.aligned and example.dtype.isnative)
-    is_copy |= any(stride % dtype.itemsize for stride in example.strides)
-    if group:
-        buffer, array = _overlapping(host, group, is_copy)
+    group = next((g for g in current.lessons.overlaps if host.key in [m.key for m in g]), [])
+    members = map(current.host.example, group)
+    layouts = {(each.ctypes.data, each.shape, each.strides, each.dtype) for each in members}
+    repeats = may_repeat(example.shape, example.strides)
+    if len(layouts) > 1 or (group and repeats):
+        is_copy, (buffer, array) = False, _overlapping(host, group)
+        array.base.has_repeats |= repeats
     else:
-        buffer = HostValue("native({})", host) if is_copy else host
-        array = _laid_out(buffer, dtype)
+        first = group[0] if group else host
+        is_copy = not (example.flags.aligned and example.dtype.isnative)
+        is_copy |= any(stride % dtype.itemsize for stride in example.strides)
+        buffer = HostValue("native({})", first) if is_copy else first
+        if host.key != first.key:
+            current.host.require("{}.ctypes.data == {}.ctypes.data", host, first)
+        twin = _sharing(buffer) if group else None
+        array = _laid_out(buffer, dtype) if twin is None else dataclasses.replace(twin)
     array.readonly = not example.flags.writeable
     array.birth = 0
     if array.readonly:
@@ -160,26 +170,44 @@ def _laid_out(buffer: HostValue, dtype: DType) -> Array:
     return Array(_base(buffer, dtype, stored.shape, steps), example.shape, tuple(map(along, order)))
 
 
-def _overlapping(host: HostValue, group: list[HostValue], is_copy: bool) -> tuple[HostValue, Array]:
+def _sharing(buffer: HostValue) -> Array | None:
+    return next((each.array for each in stage().inputs if each.buffer.key == buffer.key), None)
+
+
+def _overlapping(host: HostValue, group: list[HostValue]) -> tuple[HostValue, Array]:
     """One of several arrays that share memory, as a view of a base that spans them all."""
-    current = stage()
-    example, members = current.host.example(host), [current.host.example(m) for m in group]
-    dtype = supported(example.dtype)
-    low, high = (f(byte_bounds(member)[k] for member in members) for k, f in enumerate((min, max)))
-    offset, misaligned = divmod(example.ctypes.data - low, dtype.itemsize)
-    if is_copy or misaligned or any(member.dtype != example.dtype for member in members):
-        raise CompileError(
-            "an array that the kernel stores to overlaps an input of another dtype or alignment",
-            "Pass a copy of one of them.",
-        )
-    alike = len({(member.ctypes.data, member.shape, member.strides) for member in members}) == 1
-    span = HostValue("span(" + "{}, " * len(group) + ")", *group)
-    buffer = group[0] if alike else span
-    size = (high - low) // dtype.itemsize
-    current.host.require(f"len({{1}}) == {size} and distance({{0}}, {{1}}) == {offset}", host, span)
-    shared = next((i.array for i in current.inputs if i.buffer.key == buffer.key), None)
-    if alike:
-        return buffer, _laid_out(buffer, dtype) if shared is None else dataclasses.replace(shared)
-    base = _base(buffer, dtype, (size,)) if shared is None else shared.base
-    steps = tuple(enumerate(stride // dtype.itemsize for stride in example.strides))
-    return buffer, Array(base, example.shape, (Walk(offset, steps),))
+    program = stage().host
+    example, unit = program.example(host), _unit([program.example(member) for member in group])
+    span = HostValue(f"span({unit.str!r}" + ", {}" * len(group) + ")", *group)
+    size = len(whole := program.example(span))
+    start = example.ctypes.data - whole.ctypes.data
+    layout = f"len({{1}}) == {size} and {{0}}.ctypes.data - {{1}}.ctypes.data == {start}"
+    program.require(f"{layout} and {{1}}.flags.aligned", host, span)
+    base = _base(span, unit, (size,)) if (shared := _sharing(span)) is None else shared.base
+    dtype, shape = supported(example.dtype), example.shape
+    offset, *steps = (each // unit.itemsize for each in (start, *example.strides))
+    if dtype == unit:
+        return span, Array(base, shape, (Walk(offset, tuple(enumerate(steps))),))
+    # Two more axes go over the parts of a complex number, and over the units of each part.
+    real = real_dtype(dtype) if unit.itemsize < dtype.itemsize else dtype
+    count = real.itemsize // unit.itemsize
+    first, step = (offset, 1) if example.dtype.isnative else (offset + count - 1, -1)
+    walk = Walk(first, tuple(enumerate([*steps, count, step])))
+    units = Array(base, (*shape, dtype.itemsize // real.itemsize, count), (walk,))
+    return span, _packed(_packed(units, real), dtype)
+
+
+def _packed(pieces: Array, dtype: DType) -> Array:
+    """The pieces along the last axis as one number."""
+    whole = pieces if pieces.dtype == dtype else pieces.retyped(dtype)
+    return whole.view(whole.shape[:-1], [*map(along, range(whole.ndim - 1)), Walk()])
+
+
+def _unit(arrays: list[Any]) -> DType:
+    """The widest dtype of which the elements of all these arrays are made."""
+    places = [(a.ctypes.data - arrays[0].ctypes.data, *a.strides) for a in arrays]
+    sizes = [a.itemsize if a.dtype.isnative and a.flags.aligned else 1 for a in arrays]
+    size = math.gcd(*sizes, *(each for place in places for each in place))
+    dtypes = [supported(array.dtype) for array in arrays]
+    fitting = (dtype for dtype in [*dtypes, *map(real_dtype, dtypes)] if dtype.itemsize == size)
+    return next((dtype for dtype in fitting if dtype.kind != "b"), None) or unsigned(size)

@@ -35,6 +35,7 @@ from sarjit.ast_frontend.objects import (
 from sarjit.ast_frontend.rows import Rows, require_one_form
 from sarjit.ast_frontend.scalars import (
     BOOL,
+    INT64,
     Scalar,
     assume,
     bounds,
@@ -140,7 +141,7 @@ class ScalarSlot(Slot):
         is_setup = condition is not None and condition.host is not None
         self.condition = condition
         self.seen: list[tuple[Any, Any]] = []  # each path's value and its bounds
-        if join.blends:
+        if join.blends(present):
             self.weak = not issubclass(blends.common_type(present), np.generic)
             return
         compared = (value for value in present if is_setup or not is_weak(value))
@@ -152,6 +153,7 @@ class ScalarSlot(Slot):
                 raise self.doubt
         if self.type.kind in "iu":
             for value in filter(is_weak, present):
+                stage().narrows_int |= self.type != INT64
                 trusted = isinstance(value, Scalar) and self.type.itemsize >= 4
                 if not trusted and not within(value, *full_range(self.type)):
                     raise _conflict(name, str(self.type), "an int that it may not hold")
@@ -283,8 +285,7 @@ class Join:
         self.start = start
         self.strict = strict
         self.condition = condition
-        by_data = condition is None or condition.host is None
-        self.blends = by_data and stage().keeps_types and not stage().in_element
+        self._by_data = (condition is None or condition.host is None) and not stage().in_element
         self.slots: list[Slot] = []
         self._first_path = 0
         self._paths = list(paths)
@@ -304,6 +305,12 @@ class Join:
     @property
     def types(self) -> list[Any]:
         return [slot.type for slot in self.slots]
+
+    def blends(self, numbers: Sequence[Any]) -> bool:
+        """Whether these keep their own types."""
+        if not (self._by_data and stage().keeps_types):
+            return False
+        return np.result_type(*map(sample, numbers)).kind in stage().blended_kinds
 
     def current(self) -> Changes:
         return {cell: cell.value for cell in self._builders}
@@ -401,7 +408,7 @@ class Join:
 
     def _merge_numbers(self, values: Sequence[Any], name: str) -> Builder:
         common = self._carry(ScalarSlot(values, name, self))
-        if not self.blends:
+        if not self.blends(_present(values)):
             if stage().keeps_types and any(getattr(value, "others", ()) for value in values):
                 raise _conflict(name, "of several types", "a different number")
             return common
@@ -426,11 +433,10 @@ class Join:
         """Whether these are to become an `Either`, since they have no type in common."""
         if any(isinstance(value, Either) for value in values):
             return True
-        by_data = self.condition is None or self.condition.host is None
-        if not by_data or name not in stage().lessons.mixed or stage().in_element:
+        if not self._by_data or name not in stage().lessons.mixed:
             return False
         if all(map(is_number, values)):
-            if self.blends:
+            if self.blends(values):
                 return False
             values = [value for value in values if not is_weak(value)]
         return len(set(map(_form, values))) > 1

@@ -301,6 +301,7 @@ class Frame(Handlers):
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
         result = ListValue(())
+        result.is_iterator = isinstance(node, ast.GeneratorExp)
         self._comprehend(
             node.generators, lambda: call("builtins.list.append", result, self.visit(node.elt))
         )

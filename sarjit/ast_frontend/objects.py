@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any, Self
 
 from sarjit.ast_frontend.arrays import Stale
-from sarjit.ast_frontend.errors import NotStatic
+from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.graph import Op
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.scalars import Int, Number, bounds, check
@@ -44,6 +44,7 @@ class ListValue(Container):
     """Its contents are a tuple, or `Rows` once a loop has filled it."""
 
     python_type: type = list
+    is_iterator = False  # it stands for a generator
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -190,11 +191,28 @@ class Method(Extension):
 class Series(Extension):
     """What a loop walks over. `item` takes a position in range, perhaps a run-time one."""
 
+    is_iterator = False  # as a `zip` is, and a `range` is not
+
     def __init__(self, count: Int, item: Callable[[Int], Any], *, rolled: bool = True) -> None:
         super().__init__()
         self.count = count
         self.item = item
         self.rolled = rolled  # whether it suits a run-time loop, as a range does and a tuple not
+
+
+class NamedIterator(Extension):
+    """An iterator in a variable. A second walk would find it empty, or partly used."""
+
+    def __init__(self, source: ListValue | Series) -> None:
+        super().__init__()
+        self._source = source
+        self._is_used = Cell(False)
+
+    def opened(self, *, uses_up: bool = True) -> ListValue | Series:
+        if self._is_used.value is not False:
+            raise CompileError("this iterator may have been used up already", "Make a list of it.")
+        stage().journal.set(self._is_used, uses_up)
+        return self._source
 
 
 def is_written(function: Any) -> bool:
@@ -222,6 +240,7 @@ def describe(value: Any) -> str:
         "Deferred": "a string",
         "Timing": "a time from a clock",
         "Series": "an iterator",
+        "NamedIterator": "an iterator",
         "NoneType": "None",
     }
     return names.get(type(value).__name__, _with_article(type(value)))

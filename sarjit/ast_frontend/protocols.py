@@ -16,6 +16,7 @@ from sarjit.ast_frontend.objects import (
     HostObject,
     ListValue,
     Maybe,
+    NamedIterator,
     Record,
     Series,
     Timing,
@@ -90,6 +91,8 @@ def plain(value: Any) -> Any:
         return type(value)(map(plain, value))
     if isinstance(value, slice):
         return slice(*plain((value.start, value.stop, value.step)))
+    if isinstance(value, NamedIterator):
+        return plain(value.opened())
     if isinstance(value, Timing):
         raise timing_refused()
     if isinstance(value, Deferred) and (host := host_of(value)):
@@ -168,6 +171,8 @@ def _keys(mapping: HostObject) -> tuple[Any, ...]:
 
 def iterate(value: Any) -> Series:
     value = definite(value)
+    if isinstance(value, NamedIterator):
+        value = value.opened()
     if isinstance(value, Series):
         return value
     if isinstance(value, range):

@@ -28,9 +28,7 @@ class Lessons:
 
     pinned: set[int] = dataclasses.field(default_factory=set)  # keys of values to specialise on
     overlaps: list[list[HostValue]] = dataclasses.field(default_factory=list)
-    changed: dict[int, Any] = dataclasses.field(
-        default_factory=dict
-    )  # the caller's objects, by key
+    changed: dict[int, Any] = dataclasses.field(default_factory=dict)  # the caller's objects
     mixed: set[str] = dataclasses.field(default_factory=set)  # variables whose type data decides
     unlike_items: bool = False  # data indexes a list whose numbers differ in type
     unrolls_ragged: bool = False  # the items of some list need static lengths
@@ -90,6 +88,8 @@ class Stage:
         # For the condition of each check against overflow: the operator, and its operands.
         self.overflows: dict[Node, tuple[str, Node, Node]] = {}
         self.keeps_types = False  # numbers of unlike types join as blends
+        self.blended_kinds = "biufc"  # those of the common type, for which they do
+        self.narrows_int = False  # some Python int has taken a type that wraps sooner
         self.types_show = False  # some call has been compiled for each case of a blend
         self.in_element = False  # within the region of a map or a scatter
 

@@ -11,6 +11,7 @@ import numpy as np
 
 import sarjit.lowering.families  # noqa: F401 (fills the table of declarations)
 from sarjit.ast_frontend.adoption import with_changes
+from sarjit.ast_frontend.arrays import may_repeat
 from sarjit.ast_frontend.calls import dispatch, interpret
 from sarjit.ast_frontend.errors import CompileError, Conflict, FaultyProgram, NotStatic
 from sarjit.ast_frontend.expressions import located
@@ -33,14 +34,28 @@ FRAMES_PER_LEVEL = 12
 def build_program(
     function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Program:
+    program, stage = _learn_and_build(function, arguments, keywords, keeps_ints=False)
+    # A Python int that may be an int16 need not wrap as one. Telling which it is keeps a loop from
+    # becoming a sum, so floats, which would only round differently, take their common type.
+    if stage.narrows_int:
+        with contextlib.suppress(CompileError):
+            exact, stage = _learn_and_build(function, arguments, keywords, keeps_ints=True)
+            return exact if stage.types_show else program
+    return program
+
+
+def _learn_and_build(
+    function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], keeps_ints: bool
+) -> tuple[Program, Stage]:
     lessons, first_error = Lessons(), None
     while True:
         stage = Stage(DECLARATIONS, HostProgram(vars(host_support)), lessons, dispatch)
+        stage.keeps_types, stage.blended_kinds = keeps_ints, "iu"
         token = CURRENT.set(stage)
         try:
             # Folding constants must be as quiet as the kernel is.
             with np.errstate(all="ignore"), _room_to_recurse():
-                return _attempt(stage, function, arguments, keywords)
+                return _attempt(stage, function, arguments, keywords), stage
         except Restart:
             continue
         except (TooLarge, CompileError) as stopped:
@@ -129,9 +144,12 @@ def _guard_stores(stage: Stage, mutated: list[Input]) -> None:
     for target in mutated:
         if not target.array.readonly:
             program.require("{}.flags.writeable", target.host)
+        example = program.example(target.host)
+        if may_repeat(example.shape, example.strides) and not target.array.base.has_repeats:
+            _learn_overlap(stage.lessons, [target.host])
         for other in stage.inputs:
             if other.array.base is not target.array.base and other.buffer.key in passed:
-                if np.may_share_memory(program.example(target.host), program.example(other.host)):
+                if np.may_share_memory(example, program.example(other.host)):
                     _learn_overlap(stage.lessons, [target.host, other.host])
                 pair = sorted((target.host, other.host), key=program.name)
                 program.require("not may_share_memory({}, {})", *pair)

@@ -69,21 +69,19 @@ def native(array: Array) -> Array:
 
 
 def view(owner: Array, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Array:
-    """A view that starts `offset` elements after the first of `owner`. Strides are in elements."""
-    first = as_strided(owner, (2,), (offset * owner.itemsize,))[1:]
-    return as_strided(first, shape, [stride * owner.itemsize for stride in strides])
+    """A view that starts `offset` bytes after the first element of `owner`."""
+    try:
+        return ndarray(shape, owner.dtype, owner, offset, strides)
+    except (TypeError, ValueError):  # that is quicker, but stays within a contiguous owner
+        return as_strided(as_strided(owner, (2,), (offset,))[1:], shape, strides)
 
 
-def span(*arrays: Array) -> Array:
+def span(dtype: str, *arrays: Array) -> Array:
     """All the memory between the ends of overlapping arrays."""
     lows, highs = zip(*map(byte_bounds, arrays), strict=True)
-    first = arrays[0]
-    offset = (min(lows) - first.ctypes.data) // first.itemsize
-    return view(first, offset, [(max(highs) - min(lows)) // first.itemsize], [1])
-
-
-def distance(array: Array, origin: Array) -> float:
-    return float((array.ctypes.data - origin.ctypes.data) / array.itemsize)
+    owner = max(arrays, key=lambda array: array.flags.writeable)
+    first = as_strided(owner, (1,), (0,)).view(np.uint8)
+    return view(first, min(lows) - owner.ctypes.data, [max(highs) - min(lows)], [1]).view(dtype)
 
 
 def can_hold(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Array) -> bool:

@@ -1,14 +1,17 @@
 """How a function's result leaves the kernel, and is put together again on the host."""
 
 import collections
+import dataclasses
 import math
 from typing import Any
 
 from sarjit.ast_frontend.adoption import host_of_adopted
-from sarjit.ast_frontend.arrays import Array, Base, generate, is_static
+from sarjit.ast_frontend.arrays import Array, Base, Retyped, generate, is_static
+from sarjit.ast_frontend.blends import blend, is_lossless, others_of
 from sarjit.ast_frontend.export import Exporter, Slots
 from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.host import HostValue, literal
+from sarjit.ast_frontend.objects import Either
 from sarjit.ast_frontend.scalars import Scalar, same
 from sarjit.ast_frontend.stage import stage
 
@@ -54,6 +57,9 @@ class Results(_Final):
         self.expression = self.text(value)
 
     def scalar(self, value: Scalar) -> str:
+        if others := others_of(value):
+            stage().types_show |= not is_lossless(value)
+            return self.text(Either((*others, (True, blend(value, ())))))
         name = self._buffer(generate((), value.dtype, lambda _: value).base)
         return f"{name}.item()" if value.weak else f"{name}[()]"
 
@@ -74,10 +80,18 @@ class Results(_Final):
         axes = tuple(order.index(axis) for axis in range(value.ndim))
         name = self._buffer(value.base)
         if axes != tuple(range(value.ndim)):
-            return f"{name}.transpose{axes}"
+            name = f"{name}.transpose{axes}"
+        for other, flag in value.base.inputs.items():
+            # On some paths this is an input, which the kernel has kept up to date.
+            name = f"({self._as_input(other, value)} if {self.text(flag)} else {name})"
         if (dtype := value.base.dtype_if_empty) is not None:
             return f"({name} if len({name}) else empty(0, {literal(dtype)}))"
         return name
+
+    def _as_input(self, base: Base, value: Array) -> str:
+        arrays = (each.array for each in stage().inputs if each.array.base is base)
+        itself = next((a for a in arrays if a.permutation == value.permutation), None)
+        return self.array(dataclasses.replace(value, source=base) if itself is None else itself)
 
     def _buffer(self, base: Base) -> str:
         if base not in self._names:
@@ -91,9 +105,14 @@ class Results(_Final):
         return self._names[base]
 
     def _view(self, owner: str, array: Array) -> str:
+        """`owner` starts at the first element of the base."""
+        memory = array.memory
+        if isinstance(memory, Retyped):
+            owner = f"{self._view(owner, memory.array)}.view({literal(memory.dtype)})"
         place = array.locate((0,) * array.ndim) if not same(array.size, 0) else ()
-        offset = sum(i * stride for i, stride in zip(place, array.base.strides, strict=False))
-        text = f"view({owner}, {self.text(offset)}, {self.text(array.shape)}, {array.strides})"
+        offset = sum(i * stride for i, stride in zip(place, memory.strides, strict=False))
+        layout = self.text((offset * memory.dtype.itemsize, array.shape, array.byte_strides))
+        text = f"view({owner}, *{layout})"
         return text if array.part is None else f"{text}.{('real', 'imag')[array.part]}"
 
     def allocations(self, inputs: list[str]) -> list[str]:

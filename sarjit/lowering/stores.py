@@ -3,14 +3,17 @@
 import math
 from typing import Any
 
-from sarjit.ast_frontend.arrays import Reshaped
+from sarjit.ast_frontend.arrays import Reshaped, Retyped, one_of, reread, unravel
+from sarjit.ast_frontend.bits import joined, split
+from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.scalars import full_range
 from sarjit.lowering.api import (
+    INT64,
     Array,
-    CompileError,
     Element,
     Index,
+    Int,
     Number,
     Scalar,
     Shape,
@@ -28,6 +31,7 @@ from sarjit.lowering.api import (
     make_complex,
     same,
     scatter,
+    select,
     stage,
     storage_order,
 )
@@ -90,6 +94,9 @@ def store(target: Array, element: Element) -> None:
     elif isinstance(source, Reshaped):
         overlay = _overlay(target, element)
         store(source.array, lambda index: overlay(source.outward(index)))
+    elif isinstance(source, Retyped):
+        overlay, dtype = _overlay(target, element), source.array.dtype
+        store(source.array, lambda index: reread(overlay, source.dtype, dtype, index))
     else:
         base.update(generate(base.shape, base.type.dtype, _overlay(target, element)).base.version)
 
@@ -102,7 +109,56 @@ def store_at(target: Array, shape: Shape, write: Any, unique: bool, order: Any =
         value, place = write(index)
         return _whole_element(target, place, value), target.locate(place)
 
-    target.base.update(scatter(target.base.version, shape, located, unique=unique, order=order))
+    memory, unique = target.memory, unique and not target.base.has_repeats
+    if not isinstance(memory, Retyped):
+        memory.update(scatter(memory.version, shape, located, unique=unique, order=order))
+    elif memory.dtype.itemsize < memory.array.dtype.itemsize:
+        _store_pieces(memory, shape, located)
+    else:
+        _store_across(memory, shape, located, unique)
+
+
+def _store_across(memory: Retyped, shape: Shape, write: Any, unique: bool) -> None:
+    """Each value covers one element of the array beneath, or several."""
+    array = memory.array
+    count = memory.dtype.itemsize // array.dtype.itemsize
+
+    def piece(written: tuple[Number, Index], k: Int) -> tuple[Number, Index]:
+        value, place = written
+        inner = (*place[:-1], place[-1] * count + k) if count > 1 else place
+        return one_of(split(value, array.dtype), k), inner
+
+    if count == 1:
+        store_at(array, shape, lambda i: piece(write(i), 0), unique)
+    elif shape:
+        store_at(array, (*shape, count), lambda i: piece(write(i[:-1]), i[-1]), unique)
+    else:
+        written = write(())
+        for k in range(count):
+            store_at(array, (), lambda _, k=k: piece(written, k), True)
+
+
+def _store_pieces(memory: Retyped, shape: Shape, write: Any) -> None:
+    """Several values may share an element of the array beneath, so they are stored in turn."""
+    array = memory.array
+    count = array.dtype.itemsize // memory.dtype.itemsize
+
+    def put(value: Number, place: Index) -> None:
+        inner, k = (*place[:-1], place[-1] // count), place[-1] % count
+        old = split(array.load(inner), memory.dtype)
+        new = joined([select(k == j, value, each) for j, each in enumerate(old)], array.dtype)
+        store_at(array, (), lambda _: (new, inner), True)
+
+    if not shape:
+        return put(*write(()))
+    values = generate(shape, memory.dtype, lambda i: write(i)[0])
+    places = generate((*shape, array.ndim), INT64, lambda i: one_of(write(i[:-1])[1], i[-1]))
+
+    def put_next(k: Int) -> None:
+        index = unravel(k, shape)
+        put(values.load(index), tuple(places.load((*index, axis)) for axis in range(array.ndim)))
+
+    loop(values.size, put_next)
 
 
 def _require_writable(target: Array) -> None:
@@ -110,16 +166,13 @@ def _require_writable(target: Array) -> None:
         raise NotStatic(f"a kernel cannot store to {target.readonly}", "Store to a copy of it.")
     if target.readonly:
         raise ValueError("assignment destination is read-only")
-    repeats = zip(target.base.strides, target.base.shape, strict=True)
-    if any(stride == 0 and size > 1 for stride, size in repeats):
-        raise CompileError("an array with a stride of 0 cannot be stored to", "Pass a copy of it.")
 
 
 def _whole_element(target: Array, index: Index, value: Number) -> Number:
     value = cast(value, target.dtype)
     if target.part is None:
         return value
-    old = Array.whole(target.base).load(target.locate(index))
+    old = target.memory.load(target.locate(index))
     return make_complex(old.real, value) if target.part else make_complex(value, old.imag)
 
 

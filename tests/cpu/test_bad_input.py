@@ -71,6 +71,10 @@ def test_a_size_that_cannot_be_had(function, by_data):
             kernel(np.full(4, size) if by_data else (size,) * 4)
 
 
+def test_the_greatest_unsigned_index_does_not_count_from_the_end():
+    raises_alike(lambda x, k: x[k[0]], X, np.array([2**64 - 1], np.uint64))
+
+
 def test_a_result_too_large_for_memory():
     line = np.broadcast_to(1.0, 2**23)
     raises_alike(lambda x: x[:, None] * x, line)

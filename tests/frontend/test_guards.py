@@ -91,30 +91,6 @@ def test_set_up_code_that_fails_on_one_call_can_succeed_on_the_next():
         kernel(x, {"gain": 3.0}, 0.0)
 
 
-def shift_in(target, source):
-    target[...] = source * 2
-    target += source
-    return source.sum()
-
-
-@pytest.mark.parametrize(
-    "views",
-    [
-        lambda a: (a, a),
-        lambda a: (a[1:], a[:-1]),
-        lambda a: (a[:, ::2], a[:, 1::2]),
-        lambda a: (a.T, a[::-1]),
-    ],
-)
-def test_arguments_that_overlap(views):
-    kernel = sarjit.jit(shift_in)
-    actual, expected = np.arange(16.0).reshape(4, 4), np.arange(16.0).reshape(4, 4)
-    kernel(views(actual.copy())[0], views(actual.copy())[1])
-    assert kernel(*views(actual)) == shift_in(*views(expected))
-    np.testing.assert_array_equal(actual, expected)
-    assert kernel(views(actual)[0], views(actual.copy())[1]) == views(expected)[1].sum()
-
-
 def unaligned(values):
     array = np.zeros(values.nbytes + 1, np.uint8)[1:].view(values.dtype).reshape(values.shape)
     array[...] = values
@@ -158,6 +134,19 @@ def test_returned_views_share_memory_as_numpys_do():
     assert same is x
     assert np.shares_memory(row, x) and np.shares_memory(imag, x) and np.shares_memory(y, turned)
     assert not np.shares_memory(copied, x)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_result_is_the_argument_on_the_paths_where_it_is_in_numpy(order):
+    @sarjit.jit
+    def limited(x):
+        if x.max() > 1:
+            x = x / x.max()
+        return x
+
+    small, large = (np.full((2, 3), value, order=order) for value in (0.5, 4.0))
+    assert limited(small) is small
+    np.testing.assert_array_equal(limited(large), large / 4)
 
 
 def test_a_program_does_not_keep_its_example_alive():

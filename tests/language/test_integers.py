@@ -83,6 +83,24 @@ def test_large_integers_that_fit_are_right():
     assert sarjit.jit(steps)(np.ones(40), 2**50) == 1600 * 2**50
 
 
+def one_below_the_peak(x, floor):
+    peak = 0
+    for value in x:
+        if value > floor:
+            peak = value
+    return float(peak - 1)
+
+
+def either(x, large):
+    return x[0] if x[1] > 1 else large
+
+
+@pytest.mark.parametrize("fill", [1, 9])
+def test_an_integer_does_not_take_the_range_of_a_narrower_one_on_another_path(fill):
+    agrees(one_below_the_peak, np.full(40, fill, np.uint8), 5)
+    agrees(either, np.full(2, fill, np.int32), 2**40)
+
+
 def walks(limits):
     total = 0
     for k in range(limits[0], limits[1], limits[2]):

@@ -6,6 +6,7 @@ import types
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import scipy.signal
 import scipy.special
 from numpy import pi
@@ -114,6 +115,20 @@ def test_lists_dicts_and_builtins():
         )
 
     agrees(containers, random(3), 1, [0.5 * k for k in range(100)])
+
+
+def test_an_iterator_in_a_variable_can_be_walked_once():
+    def walk(x, rounds):
+        pairs, positive = zip(x, -x, strict=True), (v for v in x if v > 0)
+        first, total = next(positive), 0.0
+        for _ in range(rounds[0]):
+            for a, b in pairs:
+                total += a * b
+        return first, total, sum(positive)
+
+    with pytest.raises(sarjit.CompileError, match="used up"):
+        sarjit.jit(walk)(random(20), np.array([2]))
+    agrees(lambda x: walk(x, [1]), random(20))
 
 
 def test_import_spellings():

@@ -138,7 +138,8 @@ def is_contiguous(a: Array, order: tuple[int, ...]) -> bool:
     expected = 1
     for axis in reversed(order):
         if isinstance(a.shape[axis], Scalar):
-            return a.permutation == order
+            is_whole_lines = axis == order[0] and a.has_exact_strides and a.part is None
+            return a.permutation == order or (is_whole_lines and a.strides[axis] == expected)
         if a.shape[axis] != 1 and a.strides[axis] != expected:
             return False
         expected *= a.shape[axis]

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sarjit.ast_frontend.arrays import ravel, unravel
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.scalars import MAX_COUNT, node_of
@@ -163,6 +165,7 @@ class Selection:
             if entry is None:
                 shape.append(1)
             elif is_number(entry):
+                entry = integer(entry) if dtype_of(entry) == np.uint64 else entry
                 walks.append(Walk(checked_index(entry, array.shape[len(walks)], len(walks))))
             else:
                 for _ in range(spare if entry is ... else _axes_taken(entry)):

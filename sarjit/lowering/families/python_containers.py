@@ -25,6 +25,7 @@ from sarjit.ast_frontend.objects import (
     ListValue,
     Maybe,
     Method,
+    NamedIterator,
     Record,
     Series,
     Timing,
@@ -242,7 +243,9 @@ for _name in ("insert", "pop", "reverse", "clear"):
 @raw("builtins.next")
 def next_(iterator: Any, /, *default: Any) -> Any:
     """Of a generator expression, `map` or `filter`."""
-    if not isinstance(iterator := definite(iterator), ListValue):
+    if isinstance(iterator := definite(iterator), NamedIterator):
+        iterator = iterator.opened(uses_up=False)
+    if not isinstance(iterator, ListValue):
         raise CompileError(f"next of {describe(iterator)} is not supported", "Use a for loop.")
     has_more = len_(iterator) > 0
     if default:

@@ -61,12 +61,16 @@ def range_(*limits: Any) -> Any:
     return Series(assume(count, 0, bounds(count)[1]), item)
 
 
+def _iterator(count: Int, item: Callable[[Int], Any], *sources: Series) -> Series:
+    series = Series(count, item, rolled=all(source.rolled for source in sources))
+    series.is_iterator = True
+    return series
+
+
 @raw("builtins.enumerate")
 def enumerate_(iterable: Any, start: Any = 0) -> Series:
     series = iterate(iterable)
-    return Series(
-        series.count, lambda k: (k + integer(start), series.item(k)), rolled=series.rolled
-    )
+    return _iterator(series.count, lambda k: (k + integer(start), series.item(k)), series)
 
 
 @raw("builtins.zip")
@@ -75,28 +79,24 @@ def zip_(*iterables: Any, strict: Any = False) -> Series:
     counts = [source.count for source in sources] or [0]
     for count in counts if strict else ():
         check(count == counts[0], ValueError, "zip() arguments have different lengths")
-    rolled = all(source.rolled for source in sources)
-    return Series(
-        call("builtins.min", tuple(counts)),
-        lambda k: tuple(s.item(k) for s in sources),
-        rolled=rolled,
-    )
+    shortest = call("builtins.min", tuple(counts))
+    return _iterator(shortest, lambda k: tuple(s.item(k) for s in sources), *sources)
 
 
 @raw("builtins.reversed")
 def reversed_(sequence: Any, /) -> Series:
     series = iterate(sequence)
-    return Series(series.count, lambda k: series.item(series.count - 1 - k), rolled=series.rolled)
+    return _iterator(series.count, lambda k: series.item(series.count - 1 - k), series)
 
 
 @declare("builtins.map", composed=True, spelling="")
 def map_(function: Any, /, *iterables: Any) -> Any:
-    return [function(*each) for each in zip(*iterables, strict=False)]
+    return (function(*each) for each in zip(*iterables, strict=False))
 
 
 @declare("builtins.filter", composed=True, spelling="")
 def filter_(function: Any, iterable: Any, /) -> Any:
-    return [each for each in iterable if (each if function is None else function(each))]
+    return (each for each in iterable if (each if function is None else function(each)))
 
 
 @declare("builtins.sorted", composed=True, folds=True)
@@ -115,7 +115,7 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 def pairwise(iterable: Any, /) -> Series:
     series = iterate(iterable)
     count = call("builtins.max", series.count - 1, 0)
-    return Series(count, lambda k: (series.item(k), series.item(k + 1)), rolled=series.rolled)
+    return _iterator(count, lambda k: (series.item(k), series.item(k + 1)), series)
 
 
 raw("itertools.chain")(lambda *iterables: tuple(itertools.chain(*map(items, iterables))))
@@ -130,7 +130,7 @@ def product(*iterables: Any, repeat: int = 1) -> Series:
     def item(k: Int) -> Any:
         return tuple(source.item(i) for source, i in zip(sources, unravel(k, counts), strict=True))
 
-    return Series(math.prod(counts), item, rolled=all(source.rolled for source in sources))
+    return _iterator(math.prod(counts), item, *sources)
 
 
 @raw("numpy.ndindex")
@@ -141,7 +141,7 @@ def ndindex(*shape: Any) -> Series:
 @raw("numpy.ndenumerate")
 def ndenumerate(arr: Array) -> Series:
     indices = ndindex(arr.shape)
-    return Series(indices.count, lambda k: (indices.item(k), arr.load(indices.item(k))))
+    return _iterator(indices.count, lambda k: (indices.item(k), arr.load(indices.item(k))), indices)
 
 
 @raw("functools.reduce")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -10,39 +11,42 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sarjit.ast_frontend.arrays import Reshaped, row_major
+from sarjit.ast_frontend.bits import joined
+from sarjit.ast_frontend.scalars import MAX_COUNT
 from sarjit.lowering.api import (
+    BOOL,
+    FLOAT64,
+    INT64,
     Array,
     CompileError,
-    Index,
-    Number,
     Scalar,
     Shape,
     Walk,
     along,
     as_array,
+    assume,
     axes_of,
     axis_of,
+    bounds,
     broadcast,
     broadcast_to,
     call,
+    cast,
     check,
     declare,
     dtype_of,
-    emit,
-    generate,
     greatest,
     is_number,
     is_static,
     least,
-    make_complex,
     operand,
     real_dtype,
-    replaced,
     same,
     select,
     shape_of,
     show_shape,
     size,
+    stage,
     supported,
     valid_shape,
 )
@@ -160,28 +164,46 @@ def _with_other_ones(a: Array, new: Shape) -> Array | None:
 
 def _resolved(new: Shape, a: Array) -> Shape:
     message = f"cannot reshape an array of shape {show_shape(a.shape)} into shape {show_shape(new)}"
-    unknown = [
-        axis for axis, count in enumerate(new) if not isinstance(count, Scalar) and count < 0
-    ]
-    if len(unknown) > 1:
-        raise ValueError("can only specify one unknown dimension")
-    for axis in unknown:
-        known = math.prod(replaced(new, axis))
-        check(known != 0, ValueError, message)
-        new = replaced(new, axis, a.size // known)
-    check(math.prod(valid_shape(new)) == a.size, ValueError, message)
-    return new
+    is_unknown = [count < 0 for count in new]
+    unknowns = sum(cast(each, INT64) for each in is_unknown)
+    check(unknowns <= 1, ValueError, "can only specify one unknown dimension")
+    given = [select(unknown, 1, count) for unknown, count in zip(is_unknown, new, strict=True)]
+    if math.prod(max(bounds(count)[1], 1) for count in given) > MAX_COUNT:
+        reach = math.prod(cast(greatest(count, 1), FLOAT64) for count in given)
+        check(reach <= MAX_COUNT, ValueError, message)
+    known = math.prod(given)
+    inferred = a.size // greatest(known, 1)
+    check(select(unknowns == 0, known, known * inferred) == a.size, ValueError, message)
+    check((unknowns == 0) | (known != 0), ValueError, message)
+    pairs = zip(is_unknown, new, strict=True)
+    return tuple(assume(select(unknown, inferred, count), 0, MAX_COUNT) for unknown, count in pairs)
 
 
 def _strides_as_view(a: Array, new: Shape) -> tuple[int, ...] | None:
     """The strides of NumPy's reshaped view, or None where NumPy would copy."""
-    if not is_static((*a.shape, *new)):
-        return row_major(new) if is_contiguous(a, tuple(range(a.ndim))) else None
-    try:
-        stand_in = as_strided(np.empty(1, np.uint8), a.shape, a.strides)
-        return stand_in.reshape(new, copy=False).strides
-    except ValueError:
-        return None
+    if is_static((*a.shape, *new)):
+        try:
+            stand_in = as_strided(np.empty(1, np.uint8), a.shape, a.strides)
+            return stand_in.reshape(new, copy=False).strides
+        except ValueError:
+            return None
+    if a.permutation == tuple(range(a.ndim)) or not (a.ndim and new):
+        return row_major(new)
+    # Whatever the sizes turn out to be, the axes that change must be evenly spaced.
+    first = _alike(a.shape[:-1], new[:-1])
+    last = a.ndim - _alike(a.shape[:first:-1], new[:first:-1])
+    for axis in range(first + 1, last):
+        count = a.shape[axis]
+        if isinstance(count, Scalar) or a.strides[axis - 1] != count * a.strides[axis]:
+            return None
+    step = a.strides[last - 1]
+    changed = row_major(new[first : len(new) - a.ndim + last])
+    return (*a.strides[:first], *(step * each for each in changed), *a.strides[last:])
+
+
+def _alike(one: Shape, other: Shape) -> int:
+    """How many leading sizes are known to be equal."""
+    return len([*itertools.takewhile(bool, map(same, one, other))])
 
 
 @declare("numpy.reshape")
@@ -333,7 +355,7 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
 def strides_in_bytes(a: Array) -> tuple[int, ...]:
     if not a.has_exact_strides:
         raise CompileError("the strides of this array depend on data", "Use slices.")
-    return tuple(stride * a.base.type.dtype.itemsize for stride in a.strides)
+    return a.byte_strides
 
 
 @declare("numpy.lib.stride_tricks.as_strided")
@@ -349,45 +371,32 @@ def strided(x: Array, shape: Any, strides: Any, subok: Any = False, writeable: A
     return _read_only(ravel(x).view(counts, [walk]), "the result of as_strided")
 
 
-def _same_bits(a: Any, dtype: Any) -> Any:
-    def reread(value: Number) -> Number:
-        is_constant = not isinstance(value, Scalar)
-        return value.view(dtype) if is_constant else emit("arith.bitcast", value, dtype=dtype)
-
-    if not isinstance(a, Array):
-        return reread(a)
-    result = generate(a.shape, dtype, lambda index: reread(a.load(index)))
-    a.base.aliases[result.base] = ()
-    return _read_only(result, "a view with another dtype")
+def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
+    """A kernel holds every number in native order, whatever its input had."""
+    inputs, example = stage().inputs, stage().host.example
+    swapped = [each.array.base for each in inputs if not example(each.host).dtype.isnative]
+    keeps_numbers = real_dtype(supported(new)) == real_dtype(dtype_of(a))
+    if new.isnative:
+        return getattr(a, "base", None) in swapped and not keeps_numbers
+    return not (swapped and keeps_numbers)
 
 
 @declare("numpy.ndarray.view")
-def view(a: Array, dtype: Any = None) -> Any:
-    """Between reals of one size, or complex numbers and pairs of reals. It cannot be stored to."""
-    dtype = a.dtype if dtype is None else supported(dtype)
-    if dtype == a.dtype:
+def view(a: Any, dtype: Any = None) -> Any:
+    old, new = dtype_of(a), dtype_of(a) if dtype is None else supported(dtype)
+    if dtype is not None and _shows_byte_order(a, np.dtype(dtype)):
+        raise CompileError("this view depends on the byte order", "Take the view in the caller.")
+    if old.itemsize != new.itemsize:
+        if not ndim(a):
+            raise ValueError("the dtype of a 0d array can only change to one of the same size")
+        count, is_apart = a.shape[-1], a.byte_strides[-1] != old.itemsize
+        message = "To change to a dtype of a different size, the last axis must be contiguous"
+        check((count == 1) | (a.size == 0) | (not is_apart), ValueError, message)
+        message = "the size of the last axis in bytes must be a multiple of that of the new dtype"
+        check(count * old.itemsize % new.itemsize == 0, ValueError, message)
+    if not isinstance(a, Array):
+        return joined([a], new)
+    if new == old:
         return dataclasses.replace(a)
-    if dtype.itemsize == a.dtype.itemsize and {dtype.kind, a.dtype.kind} <= set("iuf"):
-        return _same_bits(a, dtype)
-    if real_dtype(dtype) != real_dtype(a.dtype) or a.ndim == 0:
-        raise CompileError(f"a view of {a.dtype} as {dtype} is not supported", "Use astype.")
-    if not is_contiguous(a[(0,) * (a.ndim - 1)] if not same(a.size, 0) else a, (0,)):
-        raise ValueError(
-            "To change to a dtype of a different size, the last axis must be contiguous"
-        )
-    *leading, count = a.shape
-
-    def pair(index: Index) -> Number:
-        return make_complex(*(a.load((*index[:-1], 2 * index[-1] + k)) for k in (0, 1)))
-
-    def half(index: Index) -> Number:
-        value = a.load((*index[:-1], index[-1] // 2))
-        return select(index[-1] % 2 == 0, value.real, value.imag)
-
-    if dtype.kind == "c":
-        check(count % 2 == 0, ValueError, "the size of the last axis must be even")
-        result = generate([*leading, count // 2], dtype, pair)
-    else:
-        result = generate([*leading, count * 2], dtype, half)
-    a.base.aliases[result.base] = ()
-    return _read_only(result, "a view with another dtype")
+    # A bool holds one bit, so it would lose the rest of a byte.
+    return _read_only(a.retyped(new), "a view of bools") if old == BOOL else a.retyped(new)
