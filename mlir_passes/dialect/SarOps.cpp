@@ -175,8 +175,14 @@ LogicalResult ScanOp::verify() {
   return verifyKind(*this, getType(), getKind());
 }
 
-LogicalResult SortOp::verify() { return verifyAxis(*this, getType(), getAxis()); }
-LogicalResult ArgsortOp::verify() { return verifyAxis(*this, getType(), getAxis()); }
+static LogicalResult verifySort(auto op) {
+  if (size_t count = op.getWindow().size(); count != 0 && count != 2)
+    return op.emitOpError() << "a window must have 2 places, but has " << count;
+  return verifyAxis(op, op.getType(), op.getAxis());
+}
+
+LogicalResult SortOp::verify() { return verifySort(*this); }
+LogicalResult ArgsortOp::verify() { return verifySort(*this); }
 LogicalResult DimOp::verify() { return verifyAxis(*this, getSource().getType(), getAxis()); }
 LogicalResult EmptyOp::verify() { return verifySizeCount(*this); }
 LogicalResult AllocOp::verify() { return verifySizeCount(*this); }

@@ -73,11 +73,18 @@ def ScanOp : Sar_LineOp<"scan", Sar_Tensor, (ins StrAttr:$kind), [KeepsType]> {
   let summary = "The inclusive running combination";
 }
 
-def SortOp : Sar_LineOp<"sort", RankedTensorOf<[I64]>, (ins), [KeepsType]> {
+// A window is a first and a last place. A target may then order only those, with no greater key
+// before them and no lesser one after.
+class Sar_SortOp<string mnemonic, list<Type> keys>
+    : Sar_LineOp<mnemonic, RankedTensorOf<keys>, (ins Variadic<I64>:$window), [KeepsType]> {
+  let assemblyFormat = "$input (`window` `(` $window^ `)`)? attr-dict `:` type($input)";
+}
+
+def SortOp : Sar_SortOp<"sort", [I16, I32, I64]> {
   let summary = "The keys in rising order";
 }
 
-def ArgsortOp : Sar_LineOp<"argsort", RankedTensorOf<[I64]>, (ins), [KeepsType]> {
+def ArgsortOp : Sar_SortOp<"argsort", [I64]> {
   let summary = "The stable order that sorts the keys";
 }
 
@@ -131,7 +138,7 @@ def SweepOp : Sar_IndexedOp<"sweep", [AttrSizedOperandSegments]> {
     The region has an index for each of `extents`, which together pick a line. It holds array ops
     of rank 1 (the line) and 0 (a value for each line), which load from one another and from any
     array outside. `sar.emit` writes to `dests`. If those are tensors, the results are their new
-    versions. 
+    versions.
   }];
   let arguments = (ins Variadic<I64>:$extents, Variadic<Sar_Array>:$dests);
   let results = (outs Variadic<Sar_Tensor>:$results);

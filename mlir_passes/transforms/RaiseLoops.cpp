@@ -23,7 +23,9 @@ bool canBatch(Operation &op, scf::ForOp loop) {
     return llvm::all_of(op.getOperands(), isFixed);
   if (auto scatter = dyn_cast<ScatterOp>(op))
     return llvm::all_of(scatter.getExtents(), isFixed);
-  if (isLineOp(&op) || isa<StoreOp>(op))
+  if (isLineOp(&op))
+    return llvm::all_of(op.getOperands().drop_front(), isFixed);
+  if (isa<StoreOp>(op))
     return true;
   // Scalar code. A loop goes on after a failed check, so its length must not be what is wrong.
   auto mayRunOn = [&](Operation *check) {
