@@ -76,6 +76,12 @@ def InsertPolls : CpuPass<"sar-insert-polls"> {
   let summary = "Make long loops ask the runtime, now and then, whether to stop";
 }
 
+def CutFunctions : CpuPass<"sar-cut-functions"> {
+  let summary = "Cut long functions into parts, so that the time to compile is linear";
+  let options = [Option<"partOps", "part-ops", "int64_t", "2000",
+                        "The length of a part. Shorter ones compile sooner, and make more calls">];
+}
+
 def LowerToLlvm : CpuPass<"sar-lower-to-llvm"> {
   let summary = "Lower checks to early returns, and all else to the LLVM dialect";
 }

@@ -53,6 +53,8 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));
   module.addPass(createLowerMemory());
   module.addPass(createInsertPolls());
+  // After the polls, so that the parts share one countdown.
+  module.addPass(createCutFunctions());
   // An early return needs unstructured control flow.
   module.addPass(createSCFToControlFlowPass());
   module.addPass(createLowerToLlvm());

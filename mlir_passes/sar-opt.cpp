@@ -3,9 +3,11 @@
 #include "split/Passes.h"
 
 #include "hls/Passes.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
@@ -41,7 +43,9 @@ static LogicalResult compileToLlvm(StringRef input, StringRef output, DialectReg
       failed(MlirOptMainConfig::createFromCLOptions().setupPassPipeline(passes)))
     return failure();
   applyDefaultTimingPassManagerCLOptions(passes);
-  if (failed(passes.run(*module)))
+  // Verifying after each pass would take a third of the time. Without --emit-llvm it is done.
+  passes.enableVerifier(false);
+  if (failed(passes.run(*module)) || failed(verify(*module)))
     return failure();
 
   llvm::LLVMContext llvmContext;
@@ -64,6 +68,7 @@ int main(int argc, char **argv) {
   sar::hls::registerHlsPasses();
   registerCanonicalizerPass();
   registerCSEPass();
+  registerPass([] { return createSCFToControlFlowPass(); });
   sar::registerSarPasses();
   sar::registerSplitPasses();
   sar::registerPipelines();

@@ -20,7 +20,7 @@ namespace sar {
 namespace {
 
 // The runtime frees what the call holds, so there is nothing to unwind. A thread that
-// has been told to stop leaves its region.
+// has been told to stop leaves its region, and a part of a function tells its caller.
 void returnUnless(CheckOp check) {
   Builder b(check);
   Block *before = check->getBlock(), *after = before->splitBlock(check);
@@ -29,6 +29,8 @@ void returnUnless(CheckOp check) {
     reportFailure(b, check, b.index(0));
   if (isa<omp::ParallelOp>(before->getParentOp()))
     b.create<omp::TerminatorOp>();
+  else if (cast<func::FuncOp>(before->getParentOp()).getNumResults())
+    b.create<func::ReturnOp>(b.integer(b.getI1Type(), 0));
   else
     b.create<func::ReturnOp>();
   b.setInsertionPointToEnd(before);

@@ -105,7 +105,7 @@ private:
 
   void giveCopy(OpOperand &use) {
     Builder b(use.getOwner());
-    Value fresh = b.create<EmptyOp>(use.get().getType(), b.dynamicSizesOf(use.get()));
+    Value fresh = b.emptyLike(use.get());
     use.set(use.get().getDefiningOp<EmptyOp>() ? fresh
                                                : copyInto(b, use.get(), fresh).getResult(0));
   }

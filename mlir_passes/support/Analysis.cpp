@@ -134,7 +134,7 @@ double estimateTrips(scf::ForOp loop) {
 }
 
 bool overwrites(OpOperand &use) {
-  return isa<TensorType>(use.get().getType()) &&
+  return isTensor(use.get()) &&
          isa<ScatterOp, StoreOp, SweepOp, scf::ForOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(
              use.getOwner());
 }

@@ -172,6 +172,10 @@ Value Builder::empty(ArrayRef<Extent> shape, Type element) {
   return create<EmptyOp>(tensorType(shape, element), dynamicSizes(shape));
 }
 
+Value Builder::emptyLike(Value tensor) {
+  return create<EmptyOp>(tensor.getType(), dynamicSizesOf(tensor));
+}
+
 SweepOp Builder::sweep(ArrayRef<Extent> lines, ValueRange dests,
                        function_ref<void(ValueRange)> body) {
   auto results = llvm::filter_to_vector(dests.getTypes(), llvm::IsaPred<TensorType>);
@@ -194,6 +198,11 @@ Values Builder::evaluate(Operation *op, ValueRange indices, IRMapping mapping) {
     clone(inner, mapping);
   return llvm::map_to_vector<4>(body.back().getOperands(),
                                 [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+void computeAt(MapOp map, LoadOp site) {
+  site.replaceAllUsesWith(Builder(site).evaluate(map, site.getIndices())[0]);
+  site.erase();
 }
 
 bool isOutside(Value value, Operation *op) {

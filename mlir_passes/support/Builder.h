@@ -13,6 +13,9 @@ class Builder : public ImplicitLocOpBuilder {
 public:
   // Inserts before `op`, with its source position.
   explicit Builder(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  // In a pattern, whose driver has to hear of each new op.
+  Builder(Operation *op, PatternRewriter &rewriter)
+      : ImplicitLocOpBuilder(op->getLoc(), op, rewriter.getListener()) {}
 
   // `type` may be a vector, for a constant in every lane.
   Value integer(Type type, int64_t value);
@@ -67,6 +70,7 @@ public:
   // What `lineOp` does, to `input` along `axis`.
   Value lineOpLike(Operation *lineOp, Value input, int64_t axis);
   Value empty(ArrayRef<Extent> shape, Type element);
+  Value emptyLike(Value tensor);
   Value load(Value array, ValueRange indices) { return create<LoadOp>(array, indices); }
   SweepOp sweep(ArrayRef<Extent> lines, ValueRange dests, function_ref<void(ValueRange)> body);
   // `length` has one extent, or none for a single element.
@@ -77,14 +81,17 @@ public:
 
   Value tripsOf(scf::ForOp loop);
   Values sizes(ArrayRef<Extent> shape);
-  Values dynamicSizes(ArrayRef<Extent> shape);
-  Values dynamicSizesOf(Value array);
 
 private:
+  Values dynamicSizes(ArrayRef<Extent> shape);
+  Values dynamicSizesOf(Value array);
   Value compare(arith::CmpIPredicate predicate, Value a, Value b) {
     return createOrFold<arith::CmpIOp>(predicate, a, b);
   }
 };
+
+// Replaces `site`, a load from `map`, with the code that computes that element.
+void computeAt(MapOp map, LoadOp site);
 
 bool isOutside(Value value, Operation *op);
 // Moves to before `op` what `mayMove` allows of the ops in its regions that use nothing from there.

@@ -49,11 +49,6 @@ bool outlivesAnInput(MapOp map, LoadOp site) {
   return false;
 }
 
-void computeAt(MapOp map, LoadOp site) {
-  site.replaceAllUsesWith(Builder(site).evaluate(map, site.getIndices())[0]);
-  site.erase();
-}
-
 // Loads of one element in one op become one load.
 void mergeRepeatedLoads(Operation *reader, Value tensor) {
   // Past this many distinct loads nothing is fused anyway, and the search is quadratic.

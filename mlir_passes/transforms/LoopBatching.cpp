@@ -67,7 +67,7 @@ private:
       return b.add(b.mul(iteration, loop.getStep()), loop.getLowerBound());
     if (Value all = batched.lookup(value))
       return b.load(all, concat(iteration, indices));
-    return isa<TensorType>(value.getType()) ? b.load(value, indices) : value;
+    return isTensor(value) ? b.load(value, indices) : value;
   }
 
   // A tensor from outside the loop is the same in every iteration.
@@ -78,7 +78,7 @@ private:
   }
 
   Value stack(Value value) {
-    bool scalar = !isa<TensorType>(value.getType());
+    bool scalar = !isTensor(value);
     return b.map(batchedShape(scalar ? Shape() : shapeOf(value)), getElementTypeOrSelf(value),
                  [&](ValueRange index) { return at(value, index[0], index.drop_front()); });
   }
@@ -90,8 +90,8 @@ private:
       for (Value operand : inner->getOperands())
         if (whole.contains(operand))
           mapping.map(operand, whole[operand]);
-        else if (operand.getParentBlock() == loop.getBody() &&
-                 !isa<TensorType>(operand.getType()) && !mapping.contains(operand))
+        else if (operand.getParentBlock() == loop.getBody() && !isTensor(operand) &&
+                 !mapping.contains(operand))
           mapping.map(operand, at(operand, iteration));
     });
     Values results = copy(mapping);
@@ -151,7 +151,7 @@ private:
 
   // Something of the type of `like`, from its element at each index.
   Value build(Value like, function_ref<Value(ValueRange)> element) {
-    return isa<TensorType>(like.getType()) ? b.mapLike(like, element) : element({});
+    return isTensor(like) ? b.mapLike(like, element) : element({});
   }
 
   Value combineIterations(Value term, StringRef kind) {

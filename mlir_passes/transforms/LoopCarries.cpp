@@ -64,7 +64,7 @@ bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end) {
 
 bool isSum(scf::ForOp loop, BlockArgument carried) {
   OpOperand &yielded = *loop.getTiedLoopYieldedValue(carried);
-  if (!isa<TensorType>(carried.getType()))
+  if (!isTensor(carried))
     return onlyAddsTo(carried, yielded);
   auto map = yielded.get().getDefiningOp<MapOp>();
   return map && map->hasOneUse() && soleUser(carried) == map &&
@@ -102,7 +102,7 @@ std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried) {
 }
 
 SmallVector<Value> readsOfSum(BlockArgument carried) {
-  if (!isa<TensorType>(carried.getType()))
+  if (!isTensor(carried))
     return {carried};
   return llvm::map_to_vector(carried.getUsers(),
                              [](Operation *load) -> Value { return load->getResult(0); });
@@ -113,7 +113,7 @@ std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop) {
   for (BlockArgument carried : loop.getRegionIterArgs())
     if (carried.use_empty() && tripCountOf(loop).value_or(0) > 0)
       carries.push_back(Carry::Last);
-    else if (isa<TensorType>(carried.getType()) && touchesOwnRows(loop, carried))
+    else if (isTensor(carried) && touchesOwnRows(loop, carried))
       carries.push_back(Carry::Rows);
     else if (isSum(loop, carried))
       carries.push_back(Carry::Sum);

@@ -121,10 +121,8 @@ void dissolveMapsIn(MapOp outer) {
   for (SmallVector<MapOp> maps = opsIn<MapOp>(outer); MapOp map : llvm::reverse(maps)) {
     if (map == outer)
       continue;
-    for (LoadOp load : loadsIn(outer, map)) {
-      load.replaceAllUsesWith(Builder(load).evaluate(map, load.getIndices())[0]);
-      load.erase();
-    }
+    for (LoadOp load : loadsIn(outer, map))
+      computeAt(map, load);
     map.erase();
   }
 }

@@ -40,8 +40,7 @@ struct Factors {
 LogicalResult narrowRotation(CastOp cast, PatternRewriter &rewriter) {
   if (!narrows(cast))
     return failure();
-  Builder b(cast);
-  b.setListener(rewriter.getListener());
+  Builder b(cast, rewriter);
   auto narrow = [&](Value value) { return b.createOrFold<CastOp>(cast.getType(), value); };
   if (auto phasor = cast.getValue().getDefiningOp<PhasorOp>()) {
     rewriter.replaceOpWithNewOp<PhasorOp>(cast, cast.getType(), phasor.getPhase());
@@ -75,8 +74,7 @@ LogicalResult castParts(CastOp cast, PatternRewriter &rewriter) {
   if (!create)
     return failure();
   Type part = cast.getType().getElementType();
-  Builder b(cast);
-  b.setListener(rewriter.getListener());
+  Builder b(cast, rewriter);
   Value re = b.convert(create.getReal(), part), im = b.convert(create.getImaginary(), part);
   rewriter.replaceOpWithNewOp<complex::CreateOp>(cast, cast.getType(), re, im);
   return success();

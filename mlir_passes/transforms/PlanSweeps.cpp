@@ -26,7 +26,7 @@ public:
         destOf[member.op] = outputs.size();
         outputs.push_back(member.op);
         dests.push_back(isa<ScatterOp>(member.op) ? member.op->getOperand(0)
-                                                  : emptyLike(member.op->getResult(0)));
+                                                  : b.emptyLike(member.op->getResult(0)));
       }
     SweepOp sweep = b.sweep(group.lines, dests, [&](ValueRange indices) {
       lineIndices = indices;
@@ -45,11 +45,6 @@ private:
     return [this](Operation *user) {
       return members.contains(isa<LoadOp>(user) ? enclosingArrayOp(user) : user);
     };
-  }
-
-  Value emptyLike(Value tensor) {
-    auto type = cast<RankedTensorType>(tensor.getType());
-    return b.create<EmptyOp>(type, b.dynamicSizesOf(tensor));
   }
 
   // The extent of the axis that lies along the line, if there is one.

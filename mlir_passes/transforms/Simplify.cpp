@@ -56,8 +56,7 @@ LogicalResult coverWithMap(ScatterOp scatter, PatternRewriter &rewriter) {
     if (axis < 0 && extent != 1)
       return failure();
 
-  Builder b(scatter);
-  b.setListener(rewriter.getListener());
+  Builder b(scatter, rewriter);
   MapOp map = b.mapLike(scatter.getDest(), [&](ValueRange place) {
     auto indices =
         llvm::map_to_vector(axisOf, [&](int axis) { return axis < 0 ? b.index(0) : place[axis]; });
@@ -91,8 +90,7 @@ LogicalResult overlayBox(ScatterOp scatter, PatternRewriter &rewriter) {
     corner.push_back(first.getSExtValue());
   }
 
-  Builder b(scatter);
-  b.setListener(rewriter.getListener());
+  Builder b(scatter, rewriter);
   MapOp map = b.mapLike(dest, [&](ValueRange place) {
     Values indices;
     Value inside = b.integer(b.getI1Type(), 1);
