@@ -55,9 +55,8 @@ void padInput(Operation *op, Size size) {
   Type element = elementOf(input);
   op->setOperand(0, b.map(Extent(size.most), element, [&](ValueRange at) {
     auto reduce = dyn_cast<ReduceOp>(op);
-    Value padding =
-        reduce ? b.join(identityOf(b, reduce.getKind(), partOf(element), partCount(element)))
-               : b.index(INT64_MAX);
+    StringRef kind = reduce ? reduce.getKind() : "min";
+    Value padding = b.join(identityOf(b, kind, partOf(element), partCount(element)));
     return b.select(b.less(at[0], size.actual), b.load(input, at), padding);
   }));
 }

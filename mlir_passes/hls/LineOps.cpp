@@ -176,7 +176,7 @@ void mergeRuns(Hardware &b, ValueRange memories, int64_t length, Value width, Va
 void sort(Network &network, Operation *op, Value input, Value output) {
   Hardware &b = network.b;
   int64_t length = lengthOf(op), passes = llvm::Log2_64_Ceil(length);
-  Values memories{b.buffer("keys", "ram", 2 * length, b.getI64Type())};
+  Values memories{b.buffer("keys", "ram", 2 * length, elementOf(op->getResult(0)))};
   if (isa<ArgsortOp>(op))
     memories.push_back(b.buffer("order", "ram", 2 * length, b.getI64Type()));
   b.repeat("line", network.lines, [&](Value) {
