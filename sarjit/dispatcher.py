@@ -32,7 +32,7 @@ from sarjit.lowering.program import MISS, Program, fingerprint
 from sarjit.scaling.arguments import Call, is_foreign, is_labelled, is_lazy
 from sarjit.scaling.router import Router
 from sarjit.scaling.sizes import in_bytes
-from sarjit.variants import Variant, Variants, cpu_backend, pack, tick
+from sarjit.variants import Variant, Variants, cpu_backend, pack
 
 if TYPE_CHECKING:
     from sarjit.backends.hls import Design
@@ -123,27 +123,19 @@ class Kernel(Generic[P, R]):
     def __call__(self, /, *arguments: Any, out: Any, **keywords: Any) -> R: ...
     def __call__(self, /, *arguments: Any, **keywords: Any) -> R:
         out = self._pop_out(keywords) if keywords else None
-        result: Any = MISS
+        last = self._variants.last
+        result: Any
         if _ENVIRONMENT.get(b"SARJIT_DISABLE", b"") not in (b"", b"0"):
             result = self.py_func(*arguments, **keywords)
-        else:
-            key = _shallow_signature(arguments, keywords)
-            tried = self._variants.by_key.get(key, ())
-            for variant in tried:
-                result = variant.call(self.py_func, arguments, keywords, out)
-                if result is not MISS:
-                    variant.last_used = tick()
-                    # A design holds such tables in ROM, so it needs the last call's scalars.
-                    if variant.makes_tables and variant.example:
-                        variant.example.renew(arguments, keywords)
-                    break
-            else:
-                try:
-                    result = self._call_new_variant(key, tried, arguments, keywords, out)
-                except CompileError as error:
-                    # It shows the user's own lines, which the compiler's frames would bury.
-                    error.__traceback__ = None
-                    raise
+        elif not last or (result := last.call(self.py_func, arguments, keywords, out)) is MISS:
+            try:
+                result = self._call_other_variant(arguments, keywords, out)
+            except CompileError as error:
+                # It shows the user's own lines, which the compiler's frames would bury.
+                error.__traceback__ = None
+                raise
+        elif last.makes_tables:
+            last.renew_example(arguments, keywords)
         if out is not None and result is not out:
             result = self._router.deliver(result, out)
         return result  # type: ignore[no-any-return]
@@ -216,6 +208,19 @@ class Kernel(Generic[P, R]):
         call = Call(self.py_func, arguments, keywords, None)
         with COMPILING:
             return lowering.lower(self.py_func, call.arguments, call.keywords)
+
+    def _call_other_variant(
+        self, arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any
+    ) -> Any:
+        key = _shallow_signature(arguments, keywords)
+        tried = self._variants.by_key.get(key, ())
+        for variant in tried:
+            result = variant.call(self.py_func, arguments, keywords, out)
+            if result is not MISS:
+                self._variants.use(variant)
+                variant.renew_example(arguments, keywords)
+                return result
+        return self._call_new_variant(key, tried, arguments, keywords, out)
 
     def _call_new_variant(
         self,

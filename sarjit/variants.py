@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Hashable
+from typing import Any
 
 from sarjit.backends import COMPILING, Backend
 from sarjit.backends.memory import allocate
@@ -44,6 +45,11 @@ class Variant:
         self.example: Example | None = None
         self.call = program.bind(functools.partial(_link, backend, artifact, threads), allocate)
 
+    def renew_example(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        """A design holds set-up tables in ROM, so it needs the last call's scalars."""
+        if self.makes_tables and self.example:
+            self.example.renew(arguments, keywords)
+
 
 def _link(backend: Backend, artifact: bytes, threads: int | None) -> Launch:
     with COMPILING:
@@ -55,6 +61,7 @@ class Variants:
 
     def __init__(self) -> None:
         self.by_key: dict[Hashable, tuple[Variant, ...]] = {}
+        self.last: Variant | None = None  # to be tried first
         self._newest: Example | None = None
         self.history = History()
 
@@ -78,7 +85,10 @@ class Variants:
             if self._newest:
                 self._newest.forget_contents()
             self._newest = variant.example = example
-            variant.last_used = tick()
+            self.use(variant)
+
+    def use(self, variant: Variant) -> None:
+        self.last, variant.last_used = variant, tick()
 
     def last_example(self) -> Example | None:
         used = [variant for _, variant in self.all() if variant.example]

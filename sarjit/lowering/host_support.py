@@ -21,7 +21,10 @@ __all__ = ["empty", "may_share_memory", "ndarray", "np", "operator"]
 
 
 _OUT_OF_MEMORY = -1
-_SLOTS = ctypes.POINTER(ctypes.c_int64)
+# The address space from its second word, since a buffer cannot start at 0. Slicing this is several
+# times as quick as making a ctypes pointer.
+_WORD = 8
+_MEMORY = memoryview((ctypes.c_char * 2**62).from_address(_WORD)).cast("B")
 
 
 def imported(name: str) -> Any:
@@ -124,9 +127,8 @@ def size_error(count: float) -> Exception:
 
 def received(slots: Any, first: int, dtype: str, ndim: int) -> Array:
     """A copy of the tensor that a callback was given."""
-    array = np.empty([slots[first + 1 + axis] for axis in range(ndim)], dtype)
-    ctypes.memmove(array.ctypes.data, slots[first], array.nbytes)
-    return array
+    shape = slots[first + 1 : first + 1 + ndim].tolist()
+    return ndarray(shape, dtype, _MEMORY, slots[first] - _WORD).copy()
 
 
 def noted(error: BaseException, position: str) -> BaseException:
@@ -169,7 +171,7 @@ def after_changes(result: Any, changes: Any) -> Any:
 
 def callback_of(*actions: Callable[[Any], Any]) -> Callable[[int, int], Any]:
     """Runs the actions of one call's `sar.callback` ops."""
-    return lambda action, address: actions[action](ctypes.cast(address, _SLOTS))
+    return lambda action, address: actions[action](_MEMORY[address - _WORD :].cast("q"))
 
 
 def failure(status: tuple[int, int, int], checks: Sequence[Any]) -> BaseException:
