@@ -3,6 +3,7 @@
 These are their definitions. `sarjit.lowering.families.signal_primitives` says how they compile.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,8 @@ Polynomial = tuple[float, ...]  # from the constant term up
 WEIGHT_ERROR = {4: 6e-8, 8: 5e-14}
 # Chebyshev terms beyond this degree are below the rounding of a float64, for any usable window.
 HIGHEST_DEGREE = 31
+# The elements that NumPy works on at a time. More leave the cache, and fewer cost calls.
+BLOCK_ELEMENTS = 1 << 15
 
 _EXACT_KERNELS: dict[str, tuple[Polynomial, ...]] = {
     "nearest": ((1.0,),),
@@ -35,10 +38,48 @@ def multiply_add(a: Any, factor: Any, b: Any) -> Any:
     return a * factor + b
 
 
+def blockwise(function: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:
+    """`function(*arrays)`, where the arrays broadcast on `axis`, and each index of it is apart.
+
+    NumPy takes a few at a time, so that its temporaries are small. A kernel has none.
+    """
+    ndim = max(a.ndim for a in arrays)
+    is_cut = [a.ndim == ndim > 0 and a.shape[axis] != 1 for a in arrays]
+    counts = {a.shape[axis] for a, cut in zip(arrays, is_cut, strict=True) if cut}
+    if len(counts) != 1 or (size := max(a.size for a in arrays)) <= BLOCK_ELEMENTS:
+        return function(*arrays)
+    (count,) = counts
+    step, result = max(count * BLOCK_ELEMENTS // size, 1), None
+    for first in range(0, count or 1, step):
+        place = np.s_[:,] * axis + np.s_[first : first + step,]
+        block = function(*(a[place] if cut else a for a, cut in zip(arrays, is_cut, strict=True)))
+        if result is None:
+            result = np.empty((*block.shape[:axis], count, *block.shape[axis + 1 :]), block.dtype)
+        result[place] = block
+    assert result is not None
+    return result
+
+
+def neighbours(a: Array, first: Array, count: int, axis: int) -> list[Array]:
+    """`np.take_along_axis(a, first + k, axis)` for each k below `count`. All must be in range."""
+    flat, strides = a.ravel(), [math.prod(a.shape[k + 1 :]) for k in range(a.ndim)]
+    lines = np.indices([1 if k == axis % a.ndim else n for k, n in enumerate(a.shape)], sparse=True)
+    places = first * strides[axis] + sum(map(np.multiply, lines, strides))
+    return [flat[k * strides[axis] :].take(places) for k in range(count)]
+
+
 def order_statistic(a: Array, rank: int, axes: int) -> Any:
     """What would be at position `rank` if the last `axes` axes were sorted as one."""
-    flat = a.reshape(*a.shape[: a.ndim - axes], math.prod(a.shape[a.ndim - axes :]))
-    return np.partition(flat, rank)[..., rank].copy()
+    window = a.shape[a.ndim - axes :]
+    count = math.prod(window)
+    if extreme := {0: np.fmin, count - 1: np.maximum}.get(rank % count):
+        first, *others = (a[..., *place] for place in np.ndindex(window))
+        return functools.reduce(lambda best, x: extreme(best, x, out=best), others, first.copy())
+
+    def chosen(part: Array) -> Array:
+        return np.partition(part.reshape(*part.shape[:-axes], count), rank)[..., rank].copy()
+
+    return blockwise(chosen, a)
 
 
 def set_up(function: Callable[..., Any], arguments: tuple[Any, ...], otherwise: Any = None) -> Any:
@@ -65,10 +106,12 @@ def tap_polynomials(kernel: str, taps: int, window: Any, real_bytes: int) -> tup
         raise ValueError(f"kernel must be 'nearest', 'linear', 'cubic' or 'sinc', not {kernel!r}")
     if taps < 2:
         raise ValueError(f"a sinc kernel needs at least 2 taps, not {taps}")
+    window = tuple(window) if isinstance(window, list) else window
     offsets = ((taps - 1) / 2 - k for k in range(taps))
     return tuple(_fitted(offset, taps, window, WEIGHT_ERROR[real_bytes]) for offset in offsets)
 
 
+@functools.lru_cache(maxsize=1024)
 def _fitted(offset: float, taps: int, window: Any, error: float) -> Polynomial:
     def weight(twice: Array) -> Array:
         distance = offset + twice / 2

@@ -21,9 +21,12 @@ def matched_filter(data: Any, replica: Any, axis: int = -1, circular: bool = Fal
     if circular and len(replica) > n:
         raise ValueError("a circular filter needs a replica no longer than the line")
     length = n if circular else fast_length(n + min(len(replica), n) - 1)
-    spectrum = np.fft.fft(lines, length)
     response = np.fft.fft(replica[:n].astype(np.complex128), length).conj()
-    return np.moveaxis(np.fft.ifft(spectrum * response.astype(spectrum.dtype))[..., :n], -1, axis)
+    # NumPy's FFT is vectorised, and in single precision, only if it scales and need not pad.
+    padded = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, length - n)])
+    spectrum = np.fft.fft(padded, norm="forward")
+    spectrum *= (response * length).astype(spectrum.dtype)
+    return np.moveaxis(np.fft.ifft(spectrum)[..., :n], -1, axis)
 
 
 def dechirp(

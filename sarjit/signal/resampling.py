@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.signal.primitives import Polynomial, multiply_add, tap_polynomials
+from sarjit.signal.primitives import (
+    Polynomial,
+    blockwise,
+    multiply_add,
+    neighbours,
+    tap_polynomials,
+)
 from sarjit.typing import Array
 
 SPEED_OF_LIGHT = 299792458.0  # m/s
@@ -41,9 +47,15 @@ def interp1d(
         if k != axis % data.ndim and n != m and 1 not in (n, m):
             raise ValueError("positions must broadcast against data on the other axes")
     polynomials = tap_polynomials(kernel, taps, window, data.real.itemsize)
-    first, weights = _stencil(data, axis, positions, polynomials, boundary)
     padded = _padded(data, (axis,), len(polynomials), boundary)
-    return _weighted([np.take_along_axis(padded, first + k, axis) for k, _ in weights], weights)
+
+    def resampled(positions: Array, lines: Array = padded) -> Any:
+        first, weights = _stencil(data, axis, positions, polynomials, boundary)
+        return _weighted(neighbours(lines, first, len(weights), axis), weights)
+
+    if data.ndim == 1:
+        return blockwise(resampled, positions)
+    return blockwise(resampled, positions, padded, axis=0 if axis % data.ndim else 1)
 
 
 def gather2d(
@@ -60,11 +72,16 @@ def gather2d(
     if data.ndim != 2:
         raise ValueError("data must have two axes")
     polynomials = tap_polynomials(kernel, taps, window, data.real.itemsize)
-    top, down = _stencil(data, 0, np.asarray(rows), polynomials, boundary)
-    left, across = _stencil(data, 1, np.asarray(columns), polynomials, boundary)
     padded = _padded(data, (0, 1), len(polynomials), boundary)
-    lines = [_weighted([padded[top + i, left + j] for j, _ in across], across) for i, _ in down]
-    return _weighted(lines, down)
+
+    def resampled(rows: Array, columns: Array) -> Any:
+        top, down = _stencil(data, 0, rows, polynomials, boundary)
+        left, across = _stencil(data, 1, columns, polynomials, boundary)
+        lefts = [left + j for j, _ in enumerate(across)]
+        tops = [top + i for i, _ in enumerate(down)]
+        return _weighted([_weighted([padded[i, j] for j in lefts], across) for i in tops], down)
+
+    return blockwise(resampled, np.asarray(rows), np.asarray(columns))
 
 
 def stolt_interp(
@@ -99,6 +116,8 @@ def _inexact(data: Any) -> Array:
 
 
 def _padded(data: Array, axes: tuple[int, ...], taps: int, boundary: str) -> Any:
+    if boundary not in _PAD_MODES:
+        raise ValueError("boundary must be 'zero', 'edge' or 'reflect'")
     widths = [(0, 0)] * data.ndim
     for axis in axes:
         widths[axis] = (taps, taps)
@@ -108,10 +127,8 @@ def _padded(data: Array, axes: tuple[int, ...], taps: int, boundary: str) -> Any
 
 def _stencil(
     data: Array, axis: int, positions: Any, polynomials: tuple[Polynomial, ...], boundary: str
-) -> tuple[Any, tuple[tuple[int, Any], ...]]:
-    """The index of the first tap in the padded line, and each tap's number and weight."""
-    if boundary not in _PAD_MODES:
-        raise ValueError("boundary must be 'zero', 'edge' or 'reflect'")
+) -> tuple[Any, list[Any]]:
+    """The index of the first tap in the padded line, and the weight of each."""
     if positions.dtype.kind == "c":
         raise TypeError("positions must be real")
     n, taps = data.shape[axis], len(polynomials)
@@ -128,7 +145,7 @@ def _stencil(
     # This clip changes nothing, and shows the compiler that every tap is in range.
     first = np.clip(whole.astype(np.int64) + (taps // 2 + 1), 0, n + taps)
     fraction = (positions - whole - 0.5).astype(data.real.dtype)
-    return first, tuple(enumerate(_weights(polynomials, fraction)))
+    return first, _weights(polynomials, fraction)
 
 
 def _reflected(positions: Any, n: int) -> Any:
@@ -157,10 +174,10 @@ def _horner(polynomial: Polynomial, x: Any) -> Any:
     return value
 
 
-def _weighted(samples: list[Any], weights: tuple[tuple[int, Any], ...]) -> Any:
+def _weighted(samples: list[Any], weights: list[Any]) -> Any:
     if len(samples) == 1:
         return samples[0]
-    total = samples[0] * weights[0][1]
-    for k, weight in weights[1:]:
-        total = multiply_add(samples[k], weight, total)
+    total = samples[0] * weights[0]
+    for sample, weight in zip(samples[1:], weights[1:], strict=True):
+        total = multiply_add(sample, weight, total)
     return total

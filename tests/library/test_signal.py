@@ -6,6 +6,7 @@ import scipy.ndimage
 import scipy.signal
 
 import sarjit
+from sarjit.signal import primitives
 
 from ..language.agreement import assert_same, random
 from .tables import check_fault, expressions, function_of
@@ -118,6 +119,24 @@ def test_wild_positions_are_safe(run):
     assert np.isfinite(reflect[2])
 
 
+def test_numpy_gives_the_same_a_block_at_a_time(monkeypatch):
+    image, places = random((9, 12), "f4"), random((9, 12), seed=1) * 4 + 4
+    image[2, 3] = np.nan
+
+    def results():
+        return [
+            *(sarjit.interp1d(image, places, axis) for axis in (0, 1)),
+            *(sarjit.interp1d(image, places[0], 0), sarjit.interp1d(image[:1], places)),
+            *(sarjit.interp1d(image[0], places.ravel()), sarjit.median_filter(image, 3)),
+            *(sarjit.gather2d(image, places, places[0]), sarjit.gather2d(image, 2.5, places.T)),
+        ]
+
+    whole = results()
+    monkeypatch.setattr(primitives, "BLOCK_ELEMENTS", 25)
+    for actual, expected in zip(results(), whole, strict=True):
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
 def test_interp1d_joins_the_sweep_of_its_ffts():
     def migrate(data, stretch):
         spectrum = np.fft.fft(data)
@@ -219,6 +238,13 @@ def test_rank_filters_agree_with_scipy(run):
     image, line = random((17, 40), "f4"), random(30, "i2")
     actual = run(lambda image, line: filtered(sarjit, image, line), image, line)
     assert_same(actual, filtered(scipy.ndimage, image, line))
+
+
+def test_nan_ranks_last(run):
+    line = np.array([3, np.nan, np.nan, np.nan, 1, 2, 5])
+    ranked = run(lambda line: [sarjit.rank_filter(line, rank, 3) for rank in (0, 1, -1)], line)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(line, 1, "symmetric"), 3)
+    np.testing.assert_array_equal(ranked, np.sort(windows).T)
 
 
 FAULTS = """

@@ -18,6 +18,17 @@ def multiply_add_(a: Any, factor: Any, b: Any) -> Any:
     return elementwise(multiply_add, result_type(*operands), *operands)
 
 
+@declare(f"{_MODULE}.blockwise", composed=True, spelling="")
+def blockwise(function: Any, *arrays: Any, axis: Any = 0) -> Any:
+    return function(*arrays)
+
+
+@declare(f"{_MODULE}.neighbours", spelling="")
+def neighbours(a: Array, first: Array, count: Any, axis: Any) -> list[Array]:
+    offsets = range(operator.index(count))
+    return [call("numpy.take_along_axis", a, first + k, axis) for k in offsets]
+
+
 @declare(f"{_MODULE}.order_statistic", spelling="")
 def order_statistic(a: Array, rank: Any, axes: Any) -> Array:
     return ranked(a, operator.index(axes), [operator.index(rank)])[0]
