@@ -123,7 +123,7 @@ class Flattener(Elements):
     def _dim(self, op: Op, array: Any) -> list[Any]:
         return [self.integer(array.shape[op.attributes["axis"]])]
 
-    def _along(self, op: Op, array: Any) -> list[Any]:
+    def _along(self, op: Op, array: Any, *_window: Value) -> list[Any]:
         array, axis, dtype = self.dense(array), op.attributes["axis"], op.results[0].type.dtype
         kind, size = op.attributes.get("kind", ""), array.shape[axis]
         stride = math.prod(array.shape[axis + 1 :])
