@@ -20,7 +20,7 @@ target_link_options(sar_runtime PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 function(add_level name vector_bytes)
-  add_library(level_${name} OBJECT level.cpp)
+  add_library(level_${name} OBJECT level.cpp vector_math.cpp)
   target_compile_definitions(level_${name} PRIVATE
     SAR_LEVEL=${name} SAR_VECTOR_BYTES=${vector_bytes})
   # Butterflies are written in the order that needs the fewest registers. The scheduler undoes it.

@@ -7,6 +7,11 @@
 #include <cstdint>
 #include <utility>
 
+// The symbol of an entry point at this level.
+#define SAR_JOIN(name, type, level) name##_##type##_##level
+#define SAR_EXPAND(name, type, level) SAR_JOIN(name, type, level)
+#define SAR_NAME(name, type) SAR_EXPAND(name, type, SAR_LEVEL)
+
 namespace sar {
 namespace {
 

@@ -32,24 +32,28 @@ Value callPure(Builder &b, const Twine &name, ValueRange arguments) {
   return result;
 }
 
-// SLEEF's bound on the error, in tenths of an ulp. NumPy's own vector functions have 4 ulp. Those
-// that programs expect to be exact on round numbers, as cbrt(27) and log10(1000) are, get the best.
-StringRef accuracyOf(StringRef function) {
-  if (function == "fmod")
-    return "";
-  constexpr StringRef Quick[] = {"sin",  "cos",   "tan",  "asin", "acos",
-                                 "atan", "atan2", "tanh", "log"};
-  return llvm::is_contained(Quick, function) ? "u35" : "u10";
+// The symbol of the function for one register: the runtime's if it has one, or else SLEEF's.
+std::string symbolOf(StringRef function, Type element, int64_t vectorBytes) {
+  constexpr StringRef Own[] = {"expm1", "sinh",  "cosh",  "tanh",  "log2", "log10",
+                               "log1p", "asinh", "acosh", "atanh", "cbrt", "pow"};
+  if (llvm::is_contained(Own, function))
+    return ("sar_" + function + (element.isF32() ? "_f32" : "_f64")).str();
+  // The bound on the error, in tenths of an ulp. NumPy's own vector functions have 4 ulp.
+  constexpr StringRef Precise[] = {"exp", "exp2", "erf"};
+  StringRef accuracy = function == "fmod"                      ? ""
+                       : llvm::is_contained(Precise, function) ? "u10"
+                                                               : "u35";
+  StringRef level = vectorBytes == 64 ? "avx512f" : vectorBytes == 32 ? "avx2" : "sse4";
+  return ("Sleef_" + function + (element.isF32() ? "f" : "d") +
+          Twine(vectorBytes / bytesOf(element)) + "_" + accuracy + level)
+      .str();
 }
 
-// SLEEF takes whole registers, so a vector is cut into them, or repeated to fill one.
-Value callSleef(Builder &b, StringRef function, ValueRange arguments, int64_t vectorBytes) {
+// Functions take whole registers, so a vector is cut into them, or repeated to fill one.
+Value callOnVectors(Builder &b, StringRef function, ValueRange arguments, int64_t vectorBytes) {
   auto type = cast<VectorType>(arguments[0].getType());
   int count = type.getNumElements(), native = vectorBytes / bytesOf(type.getElementType());
-  StringRef level = vectorBytes == 64 ? "avx512f" : vectorBytes == 32 ? "avx2" : "sse4";
-  std::string name = ("Sleef_" + function + (type.getElementType().isF32() ? "f" : "d") +
-                      Twine(native) + "_" + accuracyOf(function) + level)
-                         .str();
+  std::string name = symbolOf(function, type.getElementType(), vectorBytes);
   auto pick = [&](Value first, Value second, int size, function_ref<int(int)> lane) -> Value {
     return b.create<LLVM::ShuffleVectorOp>(first, second,
                                            llvm::map_to_vector(llvm::seq(size), lane));
@@ -79,7 +83,7 @@ struct CallMath : impl::CallMathBase<CallMath> {
       Type type = op->getResult(0).getType();
       op->getResult(0).replaceAllUsesWith(
           isa<VectorType>(type)
-              ? callSleef(b, *function, op->getOperands(), vectorBytes)
+              ? callOnVectors(b, *function, op->getOperands(), vectorBytes)
               : callPure(b, *function + (type.isF32() ? "f" : ""), op->getOperands()));
       op->erase();
     });

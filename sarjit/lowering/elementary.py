@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -199,6 +200,11 @@ def power(base: Number, exponent: Number) -> Number:
         if count.is_integer() and abs(count) <= limit:
             product = _multiplied(base, int(abs(count)))
             return 1 / product if count < 0 else product
+        if kind(base) == "f" and (2 * count).is_integer() and abs(count) <= limit:
+            # Unlike a root, a power of -inf or -0.0 is that of its magnitude.
+            root = abs(emit("math.sqrt", select(base == -math.inf, math.inf, base)))
+            product = _multiplied(abs(base), int(abs(count))) * root
+            return 1 / product if count < 0 else product
     if kind(base) == "f":
         return emit("math.powf", base, exponent)
     if not isinstance(base, Scalar) and is_real(base) and base.real > 0:
@@ -235,17 +241,24 @@ def ldexp(x: Number, exponent: Number) -> Number:
 
 
 def frexp(x: Number) -> tuple[Number, Number]:
-    wide = cast(x, FLOAT64)
-    tiny = abs(wide) < 2.0**-1000
-    bits = emit("arith.bitcast", select(tiny, wide * 2.0**100, wide), dtype=np.dtype(np.int64))
-    exponent = ((bits >> 52) & 0x7FF) - select(tiny, 1122, 1022)
-    exponent = select((wide != 0) & (abs(wide) < math.inf), exponent, 0)
-    return ldexp(x, -exponent), exponent
+    dtype = dtype_of(x)
+    limits = np.finfo(dtype)
+    tiny, half = abs(x) < limits.tiny, -limits.minexp
+    bits = emit("arith.bitcast", select(tiny, x / limits.eps, x), dtype=_bits_type(dtype))
+    excess = ((bits >> limits.nmant) & (2 * limits.maxexp - 1)) - half
+    fraction = emit("arith.bitcast", bits - (excess << limits.nmant), dtype=dtype)
+    is_regular = (x != 0) & (abs(x) < math.inf)
+    exponent = select(tiny, excess - limits.nmant, excess)
+    return select(is_regular, fraction, x), select(is_regular, exponent, 0)
+
+
+def _bits_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(f"i{dtype.itemsize}")
 
 
 def nextafter(x: Number, towards: Number) -> Number:
     dtype = dtype_of(x)
-    bits = emit("arith.bitcast", x, dtype=np.dtype(f"i{dtype.itemsize}"))
+    bits = emit("arith.bitcast", x, dtype=_bits_type(dtype))
     moved = emit("arith.bitcast", select((x < towards) == (x > 0), bits + 1, bits - 1), dtype=dtype)
     moved = select(x == 0, copysign(np.finfo(dtype).smallest_subnormal, towards), moved)
     return select(

@@ -75,6 +75,13 @@ def test_powers():
     agrees(powers, random(6), random(6, complex), random(6, int), 3, 1.25, pointwise=True)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_half_integer_powers_and_exponents_at_the_extremes(dtype):
+    x, limits = samples(dtype), np.finfo(dtype)
+    extremes = np.array([limits.max, limits.tiny, -limits.tiny / 3, limits.smallest_subnormal])
+    agrees(lambda x, y: (x**1.5, x**-0.5, x**-2.5, np.frexp(y)), x, extremes, pointwise=True)
+
+
 def test_python_arithmetic_on_run_time_scalars():
     def arithmetic(a, b, x, y, z):
         return (

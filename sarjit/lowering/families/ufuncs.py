@@ -84,11 +84,13 @@ def _gcd(a: Number, b: Number) -> Number:
 
 
 def _bit_count(x: Number) -> Number:
+    """Sums neighbouring fields, each twice as wide as the last."""
     bits = _magnitude(x)
-    count = repeat(
-        (like(bits, 0), bits), lambda s: s[1] != 0, lambda s: (s[0] + 1, s[1] & s[1] - 1)
-    )
-    return count[0]
+    ones = np.iinfo(dtype_of(bits)).max
+    for width in (1 << k for k in range(ones.bit_length().bit_length() - 1)):
+        low_halves = ones // ((1 << width) + 1)
+        bits = (bits & low_halves) + (bits >> width & low_halves)
+    return bits
 
 
 def _modf(x: Number) -> tuple[Number, Number]:
