@@ -58,6 +58,41 @@ bool isOrdering(arith::CmpIPredicate predicate) {
   return predicate != arith::CmpIPredicate::eq && predicate != arith::CmpIPredicate::ne;
 }
 
+// A quotient or a remainder by a constant, which for a power of two is a shift or a mask.
+struct Division {
+  int64_t divisor;
+  bool isRemainder;
+};
+
+std::optional<Division> asDivision(Operation *op, const Lanes &right) {
+  int64_t k = right.isUniform() ? getConstantIntValue(right.scalar).value_or(0) : 0;
+  if (k <= 0 || k > LargestStep)
+    return std::nullopt;
+  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+    return Division{k, isa<arith::RemSIOp, arith::RemUIOp>(op)};
+  if (isa<arith::ShRSIOp, arith::ShRUIOp>(op) && k < 32)
+    return Division{int64_t(1) << k, false};
+  if (isa<arith::AndIOp>(op) && llvm::isMask_64(k))
+    return Division{k + 1, true};
+  return std::nullopt;
+}
+
+// Consecutive lanes under a small divisor stay near one another, and need only 32 bits.
+std::optional<Lanes> dividedNearby(VectorBuilder &b, const Lanes &x, Division division) {
+  auto [divisor, isRemainder] = division;
+  if (x.stride != 1 || x.near.steps || (isRemainder && divisor > std::min(b.width, b.window())) ||
+      (!isRemainder && (b.width + divisor - 2) / divisor >= b.window()))
+    return std::nullopt;
+  Value phase = b.rem(x.scalar, b.index(divisor));
+  Value lanes = b.broadcast(b.create<arith::TruncIOp>(b.getI32Type(), phase));
+  Value period = b.integer(lanes.getType(), divisor);
+  lanes = b.add(lanes, b.ramp(lanes.getType(), 1));
+  if (isRemainder)
+    return Lanes{b.index(0), 0, {}, {b.rem(lanes, period), b.index(divisor - 1), 1}};
+  Value most = b.div(b.add(phase, b.width - 1), b.index(divisor));
+  return Lanes{b.div(x.scalar, b.index(divisor)), 0, {}, {b.div(lanes, period), most, 1}};
+}
+
 // A float index is guessed about in 32 bits, which every level converts to in one instruction.
 constexpr double LargestGuess = 0x1p30;
 
@@ -129,22 +164,28 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
 
   auto comparison = dyn_cast<arith::CmpIOp>(op);
   bool clamps = isa<arith::MinSIOp, arith::MaxSIOp>(op);
-  bool wraps = isa<arith::RemSIOp, arith::RemUIOp>(op) && operands[1].isUniform() &&
-               getConstantIntValue(operands[1].scalar).value_or(0) >= 4 * b.width;
-  if (!clamps && !wraps && !(comparison && isOrdering(comparison.getPredicate())))
+  std::optional<Division> division = asDivision(op, operands[1]);
+  if (!clamps && !division && !(comparison && isOrdering(comparison.getPredicate())))
     return std::nullopt;
 
   Lanes x = operands[operands[0].isUniform()];
   auto [low, high] = rangeOf(b, x);
   Value atLow = applyAt(b, op, operands, low), atHigh = applyAt(b, op, operands, high);
-  // Neither an overflow nor, for what reads them as unsigned or wraps them, a change of sign.
+  // Neither an overflow nor, for what reads them as unsigned or divides them, a change of sign.
   Value ordered = b.invert(b.less(high, low));
-  if (wraps || (comparison && comparison.getPredicate() >= arith::CmpIPredicate::ult))
+  if (division || (comparison && comparison.getPredicate() >= arith::CmpIPredicate::ult))
     ordered = b.both(ordered, b.less(b.index(-1), low));
   if (comparison)
     return Guess{{atLow}, b.both(ordered, b.equal(atLow, atHigh))};
   if (clamps)
     return Guess{x, b.both(ordered, b.both(b.equal(atLow, low), b.equal(atHigh, high)))};
+  // Too many vectors would straddle a multiple of a small divisor.
+  if (division->divisor < 4 * b.width) {
+    std::optional<Lanes> near = dividedNearby(b, x, *division);
+    return near ? std::optional(Guess{*near, ordered}) : std::nullopt;
+  }
+  if (!division->isRemainder)
+    return Guess{{atLow}, b.both(ordered, b.equal(atLow, atHigh))};
   Value shift = b.sub(atLow, low);
   x.scalar = b.add(x.scalar, shift);
   return Guess{x, b.both(ordered, b.equal(b.sub(atHigh, high), shift))};

@@ -15,7 +15,7 @@ struct Guess {
   Value holds;
 };
 
-// That the lanes all fall on the same side of a comparison, a clamp or a wrap.
+// That the lanes all fall on the same side of a comparison, a clamp or a division.
 std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lanes> operands);
 // That `vector`, of i32, i64 or floats to be truncated, lies between its first and last lanes,
 // and that those are near.

@@ -77,6 +77,19 @@ def test_a_window_reads_nothing_past_its_last_element(level, dtype, run_script):
     assert run_script(source) == "True"
 
 
+def test_indices_that_are_divided_by_a_constant(level):
+    def divided(x, shift):
+        i = np.arange(len(x))
+        periods = 2, 3, 4, 7, 16, 20, 64, 100, 256
+        picked = [x[i // k] + x[(i + shift) % k] + x[(i - shift) // k] for k in periods]
+        return *picked, x[:1000].reshape(10, 100)[1:, 3:].ravel()
+
+    for dtype in "i2", "c8":
+        x, kernel = np.arange(1111, dtype=dtype), sarjit.jit(divided)
+        for shift in -45, 70:
+            np.testing.assert_equal(kernel(x, shift), divided(x, shift))
+
+
 def test_the_first_bad_index_is_the_one_reported(level):
     kernel = sarjit.jit(lambda x, index: x[index])
     index = np.arange(300_000) // 3
