@@ -13,6 +13,11 @@ def test_a_result_is_recycled_only_when_its_last_view_has_gone():
     assert len(addresses) < 5
 
 
+def test_a_later_call_leaves_small_results_alone():
+    kernel, x = sarjit.jit(lambda x, k: x + k), np.zeros(3)
+    assert [result[0] for result in [kernel(x, k) for k in (1.0, 2.0)]] == [1, 2]
+
+
 def test_a_large_result_owns_its_data():
     result = sarjit.jit(lambda k: np.arange(100_000) * k)(2)
     assert result.base is None

@@ -9,7 +9,7 @@ import pytest
 from sarjit.backends import machine
 
 FOCUS = """
-import os
+import os, time
 import numpy as np
 import sarjit
 
@@ -36,6 +36,19 @@ NEIGHBOURS = {
         numba.config.THREADING_LAYER = "omp"
         np.testing.assert_array_equal(numba.njit(parallel=True)(lambda x: x + 1)(x), x + 1)
     """,
+    "torch": """
+        import torch
+        torch.set_num_threads(2)
+        def use_torch():
+            np.testing.assert_allclose(torch.from_numpy(x).exp().numpy(), np.exp(x))
+        use_torch()
+        # Its second thread exists, and does a share of the work.
+        start = time.process_time() - time.thread_time()
+        for _ in range(5):
+            use_torch()
+        assert time.process_time() - time.thread_time() > start + 0.002
+        assert "ATen parallel backend: OpenMP" in torch.__config__.parallel_info()
+    """,
 }
 
 
@@ -48,7 +61,7 @@ def run(run_script):
 @pytest.mark.parametrize("name", NEIGHBOURS)
 def test_other_openmp_runtimes_work_in_either_order(run, name, sarjit_first):
     if not importlib.util.find_spec(name):
-        pytest.skip(f"{name} comes with the bench extra")
+        pytest.skip(f"needs {name}")
     # Threads that another runtime had started would be no new threads.
     ours = "before = thread_count(); use_sarjit(); print(thread_count() - before)"
     turns = [ours, NEIGHBOURS[name]] if sarjit_first else [NEIGHBOURS[name], ours]

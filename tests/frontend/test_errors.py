@@ -41,6 +41,12 @@ def test_mismatched_shapes_show_the_line_and_each_call_that_led_there():
     assert str(copied) == str(error)
 
 
+def test_a_refusal_ends_with_a_remedy():
+    error = refused(lambda x: x + np.random.normal(size=4), X)
+    assert marked(error) == "np.random.normal(size=4)"
+    assert str(error).splitlines()[-1] == "Draw the numbers in the caller, and pass them in."
+
+
 def test_the_caret_counts_characters():
     error = refused(lambda x: len("λλλ") + x[9], X)
     assert isinstance(error, IndexError)

@@ -1,5 +1,6 @@
 import gc
 import sys
+import tempfile
 import weakref
 
 import numpy as np
@@ -97,9 +98,26 @@ def unaligned(values):
     return array
 
 
+def in_records(values):
+    """The strides are no multiple of the size of an element."""
+    records = np.zeros(values.shape, [("value", values.dtype), ("flag", np.int32)])
+    records["value"] = values
+    return records["value"]
+
+
+def mapped(values):
+    with tempfile.TemporaryFile() as file:
+        array = np.memmap(file, values.dtype, "w+", shape=values.shape)
+    array[...] = values
+    return array
+
+
 @pytest.mark.parametrize(
     "layout",
-    [np.asfortranarray, unaligned, lambda a: a.astype(">f8"), lambda a: a[::-1, ::2]],
+    [
+        *(np.asfortranarray, unaligned, in_records, mapped),
+        *(lambda a: a.astype(">f8"), lambda a: a[::-1, ::2]),
+    ],
 )
 def test_any_layout_is_read_and_written(layout):
     def update(x):

@@ -1,5 +1,7 @@
 import importlib.util
 import linecache
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -23,7 +25,28 @@ def test_lambdas_that_share_a_line_or_span_several():
     spread = lambda x: (  # noqa: E731
         x - 5
     )  # fmt: skip
-    assert [sarjit.jit(f)(1.0) for f in (plus, times, spread)] == [3, 3, -4]
+    assert [sarjit.jit(f)(4.0) for f in (plus, times, spread)] == [6, 12, -1]
+
+
+def test_a_function_that_is_nested_indented_and_decorated():
+    class Holder:
+        if True:
+
+            @staticmethod
+            @sarjit.jit(
+                threads=1,
+            )
+            def halve(x):
+                """A line
+that is indented less."""  # fmt: skip
+                return x / 2
+
+    assert Holder.halve(3.0) == 1.5
+
+
+def test_a_command_line_has_source():
+    command = [sys.executable, "-c", "import sarjit; print(sarjit.jit(lambda x: x + 2)(1))"]
+    assert subprocess.check_output(command, text=True) == "3\n"
 
 
 def test_saving_the_file_before_the_first_call_changes_nothing(tmp_path):

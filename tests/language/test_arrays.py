@@ -109,6 +109,19 @@ def test_stores():
     agrees(store, random((4, 4)), random(4, "c8"), np.array([2, 0, 2]), 2)
 
 
+@pytest.mark.parametrize("ends", [(1, 5), (3, 3), (5, 1), (-2, 2), (7, 99)])
+def test_slice_stores_that_overlap_or_are_empty(ends):
+    def store(x, ends):
+        start, stop = ends
+        x[start:stop] += x[start:stop][::-1]
+        x[1:][start:stop] = x[:-1][start:stop]
+        x[start:stop] *= 2
+        x[4:2] = 9
+
+    for given in ends, np.array(ends):
+        agrees(store, random(12)[:8], given)
+
+
 def test_views_alias_and_copies_do_not():
     def alias(x):
         y = x * 2
