@@ -12,7 +12,7 @@ add_compile_options(-Wall -Wextra -fno-exceptions -fno-rtti -fno-math-errno)
 
 find_package(Threads REQUIRED)
 add_library(sar_runtime SHARED
-  call.cpp fft_costs.cpp fft_plan.cpp memory.cpp plan_cache.cpp results.cpp)
+  call.cpp fft_costs.cpp fft_plan.cpp memory.cpp plan_cache.cpp results.cpp team.cpp)
 target_link_libraries(sar_runtime PRIVATE Threads::Threads)
 # The fork handlers must outlive any dlclose.
 target_link_options(sar_runtime PRIVATE

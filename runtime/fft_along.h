@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fft_across.h"
+#include "team.h"
 
 namespace sar {
 namespace {
@@ -48,83 +49,103 @@ void turnGroup(const FourStep<Real> &plan, int64_t group, const Real *columns, R
     turnTiles<false>(plan, group, columns, bands);
 }
 
+// A line this long repays threads, and polls.
+constexpr int64_t SharedLength = 1 << 15;
+
+// Calls body(step, work) for each step of a round, with the work space of the thread that runs it.
+template <class Real, class Body>
+void forEachStep(SarCall *call, const AlongPlan<Real> &plan, Real *work, int64_t steps, Body body) {
+  shareOut(plan.n < SharedLength ? nullptr : call, steps, [&](int64_t step, int64_t thread) {
+    if (void *own = thread ? sar_scratch(call, plan.bandsAt * sizeof(Real)) : work)
+      body(step, static_cast<Real *>(own));
+  });
+}
+
 // The outermost stages read and write the line itself. Lanes beyond a ragged edge carry whatever
 // follows it in memory, and are dropped.
-template <class Real> void fourStep(const AlongPlan<Real> &along, Real *re, Real *im, Real *work) {
+template <class Real>
+void fourStep(SarCall *call, const AlongPlan<Real> &along, Real *re, Real *im, Real *work) {
   constexpr int W = Lanes<Real>;
   const FourStep<Real> &plan = *along.forward;
   const AcrossPlan<Real> &column = *plan.column, &row = *plan.row;
-  Real *groups = work + along.groupsAt, *bands = work + along.bandsAt;
+  Real *bands = work + along.bandsAt;
   const int64_t groupReals = plan.groupPitch * SampleReals<Real>;
   const int64_t bandReals = plan.bandPitch * SampleReals<Real>;
+  auto forEachBatch = [&](int64_t total, auto body) {
+    forEachStep(call, along, work, (total + plan.batch - 1) / plan.batch,
+                [&](int64_t i, Real *own) {
+                  body(i * plan.batch, smaller(plan.batch, total - i * plan.batch), own);
+                });
+  };
 
-  for (int64_t first = 0; first < plan.groups; first += plan.batch) {
-    int64_t count = smaller(plan.batch, plan.groups - first);
+  forEachBatch(plan.groups, [&](int64_t first, int64_t count, Real *own) {
+    Real *groups = own + along.groupsAt;
     Lines<Real> input{re + first * W, im + first * W, row.n};
     runStage<Twiddling::After>(*column.first,
-                               {input, Lines<Real>::packed(groups), count, W, groupReals}, work);
+                               {input, Lines<Real>::packed(groups), count, W, groupReals}, own);
     for (int64_t i = 0; i < count; ++i) {
-      scramble(column, Lines<Real>::packed(groups + i * groupReals), work, 1);
+      scramble(column, Lines<Real>::packed(groups + i * groupReals), own, 1);
       turnGroup(plan, first + i, groups + i * groupReals, bands);
     }
-  }
+  });
 
-  auto finishBands = [&](int64_t first, int64_t count) {
+  auto finishBands = [&](int64_t first, int64_t count, Real *own) {
     Lines<Real> input = Lines<Real>::packed(bands + first * bandReals);
     Lines<Real> output{re + first * W, im + first * W, column.n};
     for (int64_t i = 0; i < count; ++i)
-      unscramble(row, input.moved(i * bandReals), work, 1);
-    runStage<Twiddling::Before>(*row.first, {input, output, count, bandReals, W}, work);
+      unscramble(row, input.moved(i * bandReals), own, 1);
+    runStage<Twiddling::Before>(*row.first, {input, output, count, bandReals, W}, own);
   };
   // A ragged band spills onto the place of the first band, so it goes before that one.
   const int64_t wholeBands = column.n / W;
   if (wholeBands < plan.bands)
-    finishBands(wholeBands, 1);
-  for (int64_t first = 0; first < wholeBands; first += plan.batch)
-    finishBands(first, smaller(plan.batch, wholeBands - first));
+    finishBands(wholeBands, 1, work);
+  forEachBatch(wholeBands, finishBands);
 }
 
 // Bluestein's convolution. The padded line and its spectrum exist only one group at a time.
 template <class Real>
-void convolveLine(const AlongPlan<Real> &plan, Real *re, Real *im, Real *work) {
+void convolveLine(SarCall *call, const AlongPlan<Real> &plan, Real *re, Real *im, Real *work) {
   constexpr int W = Lanes<Real>;
   const FourStep<Real> &forward = *plan.forward, &backward = *plan.backward;
   const int64_t rows = forward.column->n, columns = forward.row->n, vectors = (plan.n + W - 1) / W;
   Real *bands = work + plan.bandsAt, *backwardBands = work + plan.backwardBandsAt;
-  const Lines<Real> line{re, im, W}, buffer = Lines<Real>::packed(work + plan.groupsAt);
+  const Lines<Real> line{re, im, W};
   const Real *chirp = plan.chirp, *spectrum = plan.spectrum;
   const int64_t groups = forward.groups;
 
   storeVector(re + plan.n, Vector<Real>{});
   storeVector(im + plan.n, Vector<Real>{});
-  for (int64_t group = 0; group < groups; ++group) {
+  forEachStep(call, plan, work, groups, [=, &plan, &forward](int64_t group, Real *own) {
+    const Lines<Real> buffer = Lines<Real>::packed(own + plan.groupsAt);
     for (int64_t row = 0, i = group; row < rows; ++row, i += groups)
       buffer.store(row, i < vectors ? line.load(i) * sampleAt(chirp, i) : Sample<Real>{});
-    scramble(*forward.column, buffer, work);
+    scramble(*forward.column, buffer, own);
     turnGroup(forward, group, buffer.re, bands);
-  }
-  for (int64_t band = 0; band < forward.bands; ++band) {
+  });
+  forEachStep(call, plan, work, forward.bands, [=, &forward, &backward](int64_t band, Real *own) {
     Lines<Real> bins = Lines<Real>::packed(bands).from(band * forward.bandPitch);
-    unscramble(*forward.row, bins, work);
+    unscramble(*forward.row, bins, own);
     for (int64_t i = 0; i < columns; ++i)
       bins.store(i, swapped(bins.load(i) * sampleAt(spectrum, band * columns + i)));
-    scramble(*backward.column, bins, work);
+    scramble(*backward.column, bins, own);
     turnGroup(backward, band, bins.re, backwardBands);
-  }
-  for (int64_t group = 0; group < groups; ++group) {
+  });
+  forEachStep(call, plan, work, groups, [=, &backward](int64_t group, Real *own) {
     Lines<Real> result = Lines<Real>::packed(backwardBands).from(group * backward.bandPitch);
-    unscramble(*backward.row, result, work);
+    unscramble(*backward.row, result, own);
     for (int64_t row = 0, i = group; i < vectors; ++row, i += groups)
       line.store(i, swapped(result.load(row)) * sampleAt(chirp, i));
-  }
+  });
 }
 
+// Without a call, it takes no threads and cannot be stopped.
 template <class Real>
-void transformAlong(const AlongPlan<Real> &plan, Real *re, Real *im, Real *work) {
+void transformAlong(SarCall *call, const AlongPlan<Real> &plan, Real *re, Real *im, Real *work) {
   if (plan.backward)
-    convolveLine(plan, re, im, work);
+    convolveLine(call, plan, re, im, work);
   else if (plan.n > 1)
-    fourStep(plan, re, im, work);
+    fourStep(call, plan, re, im, work);
 }
 
 } // namespace

@@ -283,7 +283,7 @@ private:
     };
     if (!backward || !chirp || !spectrum || !re || !im || !work || !forEachChirp(n, record))
       return false;
-    level.along(plan, re, im, work);
+    level.along(nullptr, plan, re, im, work);
     for (int64_t band = 0; band < plan.forward->bands; ++band)
       for (int64_t i = 0; i < row.n; ++i)
         for (int64_t lane = 0, k = i * column.n + band * lanes; lane < lanes; ++lane, ++k)

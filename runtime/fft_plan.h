@@ -72,7 +72,8 @@ template <class Real> struct AlongPlan : SarFftPlan {
   const FourStep<Real> *backward;
   const Real *chirp;    // samples, in natural order
   const Real *spectrum; // samples, [band][column]
-  // Where the parts of `work` start, in reals. The stages' own work comes first.
+  // Where the parts of `work` start, in reals. The stages' own work comes first. Each thread has
+  // its own of all that precedes the bands.
   int64_t groupsAt, bandsAt, backwardBandsAt;
 };
 
@@ -81,7 +82,7 @@ template <class Real> struct Level {
   int lanes, registers;
   int oddPrimeGroup; // how many pairs of outputs the odd-prime stage accumulates at once
   void (*across)(const AcrossPlan<Real> &, Real *lines, Real *work, bool inverse, bool scrambled);
-  void (*along)(const AlongPlan<Real> &, Real *re, Real *im, Real *work);
+  void (*along)(SarCall *, const AlongPlan<Real> &, Real *re, Real *im, Real *work);
 };
 
 // Cached. On failure they fail the call and give null.

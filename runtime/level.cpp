@@ -11,10 +11,6 @@ constexpr Level<Real> ThisLevel{Lanes<Real>, VectorRegisters, OddPrimeGroup, tra
                                 transformAlong<Real>};
 } // namespace
 
-#define SAR_JOIN(name, type, level) name##_##type##_##level
-#define SAR_EXPAND(name, type, level) SAR_JOIN(name, type, level)
-#define SAR_NAME(name, type) SAR_EXPAND(name, type, SAR_LEVEL)
-
 #define SAR_TRANSFORMS(P, Real)                                                                    \
   SAR_API const SarFftPlan *SAR_NAME(sar_fft_plan_across, P)(SarCall * call, int64_t n) {          \
     return planAcross(call, ThisLevel<Real>, n);                                                   \
@@ -27,9 +23,9 @@ constexpr Level<Real> ThisLevel{Lanes<Real>, VectorRegisters, OddPrimeGroup, tra
     transformAcross(*static_cast<const AcrossPlan<Real> *>(plan), lines,                           \
                     static_cast<Real *>(work), sign > 0, scrambledInput != 0);                     \
   }                                                                                                \
-  SAR_API void SAR_NAME(sar_fft_along, P)(const SarFftPlan *plan, Real *re, Real *im, void *work,  \
-                                          int64_t sign) {                                          \
-    transformAlong(*static_cast<const AlongPlan<Real> *>(plan), sign > 0 ? im : re,                \
+  SAR_API void SAR_NAME(sar_fft_along, P)(SarCall * call, const SarFftPlan *plan, Real *re,        \
+                                          Real *im, void *work, int64_t sign) {                    \
+    transformAlong(call, *static_cast<const AlongPlan<Real> *>(plan), sign > 0 ? im : re,          \
                    sign > 0 ? re : im, static_cast<Real *>(work));                                 \
   }
 
@@ -43,11 +39,28 @@ constexpr Level<Real> ThisLevel{Lanes<Real>, VectorRegisters, OddPrimeGroup, tra
     storeRows<Real, Parts>(lines, static_cast<char *>(rows), rowBytes, n, count, positionOf);      \
   }
 
-SAR_API void SAR_NAME(sar, sort)(int64_t *keys, int64_t n, void *work) { sortKeys(keys, n, work); }
-SAR_API void SAR_NAME(sar, argsort)(int64_t *keys, int64_t n, void *work) {
-  orderKeys(keys, n, work);
+#define SAR_LINE(Key) SarCall *call, Key *keys, int64_t n, int64_t first, int64_t last
+#define SAR_SORT_ALONG(K, Key)                                                                     \
+  SAR_API void SAR_NAME(sar_sort_along, K)(SAR_LINE(Key)) {                                        \
+    sortLine(call, keys, n, {first, last});                                                        \
+  }
+#define SAR_SORT_ACROSS(K, Key)                                                                    \
+  SAR_API void SAR_NAME(sar_sort_across, K)(SAR_LINE(Key), Key * work, int64_t count) {            \
+    sortAcross(call, keys, n, {first, last}, work, count);                                         \
+  }
+
+SAR_API void SAR_NAME(sar_argsort_along, i64)(SAR_LINE(int64_t), int64_t *work) {
+  orderLine(call, keys, n, {first, last}, work);
+}
+SAR_API void SAR_NAME(sar_argsort_across, i64)(SAR_LINE(int64_t), int64_t *work, int64_t count) {
+  orderAcross(call, keys, n, {first, last}, work, count);
 }
 
+SAR_SORT_ALONG(i16, int16_t)
+SAR_SORT_ALONG(i32, int32_t)
+SAR_SORT_ALONG(i64, int64_t)
+SAR_SORT_ACROSS(i32, int32_t)
+SAR_SORT_ACROSS(i64, int64_t)
 SAR_TRANSFORMS(f32, float)
 SAR_TRANSFORMS(f64, double)
 SAR_MOVERS(f32, float, 1)

@@ -53,6 +53,12 @@ SAR_API void *sar_scratch(SarCall *call, int64_t bytes);
 
 // ---- Leaf kernels. ----
 
+// OpenMP's GOMP_parallel. Once it is given, a leaf kernel that has a very long line and is not in a
+// sweep's threads uses the call's. Such a kernel also polls, and leaves its line unfinished if the
+// call is stopped.
+using SarFork = void (*)(void (*run)(void *), void *context, unsigned threads, unsigned flags);
+SAR_API void sar_fork_with(SarFork fork);
+
 struct SarFftPlan {
   int64_t workBytes;         // of 64-byte aligned `work` that each transform needs
   const int32_t *indexAt;    // across lines: the index of the sample at each scrambled position
@@ -74,7 +80,8 @@ struct SarFftPlan {
 //
 // One line, in natural order both ways. Each part is 64-byte aligned, and is followed by at least
 // 64 bytes that may be read and overwritten.
-//   void sar_fft_along_P(const SarFftPlan *, real *re, real *im, void *work, int64_t sign);
+//   void sar_fft_along_P(SarCall *, const SarFftPlan *, real *re, real *im, void *work,
+//                        int64_t sign);
 //
 // Tile movers turn `count` <= W contiguous rows of n elements, `rowBytes` apart, into lines side by
 // side, and back. E is f32 or f64, for real[n][W], or c64 or c128, for real[n][2][W]. Loading
@@ -84,7 +91,13 @@ struct SarFftPlan {
 //   void sar_tile_store_E(const real *lines, void *rows, int64_t rowBytes, int64_t n,
 //                         int64_t count, const int32_t *positionOf);
 //
-// The first sorts `keys` in place, with 8 bytes of `work` for each. The second replaces them with
-// the stable order that sorts them, with 16.
-//   void sar_sort(int64_t *keys, int64_t n, void *work);
-//   void sar_argsort(int64_t *keys, int64_t n, void *work);
+// Sorts are in place, and `argsort` replaces the keys with the stable order that sorts them. Only
+// the places from `first` to `last` are sure to be in order, with no greater key before them and no
+// lesser one after. K is i16, i32 or i64, and for `argsort` only i64, with 8n bytes of `work`.
+//   void sar_sort_along_K(SarCall *, K *keys, int64_t n, int64_t first, int64_t last);
+//   void sar_argsort_along_K(..., void *work);
+//
+// The same for `count` <= W lines side by side, as K[n][W], but not for i16. `work` has W (n + 32)
+// keys more.
+//   void sar_sort_across_K(..., void *work, int64_t count);
+//   void sar_argsort_across_K(..., void *work, int64_t count);

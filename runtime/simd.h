@@ -40,27 +40,30 @@ template <class V> SAR_INLINE void storeVector(void *to, V value) {
   __builtin_memcpy(to, &value, VectorBytes);
 }
 
+// Lane I of the result is lane pick(I) of `a` and `b` end to end.
+template <auto pick, class V> SAR_INLINE V shuffled(V a, V b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) SAR_ALWAYS_INLINE {
+    return __builtin_shufflevector(a, b, pick(I)...);
+  }(std::make_integer_sequence<int, sizeof(V) / sizeof(a[0])>());
+}
+
 // Shuffles are cheapest within 16-byte chunks, or of whole chunks.
 constexpr int Chunks = VectorBytes / 16;
 
-// Within each chunk, interleaves the low (0) or high (1) halves of a and b.
-template <int Half, class V, int... I>
-SAR_INLINE V zipInChunks(V a, V b, std::integer_sequence<int, I...>) {
-  constexpr int W = sizeof...(I), L = W / Chunks;
-  return __builtin_shufflevector(a, b, (I / L * L + Half * L / 2 + I % L / 2 + I % 2 * W)...);
+// Within each chunk of L lanes, interleaves the low (0) or high (1) halves of a and b.
+template <int Half, int L, class V> SAR_INLINE V zipInChunks(V a, V b) {
+  return shuffled<[](int i) { return i / L * L + Half * L / 2 + i % L / 2 + i % 2 * L * Chunks; }>(
+      a, b);
 }
 
 // The even (0) or odd (1) chunks of a, then of b.
-template <int Parity, class V, int... I>
-SAR_INLINE V unzipChunks(V a, V b, std::integer_sequence<int, I...>) {
-  constexpr int L = sizeof...(I) / Chunks;
-  return __builtin_shufflevector(a, b, ((I / L * 2 + Parity) * L + I % L)...);
+template <int Parity, int L, class V> SAR_INLINE V unzipChunks(V a, V b) {
+  return shuffled<[](int i) { return (i / L * 2 + Parity) * L + i % L; }>(a, b);
 }
 
 // Transposes the W x W tile whose rows are load(i), and gives each column to store(i, column).
 template <class Real, class Load, class Store> SAR_INLINE void transpose(Load load, Store store) {
   constexpr int W = Lanes<Real>, L = W / Chunks;
-  constexpr auto lanes = std::make_integer_sequence<int, W>();
   Vector<Real> tile[Chunks][L], old[W];
   SAR_UNROLL
   for (int c = 0; c < Chunks; ++c) {
@@ -74,8 +77,8 @@ template <class Real, class Load, class Store> SAR_INLINE void transpose(Load lo
         old[i] = tile[c][i];
       SAR_UNROLL
       for (int i = 0; i < L / 2; ++i) {
-        tile[c][2 * i] = zipInChunks<0>(old[i], old[i + L / 2], lanes);
-        tile[c][2 * i + 1] = zipInChunks<1>(old[i], old[i + L / 2], lanes);
+        tile[c][2 * i] = zipInChunks<0, L>(old[i], old[i + L / 2]);
+        tile[c][2 * i + 1] = zipInChunks<1, L>(old[i], old[i + L / 2]);
       }
     }
   }
@@ -88,8 +91,8 @@ template <class Real, class Load, class Store> SAR_INLINE void transpose(Load lo
         old[c] = tile[c][i];
       SAR_UNROLL
       for (int c = 0; c < Chunks / 2; ++c) {
-        tile[c][i] = unzipChunks<0>(old[2 * c], old[2 * c + 1], lanes);
-        tile[c + Chunks / 2][i] = unzipChunks<1>(old[2 * c], old[2 * c + 1], lanes);
+        tile[c][i] = unzipChunks<0, L>(old[2 * c], old[2 * c + 1]);
+        tile[c + Chunks / 2][i] = unzipChunks<1, L>(old[2 * c], old[2 * c + 1]);
       }
     }
     SAR_UNROLL

@@ -1,89 +1,230 @@
-// Quicksort in vectors, down to runs that a sorting network takes.
+// Quicksort, down to runs that a network takes. It leaves out the runs in which nothing is wanted.
 #pragma once
 
-#include "sort_vectors.h"
+#include "sort_network.h"
+#include "sort_partition.h"
+#include "team.h"
+#include "tiles.h"
 
-#include <algorithm>
+#include <type_traits>
 
 namespace sar {
 namespace {
 
-// More samples make a better pivot, and take longer to sort.
-constexpr int PivotSamples = 16;
+// One key in this many is sampled. More make a better pivot, and take longer to sort.
+constexpr int64_t KeysPerSample = 128, FewestSamples = 16, MostSamples = 256;
+// A run this long repays a thread, and a poll.
+constexpr int64_t LongRun = 1 << 14;
+// A long line is cut into this many runs for each thread, which evens out their shares.
+constexpr int64_t RunsPerThread = 8, MostRuns = 256;
 
-template <class Key> Key choosePivot(const Key *keys, int64_t n) {
-  constexpr int Count = std::min<int64_t>(PivotSamples, LongestNetwork<Key>);
-  Key samples[Count];
-  for (int i = 0; i < Count; ++i)
-    samples[i] = keys[(2 * i + 1) * n / (2 * Count)];
-  sortByNetwork(samples, Count);
-  return samples[Count / 2];
-}
+// The places that are to hold what a whole sort would put there, from `first` to `last`.
+struct Window {
+  int64_t first, last;
 
-template <class Key> void quicksort(Key *keys, int64_t n, Key *work, int depthLeft = 128) {
-  while (n > LongestNetwork<Key>) {
-    if (depthLeft-- == 0) {
-      auto less = [](Key a, Key b) { return a < b; }; // keeps these templates to this level
-      std::make_heap(keys, keys + n, less);
-      return std::sort_heap(keys, keys + n, less);
-    }
-    const Key pivot = choosePivot(keys, n);
-    int64_t done = partition(keys, n, pivot, work);
-    if (done)
-      quicksort(keys, done, work, depthLeft);
-    else // The pivot is the least key, and all its copies are now put in place.
-      done =
-          pivot == std::numeric_limits<Key>::max() ? n : partition<Key>(keys, n, pivot + 1, work);
-    keys += done, n -= done;
+  Window within(int64_t n) const {
+    auto clamped = [n](int64_t place) { return greater<int64_t>(lesser(place, n - 1), 0); };
+    return {clamped(first), clamped(last)};
   }
-  sortByNetwork(keys, n);
-}
-
-void sortKeys(int64_t *__restrict keys, int64_t n, void *__restrict work) {
-  bool fitsWord = true, isSorted = true;
-  for (int64_t i = 0; i < n; ++i)
-    fitsWord &= keys[i] == int32_t(keys[i]);
-  for (int64_t i = 1; i < n && isSorted; ++i)
-    isSorted = keys[i - 1] <= keys[i];
-  if (isSorted)
-    return;
-  if (!fitsWord)
-    return quicksort(keys, n, static_cast<int64_t *>(work));
-  // Twice as many of these fill a vector.
-  auto *words = static_cast<int32_t *>(work);
-  for (int64_t i = 0; i < n; ++i)
-    words[i] = keys[i];
-  quicksort(words, n, words + n);
-  for (int64_t i = 0; i < n; ++i)
-    keys[i] = words[i];
-}
+};
 
 int bitWidth(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
 
-// Puts rising indices in the order of their keys. Each is sorted below as many leading bits of its
-// key as fit beside it, and those that tie are then sorted by the bits that were left out.
-void orderByKey(int64_t *indices, int64_t n, const int64_t *keys, int indexBits, void *work) {
-  int64_t least = INT64_MAX, greatest = INT64_MIN;
+// Keys that belong in the places from `begin` to `end`, and lie from `least` to `most`.
+template <class Key> struct Run {
+  int64_t begin, end;
+  Key least, most;
+  // How many more times samples may choose the pivot. After that the range of values is halved,
+  // so no input takes more passes than this and the bits of a key.
+  int patience;
+
+  int64_t size() const { return end - begin; }
+};
+
+template <class Key> class Sorter {
+  static_assert(2 * BlockKeys<Key> >= ShortestPartition<Key> && LongestNetwork<Key> >= MostSamples);
+
+public:
+  Sorter(SarCall *call, Key *keys, Window window) : call(call), keys(keys), window(window) {}
+
+  // What becomes of a run depends on that run alone, and so not on the threads.
+  void sort(int64_t n) const {
+    const Run<Key> whole{0, n, std::numeric_limits<Key>::min(), Padding<Key>, 2 * bitWidth(n)};
+    const int64_t threads = n < LongRun ? 1 : teamSize(call);
+    if (threads == 1)
+      return finish(whole);
+    Run<Key> runs[MostRuns];
+    runs[0] = whole;
+    int64_t count = 1;
+    for (int64_t parts = 1;
+         parts < smaller(threads * RunsPerThread, MostRuns) && n / parts >= LongRun; parts *= 2) {
+      for (int64_t i = 0; i < count; ++i)
+        runs[count + i] = {};
+      shareOut(call, count, [&](int64_t i, int64_t) {
+        if (!suitsNetwork(runs[i]))
+          runs[count + i] = splitOff(runs[i]);
+      });
+      for (int64_t i = 0, end = 2 * std::exchange(count, 0); i < end; ++i)
+        if (needsWork(runs[i]))
+          runs[count++] = runs[i];
+    }
+    shareOut(call, count, [&](int64_t i, int64_t) { finish(runs[i]); });
+  }
+
+private:
+  bool needsWork(const Run<Key> &run) const {
+    return run.size() > 1 && run.least < run.most && run.begin <= window.last &&
+           window.first < run.end;
+  }
+
+  // Where little of a run is wanted, partitions that leave the rest out are quicker for longer.
+  bool suitsNetwork(const Run<Key> &run) const {
+    const int64_t wanted = smaller(window.last, run.end) - greater(window.first, run.begin);
+    return run.size() <= (2 * wanted < run.size() ? 2 * BlockKeys<Key> : LongestNetwork<Key>);
+  }
+
+  void finish(Run<Key> run) const {
+    while (needsWork(run) && !(run.size() > LongRun && sar_poll(call))) {
+      if (suitsNetwork(run))
+        return sortByNetwork(keys + run.begin, run.size());
+      finish(splitOff(run));
+    }
+  }
+
+  // Returns the run of the lesser keys, and leaves that of the greater.
+  Run<Key> splitOff(Run<Key> &run) const {
+    const Key pivot =
+        run.patience-- > 0 ? sampled(run) : run.most - Key((uint64_t(run.most) - run.least) / 2);
+    // Copies of the least key get a run of their own, which is then done.
+    const Key bound = pivot + (pivot == run.least);
+    Run<Key> lower = run;
+    lower.end = run.begin += partition(keys + run.begin, run.size(), bound);
+    lower.most = bound - 1, run.least = bound;
+    return lower;
+  }
+
+  Key sampled(const Run<Key> &run) const {
+    Key samples[MostSamples];
+    const int64_t n = run.size();
+    const int shift = bitWidth(lesser(greater(n / KeysPerSample, FewestSamples), MostSamples)) - 1;
+    const int64_t count = int64_t(1) << shift;
+    // Steps of the golden ratio spread evenly, and resonate with no period that the keys may have.
+    const int64_t step = int64_t(n * 0.6180339887498949) | 1;
+    for (int64_t i = 0, at = 0; i < count; ++i) {
+      at += at < n - step ? step : step - n;
+      samples[i] = keys[run.begin + at];
+    }
+    sortByNetwork(samples, count);
+    // A cut just short of the window leaves out more than one in the middle would. The margin is
+    // about two standard errors.
+    const int64_t margin = int64_t(1) << shift / 2;
+    const int64_t below = (window.first - run.begin) * count / n - margin;
+    const int64_t above = (window.last - run.begin) * count / n + margin;
+    return samples[below > count / 2 ? below : smaller(above, count / 2)];
+  }
+
+  SarCall *call;
+  Key *keys;
+  Window window;
+};
+
+template <class Key> void sortLine(SarCall *call, Key *keys, int64_t n, Window window) {
+  if (n <= BlockKeys<Key>)
+    sortByNetwork(keys, n);
+  else
+    Sorter(call, keys, window.within(n)).sort(n);
+}
+
+// Puts rising indices in the order of their keys, given by keyAt(place). Each is sorted below as
+// many leading bits of its key as fit beside it, and those that tie are then sorted by the rest.
+template <class KeyAt>
+void orderByKey(SarCall *call, int64_t *indices, int64_t n, Window window, const int64_t *keys,
+                int indexBits, KeyAt keyAt);
+
+void orderTies(SarCall *call, int64_t *indices, int64_t n, const int64_t *keys, int indexBits) {
+  orderByKey(call, indices, n, {0, n}, keys, indexBits,
+             [=](int64_t place) { return keys[indices[place]]; });
+}
+
+template <class KeyAt>
+void orderByKey(SarCall *call, int64_t *indices, int64_t n, Window window, const int64_t *keys,
+                int indexBits, KeyAt keyAt) {
+  int64_t least = INT64_MAX, most = INT64_MIN;
   for (int64_t i = 0; i < n; ++i)
-    least = lesser(least, keys[indices[i]]), greatest = greater(greatest, keys[indices[i]]);
-  const int dropped = greater(0, bitWidth(uint64_t(greatest) - least) + indexBits - 63);
+    least = lesser(least, keyAt(i)), most = greater(most, keyAt(i));
+  if (least >= most)
+    return;
+  const int dropped = greater(0, bitWidth(uint64_t(most) - least) + indexBits - 63);
   for (int64_t i = 0; i < n; ++i)
-    indices[i] |= (uint64_t(keys[indices[i]]) - least) >> dropped << indexBits;
-  sortKeys(indices, n, work);
-  for (int64_t first = 0, end = 0; first < n; first = end) {
-    for (int64_t leading = indices[first] >> indexBits;
-         end < n && indices[end] >> indexBits == leading; ++end)
-      indices[end] &= (int64_t(1) << indexBits) - 1;
-    if (dropped && end - first > 1)
-      orderByKey(indices + first, end - first, keys, indexBits, work);
+    indices[i] |= (uint64_t(keyAt(i)) - least) >> dropped << indexBits;
+  sortLine(call, indices, n, window);
+
+  const int64_t indexMask = (int64_t(1) << indexBits) - 1;
+  auto ties = [=](int64_t a, int64_t b) { return (a ^ b) <= indexMask; };
+  if (dropped && (window.first > 0 || window.last < n - 1)) {
+    // Keys that tie with an end of the window may lie anywhere beyond it.
+    int64_t strays = 0;
+    for (int64_t i = 0; i < window.first; ++i)
+      strays += ties(indices[i], indices[window.first]);
+    for (int64_t i = window.last + 1; i < n; ++i)
+      strays += ties(indices[i], indices[window.last]);
+    if (strays)
+      sortLine(call, indices, n, {0, n});
+  }
+  // Ties are rare, so stretches without any are passed over in vectors.
+  constexpr int64_t Stretch = 64;
+  for (int64_t next = 0; next < n;) {
+    const int64_t stop = smaller(next + Stretch, n);
+    int64_t tied = 0;
+    for (int64_t i = next, end = dropped ? smaller(stop, n - 1) : 0; i < end; ++i)
+      tied += ties(indices[i], indices[i + 1]);
+    if (!tied)
+      for (; next < stop; ++next)
+        indices[next] &= indexMask;
+    while (next < stop) {
+      const int64_t first = next, packed = indices[first];
+      while (next < n && ties(indices[next], packed))
+        indices[next++] &= indexMask;
+      if (next - first > 1)
+        orderTies(call, indices + first, next - first, keys, indexBits);
+    }
   }
 }
 
-void orderKeys(int64_t *keys, int64_t n, void *work) {
-  auto *original = static_cast<int64_t *>(work);
+void orderLine(SarCall *call, int64_t *__restrict line, int64_t n, Window window,
+               int64_t *__restrict keys) {
   for (int64_t i = 0; i < n; ++i)
-    original[i] = keys[i], keys[i] = i;
-  orderByKey(keys, n, original, bitWidth(n), original + n);
+    keys[i] = line[i], line[i] = i;
+  orderByKey(call, line, n, window.within(n), keys, bitWidth(n),
+             [=](int64_t place) { return keys[place]; });
+}
+
+// Gives body(line, rest of the work) each of `count` lines that lie side by side, as a line alone.
+template <class Key, class Body>
+void forEachLine(Key *lines, int64_t n, int64_t count, Key *work, Body body) {
+  using Real = std::conditional_t<sizeof(Key) == 4, float, double>;
+  // An odd number of cache lines spreads the rows over the cache's sets.
+  constexpr int64_t Unit = CacheLineBytes / sizeof(Key);
+  const int64_t pitch = ((n + Unit - 1) / Unit | 1) * Unit;
+  auto *reals = reinterpret_cast<Real *>(lines);
+  auto *rows = reinterpret_cast<char *>(work);
+  storeRows<Real, 1>(reals, rows, pitch * sizeof(Key), n, count, nullptr);
+  for (int64_t line = 0; line < count; ++line)
+    body(work + line * pitch, work + count * pitch);
+  loadRows<Real, 1>(reals, rows, pitch * sizeof(Key), n, count);
+}
+
+template <class Key>
+void sortAcross(SarCall *call, Key *lines, int64_t n, Window window, Key *work, int64_t count) {
+  if (n <= LongestInLanes)
+    return sortLanes(lines, n);
+  forEachLine(lines, n, count, work, [&](Key *line, Key *) { sortLine(call, line, n, window); });
+}
+
+void orderAcross(SarCall *call, int64_t *lines, int64_t n, Window window, int64_t *work,
+                 int64_t count) {
+  forEachLine(lines, n, count, work,
+              [&](int64_t *line, int64_t *rest) { orderLine(call, line, n, window, rest); });
 }
 
 } // namespace

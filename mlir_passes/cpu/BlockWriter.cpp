@@ -427,8 +427,8 @@ private:
     Value plan = lines.planOf(fft), sign = b.index(fft.getSign());
     StringRef precision = precisionName(elementOf(fft));
     if (!schedule.across) {
-      callFunction(b, "sar_fft_along_" + precision, {},
-                   {plan, startOf(fft), streamOf(fft, b.index(1)), work(), sign});
+      callRuntime(b, "sar_fft_along_" + precision, {},
+                  {plan, startOf(fft), streamOf(fft, b.index(1)), work(), sign});
       return;
     }
     Value scrambled = b.index(bool(lines[fft.getInput()].order));
@@ -438,8 +438,23 @@ private:
   }
 
   void sort(Operation *op) {
-    callFunction(b, isa<ArgsortOp>(op) ? "sar_argsort" : "sar_sort", {},
-                 {startOf(op->getResult(0)), lengthOf(op), work()});
+    Value line = op->getResult(0), length = lengthOf(op);
+    std::string name =
+        ("sar_" + op->getName().stripDialect() + (schedule.across ? "_across_i" : "_along_i") +
+         Twine(8 * bytesOf(elementOf(line))))
+            .str();
+    Values arguments{startOf(line), length, b.index(0), length};
+    for (auto [end, place] : llvm::enumerate(op->getOperands().drop_front()))
+      arguments[2 + end] = outer.lookupOrDefault(place);
+    if (schedule.across || isa<ArgsortOp>(op))
+      arguments.push_back(work());
+    if (!schedule.across)
+      return void(callRuntime(b, name, {}, arguments));
+    forEachGroup(line, [&](Value group, Value first) {
+      arguments[0] = group;
+      Value count = b.min(b.sub(block.count, first), b.index(lines[line].groupSize));
+      callRuntime(b, name, {}, concat(arguments, count));
+    });
   }
 
   // True if `op` only copies rows between memory and a line, and a tile mover has done it.

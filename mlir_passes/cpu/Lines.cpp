@@ -11,7 +11,6 @@ namespace {
 // An odd number of cache lines between streams of a power-of-two length keeps them in different
 // sets.
 constexpr int64_t Stagger = 9 * CacheLine;
-constexpr int64_t SortWorkBytes = 8, ArgsortWorkBytes = 16;
 
 enum PlanField { WorkBytes, IndexAt, PositionOf };
 
@@ -38,6 +37,13 @@ Extent capacityOf(Value line, SweepOp sweep) {
     if (auto least = map.getDynamicSizes()[0].getDefiningOp<arith::MinSIOp>())
       return Extent::of(least.getRhs());
   return shape[0];
+}
+
+// As sar_runtime.h asks.
+Value sortWorkBytes(Builder &b, Operation *sort, const Schedule &schedule) {
+  int64_t bytesForEach =
+      (isa<ArgsortOp>(sort) ? 8 : 0) + (schedule.across ? schedule.vectorBytes : 0);
+  return b.mul(b.add(b.size(domainOf(sort)[0]), 32), bytesForEach);
 }
 
 } // namespace
@@ -138,9 +144,7 @@ void Lines::place(Operation *op) {
     plans[fft] = plan;
   }
   if (isa<SortOp, ArgsortOp>(op))
-    workBytes = b.create<arith::MaxSIOp>(
-        workBytes,
-        b.mul(b.size(domainOf(op)[0]), isa<SortOp>(op) ? SortWorkBytes : ArgsortWorkBytes));
+    workBytes = b.create<arith::MaxSIOp>(workBytes, sortWorkBytes(b, op, schedule));
 
   Value order = orders[op] = isa<MapOp, ReduceOp>(op) ? chooseOrder(op) : Value();
   if (op->getNumResults()) {

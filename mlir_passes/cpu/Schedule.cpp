@@ -11,6 +11,9 @@ constexpr double ContiguousCost = 2, TileCost = 8, NearGatherCost = 16, FarGathe
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
 constexpr int64_t ShortLine = 256;
+// The runtime sorts lines up to this long in the lanes. One alone waits as if it were longer by
+// this.
+constexpr int64_t SortedInLanes = 32, ShortSortVectors = 2;
 // Each row of a strip costs a miss in the TLB, but wider strips than this leave the caches.
 constexpr int64_t StripBytes = 512;
 // Where no line is stored, wide strips stream best, as long as threads have enough of them.
@@ -81,6 +84,8 @@ double costAlong(SweepOp sweep, int64_t width) {
       cost += domain.empty() ? ContiguousCost : accessCost(access, indicesOf(&op)[0], false);
     if (isa<FftOp>(op) && domain[0].estimate() < ShortLine)
       vectors = std::max<double>(2 * vectors, width);
+    if (isa<SortOp>(op) && domain[0].estimate() <= SortedInLanes)
+      vectors += ShortSortVectors;
     if (isa<ScanOp>(op))
       vectors = domain[0].estimate();
     total += cost * vectors + (isa<ReduceOp>(op) ? HorizontalCost : 0);
@@ -204,8 +209,8 @@ bool onlyReduces(SweepOp sweep) {
 int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
   bool handlesDoubles = false;
   for (Operation &op : *sweep.getBody()) {
-    if (auto fft = dyn_cast<FftOp>(op))
-      handlesDoubles |= partOf(elementOf(fft)).isF64();
+    if (isa<FftOp, SortOp, ArgsortOp>(op))
+      handlesDoubles |= bytesOf(partOf(elementOf(op.getResult(0)))) == 8;
     for (const Access &access : accessesOf(&op))
       handlesDoubles |=
           access.tileAxis(lineIndex) && bytesOf(partOf(elementOf(access.buffer))) == 8;
@@ -218,7 +223,8 @@ int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
 bool canRunAcross(SweepOp sweep, Value lineIndex) {
   return llvm::none_of(*sweep.getBody(), [&](Operation &op) {
     auto emit = dyn_cast<EmitOp>(op);
-    return isa<SortOp, ArgsortOp>(op) || (emit && !emit.getUnique()) ||
+    bool sortsNarrowKeys = isa<SortOp>(op) && bytesOf(elementOf(op.getResult(0))) < 4;
+    return sortsNarrowKeys || (emit && !emit.getUnique()) ||
            llvm::is_contained(op.getOperands(), lineIndex);
   });
 }

@@ -75,6 +75,7 @@ from sarjit.ast_frontend.scalars import (
     is_weak,
     make_complex,
     negate,
+    node_of,
     real_dtype,
     same,
     sample,
@@ -323,7 +324,9 @@ def elementwise(function: Callable[..., Number], dtype: Any, *values: Any) -> An
     return result
 
 
-def array_op(name: str, array: Array, axis: int, dtype: Any = None, **attributes: Any) -> Array:
+def array_op(
+    name: str, array: Array, axis: int, dtype: Any = None, scalars: Index = (), **attributes: Any
+) -> Array:
     """An op along one axis, such as `sar.fft` or `sar.sort`. `sar.reduce` removes the axis."""
     order = array.permutation or storage_order(array)
     tensor, shape, stored_axis = array.tensor(order), array.shape, order.index(axis)
@@ -332,5 +335,6 @@ def array_op(name: str, array: Array, axis: int, dtype: Any = None, **attributes
         order = tuple(other - (other > axis) for other in order if other != axis)
     stored = [shape[other] for other in order]
     result = tensor_type(array.dtype if dtype is None else np.dtype(dtype), stored)
-    node = stage().graph.pure(name, [tensor], result, axis=stored_axis, **attributes)
+    operands = [tensor, *(node_of(cast(scalar, INT64)) for scalar in scalars)]
+    node = stage().graph.pure(name, operands, result, axis=stored_axis, **attributes)
     return Array.of(node, shape, order)

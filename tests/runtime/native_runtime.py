@@ -1,12 +1,14 @@
 """The runtime's C interface through ctypes, with buffers that notice a stray write."""
 
 import ctypes
+import functools
 from ctypes import POINTER, c_int32, c_int64, c_void_p
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from sarjit.backends import native
+from sarjit.backends.cpu import loader
 
 OK, OUT_OF_MEMORY, STOPPED = 0, -1, -2
 VECTOR_BYTES = {"portable": 16, "avx2": 32, "avx512": 64}
@@ -16,6 +18,7 @@ SUFFIXES = {"float32": "f32", "float64": "f64", "complex64": "c64", "complex128"
 
 Callback = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64, POINTER(c_int64))
 library = ctypes.CDLL(str(native.path(native.RUNTIME)))
+loader.start_openmp()
 
 
 class Plan(ctypes.Structure):
@@ -41,8 +44,11 @@ class Call:
         self._callback = Callback(callback) if callback else c_void_p()
         self._handle = invoke("begin", threads, self._callback, 0)
 
+    def invoke(self, name, *arguments, **options):
+        return invoke(name, self._handle, *arguments, **options)
+
     def __getattr__(self, name):
-        return lambda *arguments, **options: invoke(name, self._handle, *arguments, **options)
+        return functools.partial(self.invoke, name)
 
     def __enter__(self):
         return self
@@ -53,7 +59,7 @@ class Call:
 
     def plan(self, layout, real, level, n):
         name = f"fft_plan_{layout}_{SUFFIXES[np.dtype(real).name]}_{level}"
-        return invoke(name, self._handle, n, returns=POINTER(Plan))
+        return self.invoke(name, n, returns=POINTER(Plan))
 
 
 class Fenced:
@@ -93,11 +99,12 @@ def fft_across(plan, level, x, sign, scrambled_input):
     return result if scrambled_input else result[position_of]
 
 
-def fft_along(plan, level, x, sign):
+def fft_along(call, plan, level, x, sign):
     real, n = x.real.dtype, len(x)
     re, im = (Fenced(n + 64 // real.itemsize, real) for _ in range(2))
     work = Fenced(plan.contents.work_bytes, np.uint8)
     re.array[:n], im.array[:n] = x.real, x.imag
-    invoke(f"fft_along_{SUFFIXES[real.name]}_{level}", plan, re.array, im.array, work.array, sign)
+    name = f"fft_along_{SUFFIXES[real.name]}_{level}"
+    call.invoke(name, plan, re.array, im.array, work.array, sign)
     assert re.intact() and im.intact() and work.intact()
     return re.array[:n] + 1j * im.array[:n]

@@ -49,7 +49,10 @@ def check_along(level, dtype, n, signs=(-1, 1)):
     with Call() as call:
         plan = call.plan("along", x.real.dtype, level, n)
         for sign in signs:
-            assert error(fft_along(plan, level, x, sign), exact(x, sign)) < TOLERANCE, (n, sign)
+            assert error(fft_along(call, plan, level, x, sign), exact(x, sign)) < TOLERANCE, (
+                n,
+                sign,
+            )
 
 
 @every_level
@@ -57,6 +60,16 @@ def check_along(level, dtype, n, signs=(-1, 1)):
 def test_along_a_line_matches_numpy(level, dtype):
     for n in LENGTHS + LONG_LINES:
         check_along(level, dtype, n)
+
+
+@every_level
+@pytest.mark.parametrize("n", [1 << 15, 65537, 100_000, 509 * 521])
+def test_threads_do_not_change_a_long_line(level, n):
+    x, results = noise((n,), np.complex64), []
+    for threads in 1, 3:
+        with Call(threads) as call:
+            results.append(fft_along(call, call.plan("along", np.float32, level, n), level, x, -1))
+    np.testing.assert_array_equal(*results)
 
 
 def test_a_very_long_line():
@@ -87,7 +100,7 @@ def test_a_held_plan_survives_eviction_and_release():
         with Call() as other:
             again = other.plan("along", np.float64, level, len(x))
             assert addressof(again.contents) == addressof(plan.contents)
-        assert error(fft_along(plan, level, x, -1), exact(x, -1)) < TOLERANCE
+        assert error(fft_along(call, plan, level, x, -1), exact(x, -1)) < TOLERANCE
 
 
 @pytest.mark.parametrize("layout", ["across", "along"])

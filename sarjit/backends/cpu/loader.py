@@ -22,6 +22,8 @@ SPIN_MILLISECONDS = 1
 KEPT_SHARE = 0.25
 
 OPENMP = "libsar_omp.so"
+# Parts of the names of functions that may start threads.
+FORKING = b"__kmpc_", b"sort_a", b"fft_along"
 
 new_builtin = native.python_function("PyCFunction_NewEx", py_object, c_void_p, py_object, c_void_p)
 untrack = native.python_function("PyObject_GC_UnTrack", None, py_object)
@@ -38,7 +40,8 @@ def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
         start_openmp()
         return count()
 
-    owner = start_and_count if b"__kmpc_" in artifact else count, code
+    may_fork = any(name in artifact for name in FORKING)
+    owner = start_and_count if may_fork else count, code
     # The code is unloaded when the last reference to it goes. The cycle collector must not hasten
     # that, since it goes on to read the method's definition, which lies in the code.
     untrack(owner)
@@ -81,6 +84,7 @@ def start_openmp() -> None:
     libomp = native.library(OPENMP)
     libomp.kmp_set_defaults(b"KMP_BLOCKTIME=%d" % SPIN_MILLISECONDS)
     libomp.omp_get_max_threads()
+    runtime().sar_fork_with(libomp.GOMP_parallel)
     # libomp has now announced itself in a file that no other copy reads. It would remove it only on
     # a clean exit, which a pool's workers never make.
     for folder in "/dev/shm", "/tmp":

@@ -28,9 +28,14 @@ from sarjit.lowering.api import (
     emit,
     flat_or_axis,
     generate,
+    greatest,
     is_static,
+    least,
+    operand,
     replaced,
+    same,
     select,
+    storage_order,
 )
 from sarjit.lowering.families.selection import constant
 
@@ -38,11 +43,17 @@ from sarjit.lowering.families.selection import constant
 # SIMD lane at once. Its code grows as n log(n)**2.
 LARGEST_NETWORK = 128
 
+# Keys of 16 bits fill a vector twice as well as those of 32, but only along a line this long.
+SHORTEST_OF_NARROW_KEYS = 64
+
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
+# The first and last places that must hold what a whole sort would put there, or () for all.
+Window = tuple[Int, ...]
 
-def _key_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(f"i{max(dtype.itemsize, 4)}")
+
+def _key_type(dtype: np.dtype[Any], fewest_bytes: int = 4) -> np.dtype[Any]:
+    return np.dtype(f"i{max(dtype.itemsize, fewest_bytes)}")
 
 
 def _mirrored(bits: Number) -> Number:
@@ -51,9 +62,8 @@ def _mirrored(bits: Number) -> Number:
     return bits ^ ((bits >> (limits.bits - 1)) & limits.max)
 
 
-def _key(value: Number) -> Number:
+def _key(value: Number, keys: np.dtype[Any]) -> Number:
     dtype = dtype_of(value)
-    keys = _key_type(dtype)
     if dtype.kind == "f":
         bits = emit("arith.bitcast", value, dtype=keys)
         return select(value != value, np.iinfo(keys).max, _mirrored(bits))
@@ -61,7 +71,6 @@ def _key(value: Number) -> Number:
 
 
 def _value(key: Number, dtype: np.dtype[Any]) -> Number:
-    key = cast(key, _key_type(dtype))
     if dtype.kind == "f":
         return emit("arith.bitcast", _mirrored(key), dtype=dtype)
     return cast(key ^ np.iinfo(dtype_of(key)).min if dtype.kind == "u" else key, dtype)
@@ -72,15 +81,32 @@ def _check_kind(kind: Any) -> None:
         raise ValueError(f"sort kind must be one of 'quick', 'heap', or 'stable' (got {kind!r})")
 
 
-def _order(a: Array, axis: int) -> Array:
+def _order(a: Array, axis: int, window: Window = ()) -> Array:
     if a.dtype.kind == "c":
         real, imag = call("numpy.real", a), call("numpy.imag", a)
         missing = 2 * call("numpy.isnan", real) + call("numpy.isnan", imag)
         return lexsort((imag, real, missing), axis)
-    # Adding zero makes the two zeros one.
-    keys = elementwise(lambda x: _key(x + 0.0 if a.dtype.kind == "f" else x), INT64, a)
-    order = array_op("sar.argsort", keys, axis)
-    order.base.version.bounds = 0, max(bounds(a.shape[axis])[1] - 1, 0)
+    keys, last = _key_type(a.dtype, 2), max(bounds(a.shape[axis])[1] - 1, 0)
+    bits = 8 * keys.itemsize + last.bit_length()
+
+    def key(value: Number) -> Number:
+        # Adding zero makes the two zeros one.
+        return _key(value + 0.0 if a.dtype.kind == "f" else value, keys)
+
+    if bits > 64:
+        order = array_op("sar.argsort", elementwise(key, INT64, a), axis, scalars=window)
+    else:
+        # A key with its place in the bits below it is one number, and no two of those tie.
+        both, shift = np.dtype("i4" if bits <= 32 else "i8"), last.bit_length()
+        pairs = generate(
+            a.shape,
+            both,
+            lambda i: cast(key(a.load(i)), both) << shift | cast(i[axis], both),
+            storage_order(a),
+        )
+        pairs = array_op("sar.sort", pairs, axis, scalars=window)
+        order = elementwise(lambda pair: pair & (1 << shift) - 1, INT64, pairs)
+    order.base.version.bounds = 0, last
     return order
 
 
@@ -88,14 +114,20 @@ def _taken(a: Array, order: Array, axis: int) -> Array:
     return generate(a.shape, a.dtype, lambda i: a.load(replaced(i, axis, order.load(i))))
 
 
+def ordered(a: Array, axis: int, window: Window = ()) -> Array:
+    if a.dtype.kind == "c":
+        return _taken(a, _order(a, axis), axis)
+    is_long = bounds(a.shape[axis])[1] >= SHORTEST_OF_NARROW_KEYS
+    keys = _key_type(a.dtype, 2 if is_long and storage_order(a)[-1] == axis else 4)
+    lines = elementwise(lambda value: _key(value, keys), keys, a)
+    lines = array_op("sar.sort", lines, axis, scalars=window)
+    return as_array(elementwise(functools.partial(_value, dtype=a.dtype), a.dtype, lines))
+
+
 @declare("numpy.sort")
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
     _check_kind(kind)
-    a, axis = flat_or_axis(a, axis)
-    if a.dtype.kind == "c":
-        return _taken(a, _order(a, axis), axis)
-    keys = array_op("sar.sort", elementwise(_key, INT64, a), axis)
-    return as_array(elementwise(functools.partial(_value, dtype=a.dtype), a.dtype, keys))
+    return ordered(*flat_or_axis(a, axis))
 
 
 @declare("numpy.argsort")
@@ -122,27 +154,25 @@ def lexsort(keys: Any, axis: Any = -1) -> Array:
     return order
 
 
-def _check_kth(a: Any, kth: Any, axis: Any) -> None:
+def _around(a: Any, kth: Any, axis: Any) -> tuple[Array, int, Window]:
     a, axis = flat_or_axis(a, axis)
-    kth, n = as_array(kth), a.shape[axis]
-    if kth.dtype.kind not in "iu":
+    kth, n = operand(kth), a.shape[axis]
+    if as_array(kth).dtype.kind not in "iu":
         raise TypeError("Partition index must be integer")
     fits = call("numpy.all", (kth >= -n) & (kth < n))
     check(fits | (a.size == 0), ValueError, "kth is out of bounds")
+    places = elementwise(lambda k: cast(k, INT64) + select(k < 0, n, 0), INT64, kth)
+    return a, axis, (call("numpy.min", places, initial=n), call("numpy.max", places, initial=0))
 
 
 @declare("numpy.partition")
 def partition(a: Any, kth: Any, axis: Any = -1) -> Array:
-    """Sorts the whole line, which is one of the orders that NumPy allows."""
-    _check_kth(a, kth, axis)
-    return sort(a, axis)
+    return ordered(*_around(a, kth, axis))
 
 
 @declare("numpy.argpartition")
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Array:
-    """Sorts the whole line, which is one of the orders that NumPy allows."""
-    _check_kth(a, kth, axis)
-    return argsort(a, axis)
+    return _order(*_around(call("numpy.atleast_1d", a), kth, axis))
 
 
 @declare("numpy.ndarray.sort", spelling="")
@@ -164,15 +194,16 @@ def unique(
         raise CompileError("np.unique of complex numbers is not supported", "Use np.sort.")
     flat = call("numpy.ravel", ar)
     order = argsort(flat)
-    ordered = _taken(flat, order, 0)
+    needs_order = constant(return_index) or constant(return_inverse)
+    rising = _taken(flat, order, 0) if needs_order else sort(flat)
 
     def starts_run(index: Index) -> Number:
         (i,) = index
-        return (i == 0) | _precedes(ordered.load([select(i > 0, i - 1, 0)]), ordered.load(index))
+        return (i == 0) | _precedes(rising.load([select(i > 0, i - 1, 0)]), rising.load(index))
 
     is_first = generate(flat.shape, bool, starts_run)
     starts = call("numpy.flatnonzero", is_first)
-    results = [ordered[starts]]
+    results = [rising[starts]]
     if constant(return_index):
         results.append(order[starts])
     if constant(return_inverse):
@@ -203,17 +234,31 @@ def comparators(n: int) -> Iterator[tuple[int, int]]:
                         yield low, low + gap
 
 
+def _ranked_in_lines(lines: Array, ranks: Sequence[Int]) -> list[Array]:
+    def is_greatest(rank: Int) -> bool:
+        return lines.dtype.kind != "c" and same(rank, lines.shape[-1] - 1)
+
+    inner = [rank for rank in ranks if not is_greatest(rank)] or ranks
+    window = functools.reduce(least, inner), functools.reduce(greatest, inner)
+    rising = ordered(lines, lines.ndim - 1, window)
+    return [
+        as_array(call("numpy.max", lines, -1) if is_greatest(rank) else rising[..., rank]).copy()
+        for rank in ranks
+    ]
+
+
 def ranked(a: Array, axes: int, ranks: Sequence[Int]) -> list[Array]:
     """For each rank, what would be there if the last `axes` axes were sorted as one."""
-    kept, window = a.shape[: a.ndim - axes], a.shape[a.ndim - axes :]
-    count = math.prod(window)
+    kept, shape = a.shape[: a.ndim - axes], a.shape[a.ndim - axes :]
+    count = math.prod(shape)
     is_small = is_static([count, *ranks]) and count <= LARGEST_NETWORK
     if not (is_small and kept) or a.dtype.kind == "c":
-        ordered = sort(merged(a, axes))
-        return [as_array(ordered[..., rank]).copy() for rank in ranks]
+        return _ranked_in_lines(merged(a, axes), ranks)
 
     def element(rank: int, index: Index) -> Number:
-        keys = [_key(a.load((*index, *unravel(k, window)))) for k in range(count)]
+        keys = [
+            _key(a.load((*index, *unravel(k, shape))), _key_type(a.dtype)) for k in range(count)
+        ]
         for low, high in comparators(count):
             pair = keys[low], keys[high]
             keys[low], keys[high] = emit("arith.minsi", *pair), emit("arith.maxsi", *pair)

@@ -36,7 +36,7 @@ from sarjit.lowering.api import (
     scalarised,
     select,
 )
-from sarjit.lowering.families.ordering import merged, ranked, sort
+from sarjit.lowering.families.ordering import Window, merged, ordered, ranked
 from sarjit.lowering.stores import delivered
 
 # A statistic of one line, from its length, a reader of its sorted values, and an index into `q`.
@@ -50,21 +50,29 @@ def _axes_last(a: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _of_sorted_lines(
-    a: Array, axes: tuple[int, ...], skip_nan: bool, leading: Any, dtype: Any, statistic: Statistic
+    a: Array,
+    axes: tuple[int, ...],
+    skip_nan: bool,
+    leading: Any,
+    dtype: Any,
+    statistic: Statistic,
+    window_for: Callable[[Int], Window],
 ) -> Array:
     """NaN for an empty line, and for one that holds a NaN unless those are skipped."""
     lines = merged(_axes_last(a, axes), len(axes))
-    ordered, n = sort(lines), lines.shape[-1]
-    skip_nan &= a.dtype.kind in "fc"
-    counts = call("numpy.count_nonzero", lines == lines, -1) if skip_nan else n
+    n, kind = lines.shape[-1], a.dtype.kind
+    counts = call("numpy.count_nonzero", lines == lines, -1) if skip_nan and kind in "fc" else n
+    rising = ordered(lines, lines.ndim - 1, () if isinstance(counts, Array) else window_for(counts))
+    # A window leaves a NaN anywhere beyond it.
+    peaks = call("numpy.max", lines, -1, initial=0) if kind == "f" and not skip_nan else 0
 
     def element(index: Index) -> Number:
         line = index[len(leading) :]
         count = at(counts, line)
 
         def value() -> Number:
-            result = statistic(count, lambda k: ordered.load((*line, k)), index[: len(leading)])
-            last = ordered.load((*line, count - 1))
+            result = statistic(count, lambda k: rising.load((*line, k)), index[: len(leading)])
+            last = rising.load((*line, count - 1)) if kind == "c" else at(peaks, line)
             return select(last != last, cast(last, dtype), cast(result, dtype))
 
         return branch(count > 0, value, lambda: cast(math.nan, dtype))
@@ -76,6 +84,10 @@ def _finished(result: Any, axes: tuple[int, ...], added: int, keepdims: Any, out
     if keepdims:
         result = call("numpy.expand_dims", result, tuple(axis + added for axis in axes))
     return delivered(scalarised(as_array(result)), out)
+
+
+def _middle_places(count: Int) -> Window:
+    return (count - 1) // 2, count // 2
 
 
 def _median(
@@ -95,15 +107,15 @@ def _median(
         return select(count % 2 == 1, low, (low + high) / 2)
 
     def of_line(count: Int, load: Callable[[Int], Number], _: Index) -> Number:
-        return middle(count, load((count - 1) // 2), load(count // 2))
+        return middle(count, *map(load, _middle_places(count)))
 
     def of_ranks(low: Number, high: Number, last: Number) -> Number:
         return select(last != last, last, middle(n, low, high))
 
     if skip_nan or not is_static([n]) or n == 0:
-        result = _of_sorted_lines(a, axes, skip_nan, (), dtype, of_line)
+        result = _of_sorted_lines(a, axes, skip_nan, (), dtype, of_line, _middle_places)
     else:
-        values = ranked(_axes_last(a, axes), len(axes), [(n - 1) // 2, n // 2, n - 1])
+        values = ranked(_axes_last(a, axes), len(axes), [*_middle_places(n), n - 1])
         result = elementwise(of_ranks, dtype, *values)
     return _finished(result, axes, 0, keepdims, out)
 
@@ -140,9 +152,19 @@ def _quantile(
     elif same(a.size, 0):
         return call("numpy.nanmean", a, axis, keepdims=keepdims)
 
+    def place_of(count: Int, one_q: Number) -> Number:
+        share = one_q / whole
+        return cast(cast(count - 1, inexact(dtype_of(share))) * share, FLOAT64)
+
+    def window_for(count: Int) -> Window:
+        ends = [q, q]
+        if isinstance(q, Array):
+            ends = [call("numpy.min", q, initial=whole), call("numpy.max", q, initial=0)]
+        first, last = (cast(place_of(count, end), INT64) for end in ends)
+        return first, last + 1
+
     def of_line(count: Int, load: Callable[[Int], Number], index: Index) -> Number:
-        share = at(q, index) / whole
-        place = cast(cast(count - 1, inexact(dtype_of(share))) * share, FLOAT64)
+        place = place_of(count, at(q, index))
         whole_place = call(f"numpy.{_ROUNDINGS.get(method, 'floor')}", place)
         below = clamp(cast(whole_place, INT64), 0, count - 1)
         if method in _ROUNDINGS:
@@ -154,7 +176,7 @@ def _quantile(
         return _between(low, high, cast(rest, dtype))
 
     leading = q.shape if isinstance(q, Array) else ()
-    result = _of_sorted_lines(a, axes, skip_nan, leading, dtype, of_line)
+    result = _of_sorted_lines(a, axes, skip_nan, leading, dtype, of_line, window_for)
     return _finished(result, axes, len(leading), keepdims, out)
 
 

@@ -1,0 +1,65 @@
+"""Sorts and ranks of lines that are too long for one network, in each layout."""
+
+import numpy as np
+import pytest
+
+import sarjit
+
+every_dtype = pytest.mark.parametrize("dtype", ["f4", "f8", "u2"])
+every_layout = pytest.mark.parametrize(
+    ("shape", "axis"), [((3, 2500), 1), ((1100, 19), 0), ((70, 11), 1), ((40_000,), 0)], ids=str
+)
+
+
+def values(shape, dtype):
+    rng = np.random.default_rng(0)
+    x = np.round(rng.standard_normal(shape) * 9000)
+    if dtype[0] != "f":
+        return x.astype(int).astype(dtype)
+    x.flat[rng.integers(x.size, size=6)] = np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0
+    return x.astype(dtype)
+
+
+def orders(x, kth, axis):
+    return (
+        np.sort(x, axis),
+        np.argsort(x, axis),
+        np.partition(x, kth, axis),
+        np.argpartition(x, [kth, 2], axis),
+    )
+
+
+def ranks(x, q, axis):
+    return (
+        np.median(x, axis),
+        np.percentile(x, q, axis),
+        np.nanpercentile(x, [q, q / 2], axis, method="higher"),
+    )
+
+
+def assert_split(result, expected, places, axis):
+    sides = np.split(result, sorted([*places, *(place + 1 for place in places)]), axis)
+    np.testing.assert_array_equal(np.concatenate([np.sort(s, axis) for s in sides], axis), expected)
+
+
+@every_dtype
+@every_layout
+def test_orders_match_numpy(shape, axis, dtype):
+    x, n, kernel = values(shape, dtype), shape[axis], sarjit.jit(orders)
+    for kth in n // 3, -1:
+        rising, order, split, split_order = kernel(x, kth, axis)
+        np.testing.assert_array_equal(rising, np.sort(x, axis))
+        np.testing.assert_array_equal(order, np.argsort(x, axis, kind="stable"))
+        assert_split(split, rising, [kth % n], axis)
+        assert_split(np.take_along_axis(x, split_order, axis), rising, [kth % n, 2], axis)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u2"])
+@every_layout
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_ranks_match_numpy(shape, axis, dtype):
+    x, kernel = values(shape, dtype), sarjit.jit(ranks)
+    for lines, q in (x, 37.3), (np.nan_to_num(x, posinf=0, neginf=0), 100.0):
+        for result, expected in zip(kernel(lines, q, axis), ranks(lines, q, axis), strict=True):
+            # A value between two whole numbers of either sign rounds as they do.
+            np.testing.assert_allclose(result, expected, rtol=0, atol=0.01)
