@@ -11,7 +11,6 @@ import hashlib
 import os
 import stat
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
@@ -19,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from sarjit.backends import native
+from sarjit.drafts import DRAFT_SUFFIX, write_whole
 
 # Each of the 16 shards keeps to its share, so that a store never has to look at the whole cache.
 MAX_BYTES = 512 * 2**20
@@ -74,7 +74,7 @@ def store(key: str, variant: str, contents: bytes) -> None:
         path.parents[1].mkdir(0o700, parents=True, exist_ok=True)
         path.parent.mkdir(0o700, exist_ok=True)
         if _is_trusted(path.parent):
-            _publish(path, _checksum(path, contents) + contents)
+            write_whole(path, _checksum(path, contents) + contents, 0o600)
             _evict(path.parent, key)
 
 
@@ -126,7 +126,8 @@ def _entries(shard: Path, key: str = "") -> list[tuple[Path, os.stat_result]]:
     found = []
     with contextlib.suppress(OSError):
         for name in os.listdir(shard):
-            if name.startswith(key) and name.endswith(SUFFIX):
+            # The draft that a killed writer leaves has no key, so it is evicted and never loaded.
+            if name.startswith(key) and name.endswith((SUFFIX, DRAFT_SUFFIX)):
                 with contextlib.suppress(OSError):
                     found.append((shard / name, (shard / name).stat()))
     return sorted(found, key=lambda entry: -entry[1].st_mtime_ns)
@@ -138,17 +139,6 @@ def _read(path: Path) -> bytes | None:
         if _is_private(os.fstat(file.fileno())) and checksum == _checksum(path, contents):
             return contents
     return None
-
-
-def _publish(path: Path, contents: bytes) -> None:
-    # What a killed writer leaves has the suffix but no key, so it is evicted and never loaded.
-    descriptor, partial = tempfile.mkstemp(SUFFIX, "partial-", path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(contents)
-        os.replace(partial, path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
 
 
 def _evict(shard: Path, key: str) -> None:

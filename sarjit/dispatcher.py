@@ -1,7 +1,6 @@
 """`jit`, and the kernel that it makes of a function."""
 
 import functools
-import inspect
 import operator
 import os
 import sys
@@ -25,6 +24,7 @@ from sarjit import cache as disk
 from sarjit import lowering
 from sarjit.ast_frontend import source
 from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.identity import takes_out
 from sarjit.backends import COMPILING, Backend, InternalError, registered
 from sarjit.examples import Example
 from sarjit.explanation import Explanation
@@ -113,7 +113,7 @@ class Kernel(Generic[P, R]):
         source.remember(function)
         self.py_func: Callable[P, R] = function
         self._settings = settings
-        self._supplies_out = not _takes_out(function)
+        self._supplies_out = not takes_out(function)
         self._variants = Variants()
         self._router = Router(settings.memory_limit, settings.threads, settings.uses_disk)
 
@@ -295,11 +295,6 @@ def _shallow_signature(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> 
     for value in (*arguments, *keywords.values()) if keywords else arguments:
         key.append((value.shape, value.dtype) if isinstance(value, np.ndarray) else type(value))
     return tuple(key)
-
-
-def _takes_out(function: Callable[..., Any]) -> bool:
-    spec = inspect.getfullargspec(function)
-    return spec.varkw is not None or "out" in spec.args + spec.kwonlyargs
 
 
 def _unpickle(

@@ -1,6 +1,7 @@
 """An output is written beside its place, and moved there once it is whole."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+DRAFT_SUFFIX = ".part"
 ZARR_METADATA = "zarr.json", ".zarray", ".zattrs"
 # A task that fails leaves those that it started, down to about this depth.
 _ZARR_TASK_DEPTH = 4
@@ -24,11 +26,26 @@ def is_only_zarr_array(path: Path) -> bool:
     return is_chunks and not any(path.glob("*/zarr.json"))
 
 
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".sarjit-{os.urandom(6).hex()}{DRAFT_SUFFIX}")
+
+
+def write_whole(path: Path, contents: bytes, mode: int = 0o666) -> None:
+    """Readers see the old file or the new one, and never a part."""
+    draft = _draft_of(path)
+    try:
+        with open(draft, "xb", opener=functools.partial(os.open, mode=mode)) as file:
+            file.write(contents)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @contextlib.contextmanager
 def drafts_of(paths: Iterable[Path]) -> Iterator[list[Path]]:
     """Where to write each file or folder. They all take their places if the block succeeds."""
     targets = [path.resolve() for path in paths]
-    drafts = [target.with_name(f".sarjit-{os.urandom(6).hex()}.part") for target in targets]
+    drafts = [*map(_draft_of, targets)]
     try:
         yield drafts
         for target, draft in zip(targets, drafts, strict=True):

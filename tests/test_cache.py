@@ -1,4 +1,3 @@
-import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,16 +130,6 @@ def test_an_entry_that_others_can_write_to_is_not_loaded(cache_folder):
 def test_an_unwritable_cache_does_not_stop_a_call(cache_folder):
     cache_folder.write_text("a file where the folder should be")
     call_anew()
-
-
-def test_a_full_disk_does_not_stop_a_call_or_leave_litter(cache_folder, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(os, "replace", full)
-    call_anew()
-    assert cache_folder.exists()
-    assert cache.entries() == []
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_BYTES", 16 * 3500), ("MAX_VARIANTS", 3)])

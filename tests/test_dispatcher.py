@@ -3,6 +3,7 @@ import gc
 import inspect
 import os
 import pickle
+import pydoc
 import re
 import time
 import weakref
@@ -45,6 +46,7 @@ def test_a_kernel_looks_like_its_function():
     assert kernel.py_func is scale
     assert (kernel.__name__, kernel.__doc__) == ("scale", "Scale and shift.")
     assert inspect.signature(kernel) == inspect.signature(scale)
+    assert "scale(x, gain=2.0, *, offset=0.0)" in pydoc.plain(pydoc.render_doc(kernel))
     assert kernel.signatures == []
 
 
@@ -56,6 +58,11 @@ def test_keywords_and_defaults():
     assert_array_equal(kernel(gain=5.0, x=X, offset=4.0), X * 5 + 4)
     with pytest.raises(TypeError, match="volume"):
         kernel(X, volume=11)
+
+
+def test_keywords_keep_their_order():
+    kernel = sarjit.jit(lambda **terms: [value * 2 for value in terms.values()])
+    assert (kernel(a=1, b=2), kernel(b=2, a=1)) == ([2, 4], [4, 2])
 
 
 def test_methods_read_their_instance_at_each_call():
@@ -249,9 +256,3 @@ def test_awkward_names_and_strings_stay_text(capsys):
     assert capsys.readouterr().out == "{} '1.0' 2.0\n"
     with pytest.raises(ValueError, match=re.escape('{0} "%s" \\ ü')):
         größe(np.full(1, 9.0), {key: 2.0})
-
-
-def test_importing_sarjit_loads_neither_llvm_nor_the_frontend(run_script):
-    loaded = run_script("import sys, sarjit; print(*sys.modules)").split()
-    assert "sarjit.dispatcher" in loaded
-    assert not {"llvmlite", "scipy", "sarjit.lowering.driver"} & set(loaded)

@@ -63,7 +63,7 @@ def test_eight_processes_share_a_cache_while_some_are_killed_and_eviction_runs(r
         print(all(is_right(sarjit.jit(spread), n) for n in (2, 3, 12, 17, 22)))
     """
     assert run(script).split() == ["-9"] * 3 + ["0"] * 5 + ["True"]
-    assert 0 < len(list(cache_folder.rglob("*.kernel"))) < 25
+    assert 0 < len(list(cache_folder.glob("*/*"))) < 25
 
 
 def test_a_disk_that_fills_during_a_write_does_not_stop_a_call(run, cache_folder):
@@ -73,7 +73,7 @@ def test_a_disk_that_fills_during_a_write_does_not_stop_a_call(run, cache_folder
         print(is_right(sarjit.jit(spread), 5))
     """
     assert run(script) == "True"
-    assert not list(cache_folder.rglob("*.kernel"))
+    assert not list(cache_folder.glob("*/*"))
 
 
 def test_workers_that_never_exit_cleanly_leave_no_files(run):
@@ -103,6 +103,18 @@ def test_a_fork_while_another_thread_is_in_a_kernel(run):
         done.set()
     """
     assert run(script) == "{0}"
+
+
+def test_a_fork_while_another_thread_is_giving_memory_back(run):
+    script = """
+        import threading
+        kernel = sarjit.jit(lambda k: np.arange(500_000) * k, threads=1)
+        for _ in range(5):
+            [kernel(2) for _ in range(20)]
+            threading.Thread(target=sarjit.release_memory).start()
+            assert ending(in_child(lambda: signal.alarm(10) or kernel(3)[1] == 3)) == 0
+    """
+    run(script)
 
 
 def test_a_fork_while_another_thread_is_compiling(run):

@@ -32,20 +32,8 @@ Operands = tuple[Any, ...]
 # The most combinations of types that one call is compiled for.
 MOST_COMBINATIONS = 256
 
-_ARITHMETIC = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-]
+_ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
+_ARITHMETIC += ["and", "or", "xor", "lshift", "rshift"]
 _COMPARISONS = {f"operator.{name}" for name in ("lt", "le", "gt", "ge", "eq", "ne")}
 _PROMOTING = {
     *(f"operator.{form}" for name in _ARITHMETIC for form in (name, f"i{name}", f"{name}_")),

@@ -15,7 +15,7 @@ from sarjit.ast_frontend.blended_calls import call_blended
 from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.host import HostValue, is_plain
-from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
+from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint, takes_out
 from sarjit.ast_frontend.inputs import admit, admit_default, library_value
 from sarjit.ast_frontend.library import is_pure, name_of, public_name
 from sarjit.ast_frontend.liveness import liveness
@@ -282,9 +282,7 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
 
 def _kernel(function: HostObject, arguments: Arguments, keywords: Keywords) -> Any:
     """Like the dispatcher, a call of a kernel takes `out` unless its function does."""
-    code = function.example.__code__
-    takes_out = "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    out = None if takes_out or code.co_flags & inspect.CO_VARKEYWORDS else keywords.pop("out", None)
+    out = None if takes_out(function.example) else keywords.pop("out", None)
     result = dispatch(function, arguments, keywords)
     if out is None:
         return result
@@ -387,9 +385,8 @@ def interpret(function: Any, arguments: Arguments, keywords: Keywords) -> Any:
     root = program.assume(HostValue("function", varies=True), function)
     positional = program.assume(HostValue("arguments", varies=True), arguments)
     named = program.assume(HostValue("keywords", varies=True), keywords)
-    program.require(f"len(arguments) == {len(arguments)} and len(keywords) == {len(keywords)}")
-    for name in keywords:
-        program.require(f"{name!a} in keywords")
+    names = f"tuple(keywords) == {tuple(keywords)!a}" if keywords else "not keywords"
+    program.require(f"len(arguments) == {len(arguments)} and {names}")
     return _helper(
         root,
         tuple(functools.partial(admit, positional.item(k)) for k in range(len(arguments))),

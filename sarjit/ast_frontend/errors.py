@@ -14,7 +14,8 @@ PROGRAM_ERRORS = (
 
 
 _OWN_CLASSES = re.compile(
-    r"'(Array|Scalar|ListValue|DictValue|Record|HostObject|Maybe|Either|Deferred|Series|Missing)'"
+    r"'(Array|Scalar|ListValue|DictValue|Record|HostObject|Maybe|Either|Deferred|Series"
+    r"|NamedIterator|Missing)'"
 )
 
 

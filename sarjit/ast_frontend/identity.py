@@ -1,12 +1,20 @@
 """How functions are recognised, within a process and from one process to the next."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 # An object whose class has this attribute is compiled through its `py_func`.
 KERNEL_MARKER = "__sarjit_kernel__"
+
+
+def takes_out(function: Callable[..., Any]) -> bool:
+    """Whether `out=` goes to the function itself, and is not a place for its result."""
+    code = function.__code__
+    named = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return "out" in named or bool(code.co_flags & inspect.CO_VARKEYWORDS)
 
 
 def fingerprint(function: Callable[..., Any]) -> str:

@@ -11,14 +11,9 @@ from sarjit.ast_frontend.arrays import (
     Array,
     Base,
     Stale,
-    dimension,
-    generate,
-    is_static,
-    storage_order,
 )
-from sarjit.ast_frontend.errors import Conflict
-from sarjit.ast_frontend.graph import Node, Tensor
-from sarjit.ast_frontend.host import CHOICE, is_plain, literal
+from sarjit.ast_frontend.graph import Node
+from sarjit.ast_frontend.host import is_plain, literal
 from sarjit.ast_frontend.objects import (
     Container,
     Deferred,
@@ -34,36 +29,23 @@ from sarjit.ast_frontend.objects import (
 )
 from sarjit.ast_frontend.rows import Rows, require_one_form
 from sarjit.ast_frontend.scalars import (
-    BOOL,
-    INT64,
     Scalar,
-    assume,
-    bounds,
-    full_range,
-    implied,
-    is_imaginary,
     is_number,
     is_weak,
-    node_of,
-    same,
     sample,
-    within,
 )
-from sarjit.ast_frontend.setup import compose
+from sarjit.ast_frontend.slots import (
+    ArraySlot,
+    Builder,
+    CaseSlot,
+    ScalarSlot,
+    Slot,
+    VersionSlot,
+    conflict,
+    present_in,
+)
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import ANY, UNBOUND, Cell, Changes
-
-Builder = Callable[[], Any]
-
-
-def _conflict(name: str, one: str, other: str) -> Conflict:
-    conflict = Conflict(
-        f"{name or 'this value'} is {one} on one path and {other} on another",
-        "Give it the same type on every path, for instance with astype or a typed first value.",
-        stage().graph.position,
-    )
-    conflict.variable = name
-    return conflict
 
 
 def _form(value: Any) -> Any:
@@ -88,189 +70,8 @@ def _options(value: Any) -> dict[Hashable, tuple[Any, Any]]:
     present = [(flag, each) for flag, each in options if each is not ANY]
     by_form = {_form(each): (flag, each) for flag, each in present}
     if len(by_form) < len(present):
-        raise _conflict("", describe(present[0][1]), "a different one")
+        raise conflict("", describe(present[0][1]), "a different one")
     return by_form
-
-
-def _present(values: Sequence[Any]) -> list[Any]:
-    return [value for value in values if value is not ANY]
-
-
-class Slot:
-    """One carried value. `values` holds what it is on each path."""
-
-    type: Any
-    value: Any  # after the join
-
-    def __init__(self, values: Sequence[Any]) -> None:
-        self.values = values
-
-    def node(self, path: int) -> Node:
-        raise NotImplementedError
-
-    def receive(self, node: Node) -> None:
-        self.value = node
-
-    def signature(self) -> Hashable:
-        return (self.type,)
-
-
-class VersionSlot(Slot):
-    def __init__(self, values: Sequence[Any]) -> None:
-        super().__init__(values)
-        self.type = values[0].type
-
-    def node(self, path: int) -> Node:
-        node: Node = self.values[path]
-        return node
-
-
-class ScalarSlot(Slot):
-    """Python's numbers take the dtype of any NumPy scalar that they meet, as in `s = 0; s += x`.
-
-    NumPy scalars of different precision take the wider, and cannot then decide a result's dtype.
-    """
-
-    def __init__(self, values: Sequence[Any], name: str, join: "Join") -> None:
-        super().__init__(values)
-        present = _present(values)
-        self.type = np.result_type(*map(sample, present))
-        self.weak = all(map(is_weak, present))
-        self.doubt = next(filter(None, (getattr(value, "doubt", None) for value in present)), None)
-        condition = join.condition
-        is_setup = condition is not None and condition.host is not None
-        self.condition = condition
-        self.seen: list[tuple[Any, Any]] = []  # each path's value and its bounds
-        if join.blends(present):
-            self.weak = not issubclass(blends.common_type(present), np.generic)
-            return
-        compared = (value for value in present if is_setup or not is_weak(value))
-        kinds = list(dict.fromkeys(type(sample(value)) for value in compared))
-        if len(kinds) > 1:
-            self.doubt = _conflict(name, kinds[0].__name__, kinds[1].__name__)
-            families = {np.dtype(kind).kind for kind in kinds if kind is not np.int64}
-            if join.strict or families not in ({"f"}, {"c"}):
-                raise self.doubt
-        if self.type.kind in "iu":
-            for value in filter(is_weak, present):
-                stage().narrows_int |= self.type != INT64
-                trusted = isinstance(value, Scalar) and self.type.itemsize >= 4
-                if not trusted and not within(value, *full_range(self.type)):
-                    raise _conflict(name, str(self.type), "an int that it may not hold")
-
-    def node(self, path: int) -> Node:
-        value = blends.converted(0 if self.values[path] is ANY else self.values[path], self.type)
-        self.seen.append((value, bounds(value) if self.type.kind in "biu" else None))
-        return node_of(value)
-
-    def receive(self, node: Node) -> None:
-        host = None
-        if self.condition is not None:
-            self._keep_facts(node, self.condition)
-            present = _present(self.values)
-            host = compose(CHOICE, [self.condition, present[0], present[-1]])
-        self.value = Scalar(node, self.weak, host)
-        self.value.doubt = self.doubt
-
-    def _keep_facts(self, node: Node, condition: Scalar) -> None:
-        node.imaginary = all(is_imaginary(value) for value, _ in self.seen)
-        if self.type.kind in "iu":
-            ends = [end for _, limits in self.seen for end in limits]
-            assume(Scalar(node), min(ends), max(ends))
-        elif self.type == BOOL:
-            node.implies = [], []
-            for outcome in (False, True):
-                paths = [k for k, (_, limits) in enumerate(self.seen) if outcome in limits]
-                if len(paths) == 1:
-                    node.implies[outcome].extend(implied(condition.node, paths[0] == 0))
-                    node.implies[outcome].extend(implied(node_of(self.seen[paths[0]][0]), outcome))
-
-    def signature(self) -> Hashable:
-        return self.type, self.weak, self.doubt is None
-
-
-class CaseSlot(Slot):
-    """Whether a blend is of one of its other cases, or as `part` 1, what it then is."""
-
-    def __init__(self, values: Sequence[Any], case: blends.Case, part: int) -> None:
-        super().__init__(values)
-        self.case, self.part = case, part
-        self.type = np.dtype(case[0]) if part else BOOL
-
-    def node(self, path: int) -> Node:
-        if self.values[path] is ANY:
-            return node_of(self.type.type(0))
-        return node_of(blends.as_case(self.values[path], self.case)[self.part])
-
-    def receive(self, node: Node) -> None:
-        self.value = Scalar(node, not (self.part and issubclass(self.case[0], np.generic)))
-
-    def signature(self) -> Hashable:
-        return self.case, self.part
-
-
-class ArraySlot(Slot):
-    """Different arrays become one new base, which may be the same memory as older ones."""
-
-    def __init__(self, values: Sequence[Any], name: str, join: "Join") -> None:
-        super().__init__(values)
-        first, *others = present = _present(values)
-        for other in others:
-            if other.dtype != first.dtype:
-                raise _conflict(name, f"a {first.dtype} array", f"a {other.dtype} array")
-            sizes = zip(first.shape, other.shape, strict=False)
-            differs = any(is_static(pair) and not same(*pair) for pair in sizes)
-            if other.ndim != first.ndim or (differs and join.strict):
-                raise _conflict(name, f"of shape {first.shape}", f"of shape {other.shape}")
-        # In a loop the second path is the body, whose layout saves a copy in each iteration.
-        self.order = storage_order(present[:2][-1])
-        self.sizes = [
-            size if join.is_older(size) and all(same(size, o.shape[k]) for o in others) else None
-            for k, size in enumerate(first.shape)
-        ]
-        fixed = [size if isinstance(size, int) else None for size in self.sizes]
-        self.type = Tensor(first.dtype, tuple(fixed[axis] for axis in self.order))
-        self.doubt = next(filter(None, (array.doubt for array in present)), None)
-        self.inputs: dict[Base, Builder] = {}  # whether this is each input that it may be
-
-    def is_whole(self, array: Array) -> bool:
-        return array.permutation == self.order and array.base.type == self.type
-
-    def is_input(self, base: Base) -> list[Any] | None:
-        """Whether this is the whole of an input, on each path. None if it may be a part of it."""
-        flags = []
-        for array in self.values:
-            if array is ANY or (array.base is not base and base not in array.base.aliases):
-                flags.append(False)
-            elif self.is_whole(array) and (array.base is base or base in array.base.inputs):
-                flags.append(array.base.inputs.get(base, True))
-            else:
-                return None
-        return flags
-
-    def node(self, path: int) -> Node:
-        array = self.values[path]
-        if array is not ANY and self.is_whole(array):
-            node: Node = array.base.version
-            return node
-        shape = [0] * len(self.sizes) if array is ANY else array.shape
-        shape = [
-            Scalar(node_of(n)) if s is None else s for s, n in zip(self.sizes, shape, strict=True)
-        ]
-        element = (lambda _: 0) if array is ANY else array.load
-        return generate(shape, self.type.dtype, element, self.order).base.version
-
-    def receive(self, node: Node) -> None:
-        shape = [
-            dimension(node, self.order.index(axis)) if size is None else size
-            for axis, size in enumerate(self.sizes)
-        ]
-        self.value = Array.of(node, tuple(shape), self.order)
-        self.value.base.doubt = self.doubt
-
-    def signature(self) -> Hashable:
-        dynamic = tuple(size is None for size in self.sizes)
-        return self.type, self.order, dynamic, self.doubt is None, frozenset(self.inputs)
 
 
 class Join:
@@ -333,7 +134,7 @@ class Join:
             base = self.slots[k].value.base
             alias = other if isinstance(other, Base) else self.slots[other].value.base
             reasons = [host] if host else []
-            for value in _present(self.slots[k].values):
+            for value in present_in(self.slots[k].values):
                 reasons += value.base.aliases.get(alias, ())
             base.aliases[alias] = alias.aliases[base] = tuple(reasons)
             if flag := getattr(self.slots[k], "inputs", {}).get(alias):
@@ -379,7 +180,7 @@ class Join:
         return getattr(owner, "birth", 0) < self.start
 
     def _merge(self, values: Sequence[Any], name: str, are_contents: bool = False) -> Builder:
-        present = _present(values)
+        present = present_in(values)
         first = present[0] if present else ANY
         if stale := next((value for value in present if isinstance(value, Stale)), None):
             self._stale += 1
@@ -399,7 +200,7 @@ class Join:
             return self._merge_numbers(values, name)
         for other in present:
             if type(other) is not type(first):
-                raise _conflict(name, describe(first), describe(other))
+                raise conflict(name, describe(first), describe(other))
         if isinstance(first, Node):
             return self._carry(VersionSlot(values))
         if isinstance(first, Array):
@@ -408,18 +209,18 @@ class Join:
 
     def _merge_numbers(self, values: Sequence[Any], name: str) -> Builder:
         common = self._carry(ScalarSlot(values, name, self))
-        if not self.blends(_present(values)):
+        if not self.blends(present_in(values)):
             if stage().keeps_types and any(getattr(value, "others", ()) for value in values):
-                raise _conflict(name, "of several types", "a different number")
+                raise conflict(name, "of several types", "a different number")
             return common
-        kind, others = blends.common_type(_present(values)), {}
-        for case in blends.cases_of(_present(values), kind):
+        kind, others = blends.common_type(present_in(values)), {}
+        for case in blends.cases_of(present_in(values), kind):
             parts = (0,) if case[1] else (0, 1)
             others[case] = [self._carry(CaseSlot(values, case, part)) for part in parts]
 
         def build() -> Any:
             # A loop that is sure to run leaves none of the cases that it only began with.
-            left = blends.cases_of(_present(values[self._first_path :]), kind)
+            left = blends.cases_of(present_in(values[self._first_path :]), kind)
             pairs = [
                 (flag(), value[0]() if value else blends.constant_of(case))
                 for case, (flag, *value) in others.items()
@@ -459,21 +260,21 @@ class Join:
 
         if isinstance(first, tuple | dict):
             layouts = {
-                (*v,) if isinstance(v, dict) else (*range(len(v)),) for v in _present(values)
+                (*v,) if isinstance(v, dict) else (*range(len(v)),) for v in present_in(values)
             }
             if len(layouts) > 1:
                 kind = "dict" if isinstance(first, dict) else "sequence"
                 one, other, *_ = (f"a {kind} of {len(keys)} items" for keys in layouts)
-                raise _conflict(name, one, other)
+                raise conflict(name, one, other)
             parts = {k: self._merge(inner(itemgetter(k)), name) for k in layouts.pop()}
             if isinstance(first, dict):
                 return lambda: {key: build() for key, build in parts.items()}
             return lambda: tuple(build() for build in parts.values())
-        if isinstance(first, Rows) and len({rows.form for rows in _present(values)}) == 1:
+        if isinstance(first, Rows) and len({rows.form for rows in present_in(values)}) == 1:
             state = self._merge(inner(lambda v: (v.tensors, v.count)), name)
             return lambda: type(first)(first.item, *state())
         if isinstance(first, Container):
-            originals = _present(values)
+            originals = present_in(values)
             paths = zip(self._paths, values, strict=True)
             contents = self._merge(
                 [v if v is ANY else path.get(v, v.value) for path, v in paths], name, True
@@ -482,7 +283,7 @@ class Join:
                 return lambda: type(first)(contents()).standing_for(originals)
             if len({record.kind.key for record in originals}) == 1:
                 return lambda: Record(first.kind, contents()).standing_for(originals)
-        raise _conflict(name, describe(first), "a different one")
+        raise conflict(name, describe(first), "a different one")
 
 
 def _split(value: Any, absent: Any) -> tuple[Any, Any]:

@@ -2,13 +2,12 @@
 
 import functools
 import sys
-from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.stage import Declaration, stage
+from sarjit.ast_frontend.stage import stage
 
 # Packages whose functions are declared or run as set-up, and never compiled from their source.
 _PURE = {"numpy", "scipy", "math", "cmath", "builtins", "operator", "_operator", "statistics"}
@@ -32,7 +31,7 @@ _PURE_BUILTINS |= {"int", "float", "complex", "bool", "len", "abs", "callable", 
 def name_of(value: Any) -> str | None:
     """The name by which `resolve` finds a library's module, class or function again."""
     declarations = stage().declarations
-    if found := _index(_Table(declarations), len(declarations), len(sys.modules)).get(id(value)):
+    if found := _index(id(declarations), len(declarations), len(sys.modules)).get(id(value)):
         return found
     if isinstance(value, ModuleType):
         candidates = [value.__name__]
@@ -59,23 +58,11 @@ def is_pure(name: str) -> bool:
     return name.partition(".")[0] in _PURE and not has_effects
 
 
-class _Table:
-    """A table of declarations as a cache key."""
-
-    def __init__(self, declarations: Mapping[str, Declaration]) -> None:
-        self.declarations = declarations
-
-    def __hash__(self) -> int:
-        return id(self.declarations)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Table) and other.declarations is self.declarations
-
-
 @functools.lru_cache(maxsize=1)
-def _index(table: _Table, *_counts_that_outdate_it: int) -> dict[int, str]:
+def _index(*_what_outdates_it: int) -> dict[int, str]:
+    """The name of each declared function, and of its declaration, by identity."""
     index: dict[int, str] = {}
-    for name, declaration in table.declarations.items():
+    for name, declaration in stage().declarations.items():
         index.setdefault(id(declaration.implementation), name)
         if (value := _loaded(name)) is not None:
             index.setdefault(id(value), name)

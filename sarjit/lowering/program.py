@@ -38,9 +38,7 @@ class Program:
     parameters: tuple[Kind, ...]  # of the machine code after its `SarCall *`: arguments, results
     host: str  # Python source that defines `call`
     signature: str  # for people
-    footprint: int | None = (
-        None  # bytes of results and temporaries, if a call may not fit in memory
-    )
+    footprint: int | None = None  # bytes of results and temporaries, if those may not fit
     makes_tables: bool = False  # whether set-up code makes an array from scalar arguments
 
     def bind(self, link: Callable[[], Launch], allocate: Callable[..., Any], **names: Any) -> Call:

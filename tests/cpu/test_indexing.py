@@ -4,15 +4,11 @@ import numpy as np
 import pytest
 
 import sarjit
+from tests.language.agreement import random
 
 # Still, creeping, even, stretched to the edge of a window and past it, and backwards.
 SLOPES = np.array([0, 0.03, 0.5, 1, 1.01, 1.99, 2.07, 2.2, 9, -0.4, -1, -2.05])
 DTYPES = ["?", "i2", "i4", "f4", "f8", "c8", "c16"]
-
-
-def noise(shape, dtype):
-    real, imaginary = np.random.default_rng(0).integers(0, 100, (2, *shape))
-    return (real + 1j * imaginary if dtype[0] == "c" else real % 3).astype(dtype)
 
 
 def two_taps(x, positions, axis):
@@ -27,7 +23,7 @@ def test_resampling_along_rows_and_down_columns(level, dtype):
 
     positions = 150 + SLOPES[:, None] * (np.arange(301) - 140.3)
     positions[3, 37] -= 9
-    arguments = noise((12, 300), dtype), noise((300, 301), dtype), positions, positions
+    arguments = random((12, 300), dtype), random((300, 301), dtype), positions, positions
     for actual, expected in zip(
         sarjit.jit(resample)(*arguments), resample(*arguments), strict=True
     ):
@@ -38,7 +34,7 @@ def test_resampling_a_spectrum_in_scrambled_order(level):
     def resample(x, positions):
         return two_taps(np.fft.fft(x, axis=0), positions, 0)[0]
 
-    x, positions = noise((96, 80), "c8"), 40 + SLOPES[:, None] * np.arange(80)
+    x, positions = random((96, 80), "c8"), 40 + SLOPES[:, None] * np.arange(80)
     expected = resample(x, positions)
     assert abs(sarjit.jit(resample)(x, positions) - expected).max() < 1e-6 * abs(expected).max()
 

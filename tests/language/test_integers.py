@@ -79,6 +79,20 @@ def test_an_integer_is_right_or_raises(function):
         kernel(x, GREATEST)
 
 
+@pytest.mark.parametrize(
+    ("function", "fits", "overflows"),
+    [
+        (lambda a, b: a + b, (2**62, 2**62 - 1), (2**62, 2**62)),
+        (lambda a, b: a - b, (-(2**62), 2**62), (2**62, -(2**62))),
+        (lambda a, b: a * b, (2**31, 2**31), (2**32, 2**32)),
+    ],
+)
+def test_arithmetic_on_arguments_reaches_the_last_bit(function, fits, overflows):
+    kernel = agrees(function, *fits)
+    with pytest.raises(OverflowError):
+        kernel(*overflows)
+
+
 def test_large_integers_that_fit_are_right():
     assert sarjit.jit(steps)(np.ones(40), 2**50) == 1600 * 2**50
 

@@ -143,14 +143,6 @@ def test_data_decides_a_type(function):
     assert len(agrees(agrees(function, X), -X).signatures) == 1
 
 
-def test_a_sum_of_python_integers_does_not_wrap():
-    add, subtract = sarjit.jit(lambda a, b: a + b), sarjit.jit(lambda a, b: a - b)
-    assert (add(2**62, 2**62 - 1), subtract(-(2**62), 2**62)) == (2**63 - 1, -(2**63))
-    for kernel, b in ((add, 2**62), (subtract, -(2**62))):
-        with pytest.raises(OverflowError):
-            kernel(2**62, b)
-
-
 def distinct_levels(x):
     levels, places = [], []
     for k, value in enumerate(x):

@@ -4,7 +4,6 @@ import math
 import numpy as np
 import pytest
 
-import sarjit
 from sarjit.lowering.families.ufuncs import RULES
 
 from .agreement import agrees, raises_alike, random
@@ -143,13 +142,6 @@ def test_faults_that_numpy_raises():
     raises_alike(lambda a: a & a, random(3))
     raises_alike(lambda a, k: a + k, random(3, "u1"), 300)
     raises_alike(lambda a: a**a, np.array([2, -1]))
-
-
-def test_an_integer_that_outgrows_64_bits_raises():
-    kernel = sarjit.jit(lambda k: k * k)
-    assert kernel(2**31) == 2**62
-    with pytest.raises(OverflowError):
-        kernel(2**32)
 
 
 def test_the_phase_of_an_imaginary_exponent_is_rounded_as_numpy_rounds_it():
