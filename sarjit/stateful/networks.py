@@ -16,7 +16,8 @@ from sarjit.lowering.stream.firing import Channel, Design, Firing, MemoryPort
 from sarjit.stateful import ports, settling
 from sarjit.stateful.classes import Folder, at_reset, emit, lower
 from sarjit.stateful.ports import PORT_DEPTH, Fifo, Input, Memory, Output, Reader, Server, Writer
-from sarjit.stateful.scans import Array, is_disabled, scan
+from sarjit.stateful.scans import is_disabled, scan
+from sarjit.typing import Array
 
 # The most that is kept of a run's arrays, for the testbench of the hardware.
 EXAMPLE_BYTES = 1 << 20

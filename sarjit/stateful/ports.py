@@ -9,8 +9,7 @@ import numpy as np
 from sarjit.ast_frontend.scalars import supported
 from sarjit.lowering.stream import tree
 from sarjit.lowering.stream.firing import END
-
-Array = np.ndarray[Any, Any]
+from sarjit.typing import Array
 
 # How many items the CPU moves between a network and its caller at a time.
 PORT_DEPTH = 1024

@@ -21,11 +21,11 @@ from sarjit.dispatcher import jit
 from sarjit.lowering.stream import tree
 from sarjit.lowering.stream.firing import Channel
 from sarjit.stateful import settling
+from sarjit.typing import Array
 
 if TYPE_CHECKING:
     from sarjit.backends.cpu.stream import Scan
-
-Array = np.ndarray[Any, Any]
+    from sarjit.backends.cpu.stream.binding import Binding
 
 # Integer attributes and the bounds of the state are compiled in. After this many variants for one
 # form of object, those that have differed are left open, which is slower but compiles no more.
@@ -34,6 +34,10 @@ MOST_SPECIALISED = 4
 MOST_FORMS = 256
 # How many items of a scan are kept, for the testbench of its hardware.
 EXAMPLE_ITEMS = 256
+# Objects whose addresses are alike modulo this prime take turns, at some cost to each scan.
+REPLAY_PLACES = 4093
+# It takes about this many replays to win back the time that binding an object takes.
+BREAK_EVEN = 64
 
 
 class History:
@@ -46,16 +50,27 @@ class History:
         self.function: Any = None  # of the last scan
         self.example: Array | None = None
         self.compiled: Scan | None = None
+        self.binding: Binding | None = None
+        self.wasted = 0  # how many scans in a row have not led to enough replays
         self.agreed = 0  # the calls for which a twin has, while the state was unsettled
 
 
 # By identity, so that an object holds nothing of ours, and is copied and pickled as before.
 HISTORIES: dict[int, History] = {}
-_REPLAYS: dict[int, Callable[[Any, Any], Array | None]] = {}
+_BINDINGS: list["Binding | None"] = [None] * REPLAY_PLACES
+
 # Those with `__slots__` that no weak reference can watch, kept until nothing else holds them.
 _UNWATCHED: collections.deque[Any] = collections.deque()
 # Each with the contents of the object that it was compiled for.
 _VARIANTS: collections.OrderedDict[Hashable, list[tuple["Scan", Any]]] = collections.OrderedDict()
+
+
+def _no_replay(method: Any, items: Any, /) -> Array | None:
+    return None
+
+
+# Until a binding needs the machine code.
+_replay: Callable[[Any, Any], Array | None] = _no_replay
 
 
 def scan(method: Callable[[Any], Any], items: Any, /) -> Array:
@@ -64,13 +79,8 @@ def scan(method: Callable[[Any], Any], items: Any, /) -> Array:
     An item is an element of the array, or a row if it has more axes. A call that returns None adds
     nothing. The object is left as the same calls in Python would leave it.
     """
-    try:
-        replay = _REPLAYS[id(method.__self__)]  # type: ignore[attr-defined]
-    except (AttributeError, KeyError):
-        pass
-    else:
-        if (results := replay(method, items)) is not None:
-            return results
+    if (results := _replay(method, items)) is not None:
+        return results
     try:
         return _scan_guarded(method, items)
     except CompileError as error:
@@ -116,20 +126,37 @@ def is_disabled() -> bool:
 def _scan_guarded(method: Any, items: Any) -> Array:
     key = id(getattr(method, "__self__", None))
     history, results = HISTORIES.get(key), None
+    if history and history.binding:
+        if _BINDINGS[key % REPLAY_PLACES] is not history.binding:
+            _install(key, history.binding)
+            if (results := _replay(method, items)) is not None:
+                return results
+        history.wasted *= history.binding.replays < BREAK_EVEN
+        history.binding = _BINDINGS[key % REPLAY_PLACES] = None
     function, compiled = getattr(method, "__func__", None), history and history.compiled
     if history and compiled and function is history.function and history.first is not None:
         run = functools.partial(compiled.run, function, method.__self__)
         if (results := run(items)) is None:
             results = run(as_stream(items))
-    _REPLAYS.pop(key, None)
     if history is None or results is None:
         require_bound(method)
         history = history or _begin_history(method.__self__)
         results = _scan_anew(method, as_stream(items), history)
-    compiled = history.compiled if history.can_replay and history.first is not None else None
-    if compiled and (replay := compiled.bind(history.function, method.__self__)):
-        _REPLAYS[key] = replay
+    history.wasted += 1
+    is_due = history.wasted < BREAK_EVEN or history.wasted % (4 * BREAK_EVEN) == 0
+    if is_due and history.compiled and history.can_replay and history.first is not None:
+        history.binding = history.compiled.bind(method)
     return results
+
+
+def _install(key: int, binding: "Binding") -> None:
+    global _replay
+    if _replay is _no_replay:
+        from sarjit.backends.cpu.stream import replayer
+
+        with COMPILING:
+            _replay = replayer(_BINDINGS, _fetch)
+    _BINDINGS[key % REPLAY_PLACES] = binding
 
 
 def _scan_anew(method: Any, stream: Array, history: History) -> Array:
@@ -143,7 +170,7 @@ def _scan_anew(method: Any, stream: Array, history: History) -> Array:
     if not is_disabled():
         latest = [history.compiled] if history.compiled else []
         variants = itertools.chain(latest, _variants(method, stream))
-        history.compiled = next(each for each in variants if each.accepts(function, instance))
+        history.compiled = next(each for each in variants if each.accepts(method))
     if history.first is None and len(stream):
         history.first = tree.clone(instance)
     if is_disabled() or not history.compiled:
@@ -201,7 +228,7 @@ def _begin_history(instance: Any) -> History:
 
 def _forget(key: int) -> None:
     HISTORIES.pop(key, None)
-    _REPLAYS.pop(key, None)
+    _BINDINGS[key % REPLAY_PLACES] = None
 
 
 def _variants(method: Any, stream: Array) -> Iterator["Scan"]:

@@ -344,3 +344,19 @@ class Framer:
         if self.filled == len(self.frame):
             self.filled = 0
             return self.frame
+
+
+@sarjit.jitclass
+class Beams:
+    """A recurrence in each channel, a product with a matrix, and a counter within an array."""
+
+    def __init__(self):
+        self.weights, self.level = taps(7 * 11).reshape(7, 11), np.zeros(11, np.float32)
+        self.gain, self.counts = 0.25, np.array([5, 0, 9])
+
+    def step(self, x):
+        self.level += self.gain * (np.where(x > 0, x, -x / 2) - self.level)
+        self.counts[1] = (self.counts[1] + 1) % 2
+        self.counts[2] += int(x[0] > 0)
+        if self.counts[1]:
+            return (self.weights * self.level).sum(axis=1)

@@ -123,8 +123,9 @@ def test_a_type_that_cannot_show_costs_no_hardware_and_keeps_the_replay(name):
     items, mixed = noise(CASES[name]), Mixed()
     assert hardware(getattr(mixed, name)) == hardware(getattr(Mixed(CASES[name]), f"{name}_typed"))
     sarjit.scan(getattr(mixed, name), items)
-    replay = scans._REPLAYS[id(mixed)]
-    assert all(replay(getattr(mixed, name), block) is not None for block in np.split(items, 100))
+    binding = scans.HISTORIES[id(mixed)].binding
+    in_blocks(getattr(mixed, name), items, cuts=100)
+    assert binding and scans.HISTORIES[id(mixed)].binding is binding
 
 
 def test_an_array_whose_dtype_data_decides_is_refused():

@@ -24,7 +24,7 @@ class Random:
 {body}
         s.n = {counter}
         if {kept}:
-            return u, v, s.a
+            return {results}
 """
 COUNTERS = ["(s.n + 1) % {0}", "(s.n - 1) % {0}", "0 if s.n == {0} - 1 else s.n + 1"]
 
@@ -71,6 +71,7 @@ def source(rng):
         body="\n".join(f"        {statement()}" for _ in range(rng.randrange(2, 9))),
         counter=rng.choice(COUNTERS).format(size),
         kept=rng.choice(["True", "True", "s.n", "x > 0"]),
+        results=", ".join(["u", "v", "s.a", *(expression(1) for _ in range(rng.choice([0, 9])))]),
     )
 
 

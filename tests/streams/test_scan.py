@@ -11,6 +11,7 @@ import pytest
 
 import sarjit
 from sarjit import streaming
+from sarjit.backends.cpu.stream import binding, choosing
 from sarjit.backends.cpu.stream.plan import Plan
 from sarjit.lowering.stream import tree
 from sarjit.stateful import design_of, scan_python, scans
@@ -69,6 +70,7 @@ CASES = {
     styles.Collatz: noise(np.int16),
     styles.Canceller: noise(np.complex64, shape=(700,)),
     styles.Framer: noise(np.complex64),
+    styles.Beams: noise(np.float32, shape=(11,)),
 }
 
 
@@ -84,16 +86,31 @@ def test_a_class_gives_pythons_bits_and_state_however_the_stream_is_split(kind, 
 
 @pytest.mark.parametrize("kind", [styles.RingFir, styles.CountingFir, styles.DoubledFir])
 def test_a_ring_runs_in_lanes_and_may_be_changed_between_scans(kind, compiled, monkeypatch):
-    from sarjit.backends.cpu import stream
-
     plans, items, plain, fast = [], noise(np.float32), kind(), kind()
-    monkeypatch.setattr(stream, "Plan", lambda *given: plans.append(Plan(*given)) or plans[-1])
+    monkeypatch.setattr(choosing, "Plan", lambda *given: plans.append(Plan(*given)) or plans[-1])
     for _ in range(2):
         assert np.array_equal(sarjit.scan(fast.step, items), scan_python(plain.step, items))
         plain.ring[:8] = fast.ring[:8] = 7
         plain.place = fast.place = -3 if kind is styles.CountingFir else 3
     products = [value for value in plans[0].loop_of if value.name == "arith.mulf"]
     assert len(products) == len(fast.taps) and plans[0].serial.isdisjoint(products)
+
+
+@pytest.mark.parametrize(
+    ("make", "dtype", "shape"),
+    [
+        (lambda: streaming.Fir(styles.taps(37)), np.complex64, ()),
+        (lambda: streaming.Decimator(styles.RingFir(), 3), np.float32, ()),
+        (lambda: streaming.Decimator(styles.taps(9), 10), np.float64, ()),
+        (lambda: streaming.Channelizer(styles.taps(24, np.int16) * 99, 6, 2), np.int16, (3, 2)),
+    ],
+)
+def test_the_kernels_for_each_length_of_block_take_over_from_one_another(make, dtype, shape):
+    lengths = [*range(20), 30, 32, 33, 60, 64, 67, 127, 130, 257, 2100]
+    items, plain, fast = noise(dtype, sum(lengths), shape), make(), make()
+    results = in_blocks(fast.step, items, np.cumsum(lengths))
+    assert results.tobytes() == scan_python(plain.step, items).tobytes()
+    assert state_of(fast) == state_of(plain)
 
 
 def test_each_instruction_set(level):
@@ -144,13 +161,36 @@ def test_a_repeated_scan_sees_each_change(monkeypatch):
     for change in changes:
         for _ in range(2):
             assert np.array_equal(sarjit.scan(fast.step, items), scan_python(plain.step, items))
-        assert id(fast) in scans._REPLAYS
+        assert scans.HISTORIES[id(fast)].binding
         change(plain), change(fast)
     assert np.array_equal(sarjit.scan(fast.step, items), scan_python(plain.step, items))
     gone = weakref.ref(fast)
     del fast
     gc.collect()
     assert gone() is None
+
+
+def test_replays_go_on_past_new_settings_moved_entries_and_a_shared_place():
+    items = noise(np.float32, 4, (11,))
+    pairs = [(styles.Beams(), styles.Beams()) for _ in range(2)]
+    for turn in range(5):
+        for plain, fast in pairs:
+            for each in plain, fast:
+                del each.gain
+                each.gain = turn / 7
+            assert np.array_equal(sarjit.scan(fast.step, items), scan_python(plain.step, items))
+        places = [id(fast) % scans.REPLAY_PLACES for _, fast in pairs]
+        scans._BINDINGS[places[0]] = scans._BINDINGS[places[1]]
+    assert [scans.HISTORIES[id(fast)].binding.replays for _, fast in pairs] == [4, 4]
+
+
+def test_there_is_no_replay_unless_classes_are_seen_to_have_versions(monkeypatch):
+    assert binding._has_versions()
+    monkeypatch.setattr(binding, "_VERSION_TAG", binding._VERSION_TAG - 8)
+    monkeypatch.setattr(binding, "_has_versions", binding._has_versions.__wrapped__)
+    fir = styles.RingFir()
+    sarjit.scan(fir.step, noise(np.float32))
+    assert scans.HISTORIES[id(fir)].binding is None
 
 
 def test_any_layout_of_the_stream():
@@ -366,10 +406,8 @@ def test_hardware_knows_its_instances_and_refuses_a_loop_that_data_ends():
     ],
 )
 def test_whole_periods_compute_only_the_results_that_are_kept(make, items, compiled, monkeypatch):
-    from sarjit.backends.cpu import stream
-
     plans, plain, fast = [], make(), make()
-    monkeypatch.setattr(stream, "Plan", lambda *given: plans.append(Plan(*given)) or plans[-1])
+    monkeypatch.setattr(choosing, "Plan", lambda *given: plans.append(Plan(*given)) or plans[-1])
     results = in_blocks(fast.step, items, cuts=(1, 514, 1027, 1030, 1800))
     assert np.array_equal(results, scan_python(plain.step, items))
     assert state_of(fast) == state_of(plain)

@@ -85,7 +85,7 @@ class State:
     ) -> None:
         """`varying` integers are parameters. `stand_in` may give a value in place of an object."""
         self.leaves: list[Leaf] = []
-        self.updates: list[str] = []  # for the host. `s` holds a count, then each number of state
+        self.updates: list[str] = []  # for the host. `s` holds each number of the state
         self.loose: set[int] = set()  # the keys of the host values that vary
         self.kinds: list[Any] = []  # the classes and the cases that the host program names
         self.owners: dict[Record, Path] = {}
@@ -325,7 +325,7 @@ class State:
             )
             wires = {path: host if as_it_is else HostValue("int({})", host)}
         leaves = [self._leaf(at, real_dtype(dtype), wire, True) for at, wire in wires.items()]
-        results = ", ".join(f"s[{self._numbers + k + 1}]" for k in range(len(leaves)))
+        results = ", ".join(f"s[{self._numbers + k}]" for k in range(len(leaves)))
         self._numbers += len(leaves)
 
         def leave(value: Any) -> str:

@@ -1,7 +1,6 @@
 """Compiles a scan for the CPU: a method, for an object like this one, over items of one type."""
 
 import dataclasses
-import functools
 import textwrap
 from collections.abc import Callable, Collection
 from typing import Any
@@ -12,16 +11,13 @@ from sarjit.ast_frontend.graph import Tensor
 from sarjit.ast_frontend.scalars import FLOAT64
 from sarjit.backends import internal_error
 from sarjit.backends.cpu import CpuBackend, codegen, loader
-from sarjit.backends.cpu.stream import integers, periods, replay
+from sarjit.backends.cpu.stream import binding, replay
 from sarjit.backends.cpu.stream.builtins import builtin
-from sarjit.backends.cpu.stream.kernel import Homes, Kernel
+from sarjit.backends.cpu.stream.choosing import write_scan
 from sarjit.backends.cpu.stream.launcher import Argument, launcher_ir, launcher_self
-from sarjit.backends.cpu.stream.plan import Plan
-from sarjit.backends.cpu.stream.rewriting import all_values
-from sarjit.backends.cpu.stream.rings import Rings
 from sarjit.backends.cpu.stream.rows import by_kernel, suits_kernel
 from sarjit.lowering.stream.assemble import assemble
-from sarjit.lowering.stream.firing import Channel, Firing, Path
+from sarjit.lowering.stream.firing import Channel, Path
 from sarjit.lowering.stream.forms import Form
 from sarjit.lowering.stream.interpret import Interpreted, interpret
 from sarjit.lowering.stream.state import Leaf
@@ -40,8 +36,8 @@ class Scan:
 
     # On a function, an instance and items. Only with `converted=True` may the state be unsettled.
     run: Callable[..., Any]
-    bind: Callable[[Any, Any], Any]  # gives a quicker function of the bound method and items
-    accepts: Callable[[Any, Any], Any]  # whether the forms are those of this function and instance
+    bind: Callable[[Any], binding.Binding | None]  # a method, for `replayer`
+    accepts: Callable[[Any], bool]  # whether the forms are those of this method and its instance
     forms: dict[Path, Form]  # that the state settles on
     output: Channel | None
 
@@ -66,9 +62,11 @@ def compile_scan(
         return is_table and is_settled and not leaf.is_state and example.size <= LARGEST_CONSTANT
 
     fixed = set(filter(is_fixed, call.leaves))
-    (modules, scratch_bytes, drops), level = (
-        _kernels(call, method, fixed, varying),
-        CpuBackend().level,
+    assembled, level = assemble(call, method, fixed, loose=varying), CpuBackend().level
+    pointers = {leaf: f"%leaf{k}" for k, leaf in enumerate(call.leaves)}
+    homes = {part: (pointers[leaf], offset) for part, (leaf, offset) in assembled.homes.items()}
+    modules, scratch_bytes, drops = write_scan(
+        assembled.firing, assembled.builder, homes, [*pointers.values()], level.vector_bytes
     )
     stream = Argument(source.dtype, (None, *source.shape))
     result = (
@@ -81,48 +79,21 @@ def compile_scan(
     namespace: dict[str, Any] = host_names() | {"kinds": call.kinds, "converted": False}
     launch = namespace["launch"] = builtin(code, *launcher_self(result.dtype))
     exec(compile(_host_source(call), "<sarjit host program>", "exec"), namespace)
-    look_up, replayer = namespace["look_up"], _replayer(fetch, level)
+    look_up = namespace["look_up"]
 
-    def bind(function: Any, instance: Any) -> Any:
-        found = look_up(function, instance)
-        objects = found and replay.bound_self(launch, found[0], function, instance, *found[1:])
-        return objects and builtin(replayer, *objects)
+    def bind(method: Any) -> binding.Binding | None:
+        found = look_up(method.__func__, method.__self__)
+        return binding.bind(launch, method, *found) if found else None
 
-    return Scan(namespace["run"], bind, namespace["accepts"], call.forms, call.output)
+    def accepts(method: Any) -> bool:
+        return look_up(method.__func__, method.__self__, converted=True) is not None
+
+    return Scan(namespace["run"], bind, accepts, call.forms, call.output)
 
 
-def _kernels(
-    call: Interpreted, method: Any, fixed: set[Leaf], varying: Collection[Path]
-) -> tuple[list[str], int, bool]:
-    """The LLVM modules that define `scan`, its bytes of scratch, and if a call may give None."""
-    assembled = assemble(call, method, fixed, loose=varying)
-    firing, builder = assembled.firing, assembled.builder
-    pointers = {leaf: f"%leaf{k}" for k, leaf in enumerate(call.leaves)}
-    names = ("%items", "%results", "%scratch", "%details", *pointers.values())
-    homes = {part: (pointers[leaf], offset) for part, (leaf, offset) in assembled.homes.items()}
-    has_loop = any(value.name == "scf.while" for value in all_values(firing))
-
-    def written(firing: Firing, homes: Homes) -> Kernel:
-        rings = Rings(firing, builder)
-        if not has_loop:
-            rings.straighten()
-            integers.cheapen(firing, builder)
-        kernel = Kernel(Plan(firing, builder), homes, rings, CpuBackend().level.vector_bytes)
-        kernel.write()
-        return kernel
-
-    with np.errstate(all="ignore"):
-        period = None if has_loop else periods.find_period(firing, builder, homes)
-        kernels = {"singly" if period else "scan": written(firing, homes)}
-        kernels |= {"by_period": written(period.firing, period.homes)} if period else {}
-    bodies = {name: kernel.code for name, kernel in kernels.items()}
-    bodies |= {"scan": periods.write_split(period, names)} if period else {}
-    parameters = ", ptr ".join(("i64 %count", *names))
-    modules = [
-        code.function(f"i64 @{name}({parameters}) noinline") for name, code in bodies.items()
-    ]
-    drops = any(write.enable is not builder.true for write in firing.writes)
-    return modules, max(kernel.scratch_bytes for kernel in kernels.values()), drops
+def replayer(bindings: list[binding.Binding | None], fetch: Fetch) -> Callable[[Any, Any], Any]:
+    """A scan of a method whose binding is in its place in this list. Otherwise it gives None."""
+    return builtin(_linked(fetch, CpuBackend().level, *replay.replay_ir(len(bindings))), bindings)
 
 
 def _linked(fetch: Fetch, level: Any, *modules: str) -> Any:
@@ -133,11 +104,6 @@ def _linked(fetch: Fetch, level: Any, *modules: str) -> Any:
         return loader.link(level, fetch((CpuBackend().identity, *modules), build))
     except RuntimeError as fault:
         raise internal_error(f"LLVM refused a scan: {fault}") from None
-
-
-@functools.cache
-def _replayer(fetch: Fetch, level: Any) -> Any:
-    return _linked(fetch, level, replay.replay_ir())
 
 
 def _argument(call: Interpreted, leaf: Leaf, is_fixed: bool) -> Argument:
@@ -151,29 +117,22 @@ def _argument(call: Interpreted, leaf: Leaf, is_fixed: bool) -> Argument:
 
 def _host_source(call: Interpreted) -> str:
     host = call.host
-    wires = [host.name(leaf.wire) for leaf in call.leaves]
-    binding = replay.binding_source(call)
-    guarded = ["try:", *(f"    {step}" for step in host.steps), "except Exception:", "    return"]
-    failures = "".join(f"lambda s: {text}, " for text in call.failures)
-    failure = f"({failures})[s[0] - 1](s[1:])" if failures else "None"
-    run = [
-        *guarded,
-        f"s = launch({', '.join(['items', *wires])})",
-        "if s is None: return",
-        f"if type(s[0]) is int: raise {failure}",
-        *call.updates,
-        "return s[0]",
+    wires = "".join(f", {host.name(leaf.wire)}" for leaf in call.leaves)
+    found = binding.binding_source(call)
+    numbers = sum(leaf.is_state and not isinstance(leaf.node.type, Tensor) for leaf in call.leaves)
+    failures = "".join(f"lambda s: {text}, " for text in call.failures) or "None,"
+    guarded = [
+        *("try:", *(f"    {step}" for step in host.steps), "except Exception:", "    return"),
+        f"s, fail = [None] * {numbers}, lambda k, *s: throw(({failures})[k - 1](s))",
     ]
-    look_up = [*guarded, f"return lambda s: throw({failure}), {binding}"] if binding else ["return"]
-    return "\n".join(
-        [
-            "MISS = None",
-            *host.prologue,
-            "def accepts(function, instance, converted=True):",
-            textwrap.indent("\n".join([*guarded, "return True"]), "    "),
-            "def run(function, instance, items, converted=False):",
-            textwrap.indent("\n".join(run), "    "),
-            "def look_up(function, instance):",
-            textwrap.indent("\n".join(look_up), "    "),
-        ]
-    )
+    run = [f"results = launch(items, s, fail{wires})", "if results is None: return", *call.updates]
+    functions = {
+        "run(function, instance, items, converted=False)": [*run, "return results"],
+        "look_up(function, instance, converted=False)": [
+            f"return (s, fail), {found}" if found else "return ()"
+        ],
+    }
+    lines = ["MISS = None", *host.prologue]
+    for head, body in functions.items():
+        lines += [f"def {head}:", textwrap.indent("\n".join([*guarded, *body]), "    ")]
+    return "\n".join(lines)

@@ -10,8 +10,15 @@ _DEFINITION = rf"""
 @method_name = private constant [5 x i8] c"scan\00"
 ; 128 is METH_FASTCALL.
 @{thunk.NAME} = constant {{ptr, ptr, i32, ptr}} {{ptr @method_name, ptr @method, i32 128, ptr null}}
-@_Py_NoneStruct = external global i8"""
+"""
 NONE = "@_Py_NoneStruct"
+
+# Python's stable binary interface: every object has a header, which ends with its type.
+HEADER = object.__basicsize__
+TYPE = HEADER - tuple.__itemsize__
+# NumPy 2's binary interface: the fields of an ndarray and of a dtype, after the header.
+ARRAY_DATA, ARRAY_NDIM, ARRAY_SHAPE, ARRAY_BASE, ARRAY_DTYPE, ARRAY_FLAGS = 0, 8, 16, 32, 40, 48
+DTYPE_KIND, DTYPE_BYTE_ORDER, DTYPE_ITEM_SIZE = 8, 10, 24
 
 
 def builtin(code: Any, *objects: Any) -> Callable[..., Any]:
@@ -31,31 +38,32 @@ class BuiltinWriter(Writer):
     def python(self, result: str, name: str, *objects: str) -> str:
         return self.call(result, name, *(("ptr", each) for each in objects))
 
-    def field(self, type: str, owner: str, offset: int | str) -> str:
-        """What lies `offset` bytes after the header that every object has."""
-        fields = self.let(f"getelementptr i8, ptr {owner}, i64 {object.__basicsize__}")
-        return self.let(
-            f"load {type}, ptr {self.let(f'getelementptr i8, ptr {fields}, i64 {offset}')}"
-        )
+    def word(self, first: str, k: int | str) -> str:
+        """The address of one in an array of pointers."""
+        return self.let(f"getelementptr ptr, ptr {first}, i64 {k}")
+
+    def field(self, type: str, owner: str, offset: int) -> str:
+        """What lies `offset` bytes after the header."""
+        return self.get(self.let(f"getelementptr i8, ptr {owner}, i64 {HEADER + offset}"), type)
 
     def type_of(self, owner: str) -> str:
-        return self.field("ptr", owner, -tuple.__itemsize__)
+        return self.field("ptr", owner, TYPE - HEADER)
 
     def length(self, items: str) -> str:
         return self.field("i64", items, 0)
 
-    def item(self, items: str, k: int | str, after: int = 0) -> str:
+    def item(self, items: str, k: int | str) -> str:
         """Of a tuple."""
-        first = tuple.__basicsize__ - object.__basicsize__ + after * tuple.__itemsize__
-        offset = self.let(f"mul i64 {k}, {tuple.__itemsize__}")
-        return self.field("ptr", items, self.let(f"add i64 {offset}, {first}"))
+        first = self.let(f"getelementptr i8, ptr {items}, i64 {tuple.__basicsize__}")
+        return self.get(self.word(first, k))
 
     def argument(self, k: int) -> str:
-        return self.let(f"load ptr, ptr {self.let(f'getelementptr ptr, ptr %arguments, i64 {k}')}")
+        return self.get(self.word("%arguments", k))
 
     def miss_if(self, test: str) -> None:
         """Give None, and forget any exception."""
-        with self.when(self.let(test), returns=True):
+        self.globals[f"{NONE} = external global i8"] = None
+        with self.when(self.rarely(self.let(test)), returns=True):
             self.python("void", "PyErr_Clear")
             self.python("void", "Py_IncRef", NONE)
             self.do(f"ret ptr {NONE}")

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,16 +11,16 @@ import numpy as np
 from sarjit.ast_frontend.scalars import INT64, full_range
 from sarjit.backends.cpu.stream.rewriting import all_values, rewrite
 from sarjit.lowering.stream.builder import Builder
-from sarjit.lowering.stream.firing import Firing, Value
+from sarjit.lowering.stream.firing import Firing, Value, in_order
 from sarjit.lowering.stream.ranges import lies_in
 from sarjit.lowering.stream.recurrences import groups, is_recurrence
 
 INT32 = np.dtype(np.int32)
 
-_SUMS = ("arith.addi", "arith.subi")
+SUMS = ("arith.addi", "arith.subi")
 _SHIFTS = ("arith.shli", "arith.shrsi")
 _NARROWED = (
-    *_SUMS,
+    *SUMS,
     *_SHIFTS,
     *(f"arith.{n}" for n in ["muli", "andi", "ori", "xori", "select", "cmpi"]),
 )
@@ -33,6 +34,26 @@ def cheapen(firing: Firing, builder: Builder) -> None:
         serial = {part for group in groups(values) if is_recurrence(group) for part in group}
         wide = {v for v in values if v.operands and v.operands[-1].dtype == INT64} - serial
         rewrite(firing, builder, make_rule(firing, builder, wide))
+
+
+def linear_form(total: Value, can_open: Callable[[Value], bool]) -> dict[Value, int]:
+    """The terms of a sum, each with its factor. Sums within it are opened if they can be."""
+
+    def summed(value: Value) -> tuple[Value, ...]:
+        return value.operands if value is total or (value.name in SUMS and can_open(value)) else ()
+
+    factors: dict[Value, int] = collections.defaultdict(int, {total: 1})
+    terms: dict[Value, int] = collections.defaultdict(int)
+    values = in_order([total], summed)
+    for value in filter(summed, values[::-1]):
+        factors[value.operands[0]] += factors[value]
+        factors[value.operands[1]] += factors[value] * (1 if value.name == "arith.addi" else -1)
+    for value in itertools.filterfalse(summed, values):
+        if value.name == "arith.muli" and value.operands[1].constant is not None:
+            terms[value.operands[0]] += factors[value] * int(value.operands[1].constant)
+        else:
+            terms[value] += factors[value]
+    return terms
 
 
 def _is_narrow(*values: Value) -> bool:
@@ -68,27 +89,13 @@ class _Sums:
         values = all_values(firing)
         uses = collections.Counter(each for value in values for each in value.operands)
         uses.update([*firing.effects(), *firing.tested()])
-        self.sums = {value for value in wide if value.name in _SUMS}
+        self.sums = {value for value in wide if value.name in SUMS}
         self.inner = {v for s in self.sums for v in s.operands if v in self.sums and uses[v] == 1}
         self.rank = {value: k for k, value in enumerate(values)}
 
-    def _terms(self, total: Value) -> dict[Value, int]:
-        terms: dict[Value, int] = collections.defaultdict(int)
-        pending = [(total, 1)]
-        while pending:
-            value, sign = pending.pop()
-            if value is total or value in self.inner:
-                a, b = value.operands
-                pending += [(a, sign), (b, sign if value.name == "arith.addi" else -sign)]
-            elif value.name == "arith.muli" and value.operands[1].constant is not None:
-                terms[value.operands[0]] += sign * int(value.operands[1].constant)
-            else:
-                terms[value] += sign
-        return terms
-
     def _joined(self, a: Any, b: Any) -> tuple[Value, bool]:
         """Each is a value, and whether it is to be added rather than subtracted."""
-        return self.builder.op(_SUMS[a[1] != b[1]], a[0], b[0]), a[1]
+        return self.builder.op(SUMS[a[1] != b[1]], a[0], b[0]), a[1]
 
     def __call__(self, value: Value, renewed: Renewed) -> Value | None:
         builder = self.builder
@@ -97,11 +104,12 @@ class _Sums:
         if value not in self.sums:
             return None
         by_factor = collections.defaultdict(list)
-        for term, factor in sorted(self._terms(value).items(), key=lambda t: self.rank[t[0]]):
+        terms = linear_form(value, self.inner.__contains__)
+        for term, factor in sorted(terms.items(), key=lambda t: self.rank[t[0]]):
             by_factor[abs(factor)].append((renewed(term), factor > 0))
         partial = [(builder.integer(0), True)]
-        for factor, terms in by_factor.items():
-            inner, is_added = functools.reduce(self._joined, terms)
+        for factor, alike in by_factor.items():
+            inner, is_added = functools.reduce(self._joined, alike)
             wrapped = (factor + (1 << 63)) % (1 << 64) - (1 << 63)
             product = builder.op("arith.muli", inner, builder.integer(wrapped)), is_added
             joined = self._joined(partial[-1], product)

@@ -1,8 +1,9 @@
 """The LLVM IR that stands between Python and a scan. A short block has time for little else.
 
-`launch(items, *leaves)` checks each array, and gives None if one is not what the code was compiled
-for. Otherwise it gives the results and then each number of the state, or else the number of a
-failed check and its details. Its `self` is what `launcher_self` gives.
+`launch(items, left, fail, *leaves)` checks each array, and gives None if one is not what the code
+was compiled for. Otherwise it gives the results, and puts each number of the state in the list
+`left`. If a check fails it calls `fail`, with the check's number and two details, to raise. Its
+`self` is what `launcher_self` gives.
 """
 
 import ctypes
@@ -16,7 +17,17 @@ import numpy as np
 from sarjit.ast_frontend.graph import DType
 from sarjit.ast_frontend.scalars import INT64
 from sarjit.backends import native
-from sarjit.backends.cpu.stream.builtins import BuiltinWriter
+from sarjit.backends.cpu.stream.builtins import (
+    ARRAY_DATA,
+    ARRAY_DTYPE,
+    ARRAY_FLAGS,
+    ARRAY_NDIM,
+    ARRAY_SHAPE,
+    DTYPE_BYTE_ORDER,
+    DTYPE_ITEM_SIZE,
+    DTYPE_KIND,
+    BuiltinWriter,
+)
 from sarjit.backends.cpu.stream.kernel import ALIGNMENT, INTERRUPTED, OUT_OF_BOUNDS
 from sarjit.backends.cpu.stream.writer import stored_type
 
@@ -29,11 +40,10 @@ LARGEST_ON_STACK = 64 << 10
 # Until their number is known, this many bytes of results wait on the stack, which saves an array.
 STAGED_BYTES = 4 << 10
 
-# NumPy 2's binary interface. Fields of an ndarray and of a dtype are after the object's header.
-_DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = 0, 8, 16, 40, 48
-_KIND, _BYTE_ORDER, _ITEM_SIZE = 8, 10, 24
+ITEMS, LEFT, FAIL, LEADING_ARGUMENTS = range(4)
+
 _ROW_MAJOR_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
-_NEW_FROM_DESCR = 94  # in the table of functions
+_NEW_FROM_DESCR = 94  # in NumPy's table of functions
 
 
 class Argument(NamedTuple):
@@ -53,16 +63,18 @@ def launcher_self(result: DType) -> tuple[Any, ...]:
 class _Launcher(BuiltinWriter):
     def array(self, given: str, expected: Argument) -> tuple[str, str, str]:
         """Where its data starts and ends, and its length."""
-        shape, dtype = expected.shape or (), self.field("ptr", given, _DTYPE)
+        shape, dtype = expected.shape or (), self.field("ptr", given, ARRAY_DTYPE)
         flags = _ROW_MAJOR_AND_ALIGNED | _WRITEABLE * expected.is_state
-        present = self.let(f"and i32 {self.field('i32', given, _FLAGS)}, {flags}")
+        present = self.let(f"and i32 {self.field('i32', given, ARRAY_FLAGS)}, {flags}")
         self.miss_if(f"icmp ne i32 {present}, {flags}")
-        self.miss_if(f"icmp ne i32 {self.field('i32', given, _NDIM)}, {len(shape)}")
-        self.miss_if(f"icmp ne i8 {self.field('i8', dtype, _KIND)}, {ord(expected.dtype.kind)}")
-        self.miss_if(f"icmp eq i8 {self.field('i8', dtype, _BYTE_ORDER)}, {ord('>')}")
+        self.miss_if(f"icmp ne i32 {self.field('i32', given, ARRAY_NDIM)}, {len(shape)}")
+        self.miss_if(
+            f"icmp ne i8 {self.field('i8', dtype, DTYPE_KIND)}, {ord(expected.dtype.kind)}"
+        )
+        self.miss_if(f"icmp eq i8 {self.field('i8', dtype, DTYPE_BYTE_ORDER)}, {ord('>')}")
         size = length = str(expected.dtype.itemsize)
-        self.miss_if(f"icmp ne i64 {self.field('i64', dtype, _ITEM_SIZE)}, {size}")
-        sizes = self.field("ptr", given, _SHAPE)
+        self.miss_if(f"icmp ne i64 {self.field('i64', dtype, DTYPE_ITEM_SIZE)}, {size}")
+        sizes = self.field("ptr", given, ARRAY_SHAPE)
         for axis, fixed in enumerate(shape):
             actual = self.load(self.address(sizes, INT64, axis), INT64)
             if fixed is None:
@@ -70,7 +82,7 @@ class _Launcher(BuiltinWriter):
             else:
                 self.miss_if(f"icmp ne i64 {actual}, {fixed}")
             size = self.let(f"mul i64 {size}, {actual}")
-        data = self.field("ptr", given, _DATA)
+        data = self.field("ptr", given, ARRAY_DATA)
         if expected.contents:
             compared = ("ptr", data), ("ptr", self.table(expected.contents)), ("i64", size)
             self.miss_if(f"icmp ne i32 {self.call('i32', 'memcmp', *compared)}, 0")
@@ -88,7 +100,7 @@ class _Launcher(BuiltinWriter):
 
     def boxed(self, slot: str, dtype: DType) -> str:
         type, wide = stored_type(dtype), "double" if dtype.kind == "f" else "i64"
-        value = self.let(f"load {type}, ptr {slot}")
+        value = self.get(slot, type)
         if dtype.itemsize < 8:
             widen = {"f": "fpext", "i": "sext"}.get(dtype.kind, "zext")
             value = self.let(f"{widen} {type} {value} to {wide}")
@@ -114,9 +126,9 @@ class _Launcher(BuiltinWriter):
         data = self.variable("ptr", self.variable(f"[{STAGED_BYTES} x i8]", align=ALIGNMENT))
         with self.when(self.let(f"icmp sgt i64 {count}, {most_staged}")):
             made = self.new_results(count, item_shape)
-            self.do(f"store ptr {made}, ptr {results}")
-            self.do(f"store ptr {self.field('ptr', made, _DATA)}, ptr {data}")
-        return self.let(f"load ptr, ptr {results}"), self.let(f"load ptr, ptr {data}")
+            self.put(results, made)
+            self.put(data, self.field("ptr", made, ARRAY_DATA))
+        return self.get(results), self.get(data)
 
     def scratch(self, size: int, results: str) -> str:
         if size <= LARGEST_ON_STACK:
@@ -127,19 +139,25 @@ class _Launcher(BuiltinWriter):
             self.do(f"ret ptr {self.python('ptr', 'PyErr_NoMemory')}")
         return block
 
-    def give(self, *objects: str) -> None:
-        made = self.call("ptr", "PyTuple_New", ("i64", str(len(objects))))
-        for k, each in enumerate(objects):
-            self.call("i32", "PyTuple_SetItem", ("ptr", made), ("i64", str(k)), ("ptr", each))
-        self.do(f"ret ptr {made}")
+    def fail(self, *slots: str) -> None:
+        numbers, given = (
+            self.variable(f"[{len(slots)} x ptr]"),
+            [self.boxed(s, INT64) for s in slots],
+        )
+        for k, number in enumerate(given):
+            self.put(self.word(numbers, k), number)
+        call = ("ptr", self.argument(FAIL)), ("ptr", numbers), ("i64", str(len(slots)))
+        self.call("ptr", "PyObject_Vectorcall", *call, ("ptr", "null"))
+        for number in given:
+            self.python("void", "Py_DecRef", number)
 
     def inputs(self, stream: Argument, leaves: Sequence[Argument]) -> tuple[str, str, list[str]]:
         """The number of items, where they are, and where each leaf is."""
-        items = self.argument(0)
+        items = self.argument(ITEMS)
         self.miss_if(f"icmp ne ptr {self.type_of(items)}, {self.item('%self', 0)}")
         *span, count = self.array(items, stream)
         spans, places = [(span, False)], []
-        for k, leaf in enumerate(leaves, 1):
+        for k, leaf in enumerate(leaves, LEADING_ARGUMENTS):
             if leaf.shape is None:
                 places.append(self.unboxed(self.argument(k), leaf.dtype))
             else:
@@ -166,33 +184,32 @@ def launcher_ir(
     details, thread = code.variable("[2 x i64]"), code.variable("ptr", "null")
     is_long = code.let(f"icmp sge i64 {count}, {FEWEST_WITHOUT_GIL}")
     with code.when(is_long):
-        code.do(f"store ptr {code.python('ptr', 'PyEval_SaveThread')}, ptr {thread}")
+        code.put(thread, code.python("ptr", "PyEval_SaveThread"))
     passed = [("ptr", each) for each in (items, data, scratch, details, *places)]
     status = code.call("i64", "scan", ("i64", count), *passed)
     if scratch_bytes > LARGEST_ON_STACK:
         code.python("void", "free", scratch)
     with code.when(is_long):
-        code.python("void", "PyEval_RestoreThread", code.let(f"load ptr, ptr {thread}"))
+        code.python("void", "PyEval_RestoreThread", code.get(thread))
     with code.when(code.let(f"icmp slt i64 {status}, 0"), returns=True):
         code.python("void", "Py_DecRef", results)
         code.miss_if(f"icmp eq i64 {status}, {OUT_OF_BOUNDS}")
-        with code.when(code.let(f"icmp eq i64 {status}, {INTERRUPTED}"), returns=True):
-            code.do("ret ptr null")
-        failure = code.variable("i64", code.let(f"sub i64 0, {status}"))
-        code.give(
-            *(code.boxed(s, INT64) for s in (failure, details, code.address(details, INT64, 1)))
-        )
+        with code.when(code.let(f"icmp ne i64 {status}, {INTERRUPTED}")):
+            failure = code.variable("i64", code.let(f"sub i64 0, {status}"))
+            code.fail(failure, details, code.address(details, INT64, 1))
+        code.do("ret ptr null")
     kept = code.variable("ptr", results)
     unfit = code.let(f"icmp slt i64 {status}, {room}"), code.let(f"icmp eq ptr {results}, null")
     with code.when(code.let(f"or i1 {', '.join(unfit)}")):
         fewer = code.new_results(status, item_shape)
         size = code.let(f"mul i64 {status}, {item_bytes}")
-        code.move(code.field("ptr", fewer, _DATA), data, size)
+        code.move(code.field("ptr", fewer, ARRAY_DATA), data, size)
         code.python("void", "Py_DecRef", results)
-        code.do(f"store ptr {fewer}, ptr {kept}")
+        code.put(kept, fewer)
     pairs = zip(places, leaves, strict=True)
-    numbers = [
-        code.boxed(p, leaf.dtype) for p, leaf in pairs if leaf.is_state and leaf.shape is None
-    ]
-    code.give(code.let(f"load ptr, ptr {kept}"), *numbers)
+    numbers = [(place, leaf.dtype) for place, leaf in pairs if leaf.is_state and leaf.shape is None]
+    for k, number in enumerate(numbers):
+        given = ("ptr", code.argument(LEFT)), ("i64", str(k)), ("ptr", code.boxed(*number))
+        code.call("i32", "PyList_SetItem", *given)
+    code.do(f"ret ptr {code.get(kept)}")
     return code.builtin()

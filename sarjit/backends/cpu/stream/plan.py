@@ -15,7 +15,7 @@ from sarjit.lowering.stream.firing import Firing, Memory, Register, Value
 from sarjit.lowering.stream.recurrences import Part, groups, is_recurrence, sources
 
 # An item of more reals than this is moved to and from lanes one real at a time, not by shuffles.
-MOST_SHUFFLED = 4
+MOST_SHUFFLED = 16
 # With more reals in an item, a buffer for each costs more, to compile and to run, than lanes gain.
 WIDEST_IN_LANES = 256
 # The functions of `math` that are exact, and so the same in a vector as in the C library.
@@ -36,7 +36,7 @@ class Line:
 class Plan:
     def __init__(self, firing: Firing, builder: Builder) -> None:
         self.firing = firing
-        self.failure = _first_failure(firing, builder)
+        self.failure = first_failure(firing, builder)
         self.output = firing.writes[0] if firing.writes else None
         self.invariant: dict[Part, None] = {}
         self.serial: set[Part] = set()
@@ -68,7 +68,7 @@ class Plan:
             varies = part.stores if isinstance(part, Memory) else part.name in _VARYING
             if not varies and all(each in self.invariant for each in sources(part)):
                 self.invariant[part] = None
-            elif is_wide or is_recurrence(group) or _is_scalar_only(part):
+            elif is_wide or is_recurrence(group) or is_scalar_only(part):
                 seeds.update(group)
         # Neither a store nor a loop of the user's may run on after a failure.
         if any(isinstance(seed, Memory) or seed.name == "scf.while" for seed in seeds):
@@ -150,13 +150,13 @@ def in_lanes(loop: int) -> bool:
     return loop not in (UNPACKING, RECURRING, PACKING)
 
 
-def _is_scalar_only(part: Part) -> bool:
+def is_scalar_only(part: Part) -> bool:
     if isinstance(part, Memory) or part.name in ("sar.load", "scf.while", "sar.result"):
         return True
     return part.name.startswith("math.") and part.name[5:] not in EXACT_MATH
 
 
-def _first_failure(firing: Firing, builder: Builder) -> list[Value]:
+def first_failure(firing: Firing, builder: Builder) -> list[Value]:
     """The number of the first check that fails, or 0, and its two details. Empty if none can."""
     found = [builder.integer(0, np.dtype(np.int32)), builder.integer(0), builder.integer(0)]
     for check in firing.checks[::-1]:

@@ -5,52 +5,97 @@ worked out for each. A load that always finds what was stored a fixed number of 
 delayed copy of that.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sarjit.ast_frontend.scalars import INT64
+from sarjit.backends.cpu.stream.integers import SUMS
+from sarjit.backends.cpu.stream.kernel import Homes
 from sarjit.backends.cpu.stream.rewriting import all_values, rewrite
-from sarjit.lowering.stream.builder import evaluate
-from sarjit.lowering.stream.elements import Elements, table
+from sarjit.lowering.stream.builder import Builder, evaluate
 from sarjit.lowering.stream.firing import Firing, Memory, Register, Value, in_order
+from sarjit.typing import Array
 
 # The period of a counter, times the values that are worked out for each step of it.
 MOST_WORKED_OUT = 1 << 24
 # A ring with more than this many places for each load is cheaper to leave as a memory.
 SPARSEST = 4
+# A count that starts within this, and moves in steps within the next, cannot overflow in a scan.
+LARGEST_TALLY, LARGEST_STEP = 1 << 61, 1 << 20
 
-Tables = dict[Value, np.ndarray[Any, Any]]
+Tables = dict[Value, Array]
+
+
+class Cycle(NamedTuple):
+    counter: Register
+    counts: Array  # what it holds in each call of its period
+
+
+class Ring(NamedTuple):
+    memory: Memory
+    cycle: Cycle
+    places: Array  # of each store, in each call
+    lines: list[str]  # for each store: where what it has stored is laid out, from the oldest
+
+
+class Tally(NamedTuple):
+    """A count that never wraps, and a register that holds it modulo a period."""
+
+    total: Register
+    step: int
+    wrapped: Register
+    period: int
 
 
 class Rings:
-    """The values in `entries` and `required` are of the state that a scan begins with."""
+    """Memories and counters that nothing reads any more are left to the caller of the kernel."""
 
-    def __init__(self, firing: Firing, builder: Elements) -> None:
+    def __init__(self, firing: Firing, builder: Builder) -> None:
         self.firing, self.builder = firing, builder
-        self.entries: dict[Register, Value] = {}  # for each register that is added
-        self.required: list[Value] = []
+        self.rings: list[Ring] = []
+        self.tallies: list[Tally] = []
+        self.homes: Homes = {}  # of the registers that are added
+        self.pointers: dict[str, int] = {}  # to those, each with its bytes
 
     def straighten(self) -> None:
-        for memory in [each for each in self.firing.memories if each.stores]:
+        firing = self.firing
+        for memory in [each for each in firing.memories if each.stores]:
             if any(store.enable is not self.builder.true for store in memory.stores):
                 continue
             self._wrap_counter(memory)
             indexing = in_order(store.index for store in memory.stores)
             counters = [value.detail for value in indexing if value.name == "sar.state"]
-            tables = over_one_period(counters[0], all_values(self.firing)) if counters else {}
+            tables = over_one_period(counters[0], all_values(firing)) if counters else {}
             if all(store.index in tables for store in memory.stores):
-                self._replace(self._delays(memory, tables))
+                self._unroll(memory, Cycle(counters[0], tables[counters[0].value]), tables)
+        for ring in self.rings:
+            if not any(
+                value.detail is ring.memory
+                for value in all_values(firing)
+                if value.name == "sar.load"
+            ):
+                ring.memory.stores = []
+        for counter in [*(r.cycle.counter for r in self.rings), *(t.total for t in self.tallies)]:
+            kept, firing.registers = (
+                firing.registers,
+                [r for r in firing.registers if r is not counter],
+            )
+            if counter.value in all_values(firing):
+                firing.registers = kept
 
     def _replace(self, replacements: dict[Value, Value]) -> None:
         rewrite(self.firing, self.builder, lambda value, _: replacements.get(value))
 
-    def _register(self, entry: Value, bounds: Any = None) -> Register:
-        register = Register((), (), entry.dtype.type(0))
-        register.value = self.builder.leaf("sar.state", entry.dtype, register, bounds)
-        self.firing.registers.append(register)
-        self.entries[register] = entry
-        return register
+    def _registers(self, count: int, dtype: Any, bounds: Any = None) -> list[Register]:
+        pointer = f"%ring{len(self.pointers)}"
+        self.pointers[pointer] = count * dtype.itemsize
+        registers = [Register((), (), dtype.type(0)) for _ in range(count)]
+        for k, register in enumerate(registers):
+            register.value = self.builder.leaf("sar.state", dtype, register, bounds)
+            self.homes[register] = pointer, k
+        self.firing.registers += registers
+        return registers
 
     def _modulo(self, value: Value, offset: int, period: int) -> Value:
         """Of a value that is not negative."""
@@ -60,20 +105,25 @@ class Rings:
 
     def _wrap_counter(self, memory: Memory) -> None:
         """In `ring[(n - k) % size]`, a count that never wraps can give way to one that does."""
-        indexing = in_order(store.index for store in memory.stores)
-        for place in indexing:
-            count, offset, period = _as_modulo(place)
-            if count.name == "sar.state" and period and _as_sum(count.detail.next)[0] is count:
+        for place in in_order(store.index for store in memory.stores):
+            count, _, period = _as_modulo(place)
+            if period and (step := _step_of(count)):
                 break
         else:
             return
-        wrapped = self._register(self._modulo(place, -offset, period), (0, period - 1))
-        wrapped.next = self._modulo(wrapped.value, _as_sum(count.detail.next)[1], period)
-        forms = {value: _as_modulo(value) for value in all_values(self.firing)}
-        offsets = {value: form[1] for value, form in forms.items() if form[::2] == (count, period)}
-        self._replace({v: self._modulo(wrapped.value, k, period) for v, k in offsets.items()})
+        (wrapped,) = self._registers(1, INT64, (0, period - 1))
+        wrapped.next = self._modulo(wrapped.value, step, period)
+        self.tallies.append(Tally(count.detail, step, wrapped, period))
+        replacements = {}
+        for value in all_values(self.firing):
+            base, offset, modulus = _as_modulo(value)
+            if (base, modulus) == (count, period):
+                replacements[value] = self._modulo(wrapped.value, offset, period)
+            elif value.name == "sar.fits" and value.detail in SUMS and _is_near(value, count):
+                replacements[value] = self.builder.true
+        self._replace(replacements)
 
-    def _delays(self, memory: Memory, tables: Tables) -> dict[Value, Value]:
+    def _unroll(self, memory: Memory, cycle: Cycle, tables: Tables) -> None:
         builder, stores = self.builder, memory.stores
         places = np.array([tables[store.index] for store in stores])
         # A ring may be kept twice over, so that no window of it wraps.
@@ -81,40 +131,35 @@ class Rings:
         is_doubled = all(s.value is stores[0].value for s in stores) and np.all(held == held[0])
         ages = _ages(memory, all_values(self.firing), tables, places, bool(is_doubled))
         if np.unique(places).size < places.size or SPARSEST * len(ages) < places.size:
-            return {}
-        pasts = [self._past(memory, tables, written) for written in places]
+            return
         lines = []
-        for store, past in zip(stores[:1] if is_doubled else stores, pasts, strict=False):
-            lines.append([self._register(entry) for entry in past])
+        for store in stores[:1] if is_doubled else stores:
+            lines.append(self._registers(len(cycle.counts), memory.initial.dtype)[::-1])
             sources = [store.value, *(register.value for register in lines[-1])]
             for register, source in zip(lines[-1], sources, strict=False):
                 register.next = source
-        for first, *copies in zip(*pasts, strict=True) if is_doubled else ():
-            for copy in copies:
-                bits = (builder.op("arith.bitcast", v, dtype=held.dtype) for v in (first, copy))
-                pair = (first, copy) if first.dtype.kind != "f" else bits
-                self.required.append(builder.compare("eq", *pair))
-        steady = {
-            v: builder.constant(all_[0]) for v, all_ in tables.items() if np.all(all_ == all_[0])
-        }
-        return steady | {load: lines[store][age].value for load, (store, age) in ages.items()}
+        pointers = [self.homes[line[0]][0] for line in lines]
+        self.rings.append(Ring(memory, cycle, places, pointers * (len(stores) // len(lines))))
+        steady = {v: builder.constant(t[0]) for v, t in tables.items() if np.all(t == t[0])}
+        self._replace(steady | {load: lines[k][age].value for load, (k, age) in ages.items()})
 
-    def _past(self, memory: Memory, tables: Tables, written: Any) -> list[Value]:
-        """What a store has left in the memory, from the latest."""
-        builder, ((counter, counts), *_) = self.builder, tables.items()
-        calls = table((), (), np.argsort(counts), fixed=True)
-        places = table((), (), np.tile(written, 2), fixed=True)
-        count = builder.op(
-            "arith.subi", builder.cast(counter, INT64), builder.integer(counts.min())
-        )
-        now = builder.load(calls, count)
-        times = (builder.op("arith.addi", now, builder.integer(k)) for k in range(len(counts)))
-        return [builder.load(memory, builder.load(places, then)) for then in times][::-1]
+
+def _step_of(count: Value) -> int:
+    """What each call adds to a count that is far from overflowing. Otherwise 0."""
+    if count.name != "sar.state" or abs(int(count.detail.initial)) > LARGEST_TALLY:
+        return 0
+    base, step = _as_sum(count.detail.next)
+    return step if base is count and abs(step) <= LARGEST_STEP else 0
+
+
+def _is_near(fits: Value, count: Value) -> bool:
+    (base, offset), step = _as_sum(fits.operands[0]), fits.operands[1].constant
+    return base is count and step is not None and abs(offset) + abs(int(step)) <= LARGEST_TALLY
 
 
 def _as_sum(value: Value) -> tuple[Value, int]:
     """As another value and a constant."""
-    if value.name not in ("arith.addi", "arith.subi") or value.operands[1].constant is None:
+    if value.name not in SUMS or value.operands[1].constant is None:
         return value, 0
     (base, offset), step = _as_sum(value.operands[0]), int(value.operands[1].constant)
     return base, offset + (step if value.name == "arith.addi" else -step)

@@ -1,10 +1,11 @@
 """Writes LLVM IR for the values of a firing, as scalars or as vectors."""
 
+import collections
 import contextlib
 import hashlib
 import struct
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sarjit.ast_frontend.graph import DType
 from sarjit.backends.cpu.stream.plan import EXACT_MATH
@@ -48,6 +49,21 @@ def literal(number: Any, lanes: int = 0) -> str:
     return f"splat ({type_of(number.dtype)} {text})" if lanes else text
 
 
+def listed(texts: Iterable[str], dtype: DType) -> str:
+    """A vector of constants."""
+    return f"<{', '.join(f'{type_of(dtype)} {text}' for text in texts)}>"
+
+
+class Lane(NamedTuple):
+    vector: str
+    size: int
+    place: int
+
+
+def _lanes_of(vectors: list[str], size: int) -> list[Lane]:
+    return [Lane(vector, size, k) for vector in vectors for k in range(size)]
+
+
 class Writer:
     """The body of one function. Variables are stack slots, which LLVM turns into registers."""
 
@@ -76,8 +92,23 @@ class Writer:
         name = f"%{self._fresh()}"
         self._slots.append(f"{name} = alloca {type}, align {align}")
         if first is not None:
-            self.do(f"store {type} {first}, ptr {name}")
+            self.put(name, first, type)
         return name
+
+    def get(self, address: str, type: str = "ptr") -> str:
+        return self.let(f"load {type}, ptr {address}")
+
+    def put(self, address: str, value: str, type: str = "ptr") -> None:
+        self.do(f"store {type} {value}, ptr {address}")
+
+    def add(self, counter: str, step: int | str) -> str:
+        """Add to an int64 variable, and give what it then holds."""
+        total = self.let(f"add nsw i64 {self.get(counter, 'i64')}, {step}")
+        self.put(counter, total, "i64")
+        return total
+
+    def rarely(self, condition: str) -> str:
+        return self.call("i1", "llvm.expect.i1", ("i1", condition), ("i1", "false"))
 
     def call(self, result: str, name: str, *arguments: tuple[str, str]) -> str:
         self.globals[f"declare {result} @{name}({', '.join(t for t, _ in arguments)})"] = None
@@ -103,6 +134,13 @@ class Writer:
         yield
         self.do(f"{after}:" if returns else f"br label %{after}\n{after}:")
 
+    def unless(self, condition: str) -> contextlib.AbstractContextManager[None]:
+        return self.when(self.let(f"xor i1 {condition}, true"))
+
+    def return_if(self, test: str, status: int | str) -> None:
+        with self.when(self.let(test), returns=True):
+            self.do(f"ret i64 {status}")
+
     @contextlib.contextmanager
     def repeated(self) -> Iterator[Any]:
         """Gives a function that leaves the loop unless its condition holds."""
@@ -115,10 +153,10 @@ class Writer:
     def counting(self, end: str, step: int) -> Iterator[str]:
         counter = self.variable("i64", "0")
         with self.repeated() as only_while:
-            index = self.let(f"load i64, ptr {counter}")
+            index = self.get(counter, "i64")
             only_while(self.let(f"icmp slt i64 {index}, {end}"))
             yield index
-            self.do(f"store i64 {self.let(f'add nsw i64 {index}, {step}')}, ptr {counter}")
+            self.add(counter, step)
 
     def address(self, base: str, dtype: DType, *offsets: int | str, width: int = 0) -> str:
         """The offsets count elements, or items of `width` elements."""
@@ -151,14 +189,43 @@ class Writer:
             f"shufflevector {one} {single}, {one} poison, <{lanes} x i32> zeroinitializer"
         )
 
-    def interleave(self, vectors: list[str], dtype: DType, lanes: int) -> str:
-        count, size = len(vectors), lanes
-        while len(vectors) > 1:
-            pairs = zip(vectors[::2], [*vectors[1::2], "poison"], strict=False)
-            vectors = [self.shuffle(type_of(dtype, size), range(2 * size), *pair) for pair in pairs]
-            size *= 2
-        picks = [part * lanes + lane for lane in range(lanes) for part in range(count)]
-        return self.shuffle(type_of(dtype, size), picks, vectors[0])
+    def gather(self, lanes: Sequence[Lane | str], dtype: DType) -> str:
+        """A vector of lanes of others, and of literals."""
+        size = len(lanes)
+        sources: dict[tuple[str, int], dict[int, int]] = collections.defaultdict(dict)
+        for k, lane in enumerate(lanes):
+            if isinstance(lane, Lane):
+                sources[lane.vector, lane.size][k] = lane.place
+        result = listed((lane if isinstance(lane, str) else "poison" for lane in lanes), dtype)
+        for (source, length), picks in sources.items():
+            if length == size and picks == dict(enumerate(range(size))):
+                return source
+            if length != size:
+                moved = [picks.get(k, 0) for k in range(size)]
+                source = self.shuffle(type_of(dtype, length), moved, source)
+                picks = {k: k for k in picks}
+            merged = [size + picks[k] if k in picks else k for k in range(size)]
+            result = self.shuffle(type_of(dtype, size), merged, result, source)
+        return result
+
+    def _cut(self, lanes: Sequence[Lane], dtype: DType) -> list[str]:
+        size = lanes[0].size
+        return [self.gather(lanes[k : k + size], dtype) for k in range(0, len(lanes), size)]
+
+    def interleave(self, vectors: list[str], dtype: DType, size: int) -> list[str]:
+        """By halves while they can be, which takes fewer shuffles than all at once."""
+        parts = [[vector] for vector in vectors]
+        if len(vectors) % 2 == 0:
+            parts = [self.interleave(vectors[k::2], dtype, size) for k in range(2)]
+        strands = zip(*(_lanes_of(part, size) for part in parts), strict=True)
+        return self._cut([lane for lanes in strands for lane in lanes], dtype)
+
+    def deinterleave(self, vectors: list[str], dtype: DType, size: int) -> list[str]:
+        lanes, count = _lanes_of(vectors, size), len(vectors)
+        if count % 2:
+            return [self.gather(lanes[k::count], dtype) for k in range(count)]
+        halves = (self.deinterleave(self._cut(lanes[k::2], dtype), dtype, size) for k in range(2))
+        return [vector for pair in zip(*halves, strict=True) for vector in pair]
 
     def compute(self, value: Value, operands: Sequence[str], lanes: int) -> str:
         """An op that needs nothing but its operands."""
@@ -218,9 +285,9 @@ class Writer:
         slots = [self.variable(*pair) for pair in zip(types, first, strict=False)]
         with self.repeated() as only_while:
             for value, type, slot in zip(loop.carried, types, slots, strict=True):
-                names[value] = self.let(f"load {type}, ptr {slot}")
+                names[value] = self.get(slot, type)
             run()
             only_while(names[loop.condition])
             for value, type, slot in zip(loop.next, types, slots, strict=True):
-                self.do(f"store {type} {names[value]}, ptr {slot}")
+                self.put(slot, names[value], type)
         return [names[value] for value in loop.carried]

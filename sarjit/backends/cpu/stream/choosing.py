@@ -1,0 +1,98 @@
+"""Chooses the kernels of a scan: for long and for short blocks, of single calls and of periods."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sarjit.backends.cpu.stream import integers
+from sarjit.backends.cpu.stream.entry import Choice, Entry
+from sarjit.backends.cpu.stream.kernel import Homes, Kernel
+from sarjit.backends.cpu.stream.lanes import MOST_VECTORS, VECTOR_BUDGET, Lanes
+from sarjit.backends.cpu.stream.packs import Packs
+from sarjit.backends.cpu.stream.periods import find_period, repeated
+from sarjit.backends.cpu.stream.plan import MOST_SHUFFLED, Plan
+from sarjit.backends.cpu.stream.rewriting import all_values
+from sarjit.backends.cpu.stream.rings import Rings
+from sarjit.lowering.stream.builder import Builder
+from sarjit.lowering.stream.firing import Firing
+
+# A second kernel, for short blocks, is only worth its compile time if the first takes this many
+# instructions for the shortest.
+CHEAPEST_REPLACED = 600
+# A result of fewer reals leaves too many lanes empty if they lie across its elements.
+FEWEST_PACKED = 5
+# A load from a delay line is not aligned, and takes longer than a product and a sum. With this
+# many of them, it pays to shuffle the stream so that neighbouring calls can share each.
+SHORTEST_SHARED = 8
+
+
+class Compiled(NamedTuple):
+    modules: list[str]  # of LLVM IR, which define `scan`
+    scratch_bytes: int
+    drops: bool  # whether a call may give None
+
+
+class _Kernels:
+    def __init__(self, builder: Builder, vector_bytes: int, has_loop: bool) -> None:
+        self.builder, self.vector_bytes, self.has_loop = builder, vector_bytes, has_loop
+        self.named: dict[str, Kernel] = {}
+
+    def _name(self, kernel: Kernel) -> str:
+        name = f"{type(kernel).__name__.lower()}{len(self.named)}"
+        self.named[name] = kernel.write() if isinstance(kernel, Lanes) else kernel
+        return name
+
+    def choose(self, firing: Firing, homes: Homes, is_always_short: bool = False) -> Choice:
+        builder, packs = self.builder, None
+        if not self.has_loop:
+            is_wide = any(len(write.values) >= FEWEST_PACKED for write in firing.writes)
+            if is_wide and not any(memory.stores for memory in firing.memories):
+                packs = Packs(firing, builder, homes, self.vector_bytes)
+            integers.cheapen(firing, builder)
+        plan = Plan(firing, builder)
+        wide, narrow = (Lanes(plan, homes, self.vector_bytes, n) for n in (MOST_VECTORS, 1))
+        if packs and packs.cost <= wide.item_cost + wide.step_cost / wide.lanes:
+            return Choice(self._name(packs))
+        if is_always_short:
+            return Choice(self._name(narrow))
+        if not self.has_loop and _shares_loads(plan):
+            group, homes = repeated(firing, builder, homes, [{}] * MOST_VECTORS)
+            grouped = Lanes(Plan(group, builder), homes, self.vector_bytes, 1)
+            return Choice(self._name(grouped), self._name(narrow), 2 * narrow.lanes, MOST_VECTORS)
+        if wide.step_cost < CHEAPEST_REPLACED:
+            return Choice(self._name(wide))
+        if packs and (most := wide.step_cost // (packs.cost - wide.item_cost)) > 1:
+            return Choice(self._name(wide), self._name(packs), most)
+        short = self._name(narrow) if narrow.lanes < wide.lanes else None
+        return Choice(self._name(wide), short, narrow.lanes)
+
+
+def _shares_loads(plan: Plan) -> bool:
+    if plan.serial or plan.output is None or not plan.output.enable.constant:
+        return False
+    reals = len(plan.firing.reads[0].values), 2 * len(plan.output.values)
+    is_small = MOST_VECTORS * max(reals) <= MOST_SHUFFLED
+    is_deep = any(len(line.registers) >= SHORTEST_SHARED for line in plan.lines)
+    return is_small and is_deep and MOST_VECTORS * len(plan.loop_of) <= VECTOR_BUDGET
+
+
+@np.errstate(all="ignore")
+def write_scan(
+    firing: Firing, builder: Builder, homes: Homes, pointers: Sequence[str], vector_bytes: int
+) -> Compiled:
+    """`pointers` are those of the homes, as the launcher passes them."""
+    registers, rings, period = [*firing.registers], Rings(firing, builder), None
+    has_loop = any(value.name == "scf.while" for value in all_values(firing))
+    if not has_loop:
+        rings.straighten()
+        homes = homes | rings.homes
+        period = find_period(firing, builder, homes)
+    kernels = _Kernels(builder, vector_bytes, has_loop)
+    single = kernels.choose(firing, homes, is_always_short=bool(period))
+    whole = (period, kernels.choose(period.firing, period.homes)) if period else None
+    entry = Entry(homes, rings, pointers, max(k.scratch_bytes for k in kernels.named.values()))
+    entry.write(registers, single, whole)
+    modules = [k.module(name, [*pointers, *rings.pointers]) for name, k in kernels.named.items()]
+    drops = any(write.enable is not builder.true for write in firing.writes)
+    return Compiled([entry.module("scan", pointers), *modules], entry.scratch_bytes, drops)

@@ -1,0 +1,275 @@
+"""A kernel with SIMD lanes across items, in the loops that its plan has chosen."""
+
+import collections
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
+from sarjit.backends.cpu.stream.plan import MOST_SHUFFLED, RECURRING, Line, Plan, in_lanes
+from sarjit.backends.cpu.stream.writer import Lane, stored_type
+from sarjit.lowering.stream.firing import Register, Value, in_order
+from sarjit.lowering.stream.ranges import CASTS
+
+# The buffers, items and results of a chunk stay in the first-level cache.
+CHUNK_BYTES = 20 << 10
+LONGEST_CHUNK = 1024
+# Each op is given up to this many vectors, which hides its latency and multiplies compile time.
+MOST_VECTORS = 4
+VECTOR_BUDGET = 6000
+# A delay line is moved to and from its array in vectors of up to this many elements.
+LONGEST_RUN = 16
+# Up to this many reals of a result are computed side by side. More would not stay in registers.
+MOST_ABREAST = 8
+# A result of up to this many reals is stored even if it is not kept, which saves a branch.
+MOST_UNBRANCHED = 4
+
+
+class Lanes(Kernel):
+    def __init__(
+        self, plan: Plan, homes: Homes, vector_bytes: int, most_vectors: int = MOST_VECTORS
+    ) -> None:
+        super().__init__(homes)
+        self.plan = plan
+        varying = {v: loop for v, loop in plan.loop_of.items() if v not in plan.invariant}
+        wide = [value for value, loop in varying.items() if in_lanes(loop)]
+        affordable = 1 << (VECTOR_BUDGET // (len(wide) + 1)).bit_length() >> 1
+        typical = statistics.median_low([4, *(value.dtype.itemsize for value in wide)])
+        self.lanes = max(1, min(most_vectors, affordable)) * vector_bytes // max(4, typical)
+        # In instructions: for each time that the lanes are filled, and besides for each item.
+        self.step_cost = sum(-(-self.lanes * v.dtype.itemsize // vector_bytes) for v in wide)
+        self.item_cost = len(varying) - len(wide)
+        if plan.output and not in_lanes(plan.output_loop):
+            self.item_cost += len(plan.output.values)
+        size = sum(line.source.dtype.itemsize for line in plan.lines)
+        ends = (*plan.firing.reads, *plan.firing.writes)
+        size += sum(value.dtype.itemsize for end in ends for value in end.values)
+        self.chunk = (
+            max(1, min(LONGEST_CHUNK, CHUNK_BYTES // (size + 1)) // self.lanes) * self.lanes
+        )
+        self._buffers: dict[Line, str] = {}
+        self._variables: dict[Register, str] = {}
+        self._hoisted: dict[Value, Any] = {}
+
+    def write(self) -> Self:
+        code, plan = self.code, self.plan
+        for part in plan.invariant:
+            if isinstance(part, Value):
+                self._run(part, self._hoisted)
+        self._enter()
+        self._produced = code.variable("i64", "0")
+        with code.counting("%count", self.chunk) as start:
+            self._run_chunk(start)
+            work = sum(1 if in_lanes(loop) else SERIAL_WORK for loop in plan.loop_of.values())
+            self.poll(work * self.chunk)
+        for register, variable in self._variables.items():
+            dtype = register.value.dtype
+            code.store(code.load(variable, dtype), self.home(register), dtype)
+        code.do(f"ret i64 {code.get(self._produced, 'i64')}")
+        return self
+
+    def _enter(self) -> None:
+        code, plan = self.code, self.plan
+        for register in plan.firing.registers:
+            if register.value in plan.serial:
+                dtype = register.value.dtype
+                variable = self._variables[register] = code.variable(stored_type(dtype))
+                code.store(code.load(self.home(register), dtype), variable, dtype)
+        for line in plan.lines:
+            dtype = line.source.dtype
+            sizes = self.chunk * dtype.itemsize, len(line.registers) * dtype.itemsize
+            self._buffers[line] = self.reserve(*sizes)
+
+    def _copy_history(self, ends: dict[Line, str], inward: bool) -> None:
+        """Between the state's homes and the places before these."""
+        code = self.code
+        moves: dict[Any, dict[Place, Place]] = collections.defaultdict(dict)
+        for line, end in ends.items():
+            for age, register in enumerate(line.registers, 1):
+                pair = self.homes[register], (end, -age)
+                moves[line.source.dtype][pair[inward]] = pair[not inward]
+        for dtype, sources in moves.items():
+            lanes: dict[Place, Lane] = {}
+            for run in runs(sources.values(), LONGEST_RUN):
+                vector = code.load(code.address(run[0][0], dtype, run[0][1]), dtype, len(run))
+                lanes |= {place: Lane(vector, len(run), k) for k, place in enumerate(run)}
+            for run in runs(sources, LONGEST_RUN):
+                vector = code.gather([lanes[sources[place]] for place in run], dtype)
+                code.store(vector, code.address(run[0][0], dtype, run[0][1]), dtype, len(run))
+
+    def _staged(self, stream: str, start: str, values: Sequence[Value], ragged: str) -> list[Any]:
+        """Where a chunk lies, where the loops find it, and the bytes in an item.
+
+        Lanes reach past the end of the last chunk, which is therefore worked on in scratch.
+        """
+        code, dtype = self.code, values[0].dtype
+        size = len(values) * dtype.itemsize
+        own = code.address(stream, dtype, start, width=len(values))
+        spare = self.reserve(self.chunk * size)
+        return [own, code.let(f"select i1 {ragged}, ptr {spare}, ptr {own}"), size]
+
+    def _run_chunk(self, start: str) -> None:
+        code, plan = self.code, self.plan
+        left = code.let(f"sub i64 %count, {start}")
+        count = code.call("i64", "llvm.smin.i64", ("i64", left), ("i64", str(self.chunk)))
+        ragged = code.let(f"icmp ne i64 {code.let(f'urem i64 {count}, {self.lanes}')}, 0")
+        self._chunks = dict(self._buffers)
+        self._copy_history(self._buffers, inward=True)
+        reals = plan.firing.reads[0].values
+        if len(reals) > MOST_SHUFFLED:
+            self._items = code.address("%items", reals[0].dtype, start, width=len(reals))
+        elif reals:
+            own, self._items, size = self._staged("%items", start, reals, ragged)
+            with code.when(ragged):
+                code.move(self._items, own, code.let(f"mul i64 {count}, {size}"))
+            for line in filter(plan.is_stream, plan.lines):
+                # Past its beginning, the stream is its own history.
+                is_early = code.let(f"icmp slt i64 {start}, {len(line.registers)}")
+                is_copied, buffer = code.let(f"or i1 {is_early}, {ragged}"), self._buffers[line]
+                with code.when(is_copied):
+                    code.move(buffer, own, code.let(f"mul i64 {count}, {size}"))
+                self._chunks[line] = code.let(f"select i1 {is_copied}, ptr {buffer}, ptr {own}")
+        in_vectors = plan.output and in_lanes(plan.output_loop)
+        if plan.output and in_vectors:
+            own, self._results, size = self._staged("%results", start, plan.output.values, ragged)
+            code.add(self._produced, count)
+        for loop in plan.loops:
+            with code.counting(count, self.lanes if in_lanes(loop) else 1) as index:
+                self._run_item(loop, index)
+        if in_vectors:
+            with code.when(ragged):
+                code.move(own, self._results, code.let(f"mul i64 {count}, {size}"))
+        delays = (line for line in plan.lines if line.registers)
+        ends = {line: code.address(self._chunks[line], line.source.dtype, count) for line in delays}
+        self._copy_history(ends, inward=False)
+
+    def _run_item(self, loop: int, index: str) -> None:
+        code, plan = self.code, self.plan
+        lanes = self.lanes if in_lanes(loop) else 0
+        names: dict[Value, Any] = {} if lanes else dict(self._hoisted)
+
+        def named(values: Sequence[Value]) -> list[str]:
+            def needs(value: Value) -> Sequence[Value]:
+                return value.operands * (value not in names and self._is_own(value, loop))
+
+            order = in_order(values, needs)
+            for value in (
+                _abreast(order, needs) if lanes and len(values) <= 1 + MOST_ABREAST else order
+            ):
+                if value not in names:
+                    self._obtain(value, loop, index, names)
+            return [names[value] for value in values]
+
+        if plan.failure and loop == plan.failure_loop:
+            self.fail_if(*named(plan.failure))
+        for line in plan.lines:
+            if plan.loop_of[line.source] == loop and not plan.is_stream(line):
+                dtype = line.source.dtype
+                code.store(
+                    named([line.source])[0],
+                    code.address(self._buffers[line], dtype, index),
+                    dtype,
+                    lanes,
+                )
+        if plan.output and loop == plan.output_loop:
+            self._put(
+                plan.output.values, named([plan.output.enable, *plan.output.values]), index, lanes
+            )
+        if loop != RECURRING:
+            return
+        stores = [(memory, store) for memory in plan.firing.memories for store in memory.stores]
+        operands = [named([store.enable, store.index, store.value]) for _, store in stores]
+        for register, name in zip(
+            self._variables, named([r.next for r in self._variables]), strict=True
+        ):
+            code.store(name, self._variables[register], register.value.dtype)
+        for (memory, store), (enable, place, name) in zip(stores, operands, strict=True):
+            with code.when(enable):
+                dtype = store.value.dtype
+                code.store(name, code.address(self.base(memory), dtype, place), dtype)
+
+    def _is_own(self, value: Value, loop: int) -> bool:
+        """Whether a loop computes a value from its operands."""
+        if value not in self.plan.invariant:
+            return self.plan.loop_of[value] == loop
+        return value.name in CASTS
+
+    def _obtain(self, value: Value, loop: int, index: str, names: dict[Value, Any]) -> None:
+        code, plan, dtype = self.code, self.plan, value.dtype
+        lanes = self.lanes if in_lanes(loop) else 0
+        is_unpacked = lanes and value in plan.places and plan.loop_of[value] != loop
+        if value.name == "sar.input" and plan.reads_input(value, loop) and not is_unpacked:
+            reals = plan.firing.reads[0].values
+            item = code.address(self._items, dtype, index, width=len(reals))
+            if lanes:
+                vectors = [code.load(at, dtype, lanes) for at in self._vectors(item, reals)]
+                names |= zip(reals, code.deinterleave(vectors, dtype, lanes), strict=True)
+            else:
+                names[value] = code.load(code.address(item, dtype, value.detail[1]), dtype)
+        elif value.name == "sar.state" and value in plan.serial and loop == RECURRING:
+            names[value] = code.load(self._variables[value.detail], dtype)
+        elif value.constant is not None or (value.operands and self._is_own(value, loop)):
+            self._run(value, names, lanes)
+        elif value in plan.invariant:
+            # Read again where it is used, a tap is one broadcast and needs no register.
+            is_load = value.name == "sar.load"
+            scalar = self._read(value, self._hoisted) if is_load else self._hoisted[value]
+            names[value] = code.splat(scalar, dtype, lanes)
+        else:
+            line, age = plan.places[value]
+            names[value] = code.load(
+                code.address(self._chunks[line], dtype, index, -age), dtype, lanes
+            )
+
+    def _vectors(self, first: str, reals: Sequence[Value]) -> list[str]:
+        """Where each vector lies, of the items that fill the lanes."""
+        return [
+            self.code.address(first, real.dtype, k * self.lanes) for k, real in enumerate(reals)
+        ]
+
+    def _run(self, value: Value, names: dict[Value, Any], lanes: int = 0) -> None:
+        operands = [names[operand] for operand in value.operands]
+        if value.name == "sar.load":
+            names[value] = self._read(value, names)
+        elif value.name == "scf.while":
+
+            def iteration() -> None:
+                self.poll(SERIAL_WORK * (1 + len(value.detail.body)))
+                for each in value.detail.body:
+                    self._run(each, names)
+
+            names[value] = self.code.loop(value.detail, names, operands, iteration)
+        elif value.name == "sar.result":
+            names[value] = operands[0][value.detail]
+        else:
+            names[value] = self.code.compute(value, operands, lanes)
+
+    def _read(self, load: Value, names: dict[Value, Any]) -> str:
+        code, place = self.code, names[load.operands[0]]
+        return code.load(code.address(self.base(load.detail), load.dtype, place), load.dtype)
+
+    def _put(self, values: Sequence[Value], names: list[str], index: str, lanes: int) -> None:
+        code, (enable, *reals), width = self.code, names, len(values)
+        if lanes:
+            dtype = values[0].dtype
+            item = code.address(self._results, dtype, index, width=width)
+            vectors = code.interleave(reals, dtype, lanes)
+            for vector, at in zip(vectors, self._vectors(item, values), strict=True):
+                code.store(vector, at, dtype, lanes)
+            return
+        # There is room for a result from each item, so a few reals are stored without a branch.
+        with code.when("true" if width <= MOST_UNBRANCHED else enable):
+            produced = code.get(self._produced, "i64")
+            for k, (value, name) in enumerate(zip(values, reals, strict=True)):
+                item = code.address("%results", value.dtype, produced, width=width)
+                code.store(name, code.address(item, value.dtype, k), value.dtype)
+            code.add(self._produced, code.let(f"zext i1 {enable} to i64"))
+
+
+def _abreast(values: list[Value], needs: Callable[[Value], Sequence[Value]]) -> list[Value]:
+    """Each as late as it can be. Sums that share their terms then advance together."""
+    depths = dict.fromkeys(values, 0)
+    for value in values[::-1]:
+        for operand in needs(value):
+            depths[operand] = max(depths[operand], depths[value] + 1)
+    return sorted(values, key=lambda value: -depths[value])
