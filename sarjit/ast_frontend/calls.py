@@ -14,6 +14,7 @@ from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blended_calls import call_blended
 from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
+from sarjit.ast_frontend.forecast import least_steps
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint, takes_out
 from sarjit.ast_frontend.inputs import admit, admit_default, library_value
@@ -158,7 +159,7 @@ def _applied(declaration: Declaration, arguments: Arguments, keywords: Keywords)
     # Asked only now, since a function that stores to an argument makes it data.
     expression = host() if isinstance(result, Staged | tuple | list) else None
     result = remember(result, expression) if expression else result
-    if not name.startswith("staged."):
+    if stage().has_doubt and not name.startswith("staged."):
         _pass_on_doubt(result, name, [*arguments, *keywords.values()])
     if name in ("numpy.array", "numpy.asarray") and "ndmin" not in keywords:
         _note_list(result, *arguments[:2], **keywords)
@@ -299,6 +300,7 @@ def _helper(host: HostValue, arguments: Arguments, keywords: Keywords, own: bool
     source, node = definition(function)
     if not own:
         _guard_code(host, function)
+        stage().graph.expect_steps(least_steps(function))
     positional = [parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)]
     defaults = {
         name: host.attribute("__defaults__").item(-1 - k)

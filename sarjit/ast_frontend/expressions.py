@@ -7,7 +7,7 @@ from typing import Any
 from sarjit.ast_frontend.attributes import attribute, inherited
 from sarjit.ast_frontend.control import branch, settled
 from sarjit.ast_frontend.errors import CompileError, Position, faulty_program, is_program_error
-from sarjit.ast_frontend.graph import MAX_NESTING, MAX_STEPS, TooLarge
+from sarjit.ast_frontend.graph import MAX_NESTING, TooLarge
 from sarjit.ast_frontend.host import is_plain
 from sarjit.ast_frontend.objects import DictValue, ListValue
 from sarjit.ast_frontend.protocols import entries, items, plain, truth, unfit_key
@@ -74,7 +74,7 @@ class Expressions:
             graph.position = self.source.position(node, self.name, self.caller)
         graph.steps, graph.nesting = graph.steps + 1, graph.nesting + 1
         try:
-            graph.limit(graph.steps, MAX_STEPS, "statements and expressions")
+            graph.expect_steps(0)
             graph.limit(graph.nesting, MAX_NESTING, "levels of nesting")
             return action(node)
         except Exception as error:

@@ -114,6 +114,9 @@ class Graph:
             message = f"the function expands to more than {most} {what}"
             raise TooLarge(CompileError(message, "Split it into several kernels.", self.position))
 
+    def expect_steps(self, count: int) -> None:
+        self.limit(self.steps + count, MAX_STEPS, "statements and expressions")
+
     def add(
         self,
         name: str,

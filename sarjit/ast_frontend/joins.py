@@ -47,6 +47,10 @@ from sarjit.ast_frontend.slots import (
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import ANY, UNBOUND, Cell, Changes
 
+# Of the set-up conditions that decide whether two arrays are one, how many are remembered. If more
+# matter, another attempt finds them, and a long run of conditions stays cheap.
+MOST_REASONS = 8
+
 
 def _form(value: Any) -> Any:
     """Equal for values that one set of slots can carry."""
@@ -136,7 +140,7 @@ class Join:
             reasons = [host] if host else []
             for value in present_in(self.slots[k].values):
                 reasons += value.base.aliases.get(alias, ())
-            base.aliases[alias] = alias.aliases[base] = tuple(reasons)
+            base.aliases[alias] = alias.aliases[base] = (*dict.fromkeys(reasons),)[:MOST_REASONS]
             if flag := getattr(self.slots[k], "inputs", {}).get(alias):
                 base.inputs[alias] = flag()
         stage().journal.apply({cell: build() for cell, build in self._builders.items()})

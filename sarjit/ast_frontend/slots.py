@@ -115,6 +115,7 @@ class ScalarSlot(Slot):
         kinds = list(dict.fromkeys(type(sample(value)) for value in compared))
         if len(kinds) > 1:
             self.doubt = conflict(name, kinds[0].__name__, kinds[1].__name__)
+            stage().has_doubt = True
             families = {np.dtype(kind).kind for kind in kinds if kind is not np.int64}
             if join.strict or families not in ({"f"}, {"c"}):
                 raise self.doubt

@@ -21,6 +21,8 @@ from sarjit.ast_frontend.identity import KERNEL_MARKER, code_digest
 
 Definition = ast.FunctionDef | ast.Lambda
 
+# Of code in one function. A longer one would take many seconds to parse, and then be refused.
+MAX_LINES = 25_000
 # How many versions of one file are kept for kernels that outlive an edit of it.
 KEPT_VERSIONS = 8
 # How many functions from other processes keep their text. Each task brings its own again.
@@ -123,12 +125,16 @@ def definition(function: Any) -> tuple[Source, Definition]:
         found_text = True
         if node := _find(source, code):
             return source, node
-    place = Position(code.co_filename, code.co_firstlineno, 0, 0, "", code.co_name)
+    place = _start_of(code)
     if found_text:
         message = f"the source of {code.co_name} has changed since Python loaded it"
         raise CompileError(message, "Reload its module, or restart Python.", place)
     message = f"the source of {code.co_name} is not available"
     raise CompileError(message, "Define it in a file or a notebook cell, not through exec.", place)
+
+
+def _start_of(code: CodeType) -> Position:
+    return Position(code.co_filename, code.co_firstlineno, 0, 0, "", code.co_name)
 
 
 def _texts(function: Any) -> Iterator[Source]:
@@ -168,6 +174,9 @@ def _parsed(source: Source, future: int) -> tuple[list[Definition], list[CodeTyp
 
 @functools.lru_cache(maxsize=256)
 def _find(source: Source, code: CodeType) -> Definition | None:
+    if len({line for _, _, line in code.co_lines()}) > MAX_LINES:
+        message = f"{code.co_name} has more than {MAX_LINES} lines"
+        raise CompileError(message, "Split it into several functions.", _start_of(code))
     # A notebook cell inherits `from __future__ import annotations` from earlier ones.
     nodes, codes = _parsed(source, code.co_flags & __future__.annotations.compiler_flag)
     spans = [span for span in code.co_positions() if span[2] or span[3]]
@@ -182,11 +191,13 @@ def _find(source: Source, code: CodeType) -> Definition | None:
         return None
     # Of nested lambdas that hold every instruction, the innermost owns them.
     node = nodes[-1]
+    rivals = [rival for rival in codes if rival.co_firstlineno == code.co_firstlineno]
+    if code in rivals:
+        return node
     # pytest rewrites assert statements, so there the bytecode says nothing about the text.
     rewritten = any(name.startswith("@py") for name in _names(code))
     asserts = [n for n in ast.walk(node) if rewritten and isinstance(n, ast.Assert)]
     skipped = {line for n in asserts for line in range(n.lineno, (n.end_lineno or n.lineno) + 1)}
-    rivals = (rival for rival in codes if rival.co_firstlineno == code.co_firstlineno)
     loaded = _summary(code, skipped)
     return node if any(_summary(rival, skipped) == loaded for rival in rivals) else None
 

@@ -82,7 +82,9 @@ class Stage:
         self.failures: list[Failure] = []  # one for each `sar.check`, from id 1
         self.callbacks: list[str] = []  # source of the action of each `sar.callback`
         self.calls: list[Any] = []  # the definitions being interpreted
+        self.least_steps: dict[Any, int] = {}  # for each helper that has been foreseen
         self.loop_depth = 0
+        self.has_doubt = False  # the dtype of some value depends on the path taken
         self.has_ragged = False  # some list holds arrays whose lengths are known only at run time
         self.follows_while = False  # one that may never end, in this iteration of a loop
         # For the condition of each check against overflow: the operator, and its operands.

@@ -71,12 +71,11 @@ class Statements(Expressions):
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         for k, statement in enumerate(statements):
-            rest = statements[k + 1 :]
             if not isinstance(statement, ast.If):
                 self.visit(statement)
-            elif self.at(statement, functools.partial(self._if, rest=rest)):
+            elif self.at(statement, functools.partial(self._if, rest=statements[k + 1 :])):
                 return
-            if isinstance(self.jump.value, Scalar) and rest:
+            if isinstance(self.jump.value, Scalar) and (rest := statements[k + 1 :]):
                 unused = functools.partial(self.unused, self.names.after[rest[-1]])
                 return self.unless_jumped(functools.partial(self.block, rest), unused)
             if isinstance(self.jump.value, Scalar) or self.jump.value:

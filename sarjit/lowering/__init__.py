@@ -1,6 +1,8 @@
 """From a NumPy function to `sar` IR, with one declaration for each supported library function."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+import gc
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from sarjit.lowering.program import Program
@@ -12,7 +14,20 @@ def lower(
     keywords: Mapping[str, Any] | None = None,
 ) -> Program:
     """Compile `function` for calls like this one, or raise `CompileError`."""
-    # Imported late, so that loading a cached program does not pay for the frontend.
-    from sarjit.lowering.driver import build_program
+    with _without_collections():
+        # Imported late, so that loading a cached program does not pay for the frontend.
+        from sarjit.lowering.driver import build_program
 
-    return build_program(function, arguments, dict(keywords or {}))
+        return build_program(function, arguments, dict(keywords or {}))
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Nearly all that the frontend makes is kept, so a search for cycles only wastes time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
