@@ -1,4 +1,4 @@
-// The plan in the user's terms.
+// The plan in the user's terms. The kernel also gets the peak of its temporaries as an attribute.
 #include "Passes.h"
 #include "cpu/Memory.h"
 #include "cpu/Schedule.h"
@@ -155,6 +155,8 @@ struct Explain : impl::ExplainBase<Explain> {
     func::FuncOp kernel = getOperation();
     SmallVector<SweepOp> sweeps = opsIn<SweepOp>(kernel);
     double traffic = 0, parameters = 0, temporaries = peakTemporaryBytes(kernel);
+    auto bytes = int64_t(std::min(temporaries, 0x1p62));
+    kernel->setAttr("sar.temporary_bytes", OpBuilder(kernel).getI64IntegerAttr(bytes));
     for (SweepOp sweep : sweeps)
       traffic += trafficOf(sweep).read + trafficOf(sweep).written;
     for (Value parameter : kernel.getArguments())

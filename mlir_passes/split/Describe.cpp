@@ -56,9 +56,11 @@ private:
   void findNeeded(Block &block, ArrayRef<Step> steps) {
     needed.insert_range(block.getTerminator()->getOperands());
     for (const Step &step : steps) {
-      for (const Piece &piece : step.reads)
-        needed.insert(piece.value),
-            needed.insert(piece.carriedFrom ? piece.carriedFrom : piece.value);
+      for (const Piece &piece : step.reads) {
+        needed.insert(piece.value);
+        if (piece.carriedFrom)
+          needed.insert(piece.carriedFrom);
+      }
       for (auto [number, inner] : llvm::enumerate(step.regions)) {
         needed.insert_range(step.ops[0]->getOperands());
         findNeeded(step.ops[0]->getRegion(number).front(), inner);

@@ -12,6 +12,8 @@ def Split : Pass<"sar-split", "::mlir::func::FuncOp"> {
            "The most of any one tensor that a step may take at once">,
     Option<"alignment", "alignment", "int64_t", "1",
            "Slabs of more lines than this have a multiple of it">,
+    Option<"slabs", "slabs", "int64_t", "0",
+           "If given, slabs grow up to twice their size so that a step has only so many">,
     ListOption<"integers", "integers", "int64_t", "The values of the kernel's i64 arguments">
   ];
 }

@@ -107,6 +107,8 @@ bool chooseCount(Step &step, const Budget &budget) {
   int64_t fewest =
       std::max<int64_t>(llvm::divideCeil(step.lines, MostSlabs), step.reduction ? 2 : 1);
   int64_t count = std::min<double>(step.lines, budget.slab / demandAt(step.lines).perLine);
+  if (budget.slabs)
+    count = std::clamp<int64_t>(llvm::divideCeil(step.lines, budget.slabs), count, 2 * count);
   for (;; count /= 2) {
     count = std::max(count, fewest);
     if (count > budget.alignment && count < step.lines)
@@ -319,7 +321,8 @@ struct Split : impl::SplitBase<Split> {
 
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    Budget budget{double(slabBytes), double(stepBytes), double(pieceBytes), alignment, Integers()};
+    Budget budget{double(slabBytes), double(stepBytes), double(pieceBytes), alignment, slabs,
+                  Integers()};
     auto isInteger = [](Value argument) { return argument.getType().isInteger(64); };
     for (auto [argument, value] :
          llvm::zip(llvm::make_filter_range(kernel.getArguments(), isInteger), integers))

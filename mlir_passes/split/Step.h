@@ -56,7 +56,7 @@ using Integers = DenseMap<Value, int64_t>;
 
 struct Budget {
   double slab, step, piece;
-  int64_t alignment;
+  int64_t alignment, slabs;
   Integers known;
 
   // Not worth cutting up.

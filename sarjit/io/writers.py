@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,6 +23,8 @@ BLOCK_BYTES = 2**25
 STRIP_BYTES = 2**20
 # The side of a chunk. A reader loads a whole one, and each is a file.
 ZARR_CHUNK = 1024
+# Speckle has no runs to find, so a longer search would only take longer.
+PNG_EFFORT = {"compress_type": zlib.Z_HUFFMAN_ONLY}
 
 
 class Image:
@@ -87,13 +90,14 @@ def write_zarr(folder: Path, image: Image, sidecar: Mapping[str, Any]) -> None:
     chunks = tuple(min(size, ZARR_CHUNK) for size in image.shape)
     layout = {"shape": image.shape, "dtype": image.dtype, "chunks": chunks, "compressors": None}
     names = {"attributes": dict(sidecar), "dimension_names": ("azimuth", "range")}
-    image.pixels(require("zarr", "zarr").create_array(folder, **layout, **names))
+    config = {"write_empty_chunks": True}  # looking for them takes longer than the writing
+    image.pixels(require("zarr", "zarr").create_array(folder, **layout, **names, config=config))
 
 
 def write_png(file: BinaryIO, image: Image, spacing: tuple[float, float]) -> None:
     import PIL.Image
 
-    PIL.Image.fromarray(quicklook(image.pixels(), spacing=spacing)).save(file, "PNG")
+    PIL.Image.fromarray(quicklook(image.pixels(), spacing=spacing)).save(file, "PNG", **PNG_EFFORT)
 
 
 def write_sidecar(file: BinaryIO, sidecar: Mapping[str, Any]) -> None:

@@ -137,6 +137,9 @@ class _Rehearsed(Exception):
     pass
 
 
+def nothing(*_: Any) -> None: ...
+
+
 class Call:
     """A call whose arguments a host program can take.
 
@@ -177,8 +180,6 @@ class Call:
 
     def rehearse(self, program: Program) -> Any:
         """MISS unless the guards pass. Else what makes the exception for each status."""
-
-        def nothing(*_: Any) -> None: ...
 
         def failure(status: Any, checks: Any) -> Exception:
             return _Rehearsed(checks)

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import itertools
 import math
-import shutil
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,14 +12,20 @@ import numpy as np
 
 from sarjit.backends.machine import default_threads
 from sarjit.backends.memory import allocate
-from sarjit.drafts import ZARR_METADATA, await_zarr
 from sarjit.extras import require
 from sarjit.lowering import host_support
 from sarjit.lowering.program import Program
 from sarjit.scaling import slabs
-from sarjit.scaling.arguments import Call, as_tensor, integers_in, is_lazy, is_native, map_leaves
+from sarjit.scaling.arguments import (
+    Call,
+    as_tensor,
+    integers_in,
+    is_lazy,
+    is_native,
+    map_leaves,
+    nothing,
+)
 from sarjit.scaling.launcher import Failed, Launcher
-from sarjit.scaling.replacing import Draft, replacing
 from sarjit.scaling.steps import (
     Budget,
     Read,
@@ -33,7 +38,7 @@ from sarjit.scaling.steps import (
     replaced,
     split,
 )
-from sarjit.scaling.stores import Store, slices, whole
+from sarjit.scaling.stores import slices, whole
 from sarjit.typing import Array
 
 dask, da = require("dask", "dask"), require("dask.array", "dask")
@@ -72,51 +77,10 @@ def call_lazily(program: Program, call: Call, room: int, launcher: Launcher) -> 
     return _settled(call.through(program, launch, **names))
 
 
-def compute_into(result: Any, out: Store, room: int) -> None:
-    """Workers write to Zarr, but cannot reach anything else."""
-    if hasattr(getattr(out.array, "store", None), "fs"):  # remote, so it can have no draft
-        result.astype(out.dtype).to_zarr(out.array)
-        return
-    with replacing(out, room) as target:
-        if isinstance(target, Draft):
-            # No two tasks may share a chunk.
-            sizes = [max(n // g, 1) * g for n, g in zip(result.chunksize, out.grain, strict=True)]
-            blocks = result.astype(out.dtype).rechunk(tuple(sizes))
-            da.store(blocks, _DraftWriter(target.array, target.folder), lock=False)
-            return
-        is_fine = all(map(int.__ge__, result.chunksize, target.grain))
-        blocks = (
-            result if is_fine else result.rechunk(("auto", *[-1] * result.ndim)[:-1])
-        ).persist()
-        _when_done(blocks).compute()  # since the graph may read what is about to be overwritten
-        edges = [[0, *itertools.accumulate(sizes)] for sizes in blocks.chunks]
-        for index in np.ndindex(blocks.numblocks):
-            block = np.asarray(blocks.blocks[index] if index else blocks)
-            box = [(e[k], n) for e, k, n in zip(edges, index, block.shape, strict=True)]
-            target.write(box, block)
-
-
-@dataclasses.dataclass(frozen=True)
-class _DraftWriter:
-    array: Any
-    folder: Any
-
-    def __setitem__(self, index: Any, block: Array) -> None:
-        try:
-            self.array[index] = block
-        except OSError:
-            await_zarr()
-            raise
-        finally:
-            # A task can outlive Ctrl-C, and has then made the draft's folder again.
-            if not any((self.folder / name).exists() for name in ZARR_METADATA):
-                shutil.rmtree(self.folder, ignore_errors=True)
-                raise FileNotFoundError(f"this worker does not see the Zarr array {self.folder}")
-
-
-def _when_done(array: Any) -> Any:
-    done = array.map_blocks(_passed, meta=array._meta).to_delayed(optimize_graph=False)
-    return dask.delayed(_passed)(*done.flat)
+def when_done(array: Any) -> Any:
+    """A Delayed that depends on every block, and holds none of their data."""
+    done = array.map_blocks(nothing, meta=array._meta).to_delayed(optimize_graph=False)
+    return dask.delayed(nothing)(*done.flat)
 
 
 def _threads() -> int:
@@ -129,10 +93,12 @@ def _threads() -> int:
 def _budget(arrays: Sequence[Any], room: int) -> Budget:
     largest = max(arrays, key=lambda array: array.nbytes)
     chunk = math.prod(largest.chunksize) * largest.dtype.itemsize
-    slab = max(chunk, min(largest.nbytes // _threads(), SMALL_CHUNK), 1)
+    threads = _threads()
+    share = largest.nbytes // threads
+    slab = max(chunk, min(share, SMALL_CHUNK), 1)
     step = int(room * slabs.STEP_SHARE)
     piece = max(largest.nbytes - 1, TRIFLING_BYTES) if largest.npartitions > 1 else step
-    return Budget(min(slab, step), step, piece, alignment=1)
+    return Budget(min(slab, step), step, piece, slabs=threads if share <= SMALL_CHUNK else 0)
 
 
 class _Result:
@@ -216,10 +182,6 @@ def _pick(results: Any, number: int) -> Any:
 
 def _after(block: Any, _: Any) -> Any:
     return block
-
-
-def _passed(*_: Any) -> None:
-    """Depends on steps for their checks, and holds none of their data."""
 
 
 def _pieces(array: Any, read: Read, chosen: Sequence[int]) -> Any:
@@ -318,7 +280,7 @@ class _Graph(Runner[Any]):
         meta = np.empty(0, object)
         sweep = da.blockwise(_sweep, ("slab",), *operands, align_arrays=False, meta=meta)
         if work.guards:
-            self._guard = _when_done(sweep)
+            self._guard = when_done(sweep)
         return [self._result(sweep, work, k, chosen) for k in range(len(work.writes))]
 
     def _result(self, sweep: Any, work: Work, number: int, chosen: Sequence[int]) -> Any:

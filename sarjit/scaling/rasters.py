@@ -44,7 +44,7 @@ def deliver(result: Any, out: Any, limit: int | None = None) -> Any:
     """Copy a result to `out`, without ever holding all of a file."""
     limit = limit or room.default_limit()
     if is_lazy(result):
-        from sarjit.scaling.lazy import compute_into
+        from sarjit.scaling.lazy_outputs import compute_into
 
         compute_into(result, store_of(out), limit)
         return out

@@ -6,12 +6,13 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sarjit.drafts import ZARR_METADATA, await_zarr, drafts_of, is_only_zarr_array, signals_deferred
 from sarjit.extras import require
-from sarjit.scaling import files
+from sarjit.scaling import files, remote
 from sarjit.scaling.stores import Box, Chunked, Store, copy_boxes, start_of
 from sarjit.typing import Array
 
@@ -20,33 +21,50 @@ BACKUP_SHARE = 1 / 4
 
 
 class Draft(Chunked):
-    """A Zarr array in a new folder, which goes if the call fails."""
+    """A new Zarr array, which goes if the call fails."""
 
 
 @contextlib.contextmanager
 def replacing(target: Store, room: int) -> Iterator[Store]:
     """The store through which to write all of `target`."""
-    if isinstance(target, Chunked) and target.folder and _can_be_swapped(target.folder):
-        with drafts_of([target.folder]) as (draft,):
-            draft.mkdir()
-            for name in ZARR_METADATA:
-                with contextlib.suppress(FileNotFoundError):
-                    shutil.copy(target.folder / name, draft)
-            yield Draft(require("zarr", "zarr").open_array(draft, mode="r+"))
-    elif isinstance(target, Chunked | files.Mapped) and all(target.shape):
-        target.reserve()
-        undoable = Undoable(target, int(room * BACKUP_SHARE))
-        try:
-            yield undoable
-        except BaseException:
-            with signals_deferred():
-                await_zarr()
-                undoable.undo()
-            raise
-        finally:
-            undoable.saved = None  # a traceback may outlive the call
-    else:
-        yield target
+    with contextlib.ExitStack() as stack:
+        draft = None
+        if isinstance(target, Chunked) and target.folder and _can_be_swapped(target.folder):
+            draft = stack.enter_context(_local_draft(target.folder))
+        elif remote.is_remote(target.array):
+            with contextlib.suppress(NotImplementedError):
+                draft = stack.enter_context(remote.draft_of(target.array))
+        if draft is not None:
+            yield Draft(draft.with_config(target.array.config))
+        elif isinstance(target, Chunked | files.Mapped) and all(target.shape):
+            yield stack.enter_context(_undoing(target, int(room * BACKUP_SHARE)))
+        else:
+            yield target
+
+
+@contextlib.contextmanager
+def _local_draft(folder: Path) -> Iterator[Any]:
+    with drafts_of([folder]) as (draft,):
+        draft.mkdir()
+        for name in ZARR_METADATA:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy(folder / name, draft)
+        yield require("zarr", "zarr").open_array(draft, mode="r+")
+
+
+@contextlib.contextmanager
+def _undoing(target: Store, room: int) -> Iterator[Store]:
+    target.reserve()
+    undoable = Undoable(target, room)
+    try:
+        yield undoable
+    except BaseException:
+        with signals_deferred():
+            await_zarr()
+            undoable.undo()
+        raise
+    finally:
+        undoable.saved = None  # a traceback may outlive the call
 
 
 def _can_be_swapped(folder: Path) -> bool:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.backends import Backend, machine
+from sarjit.backends import machine, native, run_stage
 from sarjit.lowering.program import Program
 from sarjit.scaling.arguments import is_native, mapped_arrays
-from sarjit.scaling.sizes import in_bytes, parse_size
+from sarjit.scaling.sizes import in_bytes
 
 # Asking the system takes 50 microseconds, so a call that touches less than this is never checked.
 WATCHED_BYTES = 128 << 20
@@ -29,10 +29,10 @@ LIBRARY_BYTES = 128 << 20
 PROCESS_LIMIT = contextvars.ContextVar[int | None]("sarjit memory limit", default=None)
 
 _TENSOR = re.compile(r"tensor<([\dx]*)(complex<)?[fi](\d+)")
-_TEMPORARIES = re.compile(r"([\d.]+ \w+) of temporaries")
+_TEMPORARIES = re.compile(r"sar\.temporary_bytes = (\d+)")
 
 
-def footprint(program: Program, backend: Backend, limit: int | None) -> int | None:
+def footprint(program: Program, limit: int | None) -> int | None:
     """The bytes of a call's results and temporaries. None if it is too small to need watching."""
     least = min(limit or WATCHED_BYTES, WATCHED_BYTES)
     if max(_tensor_bytes(program.mlir), default=0) * MOST_ARRAYS < least:
@@ -40,8 +40,8 @@ def footprint(program: Program, backend: Backend, limit: int | None) -> int | No
     arguments, results = program.mlir.partition("function_type")[2].split("\n")[0].split("->", 1)
     # The results that come last are the new contents of arguments.
     fresh = program.parameters.count("array") - len(_tensor_bytes(arguments))
-    temporaries = parse_size(_TEMPORARIES.findall(backend.explain(program))[0])
-    own = sum(_tensor_bytes(results)[:fresh]) + int(temporaries)
+    explained = run_stage("explain", _explained, program.mlir, program)
+    own = sum(_tensor_bytes(results)[:fresh]) + int(_TEMPORARIES.findall(explained)[-1])
     return own if own + sum(_tensor_bytes(arguments)) >= least else None
 
 
@@ -83,6 +83,10 @@ def free_bytes(with_swap: bool = False) -> int:
 
 
 _memory_bytes = functools.cache(machine.memory_bytes)
+
+
+def _explained(mlir: str) -> str:
+    return native.sar_opt(mlir, "--sar-to-cpu=explain=true")
 
 
 def _sizes_in(file: str) -> dict[str, int]:

@@ -5,9 +5,11 @@ Most calls run in memory, so what the other two need is imported late.
 
 import collections
 import dataclasses
+import mmap
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from sarjit import lowering
 from sarjit.backends import COMPILING
@@ -16,12 +18,15 @@ from sarjit.lowering import program as programs
 from sarjit.lowering.program import MISS, Program
 from sarjit.scaling import room
 from sarjit.scaling.arguments import Call, check_out, is_lazy, memory_map_of
-from sarjit.variants import cpu_backend
+from sarjit.typing import Array
 
 # How many programs a kernel keeps with their IR, to be split again without being lowered again.
 MAX_PROGRAMS = 8
-# A mapped `out` of fewer bytes is simply stored to. Reserving its space takes a millisecond.
+# A mapped `out` that spans fewer bytes is stored to in one step, which Ctrl-C cannot come between.
+# A larger one would stay resident, and is worth the millisecond that it takes to find its file.
 SMALL_OUT = 1 << 20
+# Makes pages ready to be stored to, or fails where a store would kill the process. From Linux 5.14.
+MADV_POPULATE_WRITE = 23
 
 
 class Router:
@@ -31,8 +36,7 @@ class Router:
         self._programs: collections.deque[Program] = collections.deque(maxlen=MAX_PROGRAMS)
 
     def measured(self, program: Program) -> Program:
-        size = room.footprint(program, cpu_backend(), self._limit)
-        return dataclasses.replace(program, footprint=size)
+        return dataclasses.replace(program, footprint=room.footprint(program, self._limit))
 
     def watched(self, in_memory: programs.Call, footprint: int) -> programs.Call:
         """A call that goes to slabs whenever there is no room for it."""
@@ -62,12 +66,15 @@ class Router:
         ):
             kind = type(result).__name__
             raise TypeError(f"out takes one array, but the function returned a {kind}")
-        is_plain = isinstance(out, np.ndarray) and not is_lazy(result)
-        is_small = is_plain and out.nbytes < SMALL_OUT
-        is_direct = is_plain and (is_small or not (memory_map_of(result) or memory_map_of(out)))
-        if is_direct and np.shape(result) == out.shape:
-            np.copyto(out, result, casting="same_kind")
-            return out
+        if isinstance(out, np.ndarray) and not is_lazy(result) and np.shape(result) == out.shape:
+            if (memory := memory_map_of(out)) is None:
+                if out.nbytes < SMALL_OUT or memory_map_of(result) is None:
+                    np.copyto(out, result, casting="same_kind")
+                    return out
+            elif _is_small_and_backed(out, memory):
+                # A copy, since the result may be another map of the same file.
+                out[...] = np.asarray(result).astype(out.dtype, casting="same_kind")
+                return out
         check_out(out, np.shape(result), np.result_type(result))
         from sarjit.scaling import rasters
 
@@ -101,6 +108,20 @@ class Router:
 
     def _fits(self, footprint: int, given: Any, out: Any) -> bool:
         needed = sum(room.needed(footprint, given, out))
-        if needed > self._room():
-            release_memory()
+        if needed <= self._room():
+            return True
+        release_memory()
         return needed <= self._room()
+
+
+def _is_small_and_backed(out: Array, memory: mmap.mmap) -> bool:
+    """Whether a mapped array can simply be stored to. This takes its space on the disk."""
+    low, high = (end - np.frombuffer(memory, np.uint8).ctypes.data for end in byte_bounds(out))
+    if high - low >= SMALL_OUT:
+        return False
+    first = low - low % mmap.PAGESIZE
+    try:
+        memory.madvise(MADV_POPULATE_WRITE, first, high - first)
+    except (OSError, ValueError):
+        return False
+    return True

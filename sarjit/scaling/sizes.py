@@ -1,6 +1,5 @@
 """Sizes in bytes, from text and as text."""
 
-import math
 import re
 
 from sarjit.errors import InputError
@@ -10,18 +9,15 @@ _SIZE = re.compile(r"(\d+\.?\d*(?:E\+?\d+)?) *([KMGT]?)(I?B?)")
 
 def in_bytes(size: int | str) -> int:
     """A size, which may be text such as "2 GiB" or "500MB"."""
-    amount = parse_size(str(size))
+    amount = 0.0
+    if match := _SIZE.fullmatch(str(size).strip().upper()):
+        base = 1000.0 if match[3] == "B" else 1024.0
+        amount = float(match[1]) * base ** " KMGT".index(match[2] or " ")
     if not 1 <= amount < 2**62:
         raise InputError(
             f"a memory limit is a number of bytes or a size like '2 GiB', not {size!r}"
         )
     return int(amount)
-
-
-def parse_size(size: str) -> float:
-    if not (match := _SIZE.fullmatch(size.strip().upper())):
-        return math.nan
-    return float(match[1]) * (1000 if match[3] == "B" else 1024.0) ** " KMGT".index(match[2] or " ")
 
 
 def readable(size: float) -> str:

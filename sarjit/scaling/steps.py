@@ -17,6 +17,7 @@ from sarjit.ast_frontend.errors import CompileError, Position
 from sarjit.backends import native, run_stage
 from sarjit.lowering.program import Program
 from sarjit.scaling.sizes import readable
+from sarjit.typing import Array
 
 T = TypeVar("T")
 Span = tuple[int, int]  # the first index, and how many
@@ -47,7 +48,8 @@ class Budget(NamedTuple):
     slab_bytes: int
     step_bytes: int
     piece_bytes: int
-    alignment: int
+    alignment: int = 1
+    slabs: int = 0
 
 
 class Type(NamedTuple):
@@ -213,7 +215,7 @@ class Runner(abc.ABC, Generic[T]):
     def integer(self, value: T) -> int: ...
 
     @abc.abstractmethod
-    def constant(self, array: np.ndarray[Any, Any]) -> T: ...
+    def constant(self, array: Array) -> T: ...
 
     def run(self, region: Region, arguments: list[T]) -> list[T]:
         """The results of a region. It empties `arguments`, so as to be free to drop them."""

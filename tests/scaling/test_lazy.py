@@ -1,6 +1,9 @@
+import gc
 import os
 import signal
+import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,11 +103,24 @@ def test_out_is_filled_at_once(mapped):
     assert_matches(out, spectrum.py_func(raster()))
 
 
-def test_a_zarr_output_is_replaced_only_by_a_whole_result(tmp_path):
+def stored_files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(params=["folder", "remote", "remote, format 2"])
+def zarr_out(request, tmp_path):
+    """fsspec's own file system stands for a remote one, which workers can reach."""
     zarr = pytest.importorskip("zarr")
-    out = zarr.create_array(tmp_path / "x.zarr", data=raster(), chunks=(37, 50))
-    out.attrs["kept"] = True
-    double = sarjit.jit(lambda x: x[::-1] * 2)
+    store = tmp_path if request.param == "folder" else f"local://{tmp_path}"
+    layout = {"chunks": (37, 50), "zarr_format": 2 if "2" in request.param else 3}
+    options = {} if store == tmp_path else {"storage_options": {"auto_mkdir": True}}
+    return zarr.create_array(
+        store, name="x", data=raster(), attributes={"kept": True}, **layout, **options
+    )
+
+
+def test_a_zarr_output_is_replaced_only_by_a_whole_result(zarr_out, tmp_path):
+    double, before = sarjit.jit(lambda x: x[::-1] * 2), stored_files(tmp_path)
 
     def failing(block, block_id=None):
         if block_id[0] == 1:
@@ -113,12 +129,67 @@ def test_a_zarr_output_is_replaced_only_by_a_whole_result(tmp_path):
         return block
 
     with pytest.raises(OSError, match="unreadable"):
-        double(chunked().map_blocks(failing, meta=raster()[:0, :0]), out=out)
-    assert np.array_equal(out[...], raster())
-    double(da.from_zarr(out), out=out)
-    assert np.array_equal(out[...], raster()[::-1] * 2)
-    assert zarr.open_array(tmp_path / "x.zarr").attrs["kept"]
-    assert os.listdir(tmp_path) == ["x.zarr"]
+        double(chunked().map_blocks(failing, meta=raster()[:0, :0]), out=zarr_out)
+    assert stored_files(tmp_path) == before
+    double(da.from_zarr(zarr_out), out=zarr_out)
+    assert np.array_equal(zarr_out[...], raster()[::-1] * 2)
+    assert stored_files(tmp_path).keys() == before.keys()
+    double(da.zeros_like(chunked()), out=zarr_out)
+    assert not zarr_out[...].any()
+    assert stored_files(tmp_path).items() < before.items()
+
+
+@pytest.mark.parametrize("zarr_out", ["remote"], indirect=True)
+@pytest.mark.parametrize("fault", ["one copy", "the connection", "no copies"])
+def test_a_remote_store_may_fail_as_the_draft_moves_in(fault, zarr_out, tmp_path, monkeypatch):
+    system, before = type(zarr_out.store.fs.sync_fs), stored_files(tmp_path)
+    copy, failed = system.cp_file, []
+
+    def flaky(self, source, target, **options):
+        if fault == "no copies":
+            raise NotImplementedError
+        if source.endswith("/new/c/2/0") or (failed and fault == "the connection"):
+            failed.append(source)
+            raise ConnectionError
+        copy(self, source, target, **options)
+
+    monkeypatch.setattr(system, "cp_file", flaky)
+    if fault == "no copies":
+        spectrum(chunked(), out=zarr_out)
+        return assert_matches(zarr_out[...], spectrum.py_func(raster()))
+    with pytest.raises(ConnectionError) as raised:
+        spectrum(chunked(), out=zarr_out)
+    if fault == "one copy":
+        assert stored_files(tmp_path) == before
+    else:
+        kept = stored_files(Path(raised.value.__notes__[0].split()[-1]))
+        assert {*kept.values()} == {v for path, v in before.items() if path.suffix != ".json"}
+
+
+def test_ctrl_c_on_a_cluster_logs_nothing_and_keeps_the_output(tmp_path, caplog):
+    distributed, zarr = pytest.importorskip("distributed"), pytest.importorskip("zarr")
+
+    def interrupting(block, block_id=None):
+        if not block_id[0]:
+            time.sleep(0.1)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            distributed.Event("interrupted").wait(60)
+        return block
+
+    out = zarr.create_array(tmp_path / "x.zarr", data=raster(seed=1))
+    with local_cluster(n_workers=1, processes=False) as cluster, cluster.get_client():
+        with pytest.raises(KeyboardInterrupt):
+            spectrum(chunked().map_blocks(interrupting, meta=raster()[:0, :0]), out=out)
+        distributed.Event("interrupted").set()
+    gc.collect()
+    assert "AllExit" not in caplog.text
+    assert np.array_equal(out[...], raster(seed=1))
+
+
+def test_small_chunks_become_one_even_slab_for_each_thread(monkeypatch):
+    monkeypatch.setattr("sarjit.scaling.lazy._threads", lambda: 2)
+    padded = sarjit.jit(lambda x: np.pad(x, ((0, 20), (0, 30))))
+    assert padded(chunked()[:149]).chunks == ((85, 84), (230,))
 
 
 def test_a_data_array_is_its_array():

@@ -167,6 +167,24 @@ def test_zarr_writes_nothing_after_a_full_disk(monkeypatch, tmp_path):
     assert np.array_equal(out[...], raster(seed=1))
 
 
+def test_a_small_output_with_no_space_on_the_disk_raises(mapped, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    out = mapped(raster(seed=1), "r+")
+    os.truncate(out.filename, 40_000)  # a store to the rest now kills, as on a full disk
+    monkeypatch.setattr(os, "posix_fallocate", full)
+    with pytest.raises(OSError, match="No space left"):
+        sarjit.jit(flipped)(raster(), out=out)
+    assert np.array_equal(out[:20], raster(seed=1)[:20])
+
+
+def test_a_small_result_may_be_a_view_of_the_file_that_is_out(mapped):
+    x = mapped(raster())
+    sarjit.jit(lambda x: x[::-1])(x, out=np.load(x.filename, mmap_mode="r+"))
+    assert np.array_equal(x, raster()[::-1])
+
+
 def test_a_kernel_changes_its_arguments_and_prints(mapped, capsys, launches):
     @sarjit.jit(memory_limit=LIMIT)
     def swap(x, y, state):
