@@ -3,6 +3,13 @@
 import os
 import subprocess
 
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def quick_strict_builds(monkeypatch):
+    monkeypatch.setenv("CXXFLAGS", "-O0 -Werror")
+
 
 def make_csim(folder, **settings):
     return subprocess.run(

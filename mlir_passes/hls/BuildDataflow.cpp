@@ -9,9 +9,6 @@ namespace sar::hls {
 
 namespace {
 
-// A failure is the id of its check and two details.
-constexpr int64_t FailureFields = 3;
-
 void store(Hardware &b, Value failure, Values fields) {
   fields.resize(FailureFields, b.index(0));
   for (auto [number, field] : llvm::enumerate(fields))

@@ -21,27 +21,23 @@ using std::to_string;
 
 // An expression with one use goes into its user up to this length, which keeps lines readable.
 constexpr size_t LongestInlined = 36;
+constexpr size_t ValuesInLine = 10;
 // What an AXI master is built for. A burst of 64 beats of 512 bits is AXI's limit of 4 KiB.
 constexpr int64_t LongestBurst = 64, OutstandingBursts = 16, MemoryLatency = 64;
 // RAMs and FIFOs up to this depth are made of look-up tables, where a block would be wasted.
 constexpr int64_t DeepestLutram = 64;
 
-int64_t numberIn(Operation *op, StringRef attribute, int64_t otherwise = 0) {
-  auto number = op->getAttrOfType<IntegerAttr>(attribute);
-  return number ? number.getInt() : otherwise;
-}
-
-std::string nameIn(Operation *op) { return op->getAttrOfType<StringAttr>("name").str(); }
-
-// Initial values in braces, as deep as an array of `shape` needs them.
-std::string initialiser(ArrayRef<Attribute> values, ArrayRef<int64_t> shape, bool ofWords) {
-  if (shape.empty())
-    return literal(values[0]).text;
-  SmallVector<std::string> parts;
-  for (size_t each = values.size() / shape[0], k = 0; k < values.size(); k += each)
-    parts.push_back(initialiser(values.slice(k, each), shape.drop_front(), ofWords));
-  std::string list = "{" + llvm::join(parts, ", ") + "}";
-  return ofWords && shape.size() == 1 ? "{" + list + "}" : list;
+// Initial values in braces, which are empty for zeros.
+std::string initialiser(std::optional<ElementsAttr> values) {
+  auto all = values ? llvm::to_vector(values->getValues<Attribute>()) : SmallVector<Attribute>();
+  if (values && !values->getShapedType().getRank())
+    return literal(all[0]).text;
+  if (!values || matchPattern(*values, m_Zero()) || matchPattern(*values, m_PosZeroFloat()))
+    return "{}";
+  std::string text;
+  for (auto [number, value] : llvm::enumerate(all))
+    text += (!number ? "" : number % ValuesInLine ? ", " : ",\n      ") + literal(value).text;
+  return "{" + text + "}";
 }
 
 class Emitter {
@@ -194,9 +190,9 @@ private:
   // Assigns all at once, since one target may be another's source.
   void assign(ValueRange targets, ValueRange sources) {
     SmallVector<std::string> texts;
-    for (auto [target, source] : llvm::zip(targets, sources)) {
+    for (auto [number, source] : llvm::enumerate(sources)) {
       texts.push_back(text(source));
-      if (source != target && llvm::is_contained(targets, source))
+      if (llvm::is_contained(targets.take_front(number), source))
         line("const auto " + (texts.back() = fresh()) + " = " + text(source) + ";");
     }
     for (auto [target, source] : llvm::zip(targets, texts))
@@ -323,16 +319,17 @@ private:
            ", " + Twine(type.getDimSize(2)) + "> " + name + "[" + Twine(type.getDimSize(0)) + "];");
       return pragma("ARRAY_PARTITION variable=" + name + " type=complete dim=1");
     }
-    std::string initial = storage == "ram" ? "" : " = {}";
-    if (std::optional<ElementsAttr> values = buffer.getInit())
-      initial = " = " + initialiser(llvm::to_vector(values->getValues<Attribute>()),
-                                    type.getShape(), type.getRank() > 1);
     // A RAM is static so that C simulation does not have it on the stack.
-    bool isStatic = buffer.getPersistent() || (storage == "ram" && !buffer.getInit());
+    bool isBlank = storage == "ram" && !buffer.getInit(),
+         isStatic = isBlank || buffer.getPersistent();
+    std::string initial = isBlank ? "" : " = " + initialiser(buffer.getInit());
     line((storage == "rom" ? "static const "
           : isStatic       ? "static "
                            : "") +
          declaration(type, name) + initial + ";");
+    // Otherwise a static variable has its initial value only at power-up.
+    if (buffer.getPersistent())
+      pragma("RESET variable=" + name);
     if (storage == "registers" && type.getRank())
       pragma("ARRAY_PARTITION variable=" + name + " type=complete dim=0");
     if (storage == "ram" && type.getRank()) {

@@ -203,23 +203,36 @@ private:
     return infix(x[0], name == "xori" ? "!=" : name == "andi" ? "&&" : "||", x[1]);
   }
 
+  // C++'s own operator, where that is defined for all that the operands can be.
+  std::optional<Expression> plain() const {
+    if (x.size() != 2 || type.isInteger(1))
+      return std::nullopt;
+    int64_t constant = getConstantIntValue(op->getOperand(1)).value_or(0);
+    if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) &&
+        cast<arith::ArithIntegerOverflowFlagsInterface>(op).hasNoSignedWrap())
+      return name == "addi" && x[1].text[0] == '-' && constant
+                 ? infix(x[0], "-", {x[1].text.substr(1)})
+                 : infix(x[0], sign(), x[1]);
+    if (constant > 0 && (name == "divsi" || name == "remsi"))
+      return infix(x[0], name == "divsi" ? "/" : "%", x[1]);
+    if (constant > 0 && constant < widthOf(0) && name == "shrsi")
+      return infix(x[0], ">>", x[1]);
+    return std::nullopt;
+  }
+
   std::optional<Expression> integer() const {
     if (name == "andi" || name == "ori" || name == "xori")
       return bitwise();
+    if (std::optional<Expression> result = plain())
+      return type.isInteger(64) ? *result : call(typeText(type), *result);
     if (name == "addi" || name == "subi" || name == "muli") {
-      if (type.isInteger(64) &&
-          cast<arith::ArithIntegerOverflowFlagsInterface>(op).hasNoSignedWrap())
-        return name == "addi" && x[1].text[0] == '-' &&
-                       matchPattern(op->getOperand(1), m_Constant())
-                   ? infix(x[0], "-", {x[1].text.substr(1)})
-                   : infix(x[0], sign(), x[1]);
       Expression result = call("sar::wrapping_" + name.drop_back().str(), x);
       return type.isInteger(64) ? result : wrapped(result);
     }
-    if (name == "extsi")
-      return call(typeText(type), asSigned(0));
-    if (name == "extui" || name == "trunci")
-      return wrapped(name == "extui" ? asUnsigned(0) : x[0]);
+    if (name == "extsi" || name == "extui")
+      return call(typeText(type), name == "extui" ? asUnsigned(0) : asSigned(0));
+    if (name == "trunci")
+      return wrapped(x[0]);
     if (name == "bitcast" || name == "fptosi" || name == "fptoui")
       return wrapped(call(name == "bitcast"  ? "sar::to_bits"
                           : name == "fptosi" ? "sar::whole"

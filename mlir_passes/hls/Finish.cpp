@@ -34,6 +34,16 @@ double unrolledTurns(Operation *op) {
   return turns;
 }
 
+// A word of one sample needs no loop over its lanes.
+void inlineSingleLane(UnrollOp word) {
+  if (lanesOf(word.getType()) > 1)
+    return;
+  Builder b(word);
+  Value packed = b.create<PackOp>(word.getType(), b.evaluate(word, b.index(0)));
+  word.replaceAllUsesWith(packed);
+  word.erase();
+}
+
 void pipeline(func::FuncOp top) {
   UnitAttr mark = UnitAttr::get(top.getContext());
   top->walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -63,7 +73,7 @@ void number(func::FuncOp top) {
     if (!isa<DataflowOp, ProcessOp, FifoOp, BufferOp>(op) ||
         (isa<BufferOp>(op) && isTable(op->getResult(0))))
       return;
-    std::string wanted = op->getAttrOfType<StringAttr>("name").str(), name = wanted;
+    std::string wanted = nameIn(op), name = wanted;
     for (int copy = 2; !taken.insert(name).second; ++copy)
       name = wanted + "_" + std::to_string(copy);
     op->setAttr("name", b.getStringAttr(name));
@@ -103,6 +113,7 @@ void shareBundles(func::FuncOp top) {
 struct Finish : impl::FinishBase<Finish> {
   void runOnOperation() override {
     func::FuncOp top = getOperation();
+    top.walk(inlineSingleLane);
     // Only folds, since canonical forms would dissolve the loops that bursts are made of.
     (void)applyPatternsGreedily(top, RewritePatternSet(&getContext()));
     IRRewriter rewriter(&getContext());

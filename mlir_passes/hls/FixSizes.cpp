@@ -4,7 +4,6 @@
 #include "hls/Passes.h"
 #include "hls/Ranges.h"
 #include "support/Analysis.h"
-#include "support/Combine.h"
 
 namespace sar::hls {
 #define GEN_PASS_DEF_FIXSIZES
@@ -55,8 +54,7 @@ void padInput(Operation *op, Size size) {
   Type element = elementOf(input);
   op->setOperand(0, b.map(Extent(size.most), element, [&](ValueRange at) {
     auto reduce = dyn_cast<ReduceOp>(op);
-    StringRef kind = reduce ? reduce.getKind() : "min";
-    Value padding = b.join(identityOf(b, kind, partOf(element), partCount(element)));
+    Value padding = neutralOf(b, reduce ? reduce.getKind() : "min", element);
     return b.select(b.less(at[0], size.actual), b.load(input, at), padding);
   }));
 }
@@ -99,9 +97,7 @@ Value addOutput(func::FuncOp kernel, Type type, const Twine &name, NamedAttrList
   Builder b(kernel);
   fields.set("name", b.getStringAttr(name));
   fields.set("direction", b.getStringAttr("out"));
-  DictionaryAttr port = b.getDictionaryAttr(b.getNamedAttr(PortAttr, b.getDictionaryAttr(fields)));
-  (void)kernel.insertArgument(kernel.getNumArguments(), type, port, kernel.getLoc());
-  return kernel.getArguments().back();
+  return addPort(kernel, type, fields);
 }
 
 // A message is a flag that says it was sent, then the slots of the callback. An array in it has a

@@ -30,6 +30,13 @@ Type wordOf(Type memory) {
   return RankedTensorType::get(lanesOf(memory), getElementTypeOrSelf(memory));
 }
 
+Value addPort(func::FuncOp top, Type type, NamedAttrList fields) {
+  OpBuilder b(top);
+  DictionaryAttr port = b.getDictionaryAttr(b.getNamedAttr(PortAttr, b.getDictionaryAttr(fields)));
+  (void)top.insertArgument(top.getNumArguments(), type, port, top.getLoc());
+  return top.getArguments().back();
+}
+
 StringRef portField(Value value, StringRef field) {
   auto argument = dyn_cast<BlockArgument>(value);
   auto top = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
@@ -217,7 +224,7 @@ LogicalResult BufferOp::verify() {
   if (getStorage() == "banks" &&
       !llvm::all_of((*this)->getUsers(), llvm::IsaPred<GatherOp, FillOp>))
     return emitOpError("is banked, so only gathers and fills may use it");
-  if (getInit() && getInit()->size() != getType().getNumElements())
+  if (getInit() && (getInit()->size() != getType().getNumElements() || getType().getRank() > 1))
     return emitOpError() << "has " << getInit()->size() << " initial values for " << getType();
   return success();
 }

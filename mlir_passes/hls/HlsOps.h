@@ -29,6 +29,13 @@ Type wordOf(Type memory);
 namespace sar::hls {
 
 inline int64_t lanesOf(Type word) { return cast<ShapedType>(word).getShape().back(); }
+inline int64_t numberIn(Operation *op, StringRef attribute, int64_t otherwise = 0) {
+  auto number = op->getAttrOfType<IntegerAttr>(attribute);
+  return number ? number.getInt() : otherwise;
+}
+inline std::string nameIn(Operation *op) { return op->getAttrOfType<StringAttr>("name").str(); }
+
+Value addPort(func::FuncOp top, Type type, NamedAttrList fields);
 // A field of the port that `value` is, or nothing.
 StringRef portField(Value value, StringRef field);
 inline bool isDram(Value memory) { return portField(memory, "mode") == "m_axi"; }

@@ -1,6 +1,7 @@
 #include "hls/Layout.h"
 
 #include "support/Analysis.h"
+#include "support/Combine.h"
 
 namespace sar::hls {
 
@@ -80,11 +81,19 @@ SweepOp copyArray(Builder &b, Value source, Value dest) {
 }
 
 Value zeroOf(Builder &b, Type type) {
-  if (isa<TensorType>(type))
-    return b.create<PackOp>(type, ValueRange());
-  if (type.isInteger())
-    return b.integer(type, 0);
-  return b.join(Values(partCount(type), b.real(partOf(type), 0)));
+  return isa<TensorType>(type) ? b.create<PackOp>(type, ValueRange()) : neutralOf(b, "add", type);
+}
+
+Value neutralOf(Builder &b, StringRef kind, Type element) {
+  return b.join(identityOf(b, kind, partOf(element), partCount(element)));
+}
+
+Value reduced(Builder &b, StringRef kind, ArrayRef<Value> values) {
+  if (values.size() == 1)
+    return values[0];
+  Values low = b.split(reduced(b, kind, values.take_front(values.size() / 2)));
+  Values high = b.split(reduced(b, kind, values.drop_front(values.size() / 2)));
+  return b.join(combine(b, kind, low, high));
 }
 
 Value recompute(Builder &b, Value value, Operation *scope, IRMapping &mapping) {

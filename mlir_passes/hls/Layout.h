@@ -16,6 +16,8 @@ constexpr StringLiteral RowsAttr = "hls.rows";
 constexpr StringLiteral ReachAttr = "hls.reach";
 // On a sweep: its number in the plan, its samples a cycle, and the columns in its strips.
 constexpr StringLiteral SweepAttr = "hls.sweep", LanesAttr = "hls.lanes", StripAttr = "hls.strip";
+// On a branch: how often it is taken, and how often it is reached, in proportion.
+constexpr StringLiteral ShareAttr = "hls.share";
 // On an allocation. On the function, every one is.
 constexpr StringLiteral OnChipAttr = "hls.on_chip";
 
@@ -39,9 +41,6 @@ inline StringRef transferOf(Operation *op) {
   auto kind = op->getAttrOfType<StringAttr>(TransferAttr);
   return kind ? kind.getValue() : "";
 }
-inline int64_t integerOf(Operation *op, StringRef attribute) {
-  return op->getAttrOfType<IntegerAttr>(attribute).getInt();
-}
 // The samples in each line of an op in a sweep.
 int64_t lengthOf(Operation *op);
 // The array that a transfer reads or writes, and where.
@@ -54,6 +53,9 @@ std::optional<SmallVector<int64_t>> radicesOf(int64_t length, int64_t lanes);
 // A sweep that copies a row at a time.
 SweepOp copyArray(Builder &b, Value source, Value dest);
 Value zeroOf(Builder &b, Type type);
+// The identity of a reduction of `kind`, and its result for `values`, as a tree.
+Value neutralOf(Builder &b, StringRef kind, Type element);
+Value reduced(Builder &b, StringRef kind, ArrayRef<Value> values);
 // `value`, computed here: the ops that lead to it from within `scope` are copied.
 Value recompute(Builder &b, Value value, Operation *scope, IRMapping &mapping);
 

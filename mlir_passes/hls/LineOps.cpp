@@ -1,7 +1,6 @@
 // The processes of FFTs, reductions, scans and sorts.
 #include "hls/Network.h"
 #include "support/Analysis.h"
-#include "support/Combine.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -86,7 +85,7 @@ public:
     run([&](Value step, Value isLast, Values samples) {
       for (int64_t lane = (length - 1) % network.lanes + 1; lane < network.lanes; ++lane)
         samples[lane] = b.select(isLast, identity(element), samples[lane]);
-      Value newest = converted(tree(samples), wide);
+      Value newest = converted(reduced(b, kind, samples), wide);
       if (words > count)
         newest = combined(b.select(b.below(step, count), identity(wide), registers[partials[0]]),
                           newest);
@@ -94,8 +93,9 @@ public:
       for (int64_t k : llvm::seq(count))
         kept.push_back(registers[partials[k]] =
                            k + 1 < count ? registers[partials[k + 1]] : newest);
-      network.setTiming(b.create<PushOp>(output, converted(tree(kept), element), isLast), words - 1,
-                        words, 1);
+      network.setTiming(
+          b.create<PushOp>(output, converted(reduced(b, kind, kept), element), isLast), words - 1,
+          words, 1);
     });
   }
 
@@ -125,17 +125,11 @@ private:
     });
   }
 
-  Value identity(Type type) { return b.join(identityOf(b, kind, partOf(type), partCount(type))); }
-  Value combined(Value x, Value y) { return b.join(combine(b, kind, b.split(x), b.split(y))); }
+  Value identity(Type type) { return neutralOf(b, kind, type); }
+  Value combined(Value x, Value y) { return reduced(b, kind, {x, y}); }
   Value converted(Value x, Type type) {
     return b.join(
         llvm::map_to_vector(b.split(x), [&](Value part) { return b.convert(part, partOf(type)); }));
-  }
-  Value tree(ArrayRef<Value> values) {
-    if (values.size() == 1)
-      return values[0];
-    Value low = tree(values.take_front(values.size() / 2));
-    return combined(low, tree(values.drop_front(values.size() / 2)));
   }
 
   Network &network;
@@ -176,7 +170,7 @@ void mergeRuns(Hardware &b, ValueRange memories, int64_t length, Value width, Va
 void sort(Network &network, Operation *op, Value input, Value output) {
   Hardware &b = network.b;
   int64_t length = lengthOf(op), passes = llvm::Log2_64_Ceil(length);
-  Values memories{b.buffer("keys", "ram", 2 * length, elementOf(op->getResult(0)))};
+  Values memories{b.buffer("keys", "ram", 2 * length, elementOf(op->getOperand(0)))};
   if (isa<ArgsortOp>(op))
     memories.push_back(b.buffer("order", "ram", 2 * length, b.getI64Type()));
   b.repeat("line", network.lines, [&](Value) {

@@ -113,7 +113,7 @@ private:
                   llvm::any_of(inputs, [](Input &each) { return each.kind == Input::Line; }));
     for (BlockArgument index : indicesOf(network.sweep))
       if (llvm::any_of(indicesOf(network.sweep), [&](Value any) { return reads(map, any); }) ||
-          isPadded())
+          network.isPadded())
         line.push_back(registers.add("line", zeroOf(b, index.getType())));
     for (Input &input : inputs) {
       if (input.kind != Input::Table)
@@ -125,7 +125,6 @@ private:
     }
   }
 
-  bool isPadded() const { return network.strip && network.realExtent < network.extents.back(); }
   Value stepAt(int64_t delay) { return registers[cursors[delay].step]; }
   Value halfAt(int64_t delay) { return halves() > 1 ? registers[cursors[delay].half] : b.index(0); }
 
@@ -140,18 +139,15 @@ private:
     SmallVector<PopOp> arrivals;
     for (Input &input : inputs)
       arrivals.push_back(input.kind == Input::Table ? nullptr : receive(input));
-    b.onlyIf(isWithin(lag, words), [&] {
-      Type type = RankedTensorType::get(lanes, elementOf(map));
-      Value word = isPadded() ? b.branch(
-                                    b.below(registers[line.back()], network.realExtent), type,
-                                    [&] { return Values{compute()}; },
-                                    [&] { return Values{zeroOf(b, type)}; })[0]
-                              : compute();
+    Value isDue = isWithin(lag, words);
+    b.onlyIf(isDue, [&] {
+      Value word = network.isPadded() ? computeIfReal() : compute();
       if (output)
         network.setTiming(
             b.create<PushOp>(output, map.getType().getRank() ? word : b.lane(word, 0), Value()),
             lag, steps, words);
     });
+    b.setShare(isDue, network.lines * words, network.lines * steps + lag);
     // After the reads, so that a word may take the place of one that this turn still needs.
     for (auto [input, arrival] : llvm::zip(inputs, arrivals))
       input.kind == Input::Table ? fillTable(input) : fill(input, arrival);
@@ -217,6 +213,15 @@ private:
       for (size_t axis : llvm::reverse(llvm::seq(delay == lag ? line.size() : 0)))
         ends = count(line[axis], network.extents[axis], ends);
     }
+  }
+
+  Value computeIfReal() {
+    Type type = RankedTensorType::get(lanes, elementOf(map));
+    Value isReal = b.below(registers[line.back()], network.realExtent);
+    Values word = b.branch(
+        isReal, type, [&] { return Values{compute()}; }, [&] { return Values{zeroOf(b, type)}; });
+    b.setShare(isReal, network.realExtent, network.extents.back());
+    return word[0];
   }
 
   Value compute() {

@@ -16,7 +16,7 @@ int64_t pitchFor(Value array) {
     if (auto sweep = isa<SweepOp>(user) ? cast<SweepOp>(user) : user->getParentOfType<SweepOp>())
       for (Operation &op : *sweep.getBody())
         if (transferOf(&op) == "columns" && arrayOf(&op) == array)
-          unit = std::max(unit, integerOf(sweep, StripAttr));
+          unit = std::max(unit, numberIn(sweep, StripAttr));
   return llvm::alignTo(layout.length(), unit) / layout.lanes;
 }
 
@@ -59,6 +59,14 @@ Value clamped(Hardware &b, Value index, int64_t most) {
   return range.low < 0 || most < 0 ? b.createOrFold<arith::MaxSIOp>(index, b.index(0)) : index;
 }
 
+// A port that stands for nothing in the Python.
+Value addOwnPort(func::FuncOp kernel, Type type, StringRef name, StringRef mode) {
+  NamedAttrList fields;
+  fields.set("name", StringAttr::get(type.getContext(), name));
+  fields.set("mode", StringAttr::get(type.getContext(), mode));
+  return addPort(kernel, type, fields);
+}
+
 } // namespace
 
 Memories::Memories(func::FuncOp kernel)
@@ -74,27 +82,15 @@ Memories::Memories(func::FuncOp kernel)
   placeOnChip(onChip);
   for (auto [number, workspace] : llvm::enumerate(workspaces))
     placeInDram(workspace.second, "workspace" + std::to_string(number));
-  Builder b(kernel);
-  NamedAttrList fields;
-  fields.set("name", b.getStringAttr("status"));
-  fields.set("mode", b.getStringAttr("s_axilite"));
-  status = addPort(MemRefType::get(3, b.getI64Type()), fields);
-}
-
-Value Memories::addPort(Type type, NamedAttrList fields) {
-  MLIRContext *context = kernel.getContext();
-  NamedAttrList attributes;
-  attributes.set(PortAttr, fields.getDictionary(context));
-  (void)kernel.insertArgument(kernel.getNumArguments(), type, attributes.getDictionary(context),
-                              kernel.getLoc());
-  return kernel.getArguments().back();
+  Type failure = MemRefType::get(FailureFields, Builder(kernel).getI64Type());
+  status = addOwnPort(kernel, failure, "status", "s_axilite");
 }
 
 void Memories::placePort(BlockArgument array) {
   NamedAttrList fields(kernel.getArgAttrOfType<DictionaryAttr>(array.getArgNumber(), PortAttr));
   if (!isa<MemRefType>(array.getType())) {
     if (!fields.get("value"))
-      array.replaceAllUsesWith(addPort(array.getType(), fields));
+      array.replaceAllUsesWith(addPort(kernel, array.getType(), fields));
     return;
   }
   Hardware b(&kernel.front().front());
@@ -109,8 +105,9 @@ void Memories::placePort(BlockArgument array) {
     memory = b.buffer(portField(array, "name"), "rom", type.getShape(), type.getElementType());
     memory.getDefiningOp()->setAttr("hls.layout", packing);
   } else {
-    memory = addPort(mode == "axis" ? StreamType::get(b.getContext(), wordOf(type)) : Type(type),
-                     fields);
+    memory =
+        addPort(kernel, mode == "axis" ? StreamType::get(b.getContext(), wordOf(type)) : Type(type),
+                fields);
   }
   homes[array] = {memory, 0, pitchFor(array)};
 }
@@ -149,11 +146,7 @@ void Memories::placeInDram(ArrayRef<AllocOp> allocs, StringRef name) {
     planes.push_back({alloc, start, start + beats});
     total = std::max(total, start + beats);
   }
-  Builder b(kernel);
-  NamedAttrList fields;
-  fields.set("name", b.getStringAttr(name));
-  fields.set("mode", b.getStringAttr("m_axi"));
-  Value memory = addPort(memoryFor(AllocOp(allocs[0]), total), fields);
+  Value memory = addOwnPort(kernel, memoryFor(AllocOp(allocs[0]), total), name, "m_axi");
   for (Plane plane : planes)
     homes[plane.alloc] = {memory, plane.start, pitchFor(plane.alloc)};
 }

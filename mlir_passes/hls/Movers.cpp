@@ -31,7 +31,7 @@ public:
       if (table.kind == "table") {
         Value array = arrayOf(table.op);
         Value first = network.memories.addressOf(b, array, placeAt(table, {}, b.index(0)));
-        b.repeat("row", integerOf(table.op, RowsAttr), [&](Value row) {
+        b.repeat("row", numberIn(table.op, RowsAttr), [&](Value row) {
           burst(table, b.plus(first, b.times(row, network.memories.pitchOf(array))),
                 Layout(array).beatsInRow());
         });
@@ -80,8 +80,7 @@ private:
 
   // Null unless the line may be one of those that fill up the last strip.
   Value isReal(ValueRange line) {
-    bool isPadded = !line.empty() && network.realExtent < network.extents.back();
-    return isPadded ? b.below(line.back(), network.realExtent) : Value();
+    return network.isPadded() ? b.below(line.back(), network.realExtent) : Value();
   }
 
   void burst(const Transfer &transfer, Value first, int64_t beats, Value isReal = {}) {

@@ -12,6 +12,11 @@ Value Hardware::all(ArrayRef<Value> conditions) {
   return result;
 }
 
+void Hardware::setShare(Value condition, int64_t taken, int64_t reached) {
+  if (condition && !getConstantIntValue(condition))
+    std::prev(getInsertionPoint())->setAttr(ShareAttr, getDenseI64ArrayAttr({taken, reached}));
+}
+
 void Hardware::repeat(StringRef counter, int64_t count, function_ref<void(Value)> body) {
   loop(index(0), index(count), 1, [&](Value at) {
     at.getParentBlock()->getParentOp()->setAttr(NamesAttr, getStrArrayAttr(counter));
@@ -47,28 +52,25 @@ unsigned Registers::add(StringRef name, Value initial) {
   return values.size() - 1;
 }
 
-scf::ForOp Registers::run(Hardware &b, int64_t ticks, function_ref<void(Value)> body) {
-  scf::ForOp loop;
+void Registers::run(Hardware &b, int64_t ticks, function_ref<void(Value)> body) {
   b.loop(b.index(0), b.index(ticks), b.index(1), Values(values),
          [&](Value tick, ValueRange carried) {
-           loop = scf::getForInductionVarOwner(tick);
+           scf::getForInductionVarOwner(tick)->setAttr(NamesAttr, b.getStrArrayAttr(names));
            values.assign(carried.begin(), carried.end());
            body(tick);
            return values;
          });
-  loop->setAttr(NamesAttr, b.getStrArrayAttr(names));
-  return loop;
 }
 
 Network::Network(SweepOp sweep, Memories &memories, int64_t cacheBytes)
     : sweep(sweep), memories(memories), b(sweep), cacheBytes(cacheBytes),
-      lanes(integerOf(sweep, LanesAttr)), strip(integerOf(sweep, StripAttr)) {
+      lanes(numberIn(sweep, LanesAttr)), strip(numberIn(sweep, StripAttr)) {
   for (Extent extent : domainOf(sweep))
     extents.push_back(realExtent = extent.getSize());
   if (strip)
     extents.back() = llvm::alignTo(realExtent, strip);
   lines = ShapedType::getNumElements(extents);
-  region = b.create<DataflowOp>("sweep" + std::to_string(integerOf(sweep, SweepAttr) + 1));
+  region = b.create<DataflowOp>("sweep" + std::to_string(numberIn(sweep, SweepAttr) + 1));
   region->setDiscardableAttrs(sweep->getDiscardableAttrDictionary());
   region->setAttr("hls.lines", b.getI64IntegerAttr(lines));
   b.createBlock(&region.getRegion());
@@ -85,12 +87,11 @@ Value Network::fifo(const Twine &name, Type item) {
   return b.create<FifoOp>(StreamType::get(b.getContext(), item), name.str(), 2, /*feedback=*/false);
 }
 
-ProcessOp Network::process(const Twine &name, function_ref<void()> body) {
+void Network::process(const Twine &name, function_ref<void()> body) {
   auto process = b.create<ProcessOp>((region.getName() + "_" + name).str());
   OpBuilder::InsertionGuard guard(b);
   b.createBlock(&process.getRegion());
   body();
-  return process;
 }
 
 Value Network::leaf(StringRef name, ArrayRef<int64_t> parameters, Value input, const Twine &table,

@@ -11,6 +11,9 @@ constexpr StringLiteral TimingAttr = "hls.timing";
 // On a FIFO that fills a table before the first line.
 constexpr StringLiteral OnceAttr = "hls.once";
 
+// A failure is the id of its check and two details.
+constexpr int64_t FailureFields = 3;
+
 // Its sums and products are of counters and addresses, which cannot overflow.
 class Hardware : public Builder {
 public:
@@ -32,6 +35,8 @@ public:
   void onlyIf(Value condition, function_ref<void()> then) {
     condition ? when(condition, then) : then();
   }
+  // Notes how often the branch just built is taken, if it is on `condition`.
+  void setShare(Value condition, int64_t taken, int64_t reached);
 
   void repeat(StringRef counter, int64_t count, function_ref<void(Value)> body);
   Value buffer(const Twine &name, StringRef storage, ArrayRef<int64_t> shape, Type element);
@@ -45,7 +50,7 @@ class Registers {
 public:
   unsigned add(StringRef name, Value initial);
   Value &operator[](unsigned number) { return values[number]; }
-  scf::ForOp run(Hardware &b, int64_t ticks, function_ref<void(Value)> body);
+  void run(Hardware &b, int64_t ticks, function_ref<void(Value)> body);
 
 private:
   Values values;
@@ -72,7 +77,6 @@ private:
     Value memory;
     int64_t offset, pitch;
   };
-  Value addPort(Type type, NamedAttrList fields);
   void placePort(BlockArgument array);
   void placeOnChip(ArrayRef<AllocOp> allocs);
   void placeInDram(ArrayRef<AllocOp> allocs, StringRef name);
@@ -89,11 +93,12 @@ public:
 
   Type wordOf(Type element) const { return RankedTensorType::get(lanes, element); }
   int64_t wordsIn(int64_t samples) const { return llvm::divideCeil(samples, lanes); }
+  bool isPadded() const { return strip && realExtent < extents.back(); }
   // What a stream of `line` carries: words, or one scalar for each line.
   Type itemOf(Value line) const;
 
   Value fifo(const Twine &name, Type item);
-  ProcessOp process(const Twine &name, function_ref<void()> body);
+  void process(const Twine &name, function_ref<void()> body);
   Value leaf(StringRef name, ArrayRef<int64_t> parameters, Value input, const Twine &table = "",
              int64_t lanes = 0);
   // `count` lines of `length`, in words of `lanes`.

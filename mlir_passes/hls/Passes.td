@@ -13,12 +13,20 @@ def FixArguments : HlsPass<"hls-fix-arguments"> {
   let summary = "Put the values that are fixed at emission in place of their arguments";
 }
 
+def LengthenLines : HlsPass<"hls-lengthen-lines"> {
+  let summary = "Join a last axis of pairs to the one before it, and unroll short reductions";
+}
+
 def HouseBuffers : HlsPass<"hls-house-buffers"> {
   let summary = "Keep each array that a loop or branch passes on in one buffer";
 }
 
 def FixSizes : HlsPass<"hls-fix-sizes"> {
   let summary = "Give every array the largest size that it can have, and callbacks ports";
+}
+
+def ForwardStores : HlsPass<"hls-forward-stores"> {
+  let summary = "Keep in registers what a loop stores and soon loads again";
 }
 
 def Stage : HlsPass<"hls-stage"> {

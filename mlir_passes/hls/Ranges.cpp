@@ -117,14 +117,18 @@ private:
     return isa<MapOp>(op) ? flat(of(op->getOperand(0))).high : lengthOf(op->getOperand(0));
   }
 
-  // What `op` yields where its index is `at`, or anywhere.
-  Range ofElement(Operation *op, std::optional<Range> at) {
+  // Of a value in another op, where its `index` is `at`, or anywhere.
+  Range elsewhere(Value value, Value index = {}, std::optional<Range> at = {}) {
     DenseMap<Value, Range> outer = std::exchange(known, DenseMap<Value, Range>());
     if (at)
-      known[indicesOf(op)[0]] = *at;
-    Range range = of(yieldedBy(op)[0]);
+      known[index] = *at;
+    Range range = of(value);
     known = std::move(outer);
     return range;
+  }
+
+  Range ofElement(Operation *op, std::optional<Range> at) {
+    return elsewhere(yieldedBy(op)[0], at ? indicesOf(op)[0] : Value(), at);
   }
 
   Range ofLine(Value line, std::optional<Range> at) {
@@ -156,20 +160,13 @@ private:
     auto include = [&](Range range) { stored = stored ? either(*stored, range) : range; };
     for (Operation *user : source.getUsers())
       if (auto assign = dyn_cast<AssignOp>(user))
-        include(rangeAnywhere(assign.getValue()));
+        include(elsewhere(assign.getValue()));
       else if (auto sweep = dyn_cast<SweepOp>(user))
         for (EmitOp emit : sweep.getOps<EmitOp>())
           if (sweep.getDests()[emit.getDest()] == source)
             include(
                 ofElement(emit, llvm::equal(placeOf(emit), indicesOf(emit)) ? at : std::nullopt));
     return stored.value_or(anything(load.getType()));
-  }
-
-  Range rangeAnywhere(Value value) {
-    DenseMap<Value, Range> outer = std::exchange(known, DenseMap<Value, Range>());
-    Range range = of(value);
-    known = std::move(outer);
-    return range;
   }
 
   // A signed or ordered comparison, as `lesser < greater` or `lesser <= greater`.
@@ -361,9 +358,10 @@ private:
 Range rangeOf(Value value) { return Analysis(true).of(value); }
 Range localRangeOf(Value value) { return Analysis(false).of(value); }
 
-std::optional<SmallVector<int64_t>> tabulate(Value value, Value index, int64_t count) {
+std::optional<SmallVector<int64_t>> tabulate(Value value, Value index, int64_t count,
+                                             int64_t step) {
   SmallVector<int64_t> table;
-  for (int64_t k : llvm::seq(count)) {
+  for (int64_t k = 0; k < count; k += step) {
     Range range = Analysis(false, index, k, k).of(value);
     if (!range.isPoint())
       return std::nullopt;

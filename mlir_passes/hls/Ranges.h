@@ -22,7 +22,8 @@ struct Range {
 Range rangeOf(Value value);
 Range localRangeOf(Value value);
 // What `value` is at each `index` below `count`, if that alone decides it.
-std::optional<SmallVector<int64_t>> tabulate(Value value, Value index, int64_t count);
+std::optional<SmallVector<int64_t>> tabulate(Value value, Value index, int64_t count,
+                                             int64_t step = 1);
 
 // The least and the most of `place - index`, for an `index` below `count` and a `place` below
 // `length`. A null index is 0.

@@ -18,6 +18,8 @@ constexpr int64_t MostUnrolledOps = 4096, MostUnrolledTurns = 128;
 constexpr int64_t RowShare = 4, SmallBytes = 1024;
 // An FFT shorter than this gives up lanes, since Bluestein's algorithm would be no quicker.
 constexpr int64_t ShortFft = 64;
+// The places in a line at which a branch is tried, to tell how often it is taken.
+constexpr int64_t SampledPlaces = 2048;
 
 void unrollShortLoops(SweepOp sweep) {
   for (scf::ForOp loop : opsIn<scf::ForOp>(sweep)) {
@@ -121,6 +123,18 @@ bool isUsedInOrder(Value array) {
              concat(indicesOf(op->getParentOp()), indicesOf(op));
 }
 
+// For the model, since a loop takes time only where it runs.
+void markShare(scf::IfOp branch) {
+  Operation *op = branch->getParentOp();
+  if (!isArrayOp(op) || indicesOf(op).empty() || opsIn<scf::ForOp>(branch).empty())
+    return;
+  int64_t count = lengthOf(op);
+  if (auto taken =
+          tabulate(branch.getCondition(), indicesOf(op)[0], count, count / SampledPlaces | 1))
+    branch->setAttr(ShareAttr, Builder(op).getDenseI64ArrayAttr(
+                                   {llvm::count(*taken, 1), int64_t(taken->size())}));
+}
+
 void markSafeArithmetic(func::FuncOp kernel) {
   // Lanes beyond the end of a line go a little past the range that the analysis assumes.
   constexpr Bound Safe = 0x1p48L;
@@ -149,6 +163,7 @@ struct Stage : impl::StageBase<Stage> {
       stage(sweep, number);
     for (LoadOp load : loadsIn(kernel))
       markReach(load);
+    kernel.walk(markShare);
     markSafeArithmetic(kernel);
   }
 

@@ -62,11 +62,12 @@ public:
     for (LoadOp load : loads)
       if (Value loaded = Layout(load.getSource()).bytes() ? fetch(load, accessOf(load)) : Value()) {
         load.replaceAllUsesWith(loaded);
-        load.erase();
         sources.clear();
       }
     for (EmitOp emit : sweep.getOps<EmitOp>())
       mark(emit, storeKind(accessOf(emit)));
+    for (MapOp map : sweep.getOps<MapOp>())
+      removeDeadCode(map);
     return hasStrips ? strip : 0;
   }
 
@@ -304,6 +305,15 @@ private:
     }
   }
 
+  // How many loads of its op, fetched or not, are from the line along `axis` that `access` is in.
+  int64_t loadsFromLine(const Access &access, unsigned axis) {
+    return llvm::count_if(loadsIn(access.op, access.array), [&](LoadOp load) {
+      Values places = accessOf(load).places;
+      places[axis] = access.places[axis];
+      return sameValues(places, access.places);
+    });
+  }
+
   // The whole line along `axis`, if enough of it is used, and what is needed at once fits the chip.
   Value fetchLine(Builder &b, const Access &access, StringRef kind, unsigned axis) {
     int64_t count = lengthOf(access.op), length = access.layout.sizes[axis];
@@ -311,7 +321,8 @@ private:
     // Nearly all of a line is fetched whole, since another op may share it.
     if (place == access.index && count < length - length / BurstGain)
       length = count;
-    if (length > BurstGain * (count + access.layout.lanes))
+    auto isWorth = [&](int64_t used) { return length <= BurstGain * (used + access.layout.lanes); };
+    if (!isWorth(count) && !isWorth(count * loadsFromLine(access, axis)))
       return {};
     if (!fits(access.op, place, length, access.layout.elementBytes))
       return {};

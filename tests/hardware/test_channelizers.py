@@ -12,8 +12,7 @@ from tests.hardware import designs
 from tests.streams.test_streaming import amd_case, direct_channelizer
 
 
-def check_both_targets(kernel, x, y, folder, monkeypatch):
-    monkeypatch.setenv("CXXFLAGS", "-O0 -Werror")
+def check_both_targets(kernel, x, y, folder):
     design = design_of(kernel.step, x[:4])
     cpp, rtl = hls_streams.emit(design, folder), verilog.emit(design, folder)
     assert np.array_equal(cpp.csim(x), y)
@@ -22,9 +21,9 @@ def check_both_targets(kernel, x, y, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["permute_fb_i", "permute_fb_o", "cyclic_shift", "chain"])
-def test_amds_vectors(tmp_path, monkeypatch, name):
+def test_amds_vectors(tmp_path, name):
     kernel, x, y = amd_case(name)
-    cpp, rtl = check_both_targets(kernel, x, y, tmp_path, monkeypatch)
+    cpp, rtl = check_both_targets(kernel, x, y, tmp_path)
     streams = [*(f"x{k}" for k in range(x.shape[1])), *(f"y{k}" for k in range(8))]
     assert re.findall(r"hls::stream<sar::Word<int16_t, 8>> &(\w\d)_", cpp) == streams
     top = rtl.rpartition("\nmodule ")[2].partition(");")[0]
@@ -32,9 +31,9 @@ def test_amds_vectors(tmp_path, monkeypatch, name):
 
 
 @pytest.mark.parametrize(("channels", "ratio"), [(8, (4, 3)), (32, 1)])
-def test_against_the_direct_formula(tmp_path, monkeypatch, channels, ratio):
+def test_against_the_direct_formula(tmp_path, channels, ratio):
     taps = designs.integers(channels * 2) // 8
     bank = streaming.Channelizer(taps, channels, ratio)
     x = designs.integers(30, bank.hop, 2)
     y = np.int16([*direct_channelizer(x.reshape(-1, 2), taps, channels, bank.hop)])
-    check_both_targets(bank, x, y, tmp_path, monkeypatch)
+    check_both_targets(bank, x, y, tmp_path)

@@ -6,18 +6,13 @@ import pytest
 
 import sarjit
 from sarjit import streaming
-from sarjit.backends.hls.project import ToolError
+from sarjit.backends.hls import ToolError
 from sarjit.stateful import scan_python
 from tests.csim import make_csim
 from tests.hardware import designs
 from tests.hardware.designs import integers
 from tests.streams import stream_classes as styles
 from tests.streams.test_streaming import JOB, jobs_and_answers
-
-
-@pytest.fixture(autouse=True)
-def quick_and_strict_builds(monkeypatch):
-    monkeypatch.setenv("CXXFLAGS", "-O0 -Werror")
 
 
 def test_classes_of_many_styles(tmp_path):
@@ -31,6 +26,8 @@ def test_classes_of_many_styles(tmp_path):
         assert pragma in design.source
     assert re.search(r"static int32_t begin_0_sums_state\[3\]", design.source)
     assert "ARRAY_PARTITION variable=begin_0_sums_state" in design.source
+    state = re.findall(r"static \w+ (\w+_state)", design.source)
+    assert state == re.findall(r"RESET variable=(\w+)", design.source)
     assert re.search(r"// stream_classes.py:\d+  self.sums\[k\] = value =", design.source)
 
 

@@ -122,7 +122,28 @@ def test_the_verilog_has_the_shape_and_the_names_of_the_source(tmp_path):
     )
     used = design.resources()
     assert used.dsps == 1 and 3 * 32 <= used.flip_flops < 200 and 3 * 32 <= used.luts < 400
-    assert any(name.startswith("RAM") for name in used.cells)
+    assert used.block_rams
+
+
+@sarjit.jitclass
+class Tally:
+    def __init__(self):
+        self.counts = np.zeros(1024, np.uint16)
+        self.weights = np.uint16(np.arange(1000) ** 1.5)
+
+    def step(self, x):
+        place = (int(x) >> 6) + 512
+        self.counts[place] += self.weights[min(place, 999)]
+        return self.counts[place]
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_deep_memories_and_tables_are_block_ram(tmp_path):
+    x = integers(1200)
+    design = Tally().emit_verilog(tmp_path, items=x)
+    assert check_stream(design, x, scan_python(Tally().step, x)) == len(x) + design.latency["Tally"]
+    used = design.resources()
+    assert used.block_rams == 2 and used.luts < 200
 
 
 def test_floats_are_refused_at_their_line(tmp_path):

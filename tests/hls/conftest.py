@@ -1,6 +1,1 @@
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def quick_strict_builds(monkeypatch):
-    monkeypatch.setenv("CXXFLAGS", "-O0 -Werror")
+from tests.csim import quick_strict_builds  # noqa: F401

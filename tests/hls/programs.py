@@ -42,6 +42,7 @@ def reductions(x, counts):
             np.any(counts > 5, axis=1),
             np.sort(counts),
             np.argsort(counts[0], kind="stable"),
+            np.argsort(x.real[0].astype(float)),
         ),
     )
 
@@ -91,6 +92,20 @@ def control(x, tolerance):
     for i in range(1, len(x)):
         b[i] += 0.5 * b[i - 1]
     return a, b, level, rounds
+
+
+def recurrences(x, y):
+    """Loads of what this turn stored, and an earlier one, and of what none did."""
+    out, gain = np.zeros_like(x), np.float32(1)
+    for k in range(2, len(x)):
+        out[k] = gain * x[k] + 0.5 * out[k - 1] - 0.25 * out[k - 2]
+        gain += 0.01 * (1 - abs(out[k]))
+    for k in range(1, len(x) - 1):
+        x[k] = 0.5 * x[k - 1] + x[k + 1] * x[k]
+    for i in range(len(y)):
+        for j in range(1, y.shape[1]):
+            y[i, 0] = 0.5 * y[i, 0] + 1 / (2 + y[i, j] ** 2)
+    return out
 
 
 def integers(a, b, x):
@@ -143,6 +158,7 @@ CASES = {
     ),
     stores: (real(6, 200), real(11), np.array([4, -2, 4, 0]), 13),
     control: (real(5, 300), 0.05),
+    recurrences: (real(300) / 9, real(40, 70)),
     functions: (RANDOM.uniform(0.1, 0.9, 10), echoes(10, dtype=np.complex128)),
     integers: (
         RANDOM.integers(-(2**15), 2**15, 37, np.int16),

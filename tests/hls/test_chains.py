@@ -11,6 +11,7 @@ import pytest
 import sarjit
 from buildtools import toolchain
 from sarjit import cli, imaging
+from sarjit.backends import tools
 from sarjit.backends.hls import ArraySpec, project
 from tests.csim import make_csim
 from tests.signals import noise
@@ -91,4 +92,4 @@ def test_the_command_writes_a_design_that_clang_and_amds_headers_accept(tmp_path
     assert done.returncode == 0 and "PASS" in done.stdout, done.stderr
     # What only Vitis would compile must at least be C++.
     flags = [*project.FLAGS.split(), "-Werror", "-D__SYNTHESIS__", "-fsyntax-only"]
-    project.run([settings["CXX"], *flags, "-Iinclude/standin", "design.cpp"], tmp_path)
+    tools.run(settings["CXX"], *flags, "-Iinclude/standin", "design.cpp", folder=tmp_path)

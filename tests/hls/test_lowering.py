@@ -79,6 +79,19 @@ def test_a_band_a_cached_line_and_direct_reads_give_the_same_bits(tmp_path):
     assert results[0].tobytes() == results[1].tobytes() == results[2].tobytes()
 
 
+def test_pairs_and_short_sums_move_in_long_bursts(tmp_path):
+    def kernel(raw):
+        z = raw[..., 0] + 1j * raw[..., 1].astype(np.float32)
+        looks = np.abs(z).reshape(4, 3, -1, 5).mean(axis=(1, 3))
+        return looks, np.stack([raw[..., 1], raw.max(axis=2)], axis=-1)
+
+    raw = programs.RANDOM.integers(-999, 999, (12, 1005, 2), np.int16)
+    design = sarjit.jit(kernel).emit_hls(tmp_path, raw)
+    assert design.report["ports"][0]["row"] == 2010 and design.report["cycles"] < raw.size
+    assert_agrees(design, kernel, raw)
+    assert make_csim(tmp_path).returncode == 0
+
+
 def test_a_row_too_long_for_the_chip_is_read_directly(tmp_path):
     def kernel(x, places):
         return x[places] + x[1 : len(places) + 1], x[1:] - x[:-1]

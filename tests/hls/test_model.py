@@ -43,6 +43,19 @@ def test_it_agrees_where_tables_sorts_and_full_fifos_hold_things_up(function, tm
     assert_agrees(sarjit.jit(function).emit_hls(tmp_path, *arguments, vectors=False), *arguments)
 
 
+def test_a_long_loop_counts_only_where_it_runs(tmp_path):
+    def edges(line, x):
+        taps = np.ones(150, np.float32)
+        x = np.fft.fft(x, axis=0) if line[0] < 99 else np.fft.fft(x, axis=1)
+        return np.convolve(line, taps), np.convolve(line, taps, "valid"), x
+
+    arguments = real(170), echoes(16, 16)
+    design = sarjit.jit(edges).emit_hls(tmp_path, *arguments, vectors=False)
+    report, run = design.report, design.simulate(*arguments)
+    assert report["cycles"] == pytest.approx(run.cycles, rel=0.05)
+    assert report["cycles"] < sum(sweep["cycles"] for sweep in report["sweeps"])
+
+
 @pytest.mark.parametrize("stalls", [0.1, 0.5])
 def test_random_stalls_delay_but_never_deadlock(design, stalls):
     run = design.simulate(ECHOES, stalls=stalls, seed=3)
@@ -91,6 +104,19 @@ def test_costs_follow_the_emitted_operators(tmp_path):
     running = report(lambda x: np.cumsum(x, axis=1))
     assert running["sweeps"][0]["interval"] >= costs.OPERATORS["add f64"].latency
     assert f"II={running['sweeps'][0]['interval']}" in (tmp_path / "design.cpp").read_text()
+
+
+def test_a_recurrence_waits_for_its_arithmetic_and_not_for_dram(tmp_path):
+    @sarjit.jit
+    def smooth(x):
+        y = np.zeros_like(x)
+        for k in range(1, len(x)):
+            y[k] = x[k] + np.float32(0.9) * y[k - 1]
+        return y
+
+    loop = costs.OPERATORS["add f32"].latency + costs.OPERATORS["multiply f32"].latency
+    report = smooth.emit_hls(tmp_path, ArraySpec((100_000,), np.float32), vectors=False).report
+    assert report["between_sweeps"]["cycles"] == pytest.approx(100_000 * loop, rel=0.01)
 
 
 def test_planes_in_dram_are_reused_by_lifetime(tmp_path):

@@ -6,6 +6,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from sarjit.drafts import write_whole
+
 # The digest of each file as it was written, which tells ours from a user's or an edited one.
 MANIFEST = ".sarjit-manifest.json"
 VERSION = 1
@@ -80,9 +82,4 @@ def _replace(path: Path, data: bytes) -> None:
     if path.exists() and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, data)

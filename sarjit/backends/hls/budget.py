@@ -1,5 +1,6 @@
-"""Chooses each sweep's samples a cycle and strips, for the fewest modelled cycles in the budget."""
+"""Chooses a plan, and each sweep's lanes and strips, for the fewest cycles in the budget."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections import defaultdict
@@ -7,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sarjit.ast_frontend.errors import CompileError
 from sarjit.backends.hls import emitter
-from sarjit.backends.hls.model import Model, Region, total
+from sarjit.backends.hls.model import Model, Region
 from sarjit.backends.hls.options import Options, Resources
 
 # What is tried, best first. Eight complex64 samples fill a 512-bit port.
@@ -21,6 +23,8 @@ CACHE_SHARE, LARGEST_CACHE, CACHE_STEP = 8, 1 << 20, 8
 BRAM36_BYTES, URAM_BYTES = 4096, 32768
 # A sweep that would take less than this share of the cycles with one lane gets only one.
 NEGLIGIBLE = 0.01
+# Longer lines change the layout of ports, so they must cut the cycles to this share.
+WORTHWHILE = 0.9
 # Partial choices that the search keeps. All combinations of three sweeps are within it.
 BEAM = 2000
 
@@ -43,10 +47,7 @@ class Trial:
         return sum(self.model.starts(region) * region.cycles for region in regions)
 
     def resources(self, uram_depth: int, regions: list[Region] | None = None) -> Resources:
-        model = self.model
-        parts = [r.hardware for r in (model.regions if regions is None else regions)]
-        parts += [model.shared] * (regions is None)
-        return total(p.resources(model.netlist.limits["deepest_lutram"], uram_depth) for p in parts)
+        return self.model.resources([region.hardware for region in regions or ()], uram_depth)
 
 
 class Search:
@@ -125,9 +126,7 @@ class Search:
             )
             parts = [(trial, trial.sweeps()[number]) for trial in trials]
             costs.append(np.array([(t.cycles(r), *t.resources(uram_depth, r)) for t, r in parts]))
-        shared = base.model.shared.resources(
-            base.model.netlist.limits["deepest_lutram"], uram_depth
-        )
+        shared = base.model.resources([base.model.shared], uram_depth)
         room = np.subtract(self._options.limits(), shared) - sum(
             c[:, 1:].min(axis=0) for c in costs
         )
@@ -147,17 +146,26 @@ class Search:
         return states[0, 0], [each[chosen.get(k, 0)] for k, each in enumerate(candidates)]
 
 
-def fit(planned: str, options: Options) -> emitter.Emitted:
-    """The design for the IR of hls-plan, or a `CompileError` that names what does not fit."""
+def fit(mlir: str, options: Options) -> emitter.Emitted:
+    """The design for a kernel's IR, or a `CompileError` that names what does not fit."""
+    passes = "--hls-plan", "--hls-forward-stores", "--mlir-print-debuginfo"
+    planned = emitter.run(mlir, *passes)
+    trial, uram_depth = _fit_plan(planned, options)
+    with contextlib.suppress(CompileError):
+        if (lengthened := emitter.run(mlir, "--hls-lengthen-lines", *passes)) != planned:
+            other, depth = _fit_plan(lengthened, options)
+            if other.model.cycles < WORTHWHILE * trial.model.cycles:
+                planned, trial, uram_depth = lengthened, other, depth
+    return emitter.emit(planned, *trial.passes, uram_depth=uram_depth, **trial.model.settings())
+
+
+def _fit_plan(planned: str, options: Options) -> tuple[Trial, int]:
     limits = options.limits()
     memory = int(limits.bram36 * BRAM36_BYTES + limits.uram * URAM_BYTES)
     largest = max(min(memory // CACHE_SHARE, LARGEST_CACHE), CACHE_STEP**2)
     searches = [Search(planned, options, largest // CACHE_STEP**step) for step in range(3)]
-    for search in searches:
-        if found := search.run():
-            trial, uram_depth = found
-            settings = trial.model.settings()
-            return emitter.emit(planned, *trial.passes, uram_depth=uram_depth, **settings)
+    if found := next(filter(None, map(Search.run, searches)), None):
+        return found
     raise _over_budget(searches[0].smallest(), options)
 
 

@@ -13,6 +13,11 @@ R  Vitis HLS's own synthesis reports and operator bindings, as public repositori
    The DSPs of dmul and of the sine are from a Zynq-7000, whose multiplier is the narrower. The
    sine also has 8 BRAM18. It ran at 100 MHz and was not pipelined, so one that takes a number in
    every cycle may cost more.
+L  The latency is from such a binding, and any DSPs are our estimate:
+       fexp_32ns_32ns_32_13_full_dsp  12 cycles            dexp_64ns_64ns_64_30_full_dsp 29 cycles
+       fcmp_32ns_32ns_1_3_no_dsp      2 cycles             mul_64s_64s_64_5              4 cycles
+       sdiv_64ns_64ns_64_68_seq       67 cycles
+   Logarithms are taken to cost as much as exponentials, and rounding as a comparison.
 E  An estimate of ours, by analogy with those. No report has confirmed it.
 
 Latencies are taken to hold at 250 MHz, and to grow in proportion to a faster clock. The figures
@@ -50,18 +55,18 @@ OPERATORS = {
     "divide f32": Cost(15, source="R"),
     "square root f32": Cost(15, source="R"),
     "sine f32": Cost(36, 18),
-    "exponential f32": Cost(20, 13),
-    "exponential f64": Cost(40, 61),
+    "exponential f32": Cost(12, 13, source="L"),
+    "exponential f64": Cost(29, 61, source="L"),
     "other function f32": Cost(64, 36),
     "other function f64": Cost(120, 170, 8),
     "remainder": Cost(120),
-    "compare or round": Cost(2),
+    "compare or round": Cost(2, source="L"),
     "multiply i16": Cost(1, 1),
     "multiply i32": Cost(2, 3, source="R"),
-    "multiply i64": Cost(4, 10),
+    "multiply i64": Cost(4, 10, source="L"),
     "multiply by constant": Cost(1, 1),
     "divide by constant": Cost(6, 4),
-    "divide integers": Cost(68),
+    "divide integers": Cost(67, source="L"),
     "add integers": Cost(0.3),
     "logic": Cost(0.1),
     "wire": Cost(0),
@@ -116,9 +121,8 @@ class Memory(NamedTuple):
     bits: int
     depth: int
     copies: int = 1
-    may_be_uram: bool = (
-        True  # UltraRAM cannot be initialised, and Vitis makes no FIFO of it unasked
-    )
+    # UltraRAM cannot be initialised, and Vitis makes no FIFO of it unasked.
+    may_be_uram: bool = True
 
 
 # The shapes of half a BRAM36, and of a URAM, as (bits, depth).

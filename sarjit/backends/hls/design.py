@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.backends import tools
 from sarjit.backends.hls import interface, messages, project, simulation, testbench
-from sarjit.backends.hls.interface import Call, Layout, Parameter
+from sarjit.backends.hls.interface import Call, Parameter
 from sarjit.backends.hls.model import Model
 from sarjit.errors import InputError
 from sarjit.examples import map_arrays
@@ -31,7 +32,6 @@ class Design:
     _function: Callable[..., Any]
     _program: Program
     _parameters: list[Parameter]
-    _layouts: dict[str, Layout]
     _model: Model
     _builds: tempfile.TemporaryDirectory[str] | None = None
 
@@ -123,9 +123,11 @@ class Design:
             executable = self._executable(flags)
             with tempfile.TemporaryDirectory(prefix="sarjit-csim-") as name:
                 folder = Path(name)
-                for file, data in testbench.inputs(self._parameters, self._layouts, values).items():
+                for file, data in testbench.inputs(
+                    self._parameters, netlist.layouts, values
+                ).items():
                     (folder / file).write_bytes(data)
-                project.run([str(executable), "."], folder)
+                tools.run(executable, ".", folder=folder)
                 with contextlib.suppress(FileNotFoundError):
                     trace = (folder / "trace").read_bytes()
                 status = struct.unpack("3q", (folder / "status.out").read_bytes())
@@ -133,7 +135,7 @@ class Design:
                 outputs = {p.name: v for p, v in pairs if p.direction != "in" and not status[0]}
                 outputs |= {port.name: messages.blank(port) for port in messages.ports_of(netlist)}
                 for port, array in outputs.items():
-                    self._layouts[port].unpack((folder / f"{port}.out").read_bytes(), array)
+                    netlist.layouts[port].unpack((folder / f"{port}.out").read_bytes(), array)
                     _write_back(array, originals)
             messages.deliver(netlist, outputs, callback)
             return status if status[0] else None

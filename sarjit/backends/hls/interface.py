@@ -1,4 +1,4 @@
-"""What each parameter of a program is in hardware, and how arrays are laid out for it."""
+"""What each parameter of a program is in hardware, and the values that a call gives it."""
 
 import contextlib
 import dataclasses
@@ -11,13 +11,11 @@ import numpy as np
 
 from sarjit.backends.hardware import names
 from sarjit.backends.hls import messages
-from sarjit.backends.hls.netlist import Netlist
 from sarjit.backends.hls.options import INTERFACES, Options
 from sarjit.backends.hls.origins import Origins
 from sarjit.errors import InputError
 from sarjit.examples import ArraySpec, map_arrays, spec_of
 from sarjit.lowering.program import MISS, Launch, Program
-from sarjit.typing import Array
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -158,43 +156,3 @@ def annotated(program: Program, name: str, parameters: list[Parameter], options:
     for purpose, numbers in messages.purposes(program).items():
         attributes += f", hls.{purpose} = array<i64: {str(numbers)[1:-1]}>" * bool(numbers)
     return f"module attributes {{{attributes}}} {{\n{program.mlir}}}\n"
-
-
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """Rows of `length` elements, which start `pitch` elements apart, in words of `lanes`."""
-
-    rows: int
-    length: int
-    pitch: int
-    lanes: int
-
-    @property
-    def words(self) -> int:
-        return max(self.rows * self.pitch // self.lanes, 1)
-
-    def pack(self, array: Array) -> Array:
-        words = np.zeros((self.words, self.lanes), array.dtype)
-        self._used(words)[...] = array.reshape(self.rows, self.length)
-        return words
-
-    def unpack(self, data: bytes, array: Array) -> None:
-        array[...] = self._used(np.frombuffer(data, array.dtype)).reshape(array.shape)
-
-    def _used(self, words: Array) -> Array:
-        rows = words.reshape(-1)[: self.rows * self.pitch].reshape(self.rows, self.pitch)
-        return rows[:, : self.length]
-
-
-def layouts_of(netlist: Netlist) -> dict[str, Layout]:
-    """Of the arrays that are ports or ROMs, by name."""
-    found = [(p.name, p.fields.get("layout"), p.type) for p in netlist.ports.values()]
-    for op in netlist.ops("hls.buffer"):
-        found.append(
-            (op.attributes["name"], op.attributes.get("hls.layout"), netlist.types[op.results[0]])
-        )
-    return {
-        name: Layout(sizes[0], sizes[1], sizes[2], kind.lanes)
-        for name, sizes, kind in found
-        if sizes
-    }

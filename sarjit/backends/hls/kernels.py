@@ -13,7 +13,7 @@ import numpy as np
 from sarjit import lowering
 from sarjit.backends import COMPILING, internal_error
 from sarjit.backends.hardware import directory, names
-from sarjit.backends.hls import budget, emitter, interface, project, report, testbench
+from sarjit.backends.hls import budget, interface, project, report, testbench
 from sarjit.backends.hls.design import Design
 from sarjit.backends.hls.interface import Call
 from sarjit.backends.hls.model import Model
@@ -82,21 +82,21 @@ def emit_kernel(
         program, names.identifier(function.__name__, "top"), parameters, options
     )
     try:
-        emitted = budget.fit(emitter.run(mlir, "--hls-plan", "--mlir-print-debuginfo"), options)
+        emitted = budget.fit(mlir, options)
     except RuntimeError as fault:
         raise internal_error(
             f"emission failed: {fault}", dataclasses.replace(program, mlir=mlir)
         ) from None
 
     netlist = emitted.netlist
-    model, layouts = Model(netlist, options.clock), interface.layouts_of(netlist)
+    model, layouts = Model(netlist, options.clock), netlist.layouts
     roms = {
         p.name: layouts[p.name].pack(p.value)
         for p in parameters
         if p.mode == "rom" and p.name in layouts
     }
     files = project.files(emitted, options, roms)
-    files["testbench.cpp"] = testbench.source(netlist, layouts)
+    files["testbench.cpp"] = testbench.source(netlist)
 
     note = "There are no test vectors. To get them, emit with `vectors=True`."
     elements = sum(math.prod(p.spec.shape) for p in parameters if p.spec)
@@ -111,9 +111,7 @@ def emit_kernel(
                 f"There are no test vectors, since making them raised {names.comment(repr(error))}."
             )
 
-    figures = report.report(model, options, parameters, layouts)
+    figures = report.report(model, options, parameters)
     files["report.json"] = json.dumps(figures, indent=1) + "\n"
     files["README.md"] = report.readme(figures, program.signature, note)
-    return Design(
-        directory.write(folder, files), figures, function, program, parameters, layouts, model
-    )
+    return Design(directory.write(folder, files), figures, function, program, parameters, model)

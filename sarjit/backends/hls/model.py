@@ -34,12 +34,11 @@ class Hardware:
     def resources(self, deepest_lutram: int, uram_depth: int) -> Resources:
         table = [(costs.OPERATORS[name], count) for name, count in self.operators.items()]
         parts = [Resources(cost.bram36 * count, 0, cost.dsp * count) for cost, count in table]
-        return total(
-            [*parts, *(costs.blocks_for(m, deepest_lutram, uram_depth) for m in self.memories)]
-        )
+        parts += [costs.blocks_for(memory, deepest_lutram, uram_depth) for memory in self.memories]
+        return _total(parts)
 
 
-def total(parts: Iterable[Resources]) -> Resources:
+def _total(parts: Iterable[Resources]) -> Resources:
     return Resources(*map(sum, zip(Resources(0, 0, 0), *parts, strict=True)))
 
 
@@ -58,10 +57,7 @@ class Region:
             if each.name in ("hls.leaf", "hls.process")
         ]
         self.traffic = sum((process.traffic for process in self.processes), Counter[str]())
-        # Only a sweep's processes keep to a timetable. Other FIFOs are as deep as they were made.
-        self.depths = {stream: fifo.attributes["depth"] for stream, fifo in self.fifos.items()}
-        if "hls.sweep" in op.attributes:
-            self.depths |= self._safe_depths()
+        self.depths = dict.fromkeys(self.fifos, SHALLOWEST) | self._safe_depths()
         self.cycles = self._duration()
         self.hardware = Hardware(
             sum((process.operators for process in self.processes), Counter[str]()),
@@ -232,22 +228,19 @@ class Model:
         outside = (op for op in netlist.top.walk() if op not in inside)
         memories = [*_buffers(outside, netlist), *_port_memories(netlist)]
         self.shared = Hardware(self.control.operators, memories)
+        durations = {region.op: region.cycles for region in self.regions}
+        self.cycles = math.ceil(Scheduler(netlist, clock, netlist.top, durations).process.cycles)
         self.processes = [self.control, *(p for region in self.regions for p in region.processes)]
 
     def starts(self, region: Region) -> int:
         return self.control.regions[region.op.attributes["hls.id"]]
 
-    @property
-    def cycles(self) -> int:
-        return math.ceil(self.control.cycles) + sum(self.starts(r) * r.cycles for r in self.regions)
-
-    def resources(self, hardware: Hardware | None = None) -> Resources:
-        """Of the whole design, or of a part of it."""
-        parts = [hardware] if hardware else [self.shared, *(r.hardware for r in self.regions)]
+    def resources(self, parts: list[Hardware] | None = None, uram_depth: int = 0) -> Resources:
+        """Of these parts or the whole design, with UltraRAM from this depth or the design's own."""
         limits = self.netlist.limits
-        return total(
-            part.resources(limits["deepest_lutram"], limits["uram_depth"]) for part in parts
-        )
+        depths = limits["deepest_lutram"], uram_depth or limits["uram_depth"]
+        parts = parts or [self.shared, *(region.hardware for region in self.regions)]
+        return _total(part.resources(*depths) for part in parts)
 
     def settings(self) -> dict[str, list[int]]:
         """The FIFO depths and initiation intervals for hls-emit."""

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sarjit.typing import Array
+
 Position = tuple[str, int]
 
 
@@ -85,6 +87,32 @@ def _op(fields: list[Any]) -> Op:
     return Op(name, operands, results, attributes, blocks, position)
 
 
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Rows of `length` elements, which start `pitch` elements apart, in words of `lanes`."""
+
+    lanes: int
+    rows: int
+    length: int
+    pitch: int
+
+    @property
+    def words(self) -> int:
+        return max(self.rows * self.pitch // self.lanes, 1)
+
+    def pack(self, array: Array) -> Array:
+        words = np.zeros((self.words, self.lanes), array.dtype)
+        self._used(words)[...] = array.reshape(self.rows, self.length)
+        return words
+
+    def unpack(self, data: bytes, array: Array) -> None:
+        array[...] = self._used(np.frombuffer(data, array.dtype)).reshape(array.shape)
+
+    def _used(self, words: Array) -> Array:
+        rows = words.reshape(-1)[: self.rows * self.pitch].reshape(self.rows, self.pitch)
+        return rows[:, : self.length]
+
+
 class Port(NamedTuple):
     name: str
     mode: str
@@ -106,6 +134,18 @@ class Netlist:
             value: Port(port["name"], port["mode"], self.types[value], port)
             for value, port in zip(self.top.blocks[0].arguments, ports, strict=True)
         }
+        # Of the arrays that are ports or ROMs, by name.
+        arrays = [(port.name, port.type, port.fields.get("layout")) for port in self.ports.values()]
+        arrays += [
+            (op.attributes["name"], self.types[op.results[0]], op.attributes.get("hls.layout"))
+            for op in self.ops("hls.buffer")
+        ]
+        self.layouts = {name: Layout(kind.lanes, *sizes) for name, kind, sizes in arrays if sizes}
+
+    def words(self, port: Port) -> int:
+        if port.name in self.layouts:
+            return self.layouts[port.name].words
+        return port.type.shape[0] if port.type.shape else 1
 
     def ops(self, name: str) -> list[Op]:
         return [op for op in self.top.walk() if op.name == name]

@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,14 +11,13 @@ from sarjit.backends import native
 from sarjit.backends.hls import tables
 from sarjit.backends.hls.emitter import Emitted
 from sarjit.backends.hls.options import Options
+from sarjit.backends.tools import COMPILERS, ToolError, compiler, run
 from sarjit.typing import Array
 
 # Vitis fuses no multiply with an add, so C simulation must not either.
 FLAGS = "-std=c++14 -ffp-contract=off -Wall -Wextra -Wno-unknown-pragmas -Iinclude"
 SOURCES = "design.cpp testbench.cpp"
 VITIS_PROJECT = "sarjit_vitis"
-SHOWN_CHARACTERS = 4000
-COMPILERS = "c++", "g++", "clang++"
 
 MAKEFILE = f"""\
 # `make csim` needs only a C++ compiler. HLS_INCLUDE may name the folder of AMD's own headers.
@@ -86,10 +84,6 @@ SOURCE = """\
 """
 
 
-class ToolError(RuntimeError):
-    """A compiler, a simulation or Vitis is missing or has failed."""
-
-
 def files(
     emitted: Emitted, options: Options, roms: Mapping[str, Array] | None = None
 ) -> dict[str, str | bytes]:
@@ -113,38 +107,11 @@ def files(
     }
 
 
-def run(command: list[str], folder: Path, **environment: str) -> str:
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    output = done.stdout.decode(errors="replace")
-    if done.returncode:
-        raise ToolError(
-            f"`{shlex.join(command)}` failed in {folder}:\n{output[-SHOWN_CHARACTERS:]}"
-        )
-    return output
-
-
-def compiler() -> list[str]:
-    """The command in CXX, or else the first C++ compiler on the PATH."""
-    command = shlex.split(os.environ.get("CXX", "")) or [
-        next(filter(shutil.which, COMPILERS), "c++")
-    ]
-    if not shutil.which(command[0]):
-        raise ToolError(f"simulation needs a C++ compiler, and {command[0]} is not one. Set CXX")
-    return command
-
-
 def build(folder: Path, executable: Path, *flags: str) -> Path:
     """Compile a design and its testbench as its Makefile does, with the same CXX and CXXFLAGS."""
     own = shlex.split(os.environ.get("CXXFLAGS", "-O1"))
     command = [*compiler(), *FLAGS.split(), *own, "-Iinclude/standin", *flags, *SOURCES.split()]
-    run([*command, "-o", str(executable.absolute())], folder)
+    run(*command, "-o", executable.absolute(), folder=folder)
     return executable
 
 
@@ -154,7 +121,7 @@ def synthesize(folder: Path) -> dict[str, float | None]:
     command = next((command for command in commands if shutil.which(command[0])), None)
     if not command:
         raise ToolError("synthesis needs Vitis HLS, and neither vitis-run nor vitis_hls is on PATH")
-    run([*command, "run_hls.tcl"], folder, SARJIT_STEP="synth")
+    run(*command, "run_hls.tcl", folder=folder, SARJIT_STEP="synth")
     report = ElementTree.parse(folder / VITIS_PROJECT / "solution/syn/report/csynth.xml")
 
     def figure(path: str, scale: float = 1) -> float | None:

@@ -8,9 +8,9 @@ from typing import Any
 from sarjit.backends.hardware import names
 from sarjit.backends.hls import costs
 from sarjit.backends.hls.emitter import quotation
-from sarjit.backends.hls.interface import Layout, Parameter
+from sarjit.backends.hls.interface import Parameter
 from sarjit.backends.hls.model import Model, Region
-from sarjit.backends.hls.netlist import Netlist, Op, cpp_type
+from sarjit.backends.hls.netlist import Netlist, Op, Port, cpp_type
 from sarjit.backends.hls.options import Options, Resources
 
 VERSION = 1
@@ -32,7 +32,7 @@ def _assumptions(netlist: Netlist) -> list[str]:
         "A store of one element is a burst of one beat, with byte strobes.",
         "AXI-Stream ports never stall.",
         "A loop in open_loops has a length that only a run can tell, and counts as one turn. A "
-        "branch counts as if it is taken, and a size that varies as its largest.",
+        "branch that data decides counts as its longer side, and a varying size as its largest.",
         "Operators cost what `operators` says, and are shared only outside pipelines or across "
         "their interval. sarjit/backends/hls/costs.py cites the sources.",
         f"RAMs and FIFOs up to {limits['deepest_lutram']} deep use look-up tables. Those, "
@@ -69,7 +69,7 @@ def _sweep(region: Region, model: Model, clock: float) -> dict[str, Any]:
         "cycles": region.cycles,
         "dram": {key: region.traffic[key] for key in TRAFFIC},
         "dram_gigabytes_per_second": round(moved * clock / region.cycles / 1e9, 2),
-        "resources": _counts(model.resources(region.hardware)),
+        "resources": _counts(model.resources([region.hardware])),
         "caches": [buffer["name"] for buffer in kept],
         "fifos": {
             fifo.attributes["name"]: fifo.attributes["depth"] for fifo in region.fifos.values()
@@ -77,33 +77,25 @@ def _sweep(region: Region, model: Model, clock: float) -> dict[str, Any]:
     }
 
 
-def _ports(
-    netlist: Netlist, parameters: Sequence[Parameter], layouts: Mapping[str, Layout]
-) -> list[Any]:
-    by_name = {parameter.name: parameter for parameter in parameters}
-    ports = []
-    for name, mode, kind, fields in netlist.ports.values():
-        port = {"name": name, "mode": mode, "element": cpp_type(kind.dtype), "lanes": kind.lanes}
-        port |= {"bundle": fields["bundle"]} if "bundle" in fields else {}
-        words = layouts[name].words if name in layouts else kind.shape[0] if kind.shape else 1
-        port["bytes"] = words * kind.word_bits // 8
-        if "callback" in fields:
-            port |= {"direction": "out", "shape": fields["shape"], "pitch": layouts[name].pitch}
-        if parameter := by_name.get(name):
-            port |= {"python": parameter.source, "direction": parameter.direction}
-            if parameter.spec:
-                port |= {"shape": list(parameter.spec.shape), "pitch": layouts[name].pitch}
-        ports.append(port)
-    return ports
+def _port(port: Port, netlist: Netlist, parameter: Parameter | None) -> dict[str, Any]:
+    name, mode, kind, fields = port
+    entry = {"name": name, "mode": mode, "element": cpp_type(kind.dtype), "lanes": kind.lanes}
+    entry["bytes"] = netlist.words(port) * kind.word_bits // 8
+    entry |= {key: fields[key] for key in ("bundle", "direction", "shape") if key in fields}
+    if parameter:
+        entry["python"] = parameter.source
+        entry |= {"shape": list(parameter.spec.shape)} if parameter.spec else {}
+    if layout := netlist.layouts.get(name):
+        entry |= {"row": layout.length, "pitch": layout.pitch}
+    return entry
 
 
-def report(
-    model: Model, options: Options, parameters: Sequence[Parameter], layouts: Mapping[str, Layout]
-) -> dict[str, Any]:
+def report(model: Model, options: Options, parameters: Sequence[Parameter]) -> dict[str, Any]:
     netlist, traffic = model.netlist, Counter(model.control.traffic)
     for region in model.regions:
         traffic.update({key: model.starts(region) * n for key, n in region.traffic.items()})
     used = sorted({name for process in model.processes for name in +process.operators})
+    by_name = {parameter.name: parameter for parameter in parameters}
     return {
         "version": VERSION,
         "modelled": True,
@@ -118,12 +110,12 @@ def report(
         "sweeps": [_sweep(region, model, options.clock) for region in model.regions],
         "between_sweeps": {
             "cycles": math.ceil(model.control.cycles),
-            "resources": _counts(model.resources(model.shared)),
+            "resources": _counts(model.resources([model.shared])),
         },
         "open_loops": [
             line for p in model.processes for op in p.open_loops for line in _source(netlist, op)
         ],
-        "ports": _ports(netlist, parameters, layouts),
+        "ports": [_port(port, netlist, by_name.get(port.name)) for port in netlist.ports.values()],
         "fixed": {
             p.source: repr(p.value)
             for p in parameters
@@ -158,7 +150,7 @@ def readme(figures: Mapping[str, Any], signature: str, vectors: str) -> str:
         ["whole design (modelled)", "", "", "", figures["cycles"], *figures["resources"].values()],
         ["budget", "", "", "", "", *figures["budget"].values()],
     )
-    columns = "name", "python", "mode", "element", "lanes", "shape", "pitch", "bytes"
+    columns = "name", "python", "mode", "element", "lanes", "shape", "row", "pitch", "bytes"
     ports = _table(columns, *([port.get(key, "") for key in columns] for port in figures["ports"]))
     fixed = ", ".join(f"{name} = {value}" for name, value in figures["fixed"].items())
     return f"""\
@@ -184,8 +176,8 @@ gives each sweep its GB/s, reads and writes together. One DDR4-2400 channel peak
 
 {ports}
 
-An array is row-major, in words of `lanes` elements. Its rows start `pitch` elements apart, where a
-row is its last axis that is longer than 1. Ports must not overlap. A workspace needs no contents.
+An array is row-major, in words of `lanes` elements. It is cut into rows of `row` elements, which
+start `pitch` elements apart. Ports must not overlap. A workspace needs no contents.
 After a run, `status[0]` is 0, or the number of the check at which Python would have raised.
 A message is a result of varying size, or the values that an exception quotes: 1 if it was sent,
 then each number, or for each array 0 and its sizes. That array is in the corner of its own port.

@@ -7,6 +7,7 @@ allow. Other code runs in order, with one operator of each kind.
 import dataclasses
 import math
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sarjit.backends.hls import costs
@@ -72,14 +73,14 @@ def _has_loops(op: Op) -> bool:
 
 
 class Scheduler:
-    def __init__(self, netlist: Netlist, clock: float, scope: Op) -> None:
-        self._netlist, self._clock = netlist, clock
+    def __init__(
+        self, netlist: Netlist, clock: float, scope: Op, durations: Mapping[Op, int] = {}
+    ) -> None:
+        """A dataflow region in `scope` takes no time, unless it is in `durations`."""
+        self._netlist, self._clock, self._durations = netlist, clock, durations
         self._shared: set[str] = set()
         self.process = Process(scope.attributes.get("name", netlist.name))
-        if "hls.pipeline" in scope.attributes:
-            self.process.cycles = self._pipeline(scope, 1, 0, ())
-        else:
-            self.process.cycles = self._sequence(scope.blocks[0].ops, 0, ())
+        self.process.cycles = self._sequence(scope.blocks[0].ops, 0, ())
         self.process.operators.update(self._shared)
 
     def _sequence(self, ops: list[Op], now: float, outer: tuple[int, ...]) -> float:
@@ -104,9 +105,13 @@ class Scheduler:
         process = self.process
         if op.name == "hls.dataflow":
             process.regions[op.attributes["hls.id"]] += math.prod(outer)
-            return now
+            return now + self._durations.get(op, 0)
         if op.name not in ("scf.for", "scf.while"):
-            return max(self._sequence(block.ops, now, outer) for block in op.blocks)
+            ends = [self._sequence(block.ops, now, outer) for block in op.blocks]
+            if "hls.share" not in op.attributes:
+                return max(ends)
+            taken, reached = op.attributes["hls.share"]
+            return float(taken * ends[0] + (reached - taken) * ends[1]) / int(reached)
         trips = self._netlist.trips(op)
         if trips is None:
             process.open_loops.append(op)
@@ -177,9 +182,7 @@ class Scheduler:
             # A word arrives in a bank whatever is read from there.
             if self._netlist.storage(memory) != "banks"
         ]
-        carried = (
-            loop.blocks[0].arguments[loop.name == "scf.for" :] if loop.name[:3] == "scf" else []
-        )
+        carried = loop.blocks[0].arguments[loop.name == "scf.for" :]
         sources = body[-1].operands if carried else []
         needed, chain = {*sources, *memories}, []
         for op in reversed(body):

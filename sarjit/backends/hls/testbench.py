@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sarjit.backends.hls import messages
-from sarjit.backends.hls.interface import Call, Layout, Parameter, blank, layouts_of, run_host
-from sarjit.backends.hls.netlist import Netlist, cpp_type
+from sarjit.backends.hls.interface import Call, Parameter, blank, run_host
+from sarjit.backends.hls.netlist import Layout, Netlist, cpp_type
 from sarjit.errors import InputError
 from sarjit.examples import map_arrays
 from sarjit.lowering.program import Program
@@ -32,15 +32,15 @@ int main(int argc, char **argv) {{
 """
 
 
-def source(netlist: Netlist, layouts: Mapping[str, Layout]) -> str:
+def source(netlist: Netlist) -> str:
     before, arguments, after = [], [], []
-    for name, mode, kind, fields in netlist.ports.values():
-        direction = fields.get("direction", "")
+    for port in netlist.ports.values():
+        name, mode, kind, fields = port
+        direction, count = fields.get("direction", ""), netlist.words(port)
         arguments.append(
             f"{name}_stream" if mode == "axis" else f"*{name}" if kind.kind == "scalar" else name
         )
         item = cpp_type(kind.dtype, kind.lanes if mode == "axis" or len(kind.shape) > 1 else None)
-        count = layouts[name].words if name in layouts else kind.shape[0] if kind.shape else 1
         file = f'"{name}"' if direction.startswith("in") else "nullptr"
         before.append(f"auto *{name} = bench.load<{item}>({file}, {count});")
         if mode == "axis":
@@ -142,7 +142,7 @@ def vectors(
 ) -> dict[str, bytes]:
     """The inputs, what Python makes of them, and which elements of each output that decides."""
     rehearse = functools.partial(_Rehearsal, program, function, call, parameters, netlist)
-    host, layouts = rehearse(), layouts_of(netlist)
+    host, layouts = rehearse(), netlist.layouts
     files = inputs(parameters, layouts, host.values)
     python = map_arrays(np.array, call)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sarjit.backends import internal_error
+from sarjit.backends import internal_error, tools
 from sarjit.backends.hardware import directory
 from sarjit.backends.hardware.stream_ports import Interface
 from sarjit.backends.hls import emitter, project
@@ -58,7 +58,7 @@ class StreamHlsDesign:
         interface, top = self._interface, self._top
         arrays = interface.bind(xs, arrays)
         if top.is_batch and top.has_feedback:
-            raise project.ToolError(
+            raise tools.ToolError(
                 "C simulation runs the stages of a batch one after another, so it cannot run a "
                 "network with feedback, such as a stage that reads a burst that it requested"
             )
@@ -68,8 +68,8 @@ class StreamHlsDesign:
             for name, data in testbench.vectors(interface, arrays, not interface.is_method).items():
                 Path(scratch, name).write_bytes(data)
             try:
-                project.run([str(program), "."], Path(scratch))
-            except project.ToolError as error:
+                tools.run(program, ".", folder=Path(scratch))
+            except tools.ToolError as error:
                 if "is read while empty" not in str(error):
                     raise
                 raise ValueError(

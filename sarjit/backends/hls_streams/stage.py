@@ -1,6 +1,7 @@
 """One stage as the body of an HLS function: static state, and a firing in each call or turn."""
 
 import collections
+import contextlib
 import itertools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,7 @@ from sarjit.ast_frontend.graph import Bounds, DType
 from sarjit.ast_frontend.scalars import BOOL, INT64, full_range
 from sarjit.backends.hardware.names import identifier
 from sarjit.backends.hardware.stream_names import flattened, shown_position, variable_names
-from sarjit.backends.hls_streams.writer import Result, Writer
+from sarjit.backends.hls_streams.writer import EXACT, Result, Writer
 from sarjit.lowering.printer import type_text
 from sarjit.lowering.stream.firing import (
     Channel,
@@ -28,7 +29,7 @@ from sarjit.lowering.stream.firing import (
 # A memory up to this size is partitioned into registers, and so has any number of ports.
 MOST_PARTITIONED = 64
 
-_EXACT = {"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul}
+_ARITHMETIC = {"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul}
 
 Streams = Mapping[Channel, Sequence[Result]]  # the lanes of each channel
 
@@ -46,10 +47,13 @@ def _narrowest(dtype: DType, bounds: Iterable[Bounds | None]) -> DType:
 
 
 def _cannot_overflow(value: Value) -> bool:
-    if value.name not in _EXACT or value.dtype != INT64:
+    """C++ holds even an unsigned integer in a signed type."""
+    if value.name not in _ARITHMETIC or value.dtype == BOOL:
         return False
-    corners = itertools.product(*(each.bounds or full_range(INT64) for each in value.operands))
-    return all(abs(_EXACT[value.name](*corner)) < 1 << 63 for corner in corners)
+    ends = [each.bounds or full_range(each.dtype) for each in value.operands]
+    results = itertools.starmap(_ARITHMETIC[value.name], itertools.product(*ends))
+    limit = 1 << 8 * value.dtype.itemsize - 1
+    return all(-limit <= number < limit for number in itertools.chain(results, *ends))
 
 
 class Stage:
@@ -162,7 +166,8 @@ class Stage:
             self._assign(array, register.next, *index)
         for memory, array in self._memories.items():
             for store in memory.stores:
-                with writer.when(results[store.enable]):
+                always = store.enable.constant
+                with contextlib.nullcontext() if always else writer.when(results[store.enable]):
                     self._assign(array, store.value, results[store.index])
 
     def _assign(self, array: Result, value: Value, *index: Result) -> None:
@@ -214,5 +219,5 @@ class Stage:
             return operands[0]
         properties = f"predicate = {value.detail}" if name in ("arith.cmpi", "arith.cmpf") else ""
         if _cannot_overflow(value):
-            properties = "overflowFlags = #arith.overflow<nsw>"
+            properties = EXACT
         return writer.op(name, *operands, type=type, properties=properties, hint=hint)

@@ -9,8 +9,9 @@ import numpy as np
 
 from sarjit.ast_frontend.graph import DType
 from sarjit.backends.hardware.stream_ports import PATIENCE, Interface, Port
+from sarjit.backends.hls.netlist import cpp_type
 from sarjit.backends.hls_streams.stage import carried_dtype
-from sarjit.backends.hls_streams.top import Top, argument_name
+from sarjit.backends.hls_streams.top import Top, argument_name, word_of
 
 HEADER = Path(__file__).with_name("stream_bench.h")
 
@@ -40,14 +41,12 @@ _CYCLES = """\
 
 
 def _element(dtype: DType) -> str:
-    dtype = carried_dtype(dtype)
-    return {"f": "float", "d": "double"}.get(dtype.char, f"int{8 * dtype.itemsize}_t")
+    return cpp_type(carried_dtype(dtype))
 
 
 def _stream(port: Port) -> str:
-    element = _element(port.channel.dtype)
-    count = port.lane_bytes // carried_dtype(port.channel.dtype).itemsize
-    return f"hls::stream<{f'sar::Word<{element}, {count}>' if count > 1 else element}>"
+    dtype, count = word_of(port)
+    return f"hls::stream<{cpp_type(dtype, count if count > 1 else None)}>"
 
 
 def source(interface: Interface, top: Top, memory_words: int) -> str:

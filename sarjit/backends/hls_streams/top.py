@@ -9,10 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.graph import DType
 from sarjit.backends.hardware.names import identifier
 from sarjit.backends.hardware.stream_ports import Interface, Port, can_end, title, usual_lanes
 from sarjit.backends.hls_streams.stage import Stage, carried_dtype
-from sarjit.backends.hls_streams.writer import Result, Writer
+from sarjit.backends.hls_streams.writer import EXACT, Result, Writer
 from sarjit.lowering.printer import type_text
 from sarjit.lowering.stream.firing import Channel, Design, Firing, MemoryPort
 
@@ -31,9 +32,15 @@ def argument_name(port: Port, lane: str) -> str:
     return f"{lane}_{'in' if port.channel.kind == 'input' else 'out'}"
 
 
-def _stream_type(port: Port) -> str:
+def word_of(port: Port) -> tuple[DType, int]:
+    """The elements that each lane moves at once, and how many."""
     dtype = carried_dtype(port.channel.dtype)
-    count, element = port.lane_bytes // dtype.itemsize, type_text(dtype)
+    return dtype, port.lane_bytes // dtype.itemsize
+
+
+def _stream_type(port: Port) -> str:
+    dtype, count = word_of(port)
+    element = type_text(dtype)
     return f"!hls.stream<{f'tensor<{count}x{element}>' if count > 1 else element}>"
 
 
@@ -176,9 +183,8 @@ class _Printer:
                 )
                 for k, hint in enumerate(("first", "count"))
             )
-            with writer.count(writer.index(0), count) as k:
-                exact = "overflowFlags = #arith.overflow<nsw>"
-                address = writer.op("arith.addi", first, k, type="i64", properties=exact)
+            with writer.count(count) as k:
+                address = writer.op("arith.addi", first, k, type="i64", properties=EXACT)
                 if port.done:
                     writer.op("sar.assign", pointer, writer.read(words), address)
                 else:

@@ -11,6 +11,9 @@ import numpy as np
 from sarjit.ast_frontend.errors import Position
 from sarjit.lowering.printer import attribute_text, location_text, type_text
 
+# The property of arithmetic that cannot overflow, which C++ then writes with its own operators.
+EXACT = "overflowFlags = #arith.overflow<nsw>"
+
 
 @dataclasses.dataclass(frozen=True)
 class Result:
@@ -79,8 +82,8 @@ class Writer:
             self.op("scf.yield")
 
     @contextlib.contextmanager
-    def count(self, first: Result, end: Result) -> Iterator[Result]:
-        with self.region("scf.for", first, end, self.constant(np.int64(1))):
+    def count(self, end: Result) -> Iterator[Result]:
+        with self.region("scf.for", self.index(0), end, self.index(1)):
             counter = self.fresh("i64")
             self.lines.append(f"^bb0({counter.name}: i64):")
             yield counter
@@ -93,8 +96,8 @@ class Writer:
     def index(self, number: int) -> Result:
         return self.constant(np.int64(number))
 
-    def logic(self, operation: str, a: Result, b: Result, hint: str = "") -> Result:
-        return self.op(f"arith.{operation}i", a, b, type="i1", hint=hint)
+    def logic(self, operation: str, a: Result, b: Result) -> Result:
+        return self.op(f"arith.{operation}i", a, b, type="i1")
 
     def negate(self, a: Result) -> Result:
         return self.logic("xor", a, self.constant(np.True_))

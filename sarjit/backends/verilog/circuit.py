@@ -6,12 +6,16 @@ A wire may be used in any instance. `modules.py` makes the ports that this calls
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import TypeVar
 
 from sarjit.ast_frontend.errors import Position
-from sarjit.backends.verilog.widths import index_width
+from sarjit.backends.verilog.widths import index_width, is_deep
 
 CLOCK_TYPE = "!seq.clock"
 ALIAS = "alias"
+WORDS_IN_LINE = 4
+
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(eq=False)
@@ -145,8 +149,7 @@ class Circuit:
         if len(set(choices)) == 1:
             return choices[0]
         width = choices[0].width
-        # Filling the case statement keeps X out of it.
-        choices = [*choices, *[choices[-1]] * ((1 << index.width) - len(choices))]
+        choices = _filled(choices, index)
         places = ", ".join(f"{{{k}}}" for k in range(len(choices), 0, -1))
         array = f"!hw.array<{len(choices)}xi{width}>"
         text = (
@@ -210,9 +213,25 @@ class Circuit:
         text = "\n".join([*words, edge, *stores, "}} {loc}"])
         self.add(text, [memory, self.clock, *(wire for port in ports for wire in port)], 0)
 
-    def table(self, index: Wire, numbers: Sequence[int], width: int) -> Wire:
+    def table(self, name: str, index: Wire, numbers: Sequence[int], width: int) -> Wire:
         index = self.resize(index, index_width(len(numbers)))
-        return self.choose(index, [constant(number, width) for number in numbers])
+        if not is_deep(numbers) or len(set(numbers)) == 1:
+            return self.choose(index, [constant(number, width) for number in numbers])
+        words = [number % (1 << width) for number in _filled(numbers, index)]
+        memory = self.memory(name, len(words), width)
+        # In sv.verbatim, {{0}} is the operand.
+        stores = [f"{{{{{{{{0}}}}}}}}[{k}] = {width}'h{word:X};" for k, word in enumerate(words)]
+        rows = (
+            " ".join(stores[k : k + WORDS_IN_LINE]) for k in range(0, len(words), WORDS_IN_LINE)
+        )
+        contents = "\\n  ".join(["initial begin", *rows]) + "\\nend"
+        self.add(f'sv.verbatim "{contents}"({{0}}) : {memory.type} {{loc}}', [memory], 0)
+        return self.load(memory, index)
+
+
+def _filled(choices: Sequence[T], index: Wire) -> list[T]:
+    """With one for every value of `index`, which keeps X out of the result."""
+    return [*choices, *[choices[-1]] * ((1 << index.width) - len(choices))]
 
 
 def resolved(wire: Wire) -> Wire:

@@ -97,7 +97,7 @@ class Datapath:
             memory = value.detail
             index = take(0, index_width(len(memory.initial)))
             if not memory.stores:
-                word = circuit.table(index, memory.initial.tolist(), width)
+                word = circuit.table(attribute_name(memory), index, memory.initial.tolist(), width)
                 return circuit.connect(circuit.later(f"{attribute_name(memory)}_word", width), word)
             return circuit.resize(
                 circuit.load(self._arrays[memory], index), width, is_signed(memory)
@@ -186,13 +186,14 @@ class Datapath:
         circuit.connect(
             clearing, circuit.compare("ne", cleared, constant(len(memory.initial), address + 1))
         )
+        initial = circuit.table(
+            f"{array.name}_initial", cleared, memory.initial.tolist(), array.width
+        )
         enable, index, data = ports[0]
         ports[0] = (
             circuit.any(clearing, enable),
             circuit.select(clearing, circuit.slice(cleared, 0, address), index),
-            circuit.select(
-                clearing, circuit.table(cleared, memory.initial.tolist(), array.width), data
-            ),
+            circuit.select(clearing, initial, data),
         )
         circuit.store(array, ports)
         return clearing

@@ -1,7 +1,7 @@
 """Gives each value of a firing its stage in a pipeline.
 
 Operations are chained for as long as they fit in a clock period. State is read as late as its
-recurrence and the next firing may read it only once this one has written it. The longest
+recurrence allows, and the next firing may read it only once this one has written it. The longest
 such wait is the initiation interval (II).
 """
 
@@ -12,7 +12,7 @@ from sarjit.ast_frontend.errors import Position
 from sarjit.backends.hardware.stream_names import dotted, shown_position
 from sarjit.backends.verilog.delays import delay
 from sarjit.backends.verilog.dependences import Node, components, sources
-from sarjit.backends.verilog.widths import Widths, fixed, handshake, results
+from sarjit.backends.verilog.widths import Widths, fixed, handshake, is_deep, results
 from sarjit.lowering.stream.firing import Firing, Memory, Value, in_order
 
 
@@ -67,6 +67,9 @@ class Schedule:
     def _place(self, value: Value) -> None:
         stage, time = max((self._ready[each] for each in sources(value)), default=(0, 0.0))
         takes = delay(value, self._widths)
+        is_table = value.name == "sar.load" and not value.detail.stores
+        if is_table and is_deep(value.detail.initial) and value not in self._first:
+            stage, time = stage + 1, 0
         if value in self._first or time + takes <= self._period:
             self.start[value], self._ready[value] = stage, (stage, time + takes)
             return
@@ -86,6 +89,8 @@ class Schedule:
         entry = max(map(self._stage, outside), default=0)
         # A stage later, all that comes from outside is in registers, so the cycle is shortest.
         choices = [entry, entry + 1] if self._first.isdisjoint(group) else [0]
+        if any(isinstance(state, Memory) and is_deep(state.initial) for state in states):
+            choices = choices[-1:]
         read = min(choices, key=lambda stage: self._place_cycle(group, stage))
         ii = self._place_cycle(group, read)
         if ii > 1:

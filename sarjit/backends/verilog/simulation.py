@@ -8,7 +8,7 @@ from typing import Any
 
 from sarjit import cache
 from sarjit.backends.hardware.stream_ports import Interface
-from sarjit.backends.hls.project import compiler
+from sarjit.backends.tools import compiler
 from sarjit.backends.verilog import tools
 from sarjit.backends.verilog.top import Top
 from sarjit.lowering.stream.firing import Channel

@@ -3,21 +3,19 @@
 import importlib.util
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import platformdirs
 
 from sarjit import extras
-from sarjit.backends.native import SHOWN_CHARACTERS
+from sarjit.backends import tools
 
 # `make rtl-tools` leaves the pinned versions here.
 PINNED = platformdirs.user_cache_path("sarjit-build") / "rtl" / "bin"
 
 
 def run(program: str, *arguments: str | Path, folder: Path | None = None, stdin: str = "") -> str:
-    """What the program prints. If it fails, a RuntimeError has its complaint."""
     path = os.pathsep.join([str(PINNED), os.environ.get("PATH", os.defpath)])
     found = shutil.which(program, path=path)
     if found is None:
@@ -25,19 +23,8 @@ def run(program: str, *arguments: str | Path, folder: Path | None = None, stdin:
             f"this needs {program} on PATH: install it with `conda install -c conda-forge "
             f"{program}` or your system's packages, or with `make rtl-tools` in a checkout"
         )
-    done = subprocess.run(
-        [found, *arguments],
-        input=stdin,
-        cwd=folder,
-        env=os.environ | {"PATH": path},  # verilator is a script, for the Perl beside it
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if done.returncode:
-        report = (done.stderr or done.stdout).strip()[:SHOWN_CHARACTERS]
-        raise RuntimeError(report or f"{program} ended with status {done.returncode}")
-    return done.stdout
+    # verilator is a script, for the Perl beside it.
+    return tools.run(found, *arguments, folder=folder, stdin=stdin, PATH=path)
 
 
 def export_verilog(ir: str) -> str:

@@ -1,5 +1,7 @@
 """How many bits each value needs: those that its bounds leave open, and that something reads."""
 
+from collections.abc import Sized
+
 from sarjit.ast_frontend.graph import Bounds
 from sarjit.ast_frontend.scalars import full_range
 from sarjit.lowering.stream.firing import Firing, Memory, Value
@@ -9,6 +11,8 @@ RIGHT_SHIFTS = ("arith.shrsi", "arith.shrui")
 # The low bits of these depend on only the low bits of their operands.
 MODULAR = ("arith.addi", "arith.subi", "arith.muli", "arith.andi", "arith.ori", "arith.xori")
 EVERY_BIT = 64
+# Up to this many words, a memory or table is better made of look-up tables than of a block RAM.
+SHALLOW_WORDS = 256
 
 Widths = dict[Value | Memory, int]
 
@@ -41,6 +45,11 @@ def full_width(*holders: Value | Memory) -> int:
 
 def index_width(count: int) -> int:
     return max(1, (count - 1).bit_length())
+
+
+def is_deep(words: Sized) -> bool:
+    """Whether these are for a block RAM, which must have its address straight from a register."""
+    return len(words) > SHALLOW_WORDS
 
 
 def needs(holder: Value | Memory, width: int) -> list[tuple[Value | Memory, int]]:

@@ -1,0 +1,1 @@
+from tests.csim import quick_strict_builds  # noqa: F401
