@@ -164,6 +164,9 @@ int64_t sar_next_task(SarCall *call, int64_t thread) {
   own.busy.store(true, std::memory_order_relaxed);
   for (; own.helping < call->shareCount; ++own.helping) {
     SarCall::Share &share = call->shares[(thread + own.helping) % call->shareCount];
+    // Every thread ends by visiting every share, so one that is spent must not be written.
+    if (share.next.load(std::memory_order_relaxed) >= share.end)
+      continue;
     const int64_t task = share.next++;
     if (task < share.end && !followsFailure(call, task * call->blocksInTask))
       return task * call->blocksInTask;

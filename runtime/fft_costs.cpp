@@ -1,5 +1,7 @@
 #include "fft_costs.h"
 
+#include "support.h"
+
 #include <cmath>
 #include <initializer_list>
 
@@ -59,8 +61,6 @@ int64_t smallestFactor(int64_t n) {
       return factor;
   return n;
 }
-
-int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 } // namespace
 

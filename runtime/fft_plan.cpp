@@ -19,8 +19,6 @@ constexpr int64_t MaxTwiddleBytes = 128 << 10;
 // buffer.
 constexpr int64_t CachedLineBytes = 512 << 10, CachedStripBytes = 64, UncachedStripBytes = 256;
 
-int64_t roundUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
-
 // exp(-2 pi i k / n), as the product of two short tables in extended precision.
 class Roots {
 public:
@@ -236,7 +234,7 @@ private:
     const int64_t lineBytes = 2 * column.n * row.n * sizeof(Real);
     const int64_t stripBytes = lineBytes > CachedLineBytes ? UncachedStripBytes : CachedStripBytes;
     plan->column = &column, plan->row = &row;
-    plan->groups = roundUp(row.n, lanes) / lanes, plan->bands = roundUp(column.n, lanes) / lanes;
+    plan->groups = ceilDiv(row.n, lanes), plan->bands = ceilDiv(column.n, lanes);
     // Odd pitches spread the groups and bands over the cache's sets.
     plan->groupPitch = column.n | 1, plan->bandPitch = (row.n + 1) | 1;
     plan->batch = std::min<int64_t>(stripBytes / (lanes * sizeof(Real)), plan->groups);

@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <csignal>
+#include <new>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <utility>
 
 namespace sar {
 
-// Pages that only one thread has touched, so they are on its memory node.
-struct Scratch {
-  Pages pages;
-  pthread_t thread;
+// Pages that only one thread has touched, so they are on its memory node. That thread finds and
+// claims them without the lock.
+struct alignas(Alignment) Scratch {
+  std::atomic<const void *> holder; // the memory of a call, the lock's holder, or null when idle
+  Pages pages;                      // the holder's to use and to change
+  Scratch *nextOfThread, *nextOfCall;
+  // Guarded by the lock.
   Scratch *next;
+  bool isOrphan; // its thread has ended
 };
 
 namespace {
@@ -34,18 +39,16 @@ constexpr int MaxKeptRuns = 64;
 // the lock does not matter.
 constexpr int64_t MaxSpareBytes = 8 << 20;
 
-// Threads come and go, and the scratch of those that have gone must age out.
-const int64_t MaxIdleScratches = 2 * sysconf(_SC_NPROCESSORS_CONF) + 8;
-
 // All guarded by the lock.
 Pages kept[MaxKeptRuns]; // none adjacent to another
 int keptRuns;
-Scratch *idle; // the most recently used first
-int64_t keptBytes, idleBytes, idleCount;
+int64_t keptBytes;
 int64_t maxKeptBytes = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE);
-bool hasReaper, wasUsed;
+Scratch *allScratches;
+bool hasReaper, hasOrphans, wasUsed;
 
-int64_t roundUp(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit * unit; }
+std::atomic<int64_t> idleBytes; // of scratch
+pthread_key_t scratchesOfThread;
 
 void unmap(Pages pages) {
   if (pages.bytes)
@@ -88,7 +91,6 @@ Pages *bestFit(int64_t bytes) {
 void keep(Pages pages) {
   if (!pages.bytes)
     return;
-
   for (int i = keptRuns - 1; i >= 0; --i)
     if (kept[i].end() == pages.start || pages.end() == kept[i].start) {
       Pages neighbour = takeFrom(&kept[i], kept[i].bytes);
@@ -102,30 +104,47 @@ void keep(Pages pages) {
   keptBytes += pages.bytes;
 }
 
-Scratch *takeIdle(Scratch **link) {
-  Scratch *scratch = *link;
-  *link = scratch->next;
-  --idleCount, idleBytes -= scratch->pages.bytes;
-  return scratch;
+bool claim(Scratch *scratch, const void *holder) {
+  const void *none = nullptr;
+  if (!scratch->holder.compare_exchange_strong(none, holder))
+    return false;
+  idleBytes -= scratch->pages.bytes;
+  return true;
 }
 
-void dropOldestScratch() {
-  Scratch **link = &idle;
-  while ((*link)->next)
-    link = &(*link)->next;
-  Scratch *oldest = takeIdle(link);
-  unmap(oldest->pages);
-  free(oldest);
+// Unmaps the scratch that no thread can come back to, and then any that is idle, down to `bytes`.
+void dropScratch(int64_t bytes) {
+  hasOrphans = false;
+  for (Scratch **link = &allScratches; Scratch *scratch = *link;) {
+    if ((scratch->isOrphan || idleBytes > bytes) && claim(scratch, &allScratches)) {
+      unmap(std::exchange(scratch->pages, {}));
+      if (scratch->isOrphan) {
+        *link = scratch->next;
+        free(scratch);
+        continue;
+      }
+      scratch->holder = nullptr;
+    }
+    hasOrphans |= scratch->isOrphan;
+    link = &scratch->next;
+  }
 }
 
 // Unmaps kept blocks, the smallest first, and then idle scratch.
 void shrinkTo(int64_t bytes) {
-  for (int64_t excess; (excess = keptBytes + idleBytes - bytes) > 0;) {
-    if (Pages *run = bestFit(0))
-      unmap(takeFrom(run, std::min(run->bytes, roundUp(excess, GranuleBytes))));
-    else
-      dropOldestScratch();
+  for (int64_t excess; keptRuns && (excess = keptBytes + idleBytes - bytes) > 0;) {
+    Pages *run = bestFit(0);
+    unmap(takeFrom(run, std::min(run->bytes, roundUp(excess, GranuleBytes))));
   }
+  if (hasOrphans || idleBytes > bytes)
+    dropScratch(bytes);
+}
+
+void endThread(void *scratches) {
+  Lock lock;
+  for (auto *scratch = static_cast<Scratch *>(scratches); scratch; scratch = scratch->nextOfThread)
+    scratch->isOrphan = true;
+  dropScratch(INT64_MAX);
 }
 
 void *reap(void *) {
@@ -147,7 +166,8 @@ void startReaper() {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-__attribute__((constructor)) void forgetReaperInChildren() {
+__attribute__((constructor)) void initialise() {
+  pthread_key_create(&scratchesOfThread, endThread);
   pthread_atfork(nullptr, nullptr, [] { hasReaper = false; });
 }
 
@@ -161,7 +181,6 @@ Pages mapOrReclaim(int64_t bytes) {
 Pages takePages(int64_t bytes) {
   {
     Lock lock;
-
     wasUsed = true;
     if (Pages *run = bestFit(bytes))
       return takeFrom(run, bytes);
@@ -175,14 +194,13 @@ Pages takePages(int64_t bytes) {
   return {pages.start, bytes};
 }
 
-bool isOwn(const Scratch *scratch) { return pthread_equal(scratch->thread, pthread_self()); }
-
-// The scratch that this thread last used, or a new one without pages. Null on failure.
-Scratch *takeScratch() {
-  for (Scratch **link = &idle; *link; link = &(*link)->next)
-    if (isOwn(*link))
-      return takeIdle(link);
-  return static_cast<Scratch *>(calloc(1, sizeof(Scratch)));
+// One more for this thread, without pages. Null on failure.
+Scratch *newScratch(Scratch *others, const void *holder) {
+  void *memory = aligned_alloc(alignof(Scratch), sizeof(Scratch));
+  if (!memory || pthread_setspecific(scratchesOfThread, memory))
+    return free(memory), nullptr;
+  Lock lock;
+  return allScratches = new (memory) Scratch{holder, {}, others, nullptr, allScratches, false};
 }
 
 } // namespace
@@ -241,18 +259,24 @@ void CallMemory::deallocate(void *memory) {
     }
 }
 
+// A thread has one for each call that it is in at once.
+Scratch *CallMemory::ownScratch() {
+  auto *first = static_cast<Scratch *>(pthread_getspecific(scratchesOfThread));
+  for (Scratch *own = first; own; own = own->nextOfThread)
+    if (own->holder == this)
+      return own;
+  Scratch *own = first;
+  while (own && !claim(own, this))
+    own = own->nextOfThread;
+  if (own || (own = newScratch(first, this)))
+    own->nextOfCall = scratches.exchange(own);
+  return own;
+}
+
 void *CallMemory::scratch(int64_t bytes) {
-  if (bytes < 0 || bytes > MaxRequestBytes)
+  Scratch *own = bytes < 0 || bytes > MaxRequestBytes ? nullptr : ownScratch();
+  if (!own)
     return nullptr;
-  Scratch *own = scratches;
-  while (own && !isOwn(own))
-    own = own->next;
-  if (!own) {
-    Lock lock;
-    if (!(own = takeScratch()))
-      return nullptr;
-    own->thread = pthread_self(), own->next = scratches, scratches = own;
-  }
   if (!own->pages.start || own->pages.bytes < bytes) {
     unmap(own->pages);
     own->pages = mapOrReclaim(std::max<int64_t>(bytes, 1));
@@ -266,14 +290,9 @@ CallMemory::~CallMemory() {
   if (!usedPages && !scratches)
     return;
   giveBackSpares();
+  for (Scratch *next = scratches; Scratch *scratch = next; scratch->holder = nullptr)
+    next = scratch->nextOfCall, idleBytes += scratch->pages.bytes;
   Lock lock;
-  while (Scratch *scratch = scratches) {
-    scratches = scratch->next;
-    scratch->next = idle, idle = scratch;
-    ++idleCount, idleBytes += scratch->pages.bytes;
-  }
-  while (idleCount > MaxIdleScratches)
-    dropOldestScratch();
   shrinkTo(maxKeptBytes);
   wasUsed = true;
   if (!hasReaper && keptBytes + idleBytes > SparedBytes)

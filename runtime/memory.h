@@ -15,6 +15,8 @@ struct Pages {
   char *end() const { return start + bytes; }
 };
 
+struct Scratch;
+
 // Both methods that allocate give null when they cannot.
 class CallMemory {
 public:
@@ -32,12 +34,13 @@ private:
   static void giveBack(const Block &block);
   Pages takeSpare(int64_t bytes);
   void giveBackSpares();
+  Scratch *ownScratch();
 
   List<Block> blocks;
   List<Pages> spares; // freed, but not yet given back
   int64_t spareBytes = 0;
   bool usedPages = false;
-  std::atomic<struct Scratch *> scratches = nullptr; // only grows, under the lock
+  std::atomic<Scratch *> scratches = nullptr;
 };
 
 void limitKeptMemory(int64_t bytes);

@@ -63,4 +63,4 @@ struct {
 
 } // namespace
 
-SAR_API void *sar_result_handler() { return &handler; }
+void *sar_result_handler() { return &handler; }

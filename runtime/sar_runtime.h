@@ -36,6 +36,8 @@ SAR_API void sar_free(SarCall *call, void *memory);
 SAR_API void sar_keep_at_most(int64_t bytes);
 // Drops that memory, and up to 256 MiB of plans. Safe while calls run.
 SAR_API void sar_release();
+// A PyDataMem_Handler, through which NumPy takes large results from that memory.
+SAR_API void *sar_result_handler();
 
 // ---- One sweep. Generated code opens the OpenMP region; its threads then take blocks. ----
 

@@ -10,6 +10,9 @@ namespace sar {
 
 constexpr int64_t Alignment = 64;
 
+inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline int64_t roundUp(int64_t value, int64_t unit) { return ceilDiv(value, unit) * unit; }
+
 inline char *alignedUp(void *memory, uintptr_t unit) {
   return static_cast<char *>(memory) + (-reinterpret_cast<uintptr_t>(memory) & (unit - 1));
 }

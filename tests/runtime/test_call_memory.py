@@ -1,5 +1,7 @@
 import ctypes
 import resource
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -94,6 +96,19 @@ def test_scratch_belongs_to_one_thread_of_one_call():
         invoke("release")
         assert ctypes.string_at(own, 100) == b"\5" * 100
         touched(outer.scratch(8 * MIB), 8 * MIB)
+
+
+def test_scratch_outlives_its_thread_only_as_long_as_its_call():
+    invoke("release")
+    with Call() as call:
+        with ThreadPoolExecutor(1) as pool:
+            scratch = touched(pool.submit(call.scratch, 8 * MIB).result(), 8 * MIB, 3)
+            task = Path(f"/proc/self/task/{pool.submit(threading.get_native_id).result()}")
+        while task.exists():  # Python joins a thread before the system has ended it.
+            time.sleep(0.001)
+        assert ctypes.string_at(scratch, 1) == b"\3"
+        before = resident_bytes()
+    assert before - resident_bytes() > 7 * MIB
 
 
 def test_kept_memory_has_a_limit():
