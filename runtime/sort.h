@@ -64,7 +64,9 @@ public:
         if (!suitsNetwork(runs[i]))
           runs[count + i] = splitOff(runs[i]);
       });
-      for (int64_t i = 0, end = 2 * std::exchange(count, 0); i < end; ++i)
+      const int64_t halves = 2 * count;
+      count = 0;
+      for (int64_t i = 0; i < halves; ++i)
         if (needsWork(runs[i]))
           runs[count++] = runs[i];
     }
@@ -135,68 +137,83 @@ template <class Key> void sortLine(SarCall *call, Key *keys, int64_t n, Window w
     Sorter(call, keys, window.within(n)).sort(n);
 }
 
-// Puts rising indices in the order of their keys, given by keyAt(place). Each is sorted below as
-// many leading bits of its key as fit beside it, and those that tie are then sorted by the rest.
-template <class KeyAt>
-void orderByKey(SarCall *call, int64_t *indices, int64_t n, Window window, const int64_t *keys,
-                int indexBits, KeyAt keyAt);
+// An argsort. Each index is sorted below as many leading bits of its key as fit beside it, and
+// those that tie are then sorted by the rest.
+class Orderer {
+public:
+  Orderer(SarCall *call, const int64_t *keys, int64_t n)
+      : call(call), keys(keys), indexBits(bitWidth(n)), indexMask((int64_t(1) << indexBits) - 1) {}
 
-void orderTies(SarCall *call, int64_t *indices, int64_t n, const int64_t *keys, int indexBits) {
-  orderByKey(call, indices, n, {0, n}, keys, indexBits,
-             [=](int64_t place) { return keys[indices[place]]; });
-}
-
-template <class KeyAt>
-void orderByKey(SarCall *call, int64_t *indices, int64_t n, Window window, const int64_t *keys,
-                int indexBits, KeyAt keyAt) {
-  int64_t least = INT64_MAX, most = INT64_MIN;
-  for (int64_t i = 0; i < n; ++i)
-    least = lesser(least, keyAt(i)), most = greater(most, keyAt(i));
-  if (least >= most)
-    return;
-  const int dropped = greater(0, bitWidth(uint64_t(most) - least) + indexBits - 63);
-  for (int64_t i = 0; i < n; ++i)
-    indices[i] |= (uint64_t(keyAt(i)) - least) >> dropped << indexBits;
-  sortLine(call, indices, n, window);
-
-  const int64_t indexMask = (int64_t(1) << indexBits) - 1;
-  auto ties = [=](int64_t a, int64_t b) { return (a ^ b) <= indexMask; };
-  if (dropped && (window.first > 0 || window.last < n - 1)) {
-    // Keys that tie with an end of the window may lie anywhere beyond it.
-    int64_t strays = 0;
-    for (int64_t i = 0; i < window.first; ++i)
-      strays += ties(indices[i], indices[window.first]);
-    for (int64_t i = window.last + 1; i < n; ++i)
-      strays += ties(indices[i], indices[window.last]);
-    if (strays)
+  // keyAt(i) is the key of indices[i].
+  template <class KeyAt> void order(int64_t *indices, int64_t n, Window window, KeyAt keyAt) const {
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    for (int64_t i = 0; i < n; ++i)
+      least = lesser(least, keyAt(i)), most = greater(most, keyAt(i));
+    if (least >= most)
+      return;
+    const int dropped = greater(0, bitWidth(uint64_t(most) - least) + indexBits - 63);
+    for (int64_t i = 0; i < n; ++i)
+      indices[i] |= (uint64_t(keyAt(i)) - least) >> dropped << indexBits;
+    sortLine(call, indices, n, window);
+    if (!dropped)
+      return unpack(indices, n);
+    if (tiesBeyond(indices, n, window))
       sortLine(call, indices, n, {0, n});
+    settleTies(indices, n);
   }
-  // Ties are rare, so stretches without any are passed over in vectors.
-  constexpr int64_t Stretch = 64;
-  for (int64_t next = 0; next < n;) {
-    const int64_t stop = smaller(next + Stretch, n);
-    int64_t tied = 0;
-    for (int64_t i = next, end = dropped ? smaller(stop, n - 1) : 0; i < end; ++i)
-      tied += ties(indices[i], indices[i + 1]);
-    if (!tied)
-      for (; next < stop; ++next)
-        indices[next] &= indexMask;
-    while (next < stop) {
-      const int64_t first = next, packed = indices[first];
-      while (next < n && ties(indices[next], packed))
-        indices[next++] &= indexMask;
-      if (next - first > 1)
-        orderTies(call, indices + first, next - first, keys, indexBits);
+
+private:
+  // Ties are rare, so stretches of this many are first tested in vectors.
+  static constexpr int64_t Stretch = 64;
+
+  bool tie(int64_t a, int64_t b) const { return (a ^ b) <= indexMask; }
+
+  void unpack(int64_t *__restrict pairs, int64_t n) const {
+    for (int64_t i = 0; i < n; ++i)
+      pairs[i] &= indexMask;
+  }
+
+  bool tiesBeyond(const int64_t *pairs, int64_t n, Window window) const {
+    int64_t count = 0;
+    for (int64_t i = 0; i < window.first; ++i)
+      count += tie(pairs[i], pairs[window.first]);
+    for (int64_t i = window.last + 1; i < n; ++i)
+      count += tie(pairs[i], pairs[window.last]);
+    return count;
+  }
+
+  void settleTies(int64_t *pairs, int64_t n) const {
+    for (int64_t next = 0; next < n;) {
+      const int64_t stop = smaller(next + Stretch, n);
+      int64_t ties = 0;
+      for (int64_t i = next; i < smaller(stop, n - 1); ++i)
+        ties += tie(pairs[i], pairs[i + 1]);
+      if (!ties)
+        unpack(pairs + next, stop - next), next = stop;
+      for (int64_t count; next < stop; next += count) {
+        int64_t *tied = pairs + next;
+        for (count = 1; next + count < n && tie(tied[0], tied[count]);)
+          ++count;
+        unpack(tied, count);
+        if (count > 1)
+          order(tied, count, {0, count}, [tied, keys = keys](int64_t i) { return keys[tied[i]]; });
+      }
     }
   }
-}
+
+  SarCall *call;
+  const int64_t *keys;
+  int indexBits;
+  int64_t indexMask;
+};
 
 void orderLine(SarCall *call, int64_t *__restrict line, int64_t n, Window window,
                int64_t *__restrict keys) {
   for (int64_t i = 0; i < n; ++i)
     keys[i] = line[i], line[i] = i;
-  orderByKey(call, line, n, window.within(n), keys, bitWidth(n),
-             [=](int64_t place) { return keys[place]; });
+  Orderer(call, keys, n).order(line, n, window.within(n), [=](int64_t place) {
+    return keys[place];
+  });
 }
 
 // Gives body(line, rest of the work) each of `count` lines that lie side by side, as a line alone.

@@ -4,7 +4,6 @@
 #include "simd.h"
 
 #include <immintrin.h>
-#include <type_traits>
 
 namespace sar {
 namespace {
@@ -27,6 +26,8 @@ template <int W, int Parts> constexpr Splittings<W, Parts> splittings;
 template <class Key> SAR_INLINE unsigned lanesBelow(Vector<Key> keys, Key bound) {
   constexpr bool IsWide = sizeof(Key) == 8;
 #if SAR_VECTOR_BYTES == 64
+  if (sizeof(Key) == 2)
+    return _mm512_movepi16_mask(keys < bound);
   return IsWide ? _mm512_movepi64_mask(keys < bound) : _mm512_movepi32_mask(keys < bound);
 #elif SAR_VECTOR_BYTES == 32
   return IsWide ? _mm256_movemask_pd(keys < bound) : _mm256_movemask_ps(keys < bound);
@@ -34,6 +35,18 @@ template <class Key> SAR_INLINE unsigned lanesBelow(Vector<Key> keys, Key bound)
   return IsWide ? _mm_movemask_pd(keys < bound) : _mm_movemask_ps(keys < bound);
 #endif
 }
+
+#if SAR_VECTOR_BYTES == 64
+// Puts the chosen keys in the first lanes of `into`.
+template <class Key>
+SAR_INLINE Vector<Key> compressed(Vector<Key> into, unsigned chosen, Vector<Key> keys) {
+  if constexpr (sizeof(Key) == 4)
+    return _mm512_mask_compress_epi32(into, chosen, keys);
+  // This is of VBMI2, which the level does not promise, so it has no intrinsic here.
+  asm("vpcompressw %2, %0%{%1%}" : "+v"(into) : "Yk"(chosen), "v"(keys));
+  return into;
+}
+#endif
 
 // The chosen lanes, in order, and then the rest in any order.
 template <class Key> SAR_INLINE Vector<Key> split(Vector<Key> keys, unsigned chosen) {
@@ -43,9 +56,9 @@ template <class Key> SAR_INLINE Vector<Key> split(Vector<Key> keys, unsigned cho
     return _mm512_permutexvar_epi64(
         _mm512_cvtepu8_epi64(_mm_loadu_si64(splittings<W, 1>.picks[chosen])), keys);
   } else {
-    const Vector<Key> rest = _mm512_maskz_compress_epi32(~chosen, keys);
-    return _mm512_mask_compress_epi32(shuffled<[](int lane) { return W - 1 - lane; }>(rest, rest),
-                                      chosen, keys);
+    const Vector<Key> rest = compressed<Key>({}, ~chosen, keys);
+    return compressed<Key>(shuffled<[](int lane) { return W - 1 - lane; }>(rest, rest), chosen,
+                           keys);
   }
 #elif SAR_VECTOR_BYTES == 32
   return _mm256_permutevar8x32_epi32(
@@ -56,21 +69,17 @@ template <class Key> SAR_INLINE Vector<Key> split(Vector<Key> keys, unsigned cho
 #endif
 }
 
-// No level can split narrower lanes than these.
-template <class Key> using Widened = std::conditional_t<sizeof(Key) < 4, int32_t, Key>;
-
 // Vectors that are read from one end together. More spread the cost of choosing the end, but more
 // must be set aside first.
 constexpr int BatchVectors = 8;
 // Hardware prefetches poorly for reads that keep changing ends.
 constexpr int64_t BytesAhead = 2048;
-template <class Key> constexpr int64_t ShortestPartition = 3 * BatchVectors * Lanes<Widened<Key>>;
+template <class Key> constexpr int64_t ShortestPartition = 3 * BatchVectors * Lanes<Key>;
 
 // Moves the keys below `bound` to the front, and counts them. Each vector is split and stored whole
 // at both ends of what is left, so there must be room at both. Setting a batch aside from each end
 // makes room, and reading from the end that has less keeps it.
-template <class Key> int64_t partition(Key *keys, int64_t n, Key bound) {
-  using Wide = Widened<Key>;
+template <class Wide, class Key> int64_t partitionInLanesOf(Key *keys, int64_t n, Key bound) {
   constexpr int64_t W = Lanes<Wide>, Batch = BatchVectors * W;
   typedef Key Stored __attribute__((vector_size(W * sizeof(Key)), aligned(1), may_alias));
   auto load = [](const Key *from) SAR_ALWAYS_INLINE {
@@ -78,7 +87,8 @@ template <class Key> int64_t partition(Key *keys, int64_t n, Key bound) {
   };
   Key *low = keys, *high = keys + n;
   auto place = [&](Vector<Wide> v, int64_t count) SAR_ALWAYS_INLINE {
-    const unsigned unused = (1 << W) - (1 << count), below = lanesBelow<Wide>(v, bound) & ~unused;
+    const unsigned unused = (1ull << W) - (1ull << count),
+                   below = lanesBelow<Wide>(v, bound) & ~unused;
     *reinterpret_cast<Stored *>(low) = *reinterpret_cast<Stored *>(high - W) =
         __builtin_convertvector(split<Wide>(v, below | unused), Stored);
     low += __builtin_popcountll(below), high += __builtin_popcountll(below) - count;
@@ -109,6 +119,16 @@ template <class Key> int64_t partition(Key *keys, int64_t n, Key bound) {
   for (int64_t i = 0; i < asideCount / W; ++i)
     place(load(aside + i * W), W);
   return low - keys;
+}
+
+template <class Key> int64_t partition(Key *keys, int64_t n, Key bound) {
+  if constexpr (sizeof(Key) > 2)
+    return partitionInLanesOf<Key>(keys, n, bound);
+  else if constexpr (VectorBytes < 64)
+    return partitionInLanesOf<int32_t>(keys, n, bound);
+  else
+    return __builtin_cpu_supports("avx512vbmi2") ? partitionInLanesOf<Key>(keys, n, bound)
+                                                 : partitionInLanesOf<int32_t>(keys, n, bound);
 }
 
 } // namespace
