@@ -42,6 +42,25 @@ def test_one_line(level, dtype):
     check([(n,) for n in (1, 2, 60, 257, 4096, 7001, 2**18, 3, 100_003, 3072)], 0, dtype)
 
 
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize(("shape", "axis"), [((LINES, 512), 1), ((1030, LINES), 0), ((70_000,), 0)])
+def test_long_real_lines(shape, axis, dtype):
+    def real_transforms(x, z):
+        n = x.shape[axis]
+        return (
+            *(np.fft.rfft(x, axis=axis), np.fft.ihfft(x, n + 6, axis, "ortho")),
+            *(np.fft.irfft(z, axis=axis), np.fft.hfft(z, n + 2, axis)),
+        )
+
+    z = noise(shape, dtype)
+    results = sarjit.jit(real_transforms)(z.real, z)
+    exact = real_transforms(z.real.astype(float), z.astype(complex))
+    for actual, expected, like in zip(results, exact, real_transforms(z.real, z), strict=True):
+        assert (actual.shape, actual.dtype) == (like.shape, like.dtype)
+        assert abs(actual - expected).max() <= TOLERANCES[dtype] * abs(expected).max()
+    assert not results[0].take([0, -1], axis).imag.any()
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_a_cube(level, axis):
     check([(6, 35, 17), (33, 4, 50)], axis, np.complex64)

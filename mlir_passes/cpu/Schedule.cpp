@@ -11,6 +11,10 @@ constexpr double ContiguousCost = 2, TileCost = 8, NearGatherCost = 16, FarGathe
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
 constexpr int64_t ShortLine = 256;
+// A large prime factor costs it more than it does one across lines, while those fit in L2.
+constexpr int64_t ShortRoughLine = 2048;
+// One vector of lines this long is a block for a single thread, and far beyond its caches.
+constexpr double LongLine = 1 << 15, LoneBlockCost = 2 * FftCost;
 // The runtime sorts lines up to this long in the lanes. One alone waits as if it were longer by
 // this.
 constexpr int64_t SortedInLanes = 32, ShortSortVectors = 2;
@@ -72,6 +76,14 @@ double vectorsFor(Extent extent, int64_t width) {
   return llvm::divideCeil(extent.estimate(), width);
 }
 
+bool isSlowAlong(int64_t length) {
+  int64_t rough = length;
+  for (int64_t prime : {2, 3, 5, 7})
+    while (rough > 1 && rough % prime == 0)
+      rough /= prime;
+  return length < (rough > 1 ? ShortRoughLine : ShortLine);
+}
+
 // For one line.
 double costAlong(SweepOp sweep, int64_t width) {
   double total = 0;
@@ -82,7 +94,7 @@ double costAlong(SweepOp sweep, int64_t width) {
     double cost = arithmeticCost(&op), vectors = domain.empty() ? 1 : vectorsFor(domain[0], width);
     for (const Access &access : accessesOf(&op))
       cost += domain.empty() ? ContiguousCost : accessCost(access, indicesOf(&op)[0], false);
-    if (isa<FftOp>(op) && domain[0].estimate() < ShortLine)
+    if (isa<FftOp>(op) && isSlowAlong(domain[0].estimate()))
       vectors = std::max<double>(2 * vectors, width);
     if (isa<SortOp>(op) && domain[0].estimate() <= SortedInLanes)
       vectors += ShortSortVectors;
@@ -104,6 +116,9 @@ double costAcross(SweepOp sweep, BlockArgument lineIndex, int64_t width) {
     double cost = arithmeticCost(&op);
     for (const Access &access : accessesOf(&op))
       cost += accessCost(access, lineIndex, true);
+    if (isa<FftOp>(op) && estimateCount(domainOf(&op)) >= LongLine &&
+        estimateCount(domainOf(sweep)) <= width)
+      cost += LoneBlockCost;
     total += cost * estimateCount(domainOf(&op));
   }
   Extent lines = domainOf(sweep)[lineIndex.getArgNumber()];

@@ -24,8 +24,10 @@ from sarjit.lowering.api import (
     cast,
     check,
     declare,
+    emit,
     generate,
     inexact,
+    is_static,
     least,
     make_complex,
     real_dtype,
@@ -40,12 +42,19 @@ from sarjit.lowering.stores import delivered
 
 FORWARD, INVERSE = -1, 1
 
+# From this length, an even real transform runs as a complex one of half the length. A shorter line
+# would lose more by pairing its samples.
+SHORTEST_HALVED = 512
+
 Lengths = list[tuple[int, Int]]  # each axis that is transformed, and the length of its transform
 
 
+def _complex_type(x: Array) -> np.dtype[Any]:
+    return np.result_type(inexact(x.dtype), np.complex64)
+
+
 def _complex(x: Array) -> Array:
-    dtype = np.result_type(inexact(x.dtype), np.complex64)
-    return x if x.dtype == dtype else x.copy(dtype)
+    return x if x.dtype.kind == "c" else x.copy(_complex_type(x))
 
 
 def _leading(x: Array, axis: int, count: Int) -> Array:
@@ -86,27 +95,87 @@ def _complex_transform(x: Array, lengths: Lengths, norm: Any, inverse: bool) -> 
     return _normalised(spectrum, lengths, norm, inverse)
 
 
+def _is_halved(n: Int) -> bool:
+    return is_static([n]) and n >= SHORTEST_HALVED and n % 2 == 0
+
+
+def _turns(half: Int, sign: int, dtype: np.dtype[Any]) -> Array:
+    """What a delay of one sample does to each bin up to `half`."""
+    step = sign * math.pi / half
+    return generate([half + 1], dtype, lambda k: emit("sar.phasor", k[0] * step, dtype=dtype))
+
+
+def _butterfly(a: Number, mirror: Number, turn: Number) -> Number:
+    """(a + b) + i turn (a - b), where b is the conjugate of `mirror`.
+
+    Between the spectrum of real samples and that of their pairs, it goes either way.
+    """
+    turned = make_complex(a.real - mirror.real, a.imag + mirror.imag) * turn
+    return make_complex(a.real + mirror.real - turned.imag, a.imag - mirror.imag + turned.real)
+
+
+def _half_spectrum(x: Array, axis: int, n: Int, sign: int) -> Array:
+    if not _is_halved(n):
+        return _leading(_transformed(x, [(axis, n)], sign), axis, n // 2 + 1)
+    x, half, dtype = _resized(x, axis, n), n // 2, _complex_type(x)
+
+    def pair(index: Index) -> Number:
+        samples = (x.load(replaced(index, axis, 2 * index[axis] + odd)) for odd in (0, 1))
+        return make_complex(*(cast(sample, real_dtype(dtype)) for sample in samples))
+
+    pairs = generate(replaced(x.shape, axis, half), dtype, pair, storage_order(x))
+    spectrum, turns = _transformed(pairs, [(axis, half)], sign), _turns(half, sign, dtype)
+
+    def element(index: Index) -> Number:
+        k = index[axis]
+        a, b = (spectrum.load(replaced(index, axis, select(j < half, j, 0))) for j in (k, half - k))
+        value = _butterfly(a, b, -turns.load((k,))) * 0.5
+        return make_complex(value.real, select(k < half, value.imag, 0))
+
+    return generate(replaced(x.shape, axis, half + 1), dtype, element, storage_order(spectrum))
+
+
+def _real_signal(bins: Array, axis: int, n: Int, sign: int) -> Array:
+    shape, order, half = replaced(bins.shape, axis, n), storage_order(bins), n // 2
+
+    def hermitian(index: Index) -> Number:
+        i = index[axis]
+        value = bins.load(replaced(index, axis, least(i, n - i)))
+        return make_complex(value.real, select(2 * i <= n, value.imag, -value.imag))
+
+    if not _is_halved(n):
+        whole = generate(shape, bins.dtype, hermitian, order)
+        return as_array(call("numpy.real", _transformed(whole, [(axis, n)], sign)))
+    turns = _turns(half, sign, bins.dtype)
+
+    def of_pairs(index: Index) -> Number:
+        k = index[axis]
+        mirrored = bins.load(index), bins.load(replaced(index, axis, half - k))
+        a, b = (make_complex(value.real, select(k > 0, value.imag, 0)) for value in mirrored)
+        return _butterfly(a, b, turns.load((k,)))
+
+    spectrum = generate(replaced(shape, axis, half), bins.dtype, of_pairs, order)
+    pairs = _transformed(spectrum, [(axis, half)], sign)
+
+    def sample(index: Index) -> Number:
+        pair = pairs.load(replaced(index, axis, index[axis] // 2))
+        return select(index[axis] % 2 == 0, pair.real, pair.imag)
+
+    return generate(shape, real_dtype(bins.dtype), sample, order)
+
+
 def _from_real(sign: int, x: Array, lengths: Lengths, norm: Any, inverse: bool) -> Array:
     if x.dtype.kind == "c":
         raise TypeError("the input of a real transform must be real")
     *others, (axis, n) = lengths
-    half = _leading(_transformed(x, [(axis, n)], sign), axis, n // 2 + 1)
+    half = _half_spectrum(x, axis, n, sign)
     return _normalised(_transformed(half, others[::-1], sign), lengths, norm, inverse)
 
 
 def _to_real(sign: int, x: Array, lengths: Lengths, norm: Any, inverse: bool) -> Array:
     *others, (axis, n) = lengths
     half = _resized(_complex(_transformed(x, others, sign)), axis, n // 2 + 1)
-
-    def hermitian(index: Index) -> Number:
-        i = index[axis]
-        value = half.load(replaced(index, axis, least(i, n - i)))
-        return make_complex(value.real, select(2 * i <= n, value.imag, -value.imag))
-
-    whole = generate(replaced(half.shape, axis, n), half.dtype, hermitian, storage_order(half))
-    return _normalised(
-        call("numpy.real", _transformed(whole, [(axis, n)], sign)), lengths, norm, inverse
-    )
+    return _normalised(_real_signal(half, axis, n, sign), lengths, norm, inverse)
 
 
 # For each family: how it is computed, whether it counts as an inverse, and whether its last axis
