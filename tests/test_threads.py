@@ -9,11 +9,12 @@ import pytest
 from sarjit.backends import machine
 
 FOCUS = """
-import os, time
+import os
 import numpy as np
 import sarjit
 
 x = np.random.default_rng(0).standard_normal((512, 1024)).view(complex)
+expected = np.fft.fft2(x)
 
 @sarjit.jit(threads=3)
 def spectrum(x):
@@ -23,38 +24,32 @@ def thread_count():
     return len(os.listdir("/proc/self/task"))
 
 def use_sarjit():
-    np.testing.assert_allclose(spectrum(x), np.fft.fft2(x), atol=1e-9)
+    np.testing.assert_allclose(spectrum(x), expected, atol=1e-9)
 """
 
+# Each defines `use_neighbour`, which checks the result of a parallel region.
 NEIGHBOURS = {
     "mkl_fft": """
         import mkl_fft
-        np.testing.assert_allclose(mkl_fft.fft2(x), np.fft.fft2(x), atol=1e-9)
+        use_neighbour = lambda: np.testing.assert_allclose(mkl_fft.fft2(x), expected, atol=1e-9)
     """,
     "numba": """
         import numba
-        numba.config.THREADING_LAYER = "omp"
-        np.testing.assert_array_equal(numba.njit(parallel=True)(lambda x: x + 1)(x), x + 1)
+        add = numba.njit([(numba.typeof(x),)], parallel=True)(lambda x: x + 1)
+        use_neighbour = lambda: np.testing.assert_array_equal(add(x), x + 1)
     """,
     "torch": """
         import torch
-        torch.set_num_threads(2)
-        def use_torch():
-            np.testing.assert_allclose(torch.from_numpy(x).exp().numpy(), np.exp(x))
-        use_torch()
-        # Its second thread exists, and does a share of the work.
-        start = time.process_time() - time.thread_time()
-        for _ in range(5):
-            use_torch()
-        assert time.process_time() - time.thread_time() > start + 0.002
-        assert "ATen parallel backend: OpenMP" in torch.__config__.parallel_info()
+        use_neighbour = lambda: np.testing.assert_allclose(torch.from_numpy(x).exp(), np.exp(x))
     """,
 }
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "MKL_DYNAMIC": "false"}
+TWO_THREADS |= {"NUMBA_NUM_THREADS": "2", "NUMBA_THREADING_LAYER": "omp"}
 
 
 @pytest.fixture
 def run(run_script):
-    return lambda *parts: run_script(FOCUS + "\n".join(map(textwrap.dedent, parts)))
+    return lambda *parts, **env: run_script(FOCUS + "\n".join(map(textwrap.dedent, parts)), **env)
 
 
 @pytest.mark.parametrize("sarjit_first", [True, False])
@@ -62,10 +57,17 @@ def run(run_script):
 def test_other_openmp_runtimes_work_in_either_order(run, name, sarjit_first):
     if not importlib.util.find_spec(name):
         pytest.skip(f"needs {name}")
-    # Threads that another runtime had started would be no new threads.
-    ours = "before = thread_count(); use_sarjit(); print(thread_count() - before)"
-    turns = [ours, NEIGHBOURS[name]] if sarjit_first else [NEIGHBOURS[name], ours]
-    assert run(*turns, *turns).split() == ["2", "0"]
+    # Had the two a runtime in common, the second would find its threads started already.
+    turn = "before = thread_count(); use_{0}(); print('{0}', thread_count() - before)"
+    ours, theirs = turn.format("sarjit"), turn.format("neighbour")
+    first = [ours, NEIGHBOURS[name], theirs] if sarjit_first else [NEIGHBOURS[name], theirs, ours]
+    started = run(*first, ours, theirs, **TWO_THREADS).splitlines()
+    assert sorted(started[:2]) + started[2:] == [
+        "neighbour 1",
+        "sarjit 2",
+        "sarjit 0",
+        "neighbour 0",
+    ]
 
 
 def test_a_call_changes_neither_the_environment_nor_the_global_symbols(run):

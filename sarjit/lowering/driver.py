@@ -1,6 +1,7 @@
 """Runs the interpreter, and assembles what it recorded into a `Program`."""
 
 import contextlib
+import functools
 import itertools
 import sys
 import textwrap
@@ -34,12 +35,18 @@ FRAMES_PER_LEVEL = 12
 def build_program(
     function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Program:
-    program, stage = _learn_and_build(function, arguments, keywords, keeps_ints=False)
+    build = functools.partial(_learn_and_build, function, arguments, keywords)
+    try:
+        program, stage = build(keeps_ints=False)
+    except Conflict:
+        with contextlib.suppress(CompileError):
+            return build(keeps_ints=True)[0]
+        raise
     # A Python int that may be an int16 need not wrap as one. Telling which it is keeps a loop from
     # becoming a sum, so floats, which would only round differently, take their common type.
     if stage.narrows_int:
         with contextlib.suppress(CompileError):
-            exact, stage = _learn_and_build(function, arguments, keywords, keeps_ints=True)
+            exact, stage = build(keeps_ints=True)
             return exact if stage.types_show else program
     return program
 

@@ -143,6 +143,9 @@ def test_reshaping_by_sizes_from_data_gives_a_view_where_numpy_does():
         x[:, ::2].reshape(n[0], -1)[1] = 3
         x[:, : n[0]].reshape(4, -1, 2)[3, 0] += 4
         x[:, : n[0]].reshape(-1)[0] = 5
+        x[: n[0], 3:4].reshape(-1)[1] = 6
+        x[3:4, : n[0]].reshape(-1, 2)[0, 1] = 7
+        x[2:3, : n[0]].ravel()[1] = 8
         return x[: n[0]].reshape(3, -1)
 
     agrees(store, random((4, 6)), np.array([2]))

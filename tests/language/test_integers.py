@@ -113,6 +113,7 @@ def either(x, large):
 def test_an_integer_does_not_take_the_range_of_a_narrower_one_on_another_path(fill):
     agrees(one_below_the_peak, np.full(40, fill, np.uint8), 5)
     agrees(either, np.full(2, fill, np.int32), 2**40)
+    agrees(either, np.full(2, fill, np.uint8), -1)
 
 
 def walks(limits):

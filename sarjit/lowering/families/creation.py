@@ -33,6 +33,7 @@ from sarjit.lowering.api import (
     is_static,
     operand,
     replaced,
+    same,
     sample,
     select,
     size,
@@ -138,7 +139,8 @@ def is_contiguous(a: Array, order: tuple[int, ...]) -> bool:
     expected = 1
     for axis in reversed(order):
         if isinstance(a.shape[axis], Scalar):
-            is_whole_lines = axis == order[0] and a.has_exact_strides and a.part is None
+            is_outermost = all(same(a.shape[outer], 1) for outer in order[: order.index(axis)])
+            is_whole_lines = is_outermost and a.has_exact_strides and a.part is None
             return a.permutation == order or (is_whole_lines and a.strides[axis] == expected)
         if a.shape[axis] != 1 and a.strides[axis] != expected:
             return False

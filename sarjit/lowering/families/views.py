@@ -189,6 +189,8 @@ def _strides_as_view(a: Array, new: Shape) -> tuple[int, ...] | None:
             return None
     if a.permutation == tuple(range(a.ndim)) or not (a.ndim and new):
         return row_major(new)
+    if ones := [axis for axis, count in enumerate(a.shape) if same(count, 1)]:
+        return _strides_as_view(squeeze(a, ones), new)
     # Whatever the sizes turn out to be, the axes that change must be evenly spaced.
     first = _alike(a.shape[:-1], new[:-1])
     last = a.ndim - _alike(a.shape[:first:-1], new[:first:-1])
