@@ -71,6 +71,7 @@ void buildHlsPlan(OpPassManager &module) {
   kernel.addPass(hls::createHouseBuffers());
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(hls::createFixSizes());
+  kernel.addPass(hls::createForwardStores());
   kernel.addPass(createExpandComplex({.hasFma = false}));
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createCSEPass());

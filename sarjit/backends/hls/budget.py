@@ -148,7 +148,7 @@ class Search:
 
 def fit(mlir: str, options: Options) -> emitter.Emitted:
     """The design for a kernel's IR, or a `CompileError` that names what does not fit."""
-    passes = "--hls-plan", "--hls-forward-stores", "--mlir-print-debuginfo"
+    passes = "--hls-plan", "--mlir-print-debuginfo"
     planned = emitter.run(mlir, *passes)
     trial, uram_depth = _fit_plan(planned, options)
     with contextlib.suppress(CompileError):
