@@ -52,7 +52,14 @@ VALUES = {
         np.histogram(m); np.histogram(fm, 4, (-1, 1)); np.histogram(even, 4, density=True)
         np.histogram(odd, uneven); np.histogram(i, [-9, 0, 2, 9], weights=f); np.histogram(one, n)
         np.histogram(none, 2); np.histogram(fm, 5); np.histogram(im, 6); np.histogram(x[x > 0])
-        np.histogram_bin_edges(x, 3)
+        np.histogram_bin_edges(x, 3); np.histogram(long, np.sinh(np.linspace(-2, 2, 99)))
+    """,
+    "members": """
+        np.isin(long, np.append(long[::3], odd)); np.isin(np.tile(odd, 5), np.append(long, odd))
+        np.isin(long[:99].astype("i1") * 60, np.arange(-128, 99, 3, "i1")); np.isin(i, im)
+        np.isin(np.tile(im, 2), im[im > 0].astype("u1")); np.isin(np.tile(im, 2), im[im > 99])
+        np.isin((long * 4).astype(int) << 59, im.astype(int) << 59); np.isin(long > 0, long > 9)
+        np.isin(np.tile(z, 5), np.tile(z[:4], 9)); np.isin(s, long); np.isin(long, none)
     """,
     "interp": """
         np.interp(m, even, y); np.interp(long, uneven, z); np.interp(fm, even, f, -1, s)
@@ -62,7 +69,8 @@ VALUES = {
         np.interp(m * 9, y, x, period=2.5); np.interp(x, even[:-1], z[:-1], period=-4)
         np.interp(odd, one, one, 7, 8); np.interp(none, even, y)
         np.interp(even, [-1, 0, 0, 1], w); np.interp(x, even[y > 0], x[y > 0])
-        np.interp(x, [-inf, 0, 1, inf], w)
+        np.interp(x, [-inf, 0, 1, inf], w); np.interp(long * 2, np.sort(long), long)
+        np.interp(np.append(long, odd), np.arange(50, 200) ** 2 / 9999 - 2, long)
     """,
     "calculus": """
         np.diff(x); np.diff(m, 2, 0); np.diff(b); np.diff(u); np.diff(z, n); np.diff(x, 0)
@@ -141,6 +149,13 @@ VALUES = {
         ndimage.convolve1d(m, w, 0, origin=1); ndimage.correlate1d(zm, z[:3], mode="nearest")
         ndimage.gaussian_filter(m, s * 3); ndimage.gaussian_filter(zm, (0, 1.5), mode="wrap")
         ndimage.gaussian_filter1d(fm, 1, 0, truncate=2)
+    """,
+    "long windows": """
+        ndimage.uniform_filter(long, 17); ndimage.uniform_filter(zm, (64, 19), mode="mirror")
+        ndimage.uniform_filter1d(long, 75, mode="constant", cval=s, origin=-9)
+        ndimage.uniform_filter(im, 20, float, "constant", s); ndimage.uniform_filter(none, 20)
+        ndimage.minimum_filter(im, (1, 24), mode="constant"); ndimage.maximum_filter(b, 30)
+        ndimage.correlate(im, np.ones((6, 7)), float, "constant", s, (2, -1))
     """,
     "speckle filters": """
         ndimage.mean(m); ndimage.variance(m); ndimage.variance(im); ndimage.standard_deviation(z)
@@ -253,6 +268,7 @@ VALUES = {
     "multirate": """
         signal.resample_poly(long, n, 2); signal.resample_poly(zm, 2, 4, axis=1)
         signal.decimate(long, 2); signal.decimate(z, n, ftype="fir"); signal.savgol_filter(m, 5, 2)
+        signal.resample_poly(x, 7, 5); signal.resample_poly(one, 2, 9)
         signal.sosfiltfilt(signal.butter(3, s, output="sos"), long)
     """,
     "peaks": """
@@ -277,6 +293,7 @@ VALUES = {
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
         np.append(np.tile(long, 111), odd).argmax(); np.arange(1 << 14).argmax() * n
+        np.flatnonzero(np.tile(long, 55) > 1); np.nonzero(np.tile(long, (99, 1)).T > -1)
     """,
 }
 

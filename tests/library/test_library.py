@@ -7,7 +7,7 @@ import scipy.signal
 import sarjit
 from sarjit.lowering.families.ordering import LARGEST_NETWORK, comparators
 
-from ..language.agreement import agrees, random
+from ..language.agreement import agrees, raises_alike, random
 from .library_cases import FAULTS, HELPERS, REFUSALS, VALUES
 from .tables import check_fault, check_refusal, check_values, expressions
 
@@ -85,8 +85,29 @@ def test_polyfit_copes_with_badly_scaled_points():
     np.testing.assert_allclose(fitted[0], 3e-9, rtol=1e-8)
 
 
-def test_singular_values_converge_for_a_larger_matrix():
-    agrees(lambda a: np.linalg.svdvals(a), random((60, 24), "c16"))
+@pytest.mark.parametrize(("shape", "dtype"), [((45, 12), "f8"), ((12, 45), "c16")])
+def test_least_squares_by_reflections_at_any_rank(shape, dtype):
+    @sarjit.jit
+    def solutions(a, b):
+        return np.linalg.svdvals(a), np.linalg.pinv(a, 1e-12), *np.linalg.lstsq(a, b)
+
+    a, b = random(shape, dtype), random(shape[0], "c16", 1)
+    low_rank = random((shape[0], 5), dtype, 2) @ random((5, shape[1]), dtype, 3)
+    for matrix in a, a * 1e200, low_rank, np.eye(*shape, dtype=dtype), a * 0:
+        for actual, expected in zip(
+            solutions(matrix, b), solutions.py_func(matrix, b), strict=True
+        ):
+            peak = np.abs(expected).max(initial=0)
+            np.testing.assert_allclose(actual, expected, 0, 1e-13 * peak, strict=True)
+
+
+def test_elimination_by_panels():
+    kernel = sarjit.jit(lambda a, b: (np.linalg.solve(a, b), np.linalg.det(a)))
+    a, b = np.linalg.qr(random((101, 101), "c16"))[0], random((101, 3))
+    for actual, expected in zip(kernel(a, b), (a.conj().T @ b, np.linalg.det(a)), strict=True):
+        np.testing.assert_allclose(actual, expected, 0, 1e-12, strict=True)
+    a[:, 40] = 0
+    raises_alike(kernel, a, b)
 
 
 def test_a_new_kaiser_beta_or_quantile_does_not_recompile():

@@ -23,13 +23,8 @@ from sarjit.lowering.api import (
     scalarised,
     storage_order,
 )
+from sarjit.lowering.families.layout import cut
 from sarjit.lowering.families.selection import constant
-
-
-@declare("sarjit.cut", spelling="")
-def cut(a: Array, axis: Any, start: Any, stop: Any) -> Any:
-    """`a[start:stop]`, on any axis."""
-    return a[(*[slice(None)] * axis_of(axis, a.ndim), slice(start, stop))]
 
 
 @declare("numpy.diff")

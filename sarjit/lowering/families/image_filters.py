@@ -19,7 +19,6 @@ from sarjit.lowering.api import (
     axes_of,
     branch,
     call,
-    cast,
     check,
     declare,
     inexact,
@@ -34,6 +33,7 @@ from sarjit.lowering.api import (
 from sarjit.lowering.families.convolution import reversed_conjugate
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.ordering import ranked
+from sarjit.lowering.families.reductions import neutral
 from sarjit.lowering.families.selection import constant
 from sarjit.lowering.families.stencils import Stencil
 from sarjit.lowering.stores import delivered
@@ -66,7 +66,7 @@ def _sizes(size: Any) -> Any:
 
 def _stencil(
     a: Array, axes: Sequence[int], extents: Shape, mode: Any, cval: Any, origin: Any
-) -> Any:
+) -> Stencil:
     """A window that is centred as SciPy centres it, and covers one sample on the other axes."""
     if not isinstance(mode, str) or mode not in _PAD_MODES:
         raise _fault("boundary mode not supported")
@@ -116,10 +116,7 @@ def uniform_filter(
     for axis, n, edge, shift in zip(axes, *options, strict=True):
         if n > 1:
             stencil = _stencil(a, [axis], (n,), edge, cval, shift)
-            working = _working_type(a.dtype, dtype)
-            totals = stencil.apply(
-                a, a.shape, working.type(0), "add", lambda total, x, _: total + x
-            )
+            totals = stencil.combine(a, _working_type(a.dtype, dtype).type(0), "add")
             a = (totals / n).copy(dtype)
     return _given(a, dtype, output)
 
@@ -292,27 +289,23 @@ def _extreme(
     axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
     if a.dtype.kind == "c":
         raise TypeError("Complex type not supported")
-    mask = None if footprint is None else as_array(footprint).copy(bool)
+    worst = neutral(name, a.dtype)
+    if footprint is None:
+        options = _rectangle(a, axes, size, None), *(for_each(e, len(axes)) for e in (mode, origin))
+        for axis, n, edge, shift in zip(axes, *options, strict=True):
+            a = _stencil(a, [axis], (n,), edge, cval, shift).combine(a, worst, name) if n > 1 else a
+        return _given(a, dtype, output)
+    mask = as_array(footprint).copy(bool)
+    if mask.ndim != len(axes):
+        raise _fault("footprint array has incorrect shape.")
+    check(call("numpy.any", mask), ValueError, "All-zero footprint is not supported.")
 
     def step(best: Number, x: Number, offset: Index) -> Number:
-        used = True if mask is None else mask.load([offset[axis] for axis in axes])
+        used = mask.load([offset[axis] for axis in axes])
         return select(used, call(f"numpy.{name}", best, x), best)
 
-    def filtered(a: Array, stencil: Stencil) -> Array:
-        worst = np.array([-math.inf, math.inf] if a.dtype.kind == "f" else [0, 1])
-        if a.dtype.kind in "iu":
-            worst = np.array([np.iinfo(a.dtype).min, np.iinfo(a.dtype).max], a.dtype)
-        return stencil.apply(a, a.shape, cast(worst[int(name == "minimum")], a.dtype), name, step)
-
-    if mask is not None:
-        if mask.ndim != len(axes):
-            raise _fault("footprint array has incorrect shape.")
-        check(call("numpy.any", mask), ValueError, "All-zero footprint is not supported.")
-        return _given(filtered(a, _stencil(a, axes, mask.shape, mode, cval, origin)), dtype, output)
-    options = _rectangle(a, axes, size, None), *(for_each(e, len(axes)) for e in (mode, origin))
-    for axis, n, edge, shift in zip(axes, *options, strict=True):
-        a = filtered(a, _stencil(a, [axis], (n,), edge, cval, shift)) if n > 1 else a
-    return _given(a, dtype, output)
+    stencil = _stencil(a, axes, mask.shape, mode, cval, origin)
+    return _given(stencil.apply(a, a.shape, worst, name, step), dtype, output)
 
 
 for _name in ("minimum", "maximum"):
@@ -341,12 +334,11 @@ def rank_filter(
         raise _fault("rank not within filter footprint size")
     if same(a.size, 0):
         return _given(a, dtype, output)
-    return _given(ranked(_windows(a, stencil, cval), a.ndim, [rank])[0], dtype, output)
+    return _given(ranked(_windows(a, stencil), a.ndim, [rank])[0], dtype, output)
 
 
-def _windows(a: Array, stencil: Stencil, cval: Any) -> Any:
-    widths = [(-s, s + n - 1) for s, n in zip(stencil.starts, stencil.extents, strict=True)]
-    padded = call("numpy.pad", a, widths, stencil.mode, constant_values=cast(cval, a.dtype))
+def _windows(a: Array, stencil: Stencil) -> Any:
+    padded = stencil.padded(a, a.shape)
     return call("numpy.lib.stride_tricks.sliding_window_view", padded, stencil.extents)
 
 
@@ -356,7 +348,7 @@ def neighbourhoods(input: Any, size: Any, mode: Any, cval: Any, origin: Any) -> 
     a = as_array(input)
     axes = axes_of(None, a.ndim)
     stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, None)), mode, cval, origin)
-    return _windows(a.copy(float), stencil, cval)
+    return _windows(a.copy(float), stencil)
 
 
 @declare("scipy.ndimage.generic_filter", composed=True)

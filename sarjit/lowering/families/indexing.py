@@ -29,6 +29,7 @@ from sarjit.lowering.api import (
     at,
     axis_of,
     bounds,
+    branch,
     broadcast,
     broadcast_to,
     call,
@@ -39,7 +40,6 @@ from sarjit.lowering.api import (
     dtype_of,
     elementwise,
     flat_or_axis,
-    fold,
     generate,
     greatest,
     integer,
@@ -49,7 +49,6 @@ from sarjit.lowering.api import (
     replaced,
     same,
     scalarised,
-    scatter,
     select,
     shape_of,
     size,
@@ -57,6 +56,7 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
+from sarjit.lowering.families.positions import flatnonzero, nonzero
 from sarjit.lowering.masks import Twin, note_twin, twin_of
 from sarjit.lowering.stores import assign, delivered, store, store_at, stored_value
 
@@ -242,58 +242,18 @@ class Selection:
         store_at(view, shape, lambda index: (at(value, index), place(index)), unique=is_one_mask)
 
 
-@declare("numpy.flatnonzero")
-def flatnonzero(a: Any) -> Array:
-    flags = as_array(a).copy(BOOL)
-    # `x[m]` and `y[m]` then share one count, so that their sizes are known to agree.
-    key = ("nonzero", flags.base.version, flags.permutation)
-    tensor, count = stage().graph.once(key, lambda: _true_positions(flags))
-    return Array.of(tensor, (flags.size,)).view((count,), [along(0)])
-
-
-def _true_positions(flags: Array) -> tuple[Any, Int]:
-    """A tensor that begins with the flat positions of the true elements, and their count."""
-    total = flags.size
-    flat = generate((total,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
-
-    def keep(i: Int, state: tuple[Any, Int]) -> tuple[Any, Int]:
-        # Storing every position, and moving on only after a true one, needs no branch.
-        positions, found = state
-        positions = scatter(positions, (), lambda _: (i, (found,)), unique=True)
-        return positions, found + weaken(cast(flat.load((i,)), INT64))
-
-    tensor, _ = fold(total, (generate((total,), INT64, lambda _: 0).base.version, 0), keep)
-    tensor.bounds = 0, max(bounds(total)[1] - 1, 0)
-    # Counted apart, since the count alone is often all that is used.
-    count = 0 if same(total, 0) else weaken(call("numpy.sum", flags))
-    return tensor, assume(count, 0, bounds(total)[1])
-
-
-@declare("numpy.nonzero")
-def nonzero(a: Any) -> tuple[Array, ...]:
-    a = as_array(a)
-    if not a.ndim:
-        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
-    flat = flatnonzero(a)
-
-    def coordinates(axis: int) -> Array:
-        return generate(flat.shape, INT64, lambda i: unravel(flat.load(i), a.shape)[axis])
-
-    return tuple(map(coordinates, range(a.ndim)))
-
-
-@declare("numpy.argwhere")
-def argwhere(a: Any) -> Any:
-    return call("numpy.stack", nonzero(a), 1)
-
-
 def _in_mode(indices: Any, n: Int, mode: str) -> Any:
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     indices = call("numpy.astype", operand(indices), INT64, casting="same_kind", copy=False)
     if mode == "clip":
         return call("numpy.clip", indices, 0, n - 1)
-    return indices % n if mode == "wrap" else indices
+    if mode == "raise":
+        return indices
+    # Vectors cannot divide, and most indices need no wrapping.
+    return elementwise(
+        lambda i: branch((i >= 0) & (i < n), lambda: i, lambda: i % n), INT64, indices
+    )
 
 
 @declare("numpy.take")

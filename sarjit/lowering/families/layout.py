@@ -54,6 +54,12 @@ def _sequence(value: Any) -> list[Any]:
     return [value] if is_single else items(tuple(value) if isinstance(value, list) else value)
 
 
+@declare("sarjit.cut", spelling="")
+def cut(a: Array, axis: Any, start: Any, stop: Any) -> Any:
+    """`a[start:stop]`, on any axis."""
+    return a[(*[slice(None)] * axis_of(axis, a.ndim), slice(start, stop))]
+
+
 @declare("numpy.roll")
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_array(a)
@@ -92,7 +98,7 @@ def _pairs(value: Any, ndim: int) -> list[list[Any]]:
     return [[row[0], row[-1]] for row in (rows * ndim)[:ndim]]
 
 
-def _folded(mode: str, i: Int, n: Int) -> Int:
+def folded(mode: str, i: Int, n: Int) -> Int:
     """The sample that a position outside an axis repeats."""
     if mode == "edge":
         return clamp(i, 0, n - 1)
@@ -123,7 +129,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
         def border() -> Number:
             if repeats:
                 places = enumerate(zip(inner, a.shape, strict=True))
-                return a.load([_folded(mode, i, n) if k in padded else i for k, (i, n) in places])
+                return a.load([folded(mode, i, n) if k in padded else i for k, (i, n) in places])
             value = values[0][0] if values else 0
             for axis in padded:
                 value = select(inner[axis] >= a.shape[axis], values[axis][1], value)
@@ -169,12 +175,11 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 def _repeated_positions(counts: Any) -> Any:
     if np.any(counts < 0):
         raise ValueError("repeats may not contain negative values")
-    positions = np.empty(np.sum(counts), np.int64)
-    end = 0
-    for k in range(len(counts)):
-        positions[end : end + counts[k]] = k
-        end += int(counts[k])
-    return positions
+    ends = np.cumsum(counts)
+    steps = np.zeros(np.sum(counts) + 1, np.int64)
+    # Of several runs that end in one place, the last is stored last.
+    steps[ends] = np.arange(1, len(counts) + 1)
+    return np.maximum.accumulate(steps[:-1])
 
 
 def _joined(pieces: Sequence[Array], axis: int, dtype: Any) -> Array:
@@ -340,8 +345,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
         cuts = [k * each + select(extra < k, extra, k) for k in range(1, count)]
     else:
         cuts = list(shape_of(indices_or_sections))
-    ends = itertools.pairwise([None, *cuts, None])
-    return [a[(*[slice(None)] * axis, slice(start, stop))] for start, stop in ends]
+    return [cut(a, axis, *ends) for ends in itertools.pairwise([None, *cuts, None])]
 
 
 @declare("numpy.split")

@@ -1,5 +1,6 @@
 """The functions of `scipy.signal` that work along one axis."""
 
+import itertools
 import math
 import operator
 from typing import Any
@@ -98,15 +99,18 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     if zi is not None and as_array(zi).ndim != x.ndim:
         raise ValueError("zi must have as many axes as x")
     state = call("numpy.broadcast_to", 0 if zi is None else zi, delays).copy(dtype)
-    y = _recursion(b, a, x, state, axis)
+    y = _recursion([(b, a, state)], x, axis)
     return y if zi is None else (y, state)
 
 
-def _recursion(b: Array, a: Array, x: Array, state: Array, axis: int) -> Array:
-    """Transposed direct form II. The delays are scalars, and end up in `state`."""
-    y = generate(x.shape, state.dtype, lambda _: 0)
-    order, lines = state.shape[axis], replaced(x.shape, axis, 1)
-    forward, back = ([each.load([k]) for k in range(order + 1)] for each in (b, a))
+def _recursion(sections: list[tuple[Array, Array, Array]], x: Array, axis: int) -> Array:
+    """A cascade of (b, a, state) in transposed direct form II, whose latencies overlap.
+
+    The delays are scalars, and end up in each `state`.
+    """
+    y, lines = generate(x.shape, sections[0][2].dtype, lambda _: 0), replaced(x.shape, axis, 1)
+    taps = [[(b.load([k]), a.load([k])) for k in range(b.size)] for b, a, _ in sections]
+    slots = [(state, j) for *_, state in sections for j in range(state.shape[axis])]
 
     def put(target: Array, index: Index, value: Number) -> None:
         store_at(target, (), lambda _: (value, index), unique=True)
@@ -115,15 +119,16 @@ def _recursion(b: Array, a: Array, x: Array, state: Array, axis: int) -> Array:
         line = unravel(number, lines)
 
         def step(k: Int, delays: tuple[Number, ...]) -> tuple[Number, ...]:
-            sample, delays = x.load(replaced(line, axis, k)), (*delays, 0)
-            value = delays[0] + forward[0] * sample
+            value, old, new = x.load(replaced(line, axis, k)), iter(delays), []
+            for (gain, _), *others in taps:
+                first, *later = *itertools.islice(old, len(others)), 0
+                sample, value = value, first + gain * value
+                new += [d + sample * b - value * a for d, (b, a) in zip(later, others, strict=True)]
             put(y, replaced(line, axis, k), value)
-            return tuple(
-                delays[j] + sample * forward[j] - value * back[j] for j in range(1, order + 1)
-            )
+            return tuple(new)
 
-        initial = tuple(state.load(replaced(line, axis, j)) for j in range(order))
-        for j, delay in enumerate(fold(x.shape[axis], initial, step)):
+        initial = tuple(state.load(replaced(line, axis, j)) for state, j in slots)
+        for (state, j), delay in zip(slots, fold(x.shape[axis], initial, step), strict=True):
             put(state, replaced(line, axis, j), delay)
 
     loop(math.prod(lines), run)
@@ -160,20 +165,19 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
     sos = call("numpy.atleast_2d", sos)
     check(sos.ndim == 2 and sos.shape[1] == 6, ValueError, "sos must have the shape (sections, 6)")
     check(call("numpy.all", sos[:, 3] == 1), ValueError, "sos[:, 3] should be all ones")
-    for k in range(sos.shape[0]):
-        x = lfilter(sos[k, :3], sos[k, 3:], x, axis)
-    return x
+    x = as_array(x)
+    axis, dtype = axis_of(axis, x.ndim), inexact(result_type(sos, x))
+    sos, delays = sos.copy(dtype), replaced(x.shape, axis, 2)
+    rows = [sos[k] for k in range(sos.shape[0])]
+    return _recursion([(s[:3], s[3:], call("numpy.zeros", delays, dtype)) for s in rows], x, axis)
 
 
 def _local_maxima(x: Any) -> Any:
     """The middle of each run of equal samples that is higher than both its neighbours."""
-    marks, start = np.zeros(len(x), bool), 0
-    for k in range(1, len(x)):
-        if x[k] != x[k - 1]:
-            if start > 0 and x[k] < x[k - 1]:
-                marks[(start + k - 1) // 2] = True
-            start = k if x[k] > x[k - 1] else 0
-    return np.flatnonzero(marks)
+    steps = np.flatnonzero(x[1:] != x[:-1])
+    before, after = steps[:-1], steps[1:]
+    is_peak = (x[before] < x[before + 1]) & (x[after] > x[after + 1])
+    return ((before + after + 1) // 2)[is_peak]
 
 
 def _spaced(peaks: Any, heights: Any, distance: Any) -> Any:

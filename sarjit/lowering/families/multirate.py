@@ -15,10 +15,13 @@ def _polyphase(x: Any, taps: Any, up: Any, down: Any) -> Any:
     """Filter along the last axis with centred taps, as if `up - 1` zeros followed each sample."""
     each = -(-len(taps) // up)
     phases = np.pad(taps, (0, each * up - len(taps))).reshape(each, up)
-    times = np.arange(-(-x.shape[-1] * up // down)) * down + (len(taps) - 1) // 2
-    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(each, each)])
-    samples = padded[..., times // up + each - np.arange(each)[:, None]]
-    return np.sum(samples * phases[:, times % up], axis=-2)
+    count = -(-x.shape[-1] * up // down)
+    # Each `up` results take the same taps as the last `up` did, `down` samples further on.
+    times, moves = np.arange(up) * down + (len(taps) - 1) // 2, np.arange(-(-count // up)) * down
+    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(each, each + down)])
+    samples = padded[..., (times // up + each)[:, None, None] + moves[:, None] - np.arange(each)]
+    results = np.sum(samples * phases.T[times % up, None], axis=-1)
+    return results.mT.reshape(*x.shape[:-1], up * len(moves))[..., :count].copy()
 
 
 @declare("scipy.signal.firwin", composed=True)

@@ -1,10 +1,58 @@
-"""Polynomial objects, the rising-power forms of `np.polynomial`, and straight-line fits."""
+"""Polynomials, in falling and in rising powers, and their fits."""
 
 from typing import Any
 
 import numpy as np
 
 from sarjit.lowering.api import Array, CompileError, Extension, call, declare
+from sarjit.lowering.families.selection import constant
+
+
+@declare("numpy.vander", composed=True)
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
+    x = np.asarray(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    factors = np.where(np.arange(len(x) if N is None else N) > 0, x[:, None], 1)
+    powers = np.cumprod(factors, axis=1, dtype=np.result_type(x, np.int64))
+    return powers if constant(increasing) else powers[:, ::-1].copy()
+
+
+@declare("numpy.polyfit", composed=True)
+def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    """Gives no warning of a poorly conditioned fit."""
+    x, y = np.asarray(x) + 0.0, np.asarray(y) + 0.0
+    if deg < 0:
+        raise ValueError("expected deg >= 0")
+    if x.ndim != 1 or x.size == 0 or y.ndim not in (1, 2) or len(x) != len(y):
+        raise TypeError("expected a non-empty vector x, and a 1D or 2D array y of the same length")
+    powers = np.vander(x, int(deg) + 1)
+    if w is not None:
+        if np.shape(w) != x.shape:
+            raise TypeError("expected w and y to have the same length")
+        powers, y = powers * np.asarray(w)[:, None], (y.T * np.asarray(w)).T.astype(y.dtype)
+    lengths = np.linalg.norm(powers, axis=0)
+    rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
+    return (np.linalg.lstsq(powers / lengths, y, rcond)[0].T / lengths).T
+
+
+@declare("numpy.polyval", composed=True)
+def polyval(p: Any, x: Any) -> Any:
+    x = np.asarray(x)
+    value = np.zeros_like(x)[()]
+    for coefficient in np.asarray(p):
+        value = value * x + coefficient
+    return value
+
+
+@declare("numpy.polyder", composed=True)
+def polyder(p: Any, m: Any = 1) -> Any:
+    if m < 0:
+        raise ValueError("Order of derivative must be positive (see polyint)")
+    p = np.asarray(p)
+    for _ in range(constant(m)):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
 
 
 class Polynomial(Extension):

@@ -80,7 +80,7 @@ def _finished(reduced: Array, axes: tuple[int, ...], keepdims: Any, out: Any) ->
     return delivered(scalarised(_with_axes(reduced, axes) if keepdims else reduced), out)
 
 
-def _neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
+def neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
     if ufunc not in ("minimum", "maximum"):
         return dtype.type(getattr(np, ufunc).identity)
     low, high = (-math.inf, math.inf) if dtype.kind == "f" else full_range(dtype)
@@ -113,7 +113,7 @@ def _combined_in_loops(ufunc: str, a: Array) -> Number:
             return call(f"numpy.{ufunc}", total, a.load(index))
         return fold(a.shape[len(index)], total, lambda i, total: combined((*index, i), total))
 
-    return cast(combined((), _neutral(ufunc, wide)), a.dtype)
+    return cast(combined((), neutral(ufunc, wide)), a.dtype)
 
 
 def _complex_extreme(ufunc: str, a: Array, axes: tuple[int, ...]) -> Array:
@@ -121,7 +121,7 @@ def _complex_extreme(ufunc: str, a: Array, axes: tuple[int, ...]) -> Array:
     real, imag = call("numpy.real", a), call("numpy.imag", a)
     first = _reduced(ufunc, real, axes)
     contends = (real == _with_axes(first, axes)) | call("numpy.isnan", a)
-    second = _reduced(ufunc, call("numpy.where", contends, imag, _neutral(ufunc, imag.dtype)), axes)
+    second = _reduced(ufunc, call("numpy.where", contends, imag, neutral(ufunc, imag.dtype)), axes)
     return generate(first.shape, a.dtype, lambda i: make_complex(first.load(i), second.load(i)))
 
 
@@ -131,7 +131,7 @@ def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> 
     twin = twin_of(a) if axes else None
     a, kind = _accumulator(ufunc, twin.whole if twin else a, dtype)
     if twin:
-        a, axes = call("numpy.where", twin.mask, a, _neutral(ufunc, a.dtype)), tuple(range(a.ndim))
+        a, axes = call("numpy.where", twin.mask, a, neutral(ufunc, a.dtype)), tuple(range(a.ndim))
     if len(axes) == a.ndim and _is_clipped_window(a):
         return as_array(_combined_in_loops(ufunc, a))
     remaining = list(range(a.ndim))
@@ -162,8 +162,8 @@ def reduce(
         check(_count(a, axes) > 0, ValueError, message)
         check(where is True, ValueError, f"to use a where mask, {ufunc} needs 'initial'")
     if where is not True:
-        neutral = cast(initial if identity is None else identity, a.dtype)
-        a = call("numpy.where", broadcast_to(as_array(where), a.shape), a, neutral)
+        filler = cast(initial if identity is None else identity, a.dtype)
+        a = call("numpy.where", broadcast_to(as_array(where), a.shape), a, filler)
     reduced = _reduced(ufunc, a, axes, out.dtype if dtype is None and out is not None else dtype)
     if initial is not None:
         reduced = as_array(call(f"numpy.{ufunc}", reduced, cast(initial, reduced.dtype)))

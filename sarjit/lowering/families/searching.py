@@ -40,6 +40,14 @@ from sarjit.lowering.api import (
 from sarjit.lowering.families.ordering import comes_before
 from sarjit.lowering.families.selection import constant
 
+# `np.isin` compares a value with up to this many others in the time that a look-up takes.
+MOST_COMPARED = 32
+# It marks integers in a table, unless that takes more bytes than this for each.
+TABLE_BYTES = 8
+# Among this many points, a search takes longer than a few steps of Newton's method, which find the
+# place if the spacing changes smoothly.
+FEWEST_REFINED, REFINEMENTS = 64, 3
+
 
 def count_leading(n: Int, holds: Callable[[Int], Number]) -> Int:
     """How many of the positions below `n` pass a test that, once failed, keeps failing.
@@ -57,27 +65,51 @@ def count_leading(n: Int, holds: Callable[[Int], Number]) -> Int:
     return assume(fold(steps, 0, halve), 0, bounds(n)[1])
 
 
+def _whole_place(place: Number, last: Int) -> Int:
+    place = select(place > 0, select(place < last, place, last), 0)
+    # Few CPUs convert vectors to 64-bit integers.
+    narrow = np.int32 if bounds(last)[1] < 2**31 else INT64
+    return assume(cast(cast(place, narrow), INT64), 0, bounds(last)[1])
+
+
 def guessed_interval(points: Array, x: Number) -> Int:
     """The interval that would hold `x` if the points, of which there are some, were even."""
     last = points.shape[0] - 1
     start, end = (cast(points.load([k]), FLOAT64) for k in (0, last))
-    place, limit = (x - start) * (last / (end - start)), greatest(last - 1, 0)
-    place = select(place > 0, select(place < limit, place, limit), 0)
-    # Few CPUs convert vectors to 64-bit integers.
-    narrow = np.int32 if bounds(limit)[1] < 2**31 else INT64
-    return assume(cast(cast(place, narrow), INT64), 0, bounds(limit)[1])
+    return _whole_place((x - start) * (last / (end - start)), greatest(last - 1, 0))
+
+
+def _interval_from(guess: Int, points: Array, x: Number, is_past: Callable[[Int], Number]) -> Int:
+    """The last interval whose start passes the test, or else the first."""
+    last = points.shape[0] - 2
+
+    def refine(_: Int, k: Int) -> Int:
+        k = assume(k, 0, bounds(last)[1])
+        start, end = (cast(points.load([j]), FLOAT64) for j in (k, k + 1))
+        return _whole_place(k + (x - start) / (end - start), last)
+
+    def search() -> Int:
+        return count_leading(last, lambda k: is_past(k + 1))
+
+    if bounds(last)[1] < FEWEST_REFINED:
+        return search()
+    k = assume(fold(REFINEMENTS, guess, refine), 0, bounds(last)[1])
+    return branch(_is_interval(k, last, is_past), lambda: k, search)
+
+
+def _is_interval(k: Int, last: Int, is_past: Callable[[Int], Number]) -> Number:
+    return ((k == 0) | is_past(k)) & ((k == last) | negate(is_past(k + 1)))
 
 
 def interval(points: Array, x: Number, side: str) -> Int:
     """One less than `searchsorted`, limited to the intervals between two or more points."""
-    last = points.shape[0] - 2
 
     def is_past(k: Int) -> Number:
         return comes_before(points.load([k]), x, or_equal=side == "right")
 
     guess = guessed_interval(points, x)
-    is_right = ((guess == 0) | is_past(guess)) & ((guess == last) | negate(is_past(guess + 1)))
-    return branch(is_right, lambda: guess, lambda: count_leading(last, lambda k: is_past(k + 1)))
+    is_right = _is_interval(guess, points.shape[0] - 2, is_past)
+    return branch(is_right, lambda: guess, lambda: _interval_from(guess, points, x, is_past))
 
 
 def one_line(value: Any) -> Array:
@@ -119,6 +151,34 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     if not np.all(bins[1:] <= bins[:-1]):
         raise ValueError("bins must be monotonically increasing or decreasing")
     return len(bins) - np.searchsorted(bins[::-1], x, side)
+
+
+@declare("numpy.isin", composed=True)
+def isin(element: Any, test_elements: Any) -> Any:
+    return np.asarray(_is_member(np.asarray(element), np.ravel(test_elements)))
+
+
+def _is_member(element: Any, members: Any) -> Any:
+    if _compares_all(element, members):
+        return np.any(element[..., None] == members, axis=-1)
+    if len(members) == 0:
+        return np.zeros(element.shape, bool)
+    if np.can_cast(np.result_type(element, members), np.int64):
+        low, high = np.int64(members.min()), np.int64(members.max())
+        if float(high) - float(low) < TABLE_BYTES * (element.size + len(members)):
+            table = np.zeros(high - low + 2, bool)
+            table[members - low] = True
+            return table[np.where((element >= low) & (element <= high), element - low, -1)]
+    members = np.sort(members)
+    return members[np.searchsorted(members[:-1], element)] == element
+
+
+@declare("sarjit.compares_all", spelling="")
+def _compares_all(element: Array, members: Array) -> bool:
+    """Whether comparing each pair is quicker than a search, or no search would be exact."""
+    kinds, common = {element.dtype.kind, members.dtype.kind}, result_type(element, members)
+    is_short = min(bounds(element.size)[1], bounds(members.size)[1]) <= MOST_COMPARED
+    return is_short or common.kind == "c" or (common.kind == "f" and "f" not in kinds)
 
 
 @declare("numpy.interp")
@@ -173,14 +233,19 @@ class _Polyline:
         value = self._slope(k) * (x - start) + self._value(k)
         below, above = x < self._point(0), x > self._point(self.last)
         is_done = (start <= x) & (x < end) & (value == value) | below | above
-        value = branch(is_done, lambda: value, lambda: self._searched(x))
+        value = branch(is_done, lambda: value, lambda: self._searched(x, k))
         left = self._value(0) if self.left is None else cast(self.left, self.dtype)
         right = self._value(self.last) if self.right is None else cast(self.right, self.dtype)
         return select(above, right, select(below, left, value))
 
-    def _searched(self, x: Number) -> Number:
+    def _searched(self, x: Number, guess: Int) -> Number:
         """Within uneven points, on a point, or beside a value that is not finite."""
-        k = count_leading(self.last, lambda k: self._point(k + 1) <= x)
+        k = branch(
+            self.last > 0,
+            lambda: _interval_from(guess, self.xp, x, lambda k: self._point(k) <= x),
+            lambda: 0,
+        )
+        k = select(x >= self._point(self.last), self.last, k)
         after = least(k + 1, self.last)
         start, end = self._point(k), self._point(after)
 

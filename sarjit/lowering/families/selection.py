@@ -143,11 +143,6 @@ def array_equal(a1: Any, a2: Any) -> Any:
     return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
 
 
-@declare("numpy.isin", composed=True)
-def isin(element: Any, test_elements: Any) -> Any:
-    return np.any(np.expand_dims(element, -1) == np.ravel(test_elements), axis=-1)
-
-
 @declare("numpy.copyto", spelling="")
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     src = operand(src)

@@ -23,13 +23,16 @@ from sarjit.lowering.api import (
     same,
     storage_order,
 )
-from sarjit.lowering.families.layout import _folded as folded
+from sarjit.lowering.families.layout import cut, folded, pad
 
 # Windows up to this size are unrolled, which saves the loop and costs compile time.
 MOST_UNROLLED = 32
 # Up to this size they are loops over this many running totals, which hides the latency of each
 # step. Larger ones become reductions, which are slower but add in pairs.
 MOST_LOOPED, TOTALS = 512, 4
+# A plain total over a line combines runs of this many samples, then as many runs, and so on.
+# Fewer would take more passes, and more would take more terms in each.
+RUN = 8
 
 # The new total, from the old one, a sample and its place in the window.
 Step = Callable[[Number, Number, Index], Number]
@@ -50,6 +53,15 @@ class Stencil:
     def apply(self, a: Array, shape: Shape, identity: Number, ufunc: str, step: Step) -> Array:
         """Each window's total, in the dtype of `identity`. `ufunc` joins partial totals."""
         dtype, taps = dtype_of(identity), math.prod(self.extents)
+        if (
+            self.mode != "skip"
+            and is_static([taps])
+            and taps > MOST_UNROLLED
+            and not same(a.size, 0)
+        ):
+            # One more pass costs less than finding each of so many samples beyond an edge.
+            within = Stencil(self.extents, [0] * a.ndim)
+            return within.apply(self.padded(a.copy(dtype), shape), shape, identity, ufunc, step)
         moving = [
             axis
             for axis, (extent, start) in enumerate(zip(self.extents, self.starts, strict=True))
@@ -95,6 +107,30 @@ class Stencil:
             )
 
         return generate(shape, dtype, element, storage_order(a))
+
+    def combine(self, a: Array, identity: Number, ufunc: str) -> Array:
+        """`ufunc` of the samples in each window, which is long on only one axis."""
+        join, count = functools.partial(call, f"numpy.{ufunc}"), max(self.extents)
+        if count <= 2 * RUN or same(a.size, 0):
+            return self.apply(a, a.shape, identity, ufunc, lambda total, x, _: join(total, x))
+        axis = self.extents.index(count)
+        runs, width, start, terms = self.padded(a.copy(dtype_of(identity)), a.shape), 1, 0, []
+        while True:
+            count, spare = divmod(count, RUN) if count > RUN else (0, count)
+            for _ in range(spare):
+                terms.append(cut(runs, axis, start, start + a.shape[axis]))
+                start += width
+            if not count:
+                return as_array(functools.reduce(join, terms))
+            length = runs.shape[axis] - (RUN - 1) * width
+            shifted = [cut(runs, axis, k * width, k * width + length) for k in range(RUN)]
+            runs, width = functools.reduce(join, shifted), width * RUN
+
+    def padded(self, a: Array, shape: Shape) -> Array:
+        """All the samples that the windows of a result of `shape` cover."""
+        ends = zip(self.starts, self.extents, shape, a.shape, strict=True)
+        widths = [(-start, start + extent - 1 + m - n) for start, extent, m, n in ends]
+        return pad(a, widths, self.mode, constant_values=cast(self.fill, a.dtype))
 
     def _place(self, index: Index, offset: Index) -> list[Int]:
         return [i + start + k for i, start, k in zip(index, self.starts, offset, strict=True)]

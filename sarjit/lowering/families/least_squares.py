@@ -1,0 +1,225 @@
+"""Singular values, pseudoinverses and least squares, in double precision.
+
+A matrix with few columns, or with less than full rank, is made orthogonal by rotations. Any other
+is made bidiagonal by reflections, which takes a tenth of the arithmetic.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import CompileError, declare, is_static
+from sarjit.lowering.families.linear_systems import solution_type
+
+# Up to this many columns rotations are as quick, and they alone compile in half the time.
+MOST_ROTATED = 8
+# Jacobi rotations converge quadratically, in well under this many rounds.
+MOST_ROUNDS = 60
+# Enough to narrow the bound on all singular values to the rounding of the greatest.
+BISECTIONS = 56
+EPSILON = 2.0**-52
+# Beside elements of up to 1 this counts as 0, and its square is still a normal number.
+NEGLIGIBLE = 1e-100
+
+
+def _orthogonalised(a: Any) -> Any:
+    """One-sided Jacobi: orthogonal rows w and unitary rows v, with a @ v.T == w.T."""
+    m, n = a.shape
+    rows = np.concatenate([a.T, np.eye(n)], axis=1, dtype=np.result_type(a, np.float64))
+    pairs = n * (n - 1) // 2
+    p, q, tried, settled = 0, 1, 0, 0
+    # One loop over the pairs of every round, since nested short ones would be unrolled.
+    while settled < pairs and tried < MOST_ROUNDS * pairs:
+        tried, settled = tried + 1, 0 if _rotate(rows, m, p, q) else settled + 1
+        p, q = (p, q + 1) if q + 1 < n else (p + 1, p + 2) if p + 2 < n else (0, 1)
+    return rows[:, :m], rows[:, m:]
+
+
+def _rotate(rows: Any, m: Any, p: Any, q: Any) -> Any:
+    """Make the first `m` columns of two rows orthogonal. Returns whether they needed it."""
+    x, y = rows[p, :m], rows[q, :m]
+    xx, yy, xy = np.vdot(x, x).real, np.vdot(y, y).real, np.vdot(x, y)
+    # A row that is only the rounding of the other has no direction worth finding.
+    if not (
+        abs(xy) > 4 * EPSILON * np.sqrt(xx) * np.sqrt(yy) and abs(xy) > EPSILON**2 * max(xx, yy)
+    ):
+        return False
+    ratio = (yy - xx) / (2 * abs(xy))
+    tangent = np.copysign(1.0, ratio) / (abs(ratio) + np.hypot(1.0, ratio))
+    cosine = 1 / np.hypot(1.0, tangent)
+    sine = cosine * tangent * xy / abs(xy)
+    rows[p], rows[q] = cosine * rows[p] - np.conj(sine) * rows[q], sine * rows[p] + cosine * rows[q]
+    return True
+
+
+def _by_rotations(a: Any, rcond: Any) -> Any:
+    """The pseudoinverse, and the singular values."""
+    w, v = _orthogonalised(a)
+    singular = np.linalg.norm(w, axis=1)
+    kept = singular > rcond * singular.max(initial=0)
+    return (v.T * np.where(kept, 1 / singular**2, 0)) @ w.conj(), np.sort(singular)[::-1][: len(a)]
+
+
+def _reflector(x: Any) -> Any:
+    """The v for which `x - v * vdot(v, x)` is 0 after its first element, and that element."""
+    length, v = np.linalg.norm(x), x.copy()
+    lead = length * np.sign(v[0] + (v[0] == 0))
+    gain = 1 / np.sqrt(length * (length + abs(v[0]))) if length > NEGLIGIBLE else np.float64(0)
+    v[0] += lead
+    return v * gain, -lead
+
+
+def _subtract_outer(x: Any, top: Any, left: Any, column: Any, row: Any) -> None:
+    for i in range(top, len(x)):
+        factor = column[i]
+        for j in range(left, x.shape[1]):
+            x[i, j] -= factor * row[j]
+
+
+def _bidiagonalised(a: Any) -> Any:
+    """For a tall matrix: the reflectors on each side, a row each, and the diagonals in turns."""
+    m, n = a.shape
+    a = a.copy()
+    left, right = np.zeros((n, m), a.dtype), np.zeros((n, n), a.dtype)
+    band = np.zeros(2 * n, a.dtype)
+    for k in range(n):
+        left[k, k:], band[2 * k] = _reflector(a[k:, k])
+        if k + 1 < n:
+            row, column = np.zeros(n, a.dtype), np.zeros(m, a.dtype)
+            row[k + 1 :] = left[k, k:].conj() @ a[k:, k + 1 :]
+            _subtract_outer(a, k, k + 1, left[k], row)
+            right[k, k + 1 :], band[2 * k + 1] = _reflector(a[k, k + 1 :].conj())
+            column[k + 1 :] = a[k + 1 :, k + 1 :] @ right[k, k + 1 :]
+            _subtract_outer(a, k + 1, k + 1, column, right[k].conj())
+    band[1::2] = band[1::2].conj()
+    return left, band, right
+
+
+def _reflected(x: Any, reflectors: Any, order: Any) -> Any:
+    for k in order:
+        _subtract_outer(x, k, 0, reflectors[k], reflectors[k, k:].conj() @ x[k:])
+    return x
+
+
+def _bisected(band: Any) -> Any:
+    """The singular values of a bidiagonal matrix, from the greatest.
+
+    They and their negatives are the eigenvalues of the symmetric matrix that has `band` beside a
+    diagonal of zeros. So its negative pivots, after a shift, count those that lie below the shift.
+    """
+    n, squares = len(band) // 2, np.abs(band) ** 2
+    singular, bound = np.zeros(n), np.sqrt(squares.max())
+    for k in range(n):
+        value, step = np.float64(0), bound
+        for _ in range(BISECTIONS):
+            shift = value + step
+            pivot, above = -shift, 0
+            for j in range(2 * n - 1):
+                pivot = -shift - squares[j] / (pivot if pivot != 0 else -NEGLIGIBLE)
+                above += pivot > 0
+            value, step = shift if above > k else value, step / 2
+        singular[k] = value
+    return singular
+
+
+def _fitted(left: Any, band: Any, right: Any, b: Any) -> Any:
+    """The x that brings `a @ x` nearest to `b`."""
+    n = len(right)
+    x = _reflected(b.astype(np.result_type(band, b), "C"), left, range(n))[:n].copy()
+    for k in range(n - 1, -1, -1):
+        x[k] = (x[k] - band[2 * k + 1] * x[min(k + 1, n - 1)]) / band[2 * k]
+    return _reflected(x, right, range(n - 1, -1, -1))
+
+
+def _shortest(left: Any, band: Any, right: Any, b: Any) -> Any:
+    """The shortest x for which `a.conj().T @ x` is `b`."""
+    n = len(right)
+    y = _reflected(b.astype(np.result_type(band, b), "C"), right, range(n))
+    for k in range(n):
+        y[k] = (y[k] - band[2 * k - 1].conj() * y[k - 1]) / band[2 * k].conj()
+    return _reflected(np.pad(y, ((0, left.shape[1] - n), (0, 0))), left, range(n - 1, -1, -1))
+
+
+@declare("sarjit.known_shape", spelling="")
+def _known_shape(a: Any) -> Any:
+    """The shape of a matrix, or zeros if data decides it."""
+    if a.ndim > 2:
+        raise CompileError("a stack of matrices is not supported here", "Loop over the stack.")
+    if a.ndim < 2:
+        raise np.linalg.LinAlgError("the matrix must be two-dimensional")
+    return a.shape if is_static(a.shape) else (0, 0)
+
+
+def _scaled(a: Any) -> Any:
+    """As doubles of up to 1, so that squares neither overflow nor vanish."""
+    if not np.all(np.isfinite(a)):
+        raise np.linalg.LinAlgError("SVD did not converge")
+    scale = np.float64(np.abs(a).max(initial=0))
+    scale = scale if scale > 0 else np.float64(1)
+    return a / scale, scale
+
+
+def _solved(a: Any, b: Any, rcond: Any) -> Any:
+    """The pseudoinverse times the matrix `b`, or alone for None, and the singular values."""
+    m, n = _known_shape(a)
+    a, scale = _scaled(a)
+    tall = a.conj().T if m < n else a
+
+    def rotated() -> Any:
+        inverse, singular = _by_rotations(tall, rcond)
+        inverse = inverse.conj().T if m < n else inverse
+        if b is None:
+            return inverse, singular
+        x = inverse @ b
+        # The rounding of an explicit inverse is taken back by solving for what is left.
+        return x + inverse @ (b - a @ x), singular
+
+    if min(m, n) <= MOST_ROTATED:
+        x, singular = rotated()
+        return x / scale, singular * scale
+    left, band, right = _bidiagonalised(tall)
+    singular = _bisected(band)
+    if singular[-1] <= max(rcond, EPSILON) * singular[0]:
+        x, singular = rotated()
+    elif b is None:
+        x = _shortest(left, band, right, np.eye(min(m, n)))
+        x = x if m < n else x.conj().T
+    else:
+        x = (_shortest if m < n else _fitted)(left, band, right, b)
+    return x / scale, singular * scale
+
+
+@declare("numpy.linalg.pinv", composed=True)
+def pinv(a: Any, rcond: Any = None) -> Any:
+    """One matrix, not a stack."""
+    a = np.asarray(a)
+    return _solved(a, None, 1e-15 if rcond is None else rcond)[0].astype(solution_type(a))
+
+
+@declare("numpy.linalg.svdvals", composed=True)
+def svdvals(x: Any, /) -> Any:
+    """One matrix, not a stack."""
+    x = np.asarray(x)
+    (m, n), (a, scale) = _known_shape(x), _scaled(x)
+    tall = a.T if m < n else a
+    if min(m, n) <= MOST_ROTATED:
+        singular = _by_rotations(tall, 0.0)[1]
+    else:
+        singular = _bisected(_bidiagonalised(tall)[1])
+    return (singular * scale).astype(solution_type(x.real))
+
+
+@declare("numpy.linalg.lstsq", composed=True)
+def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
+        raise np.linalg.LinAlgError("Incompatible dimensions")
+    m, n = a.shape
+    rcond = EPSILON * max(m, n) if rcond is None else rcond if 0 < rcond < 1 else EPSILON / 2
+    columns = b if b.ndim == 2 else b[:, None]
+    x, singular = _solved(a, columns, rcond)
+    rank = np.int32(np.sum(singular > rcond * singular.max(initial=0)))
+    residuals = np.sum(np.abs(columns - a @ x) ** 2, axis=0)
+    residuals = residuals[: len(residuals) * int(rank == n and m > n)]
+    x = (x if b.ndim == 2 else x[:, 0]).astype(solution_type(a, b))
+    return x, residuals.astype(x.real.dtype), rank, singular.astype(x.real.dtype)
