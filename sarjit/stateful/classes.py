@@ -1,20 +1,22 @@
 """`jitclass`, and the hardware that it makes of a method."""
 
+import contextlib
 import importlib
 import inspect
 import os
 import types
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.source import remember
 from sarjit.backends import COMPILING
 from sarjit.backends.hardware.stream_names import wrap_message
 from sarjit.lowering.stream import tree
-from sarjit.lowering.stream.firing import Channel, Design, Firing, Path, Value
+from sarjit.lowering.stream.firing import Channel, Design, Firing, Value
 from sarjit.lowering.stream.ranges import lies_in
 from sarjit.stateful import settling
 from sarjit.stateful.scans import (
@@ -23,7 +25,12 @@ from sarjit.stateful.scans import (
     as_stream,
     require_bound,
     scan_python,
+    source_of,
 )
+
+if TYPE_CHECKING:
+    from sarjit.backends.hls_streams import StreamHlsDesign
+    from sarjit.backends.verilog import VerilogDesign
 
 T = TypeVar("T", bound=type)
 Folder = str | os.PathLike[str]
@@ -40,24 +47,32 @@ def jitclass(kind: T, /) -> T:
         if isinstance(member, types.FunctionType):
             remember(member)
     setattr(kind, tree.CLASS_MARKER, True)
-    for function in (emit_hls, emit_verilog):
+    for function in (Emitting.emit_hls, Emitting.emit_verilog):
         if not hasattr(kind, function.__name__):
             setattr(kind, function.__name__, function)
     return kind
 
 
-def emit_hls(
-    self: Any, folder: Folder, method: Any = None, items: Any = None, **options: Any
-) -> Any:
-    """Write a Vitis HLS project for a method on items like these: by default, the last scan's."""
-    return emit("hls_streams", _design(self, method, items), folder, **options)
+class Emitting:
+    """What `jitclass` adds. Editors and type checkers see it in a class that derives from this."""
 
+    __slots__ = ()
 
-def emit_verilog(
-    self: Any, folder: Folder, method: Any = None, items: Any = None, **options: Any
-) -> Any:
-    """Write SystemVerilog for a method on items like these: by default, the last scan's."""
-    return emit("verilog", _design(self, method, items), folder, **options)
+    def emit_hls(
+        self, folder: Folder, method: Any = None, items: Any = None, **options: Any
+    ) -> "StreamHlsDesign":
+        """Write a Vitis HLS project for a method on such items: by default, the last scan's."""
+        emitted: StreamHlsDesign = emit(
+            "hls_streams", _design(self, method, items), folder, **options
+        )
+        return emitted
+
+    def emit_verilog(
+        self, folder: Folder, method: Any = None, items: Any = None, **options: Any
+    ) -> "VerilogDesign":
+        """Write SystemVerilog for a method on such items: by default, the last scan's."""
+        emitted: VerilogDesign = emit("verilog", _design(self, method, items), folder, **options)
+        return emitted
 
 
 def emit(backend: str, design: Design, folder: Folder, /, **options: Any) -> Any:
@@ -92,7 +107,7 @@ def design_of(method: Any, items: Any) -> Design:
     """One stage from "x" to "y". It resets to the state before the object's first scan."""
     require_bound(method)
     stream, function = as_stream(items)[:EXAMPLE_ITEMS], method.__func__
-    source = Channel("x", stream.dtype, stream.shape[1:], "input")
+    source = source_of(stream)
     history = HISTORIES.get(id(method.__self__))
     initial, firing, forms = at_reset(
         method.__self__,
@@ -125,8 +140,14 @@ def lower(
         from sarjit.lowering.stream.assemble import assemble, for_hardware
         from sarjit.lowering.stream.interpret import interpret
 
-        call = interpret(method, source, ports=ports)
-        return for_hardware(assemble(call, method, set(call.leaves)), call.failures), call.forms
+        def lowered(keeps_first: bool) -> tuple[Firing, settling.Forms]:
+            call = interpret(method, source, ports=ports, keeps_first=keeps_first)
+            return for_hardware(assemble(call, method, set(call.leaves)), call.failures), call.forms
+
+        # An array, for one, cannot be made of numbers whose types data decides.
+        with contextlib.suppress(CompileError):
+            return lowered(keeps_first=True)
+        return lowered(keeps_first=False)
 
 
 def at_reset(
@@ -134,12 +155,7 @@ def at_reset(
 ) -> tuple[Any, Any, settling.Forms]:
     """The state of `first`, by path, and what `now` is lowered to with that state in it."""
     result, state = lowered(first)
-    parts = dict(tree.walk(first))
-    initial = {path: tree.clone(parts.get(path, _inherited(parts, path))) for path in state}
+    initial = {path: tree.clone(tree.part_at(first, path)) for path in state}
     reset = tree.clone(now, initial)
     is_same = tree.contents(reset) == tree.contents(first)
     return initial, *((result, state) if is_same else lowered(reset))
-
-
-def _inherited(parts: dict[Path, Any], path: Path) -> Any:
-    return getattr(parts.get(path[:-1]), str(path[-1]), None)

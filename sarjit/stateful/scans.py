@@ -38,6 +38,9 @@ EXAMPLE_ITEMS = 256
 REPLAY_PLACES = 4093
 # It takes about this many replays to win back the time that binding an object takes.
 BREAK_EVEN = 64
+# While state is unsettled its calls are Python's. A proof that they need not be takes about as long
+# as the first number of them, and the second is worth a warning.
+CALLS_BEFORE_PROOF, MOST_PYTHON_CALLS = 255, 10_000
 
 
 class History:
@@ -52,7 +55,7 @@ class History:
         self.compiled: Scan | None = None
         self.binding: Binding | None = None
         self.wasted = 0  # how many scans in a row have not led to enough replays
-        self.agreed = 0  # the calls for which a twin has, while the state was unsettled
+        self.python_calls = 0  # since the state was last settled
 
 
 # By identity, so that an object holds nothing of ours, and is copied and pickled as before.
@@ -91,8 +94,11 @@ def scan(method: Callable[[Any], Any], items: Any, /) -> Array:
 
 def scan_python(method: Callable[[Any], Any], items: Any, /) -> Array:
     """What `scan` gives, from the plain method. This is its specification."""
-    kept = (method(item) for item in as_stream(items))
-    return _stacked([tree.clone(result) for result in kept if result is not None])
+    return _stacked(_python_results(method, as_stream(items)))
+
+
+def _python_results(method: Callable[[Any], Any], stream: Array) -> list[Any]:
+    return [tree.clone(result) for item in stream if (result := method(item.copy())) is not None]
 
 
 def _stacked(results: list[Any]) -> Array:
@@ -111,6 +117,10 @@ def as_stream(items: Any) -> Array:
         raise TypeError("a stream cannot be a masked array: pass items.filled()")
     # A copy, so that the stream shares no memory with the state.
     return np.array(stream, supported(stream.dtype), order="C")
+
+
+def source_of(stream: Array) -> Channel:
+    return Channel("x", stream.dtype, stream.shape[1:], "input")
 
 
 def require_bound(method: Any) -> None:
@@ -192,17 +202,18 @@ def _first_calls(
     instance, forms, results = method.__self__, compiled.forms, []
     is_unsettled = any(settling.unsettled(instance, forms))
     while is_unsettled and len(stream):
-        before = tree.clone(instance)
-        made = settling.settle(method, forms, stream[: settling.PROBATION - history.agreed])
-        results += [result for result in made if result is not None]
+        # To look takes as long as the state is large, so it is done ever more seldom.
+        items, stream = np.split(stream, [1 + history.python_calls])
+        with np.errstate(all="ignore"):
+            results += _python_results(method, items)
+        before, history.python_calls = history.python_calls, history.python_calls + len(items)
         is_unsettled = any(settling.unsettled(instance, forms))
-        agreed = is_unsettled and settling.twin_agrees(method, forms, before, stream, made)
-        history.agreed, stream = agreed * (history.agreed + len(made)), stream[len(made) :]
-        if history.agreed == settling.PROBATION:
-            history.agreed, is_unsettled = 0, False
-        elif is_unsettled and len(made) == settling.PROBATION:
+        if is_unsettled and before < CALLS_BEFORE_PROOF <= history.python_calls:
+            is_unsettled = not settling.is_hidden(method, source_of(stream), forms)
+        if is_unsettled and before < MOST_PYTHON_CALLS <= history.python_calls:
             cause, remedy = settling.advice(instance, forms)
             warnings.warn(f"{cause}, so the scan runs as Python until then. {remedy}", stacklevel=5)
+    history.python_calls *= is_unsettled
     output = compiled.output
     dtype, shape = (output.dtype, output.shape) if output else (float, ())
     first = np.array(results, dtype) if results else np.empty((0, *shape), dtype)
@@ -250,9 +261,8 @@ def _variants(method: Any, stream: Array) -> Iterator["Scan"]:
     with COMPILING:
         from sarjit.backends.cpu.stream import compile_scan
 
-        source = Channel("x", stream.dtype, stream.shape[1:], "input")
         fixes_globals = len(variants) < 2 * MOST_SPECIALISED
-        compiled = compile_scan(method, source, varying, fixes_globals, _fetch, jit)
+        compiled = compile_scan(method, source_of(stream), varying, fixes_globals, _fetch, jit)
         variants[:] = [*variants[1 - 4 * MOST_SPECIALISED :], (compiled, contents)]
     yield compiled
     raise InternalError(f"{method!r} was compiled for a scan that its guards then refused")

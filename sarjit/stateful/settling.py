@@ -1,10 +1,12 @@
 """State that starts with another type than it keeps, as after `self.y = 0.1` and `self.y += x`.
 
 Compiled code has only the type that is kept, in which a call may round or wrap otherwise. So the
-first calls are Python's, beside a twin whose state has been converted, to see if that matters.
+first calls of a scan are Python's. Hardware has no such calls. It carries both types of a number,
+and for anything else a twin whose state has been converted shows if the first type matters.
 """
 
 import itertools
+import operator
 import types
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -13,26 +15,24 @@ import numpy as np
 
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.scalars import supported
+from sarjit.backends import COMPILING
 from sarjit.lowering.stream import tree
-from sarjit.lowering.stream.firing import Path
+from sarjit.lowering.stream.firing import Channel, Path
+from sarjit.typing import Array
 
 if TYPE_CHECKING:
     from sarjit.lowering.stream.forms import Form
 
 Forms = Mapping[Path, "Form"]
 
-# State that keeps its first type for longer is converted, if its twin has agreed for this many
-# calls. More would be surer, and each is as slow as Python.
-PROBATION = 256
+# The calls for which hardware's state is tried beside its twin. Each is as slow as Python.
+TRIAL_CALLS = 256
 
 
 def unsettled(value: Any, forms: Forms) -> Iterator[tuple[Path, Any, type]]:
     """The path of each such number or array, what it holds, and the type that it will have."""
     for path, form in forms.items():
-        part = value
-        for key in path:
-            part = getattr(part, str(key), None) if tree.is_instance(part) else part[key]
-        yield from _unsettled(part, path, form)
+        yield from _unsettled(tree.part_at(value, path), path, form)
 
 
 def _unsettled(part: Any, path: Path, form: "Form") -> Iterator[tuple[Path, Any, type]]:
@@ -58,30 +58,56 @@ def advice(value: Any, forms: Forms) -> tuple[str, str]:
     first = getattr(part, "dtype", type(part).__name__)
     name = f"np.{kind.__name__}" if issubclass(kind, np.generic) else kind.__name__
     return (
-        f"{tree.show(path)} starts as {first} and becomes {name}, which changes the results",
+        f"{tree.show(path)} starts as {first} and becomes {name}, which can change the results",
         f"Start it in __init__ as {name}.",
     )
 
 
-@np.errstate(all="ignore")
-def settle(method: Any, forms: Forms, items: Any) -> list[Any]:
-    """Call the method until the types have settled, and give the result of each call."""
-    needed = itertools.takewhile(lambda _: any(unsettled(method.__self__, forms)), items)
-    return [tree.clone(method(item.copy())) for item in needed]
+class _PartlyFilled:
+    """Stands for a list of zeros, any of which may have been replaced by a number of `kind`."""
+
+    def __init__(self, size: int, kind: type, is_float: bool) -> None:
+        self.numbers: Array = np.zeros(size, kind)
+        self.is_zero = np.ones(size, bool)
+        self.is_float, self.latest = is_float, kind(0)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, key: int) -> Any:
+        place = operator.index(key)
+        return (0.0 if self.is_float else 0) if self.is_zero[place] else self.numbers[place]
+
+    def __setitem__(self, key: int, number: Any) -> None:
+        self.numbers[operator.index(key)] = self.latest = number
 
 
-@np.errstate(all="ignore")
-def twin_agrees(method: Any, forms: Forms, before: Any, items: Any, results: list[Any]) -> bool:
-    """Whether the calls that `settle` made from `before` do the same with its state converted."""
+def is_hidden(method: Any, source: Channel, forms: Forms) -> bool:
+    """Whether only zeros in lists are unsettled, and the compiler proves that no call can tell.
+
+    Those of a histogram may never be replaced.
+    """
+    from sarjit.lowering.stream.interpret import interpret
+
+    instance, lists = method.__self__, {}
+    zeros = {(path[:-1], repr(part), kind) for path, part, kind in unsettled(instance, forms)}
+    for path, zero, kind in zeros:
+        is_rows = path in forms and forms[path].kind == "rows"
+        if not is_rows or path in lists or zero not in ("0", "0.0"):
+            return False
+        lists[path] = _PartlyFilled(forms[path].shape[0], kind, zero == "0.0")
     try:
-        twin = tree.clone(before, converted(before, forms))
-        for item, result in zip(items, results, strict=False):
-            if not _are_equal(result, method.__func__(twin, item.copy())):
-                return False
-        ends = [tree.clone(each, converted(each, forms)) for each in (method.__self__, twin)]
-    except (ArithmeticError, LookupError, ValueError):
+        with COMPILING:
+            call = interpret(types.MethodType(method.__func__, tree.clone(instance, lists)), source)
+    except CompileError:
         return False
-    return tree.contents(ends[0]) == tree.contents(ends[1])
+    stored = {(*path, "latest"): forms[path].number_type for path in lists}
+    found = call.forms
+    are_typed = all(
+        p in found and (found[p].number_type, found[p].cases) == (k, ()) for p, k in stored.items()
+    )
+    is_rest_alike = all(found.get(path) == forms[path] for path in forms.keys() - lists.keys())
+    return are_typed and is_rest_alike and not call.types_show
 
 
 def _are_equal(result: Any, found: Any) -> bool:
@@ -91,14 +117,36 @@ def _are_equal(result: Any, found: Any) -> bool:
     return np.array_equal(np.asarray(result, found.dtype), found, equal_nan=True)
 
 
-def require_harmless(method: Any, forms: Forms, example: Any) -> None:
-    """For hardware, whose registers have one type. It is tried on the example, and on noise."""
-    noise = np.random.default_rng(0).uniform(0, 100, (PROBATION, *example.shape[1:]))
-    for items in example, noise.astype(example.dtype):
-        copy = types.MethodType(method.__func__, tree.clone(method.__self__))
+def _twin_agrees(method: Any, forms: Forms, items: Iterator[Any]) -> bool:
+    """On as many of the items as it takes a copy of the instance to settle."""
+    plain = tree.clone(method.__self__)
+    twin = tree.clone(plain, converted(plain, forms))
+    for item in itertools.takewhile(lambda _: any(unsettled(plain, forms)), items):
         try:
-            results = settle(copy, forms, items)
+            result = method.__func__(plain, item.copy())
         except Exception:
-            continue  # The method does not take such items.
-        if not twin_agrees(copy, forms, method.__self__, items, results):
-            raise CompileError(*advice(method.__self__, forms))
+            return True  # The method does not take such items.
+        if not _are_equal(result, method.__func__(twin, item.copy())):
+            return False
+    ends = [tree.contents(tree.clone(each, converted(each, forms))) for each in (plain, twin)]
+    return ends[0] == ends[1]
+
+
+@np.errstate(all="ignore")
+def require_harmless(method: Any, forms: Forms, example: Array) -> None:
+    """It is tried on the example, and from reset again and again on noise."""
+    if not any(unsettled(method.__self__, forms)):
+        return
+    rng, shape = np.random.default_rng(0), (TRIAL_CALLS, *example.shape[1:])
+    noise = rng.uniform(-1, 1, shape) * 2.0 ** rng.integers(16, size=shape)
+    items = iter(
+        [*noise.astype(np.int64 if example.dtype.kind in "iu" else float).astype(example.dtype)]
+    )
+    try:
+        agrees = _twin_agrees(method, forms, iter(example))
+        while agrees and operator.length_hint(items):
+            agrees = _twin_agrees(method, forms, items)
+    except (ArithmeticError, LookupError, ValueError):
+        agrees = False
+    if not agrees:
+        raise CompileError(*advice(method.__self__, forms))

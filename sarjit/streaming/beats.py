@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.stateful import jitclass
+from sarjit.stateful import Emitting, jitclass
 from sarjit.streaming import channelizer
 from sarjit.streaming.channelizer import Ratio, hop_of
 
@@ -60,7 +60,7 @@ def _through(part: Any, blocks: Any) -> Any:
 
 
 @jitclass
-class InputPermutation:
+class InputPermutation(Emitting):
     """Strided to tiles."""
 
     def __init__(self, channels: int = 16, oversampling: Ratio = (8, 7)) -> None:
@@ -76,7 +76,7 @@ class InputPermutation:
 
 
 @jitclass
-class OutputPermutation:
+class OutputPermutation(Emitting):
     """Tiles to strided."""
 
     def __init__(self, channels: int = 16, oversampling: Ratio = (8, 7)) -> None:
@@ -94,7 +94,7 @@ class OutputPermutation:
 
 
 @jitclass
-class CyclicShift:
+class CyclicShift(Emitting):
     """Strided to pairs."""
 
     def __init__(self, channels: int = 16, oversampling: Ratio = (8, 7)) -> None:
@@ -105,7 +105,7 @@ class CyclicShift:
 
 
 @jitclass
-class Channelizer:
+class Channelizer(Emitting):
     """Strided to pairs, with the latency of both permutations."""
 
     def __init__(self, taps: Any, channels: int = 16, oversampling: Ratio = (8, 7)) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.stateful import jitclass
+from sarjit.stateful import Emitting, jitclass
 from sarjit.streaming.fixed import integer_taps, quantize, to_cint16
 
 Ratio = Fraction | tuple[int, int] | float
@@ -56,7 +56,7 @@ class _Rotation:
 
 
 @jitclass
-class InputPermutation:
+class InputPermutation(Emitting):
     """From D new samples, latest first, to the M latest, each in the lane that it always has."""
 
     def __init__(self, channels: int, oversampling: Ratio = 1) -> None:
@@ -73,7 +73,7 @@ class InputPermutation:
 
 
 @jitclass
-class FilterBank:
+class FilterBank(Emitting):
     """A FIR filter in each lane. The samples stay in their lanes, and the taps go round."""
 
     def __init__(self, taps: Any, channels: int, oversampling: Ratio = 1) -> None:
@@ -94,7 +94,7 @@ class FilterBank:
 
 
 @jitclass
-class OutputPermutation(_Rotation):
+class OutputPermutation(_Rotation, Emitting):
     """From lanes back to the order of the filter's phases."""
 
     def __init__(self, channels: int, oversampling: Ratio = 1) -> None:
@@ -102,7 +102,7 @@ class OutputPermutation(_Rotation):
 
 
 @jitclass
-class CyclicShift(_Rotation):
+class CyclicShift(_Rotation, Emitting):
     """Undoes the turn that oversampling gives each channel from one block to the next."""
 
     def __init__(self, channels: int, oversampling: Ratio = 1) -> None:
@@ -110,7 +110,7 @@ class CyclicShift(_Rotation):
 
 
 @jitclass
-class InverseDft:
+class InverseDft(Emitting):
     """The unnormalised inverse DFT, from exact sums. In Q15 the twiddle +1 is 32767."""
 
     def __init__(self, channels: int) -> None:
@@ -125,7 +125,7 @@ class InverseDft:
 
 
 @jitclass
-class Channelizer:
+class Channelizer(Emitting):
     """From `hop` cint16 samples, in the order of time, to one for each channel. Taps are Q15."""
 
     def __init__(self, taps: Any, channels: int, oversampling: Ratio = 1) -> None:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.stateful import jitclass
+from sarjit.stateful import Emitting, jitclass
 from sarjit.streaming.fixed import checked_taps, integer_taps, quantize
 
 
 @jitclass
-class Fir:
+class Fir(Emitting):
     """y[n] = taps[0] x[n] + taps[1] x[n - 1] + ..., summed in that order, in their common type."""
 
     def __init__(self, taps: Any) -> None:
@@ -25,7 +25,7 @@ class Fir:
 
 
 @jitclass
-class FixedFir:
+class FixedFir(Emitting):
     """A FIR filter with int16 taps, whose exact sum goes through `quantize`.
 
     An item is an integer, or an array of `shape` whose elements are filtered apart: 2 for cint16.
@@ -52,7 +52,7 @@ class FixedFir:
 
 
 @jitclass
-class Decimator:
+class Decimator(Emitting):
     """The first result of a filter, and every `factor`th after it. Taps stand for their `Fir`."""
 
     def __init__(self, filter: Any, factor: int) -> None:

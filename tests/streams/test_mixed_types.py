@@ -1,15 +1,13 @@
 """State that is one of NumPy's numbers on some paths, and one of Python's on others."""
 
 import random
-import runpy
 
 import numpy as np
 import pytest
 
 import sarjit
 from sarjit.stateful import design_of, scan_python, scans
-from tests.streams.test_random_classes import COUNT
-from tests.streams.test_scan import in_blocks, noise
+from tests.streams.helpers import RANDOM_CLASSES, in_blocks, noise, random_class
 
 
 class Mixed:
@@ -150,13 +148,12 @@ def random_source(rng, constants, operators):
     return f"class Random:\n    a = b = 0\n    def step(s, x):\n{step}"
 
 
-@pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.parametrize("seed", range(RANDOM_CLASSES))
 @np.errstate(all="ignore")
 def test_a_random_class_agrees_with_python(seed, tmp_path):
     floats = np.float32, ["0", "1.0", "0.7", "-0.3", "2"], "+-*"
     dtype, *parts = floats if seed % 2 else (np.int16, ["0", "1", "7", "-30"], "+-*&")
-    (tmp_path / "random_class.py").write_text(random_source(random.Random(seed), *parts))
-    kind = runpy.run_path(str(tmp_path / "random_class.py"))["Random"]
+    kind = random_class(random_source(random.Random(seed), *parts), tmp_path)
     plain, fast = kind(), kind()
     for block in np.split(noise(dtype), 20):
         assert sarjit.scan(fast.step, block).tolist() == scan_python(plain.step, block).tolist()

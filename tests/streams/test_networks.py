@@ -127,13 +127,17 @@ class Difference:
 
     def step(self):
         x = self.source.read()
-        self.sink.write(x - self.previous * 3 // 4)
+        self.sink.write(np.sum(x - self.previous * 3 // 4))
         self.previous = x
 
 
-def test_state_keeps_its_first_type_until_it_is_replaced_which_hardware_cannot():
+def test_state_keeps_its_first_type_until_it_is_replaced_which_an_array_in_hardware_cannot():
     x, y = sarjit.Input(np.int16), sarjit.Output(np.int16)
-    network = sarjit.Network([Difference(x, y)], x=x, y=y)
-    assert network.run(x=[4, 8, 9])["y"].tolist() == [-14996, 5, 3]
-    with pytest.raises(sarjit.CompileError, match="previous starts as int"):
+    assert sarjit.Network([Difference(x, y)], x=x, y=y).run(x=[4, 8])["y"].tolist() == [-14996, 5]
+    x = sarjit.Input(np.int16, 1)
+    stage = Difference(x, y)
+    stage.previous = np.array([20000])
+    network = sarjit.Network([stage], x=x, y=y)
+    network.run_python(x=[[4], [8]])
+    with pytest.raises(sarjit.CompileError, match="previous starts as int64"):
         network.design()

@@ -1,16 +1,12 @@
 """Seeded random methods over integer state, which try the bounds, the plan and the narrowing."""
 
-import os
 import random
-import runpy
 
 import numpy as np
 import pytest
 
-import sarjit
 from sarjit.stateful import scan_python
-
-COUNT = int(os.environ.get("SARJIT_RANDOM_CLASSES", 10))
+from tests.streams.helpers import RANDOM_CLASSES, in_blocks, random_class
 
 TEMPLATE = """
 import numpy as np
@@ -75,14 +71,12 @@ def source(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.parametrize("seed", range(RANDOM_CLASSES))
 def test_a_random_class_agrees_with_python(seed, tmp_path):
-    (tmp_path / "random_class.py").write_text(source(random.Random(seed)))
-    kind = runpy.run_path(str(tmp_path / "random_class.py"))["Random"]
+    kind = random_class(source(random.Random(seed)), tmp_path)
     items = (
         np.random.default_rng(seed).choice([-32768, 32767, *range(-9, 9)], 1200).astype(np.int16)
     )
     plain, fast = kind(), kind()
-    results = [sarjit.scan(fast.step, block) for block in np.split(items, [3, 70])]
-    assert np.array_equal(np.concatenate(results), scan_python(plain.step, items))
+    assert np.array_equal(in_blocks(fast.step, items), scan_python(plain.step, items))
     assert repr(vars(fast)) == repr(vars(plain))

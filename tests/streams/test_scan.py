@@ -13,26 +13,9 @@ import sarjit
 from sarjit import streaming
 from sarjit.backends.cpu.stream import binding, choosing
 from sarjit.backends.cpu.stream.plan import Plan
-from sarjit.lowering.stream import tree
 from sarjit.stateful import design_of, scan_python, scans
 from tests.streams import stream_classes as styles
-
-
-def noise(dtype, count=300, shape=()):
-    rng = np.random.default_rng(0)
-    if np.dtype(dtype).kind == "i":
-        return rng.integers(-3000, 3000, (count, *shape)).astype(dtype)
-    values = rng.standard_normal((count, *shape, 2))
-    return (values @ [1, 1j] if np.dtype(dtype).kind == "c" else values[..., 0]).astype(dtype)
-
-
-def state_of(instance):
-    leaves = (pair for pair in tree.walk(instance) if tree.children(pair[1]) is None)
-    return {path: np.asarray(part).tolist() for path, part in leaves}
-
-
-def in_blocks(method, items, cuts=(0, 1, 2, 19, 83, 83, 211)):
-    return np.concatenate([sarjit.scan(method, block) for block in np.split(items, cuts)])
+from tests.streams.helpers import in_blocks, noise, state_of
 
 
 @pytest.fixture
@@ -221,64 +204,6 @@ def test_threads_scan_objects_of_one_class():
     with ThreadPoolExecutor(4) as pool:
         for results in pool.map(lambda _: in_blocks(styles.Biquad().step, items), range(8)):
             assert np.array_equal(results, expected)
-
-
-class Unsettled:
-    """In each method, the type that the state starts with shows in the results."""
-
-    def __init__(self):
-        self.previous, self.level, self.threshold = 20000, 0.7, 0.1
-        self.array, self.line = np.full(3, 0.1, np.float32), [300] * 6
-        self.long = [0.7] * 260
-
-    def wraps(self, x):
-        y, self.previous = self.previous * 3 // 4 + x, x
-        return y
-
-    def delays(self, x):
-        y, self.line = self.line[0] * 300 // 7 + x, [*self.line[1:], x]
-        return y
-
-    def widens(self, x):
-        self.array = self.array * 0.77 + x
-        return self.array
-
-    def decays(self, x):
-        self.level = x if x > 2 else self.level * 0.993
-        return self.level * x
-
-    def lingers(self, x):
-        y, self.long = self.long[0] * 0.3 * x, [*self.long[1:], x]
-        return y
-
-    def idles(self, x):
-        self.threshold = x if x > 99 else self.threshold
-        return x > self.threshold
-
-
-@pytest.mark.parametrize(
-    ("method", "dtype"),
-    [("wraps", np.int16), ("delays", np.int16), ("widens", np.float64)],
-)
-def test_state_keeps_its_first_type_for_as_long_as_in_python(method, dtype):
-    items, plain, fast = noise(dtype), Unsettled(), Unsettled()
-    for _ in range(2):
-        with np.errstate(all="ignore"):
-            expected = scan_python(getattr(plain, method), items)
-        assert np.array_equal(in_blocks(getattr(fast, method), items), expected)
-        vars(plain).update(vars(Unsettled())), vars(fast).update(vars(Unsettled()))
-    with pytest.raises(sarjit.CompileError, match=f"becomes np.{np.dtype(dtype)}"):
-        design_of(getattr(fast, method), items)
-
-
-def test_unsettled_state_only_keeps_a_scan_in_python_if_it_shows():
-    items, idle = noise(np.float32, 600) / 9, Unsettled()
-    assert np.array_equal(sarjit.scan(idle.idles, items), items > 0.1)
-    assert type(idle.threshold) is float
-    assert np.array_equal(sarjit.scan(idle.decays, items), scan_python(Unsettled().decays, items))
-    with pytest.warns(UserWarning, match="starts as float and becomes np.float32"):
-        results = sarjit.scan(Unsettled().lingers, items)
-    assert np.array_equal(results, scan_python(Unsettled().lingers, items))
 
 
 class Slotted:

@@ -129,6 +129,8 @@ def setitem(owner: Any, key: Any, value: Any) -> None:
             contents[key] = value
     elif _is_mapping(owner):
         owner.store(dict_key(key), value)
+    elif isinstance(owner, Record) and hasattr(kind_of(owner), "__setitem__"):
+        stage().dispatch(attribute(owner, "__setitem__"), (key, value), {})
     else:
         raise TypeError(f"{describe(owner)} does not support item assignment")
 

@@ -23,9 +23,9 @@ from sarjit.lowering.stream.elements import (
 from sarjit.lowering.stream.firing import Firing, Memory, Path, Register, Transfer, Value, in_order
 from sarjit.lowering.stream.flatten import Flattener
 from sarjit.lowering.stream.interpret import Interpreted
+from sarjit.lowering.stream.leaves import CASE, Leaf
 from sarjit.lowering.stream.ranges import state_bounds
 from sarjit.lowering.stream.recurrences import groups
-from sarjit.lowering.stream.state import CASE, Leaf
 
 # A larger array of state is first tried as a memory, and a smaller one as registers.
 MOST_REGISTERS = 8192

@@ -143,12 +143,13 @@ def following(old: Form, new: Form, path: Path) -> Form:
     return dataclasses.replace(new, optional=old.optional or new.optional, cases=cases)
 
 
-def admitting(form: Form, example: Any, is_loose: bool) -> Form:
-    """With a case for what a number of several types holds now."""
+def admitting(form: Form, example: Any, is_loose: bool, keeps_first: bool) -> Form:
+    """With a case for what a number holds now, if it has several types or `keeps_first`."""
     if form.items:
         pairs = zip(form.items, example, strict=True)
-        return dataclasses.replace(form, items=tuple(admitting(*p, is_loose) for p in pairs))
-    if not form.cases:
+        items = tuple(admitting(*pair, is_loose, keeps_first) for pair in pairs)
+        return dataclasses.replace(form, items=items)
+    if not (form.cases or (keeps_first and form.kind == "number" and not form.optional)):
         return form
     cases = [case for case in form.cases if case not in FIRST]
     if is_number(example) and type_of(example) is not form.number_type:

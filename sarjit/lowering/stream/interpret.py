@@ -6,15 +6,13 @@ import typing
 from collections.abc import Callable, Collection
 from typing import Any
 
-import numpy as np
-
 from sarjit.ast_frontend.arrays import Array, generate, is_static, order_of_strides
 from sarjit.ast_frontend.blends import blend, converted, others_of
 from sarjit.ast_frontend.calls import dispatch
 from sarjit.ast_frontend.control import branch, trial
-from sarjit.ast_frontend.errors import CompileError, Conflict
+from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.expressions import located
-from sarjit.ast_frontend.graph import Block, Node, Tensor, TooLarge
+from sarjit.ast_frontend.graph import Block, Node, Tensor
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.objects import (
@@ -28,15 +26,17 @@ from sarjit.ast_frontend.objects import (
 from sarjit.ast_frontend.protocols import plain, truth
 from sarjit.ast_frontend.scalars import BOOL, Number, Scalar, is_number, node_of
 from sarjit.ast_frontend.source import definition
-from sarjit.ast_frontend.stage import CURRENT, Lessons, PathEnds, Restart, Stage, stage
+from sarjit.ast_frontend.stage import Lessons, PathEnds, Restart, Stage, stage
 from sarjit.ast_frontend.state import now
 from sarjit.lowering.api import Index, as_array, cast, declare, result_type, scalarised, select
+from sarjit.lowering.attempts import until_learnt
 from sarjit.lowering.printer import prune
 from sarjit.lowering.stores import assign
 from sarjit.lowering.stream.declarations import stream_declarations
 from sarjit.lowering.stream.firing import END, Channel, Path
 from sarjit.lowering.stream.forms import Form
-from sarjit.lowering.stream.state import Leaf, Slot, State
+from sarjit.lowering.stream.leaves import Leaf
+from sarjit.lowering.stream.state import Slot, State
 from sarjit.lowering.stream.support import NotedHostProgram, host_names
 from sarjit.lowering.stream.tree import show
 
@@ -100,8 +100,13 @@ def attempt(step: Any) -> tuple[Number, Number]:
     return fired, fired & ends
 
 
+def _opened(result: Any) -> tuple[Number, Any]:
+    """Whether there is a result, and what it then is."""
+    return (result.present, result.value) if isinstance(result, Maybe) else (True, result)
+
+
 def _ends(result: Any) -> Number:
-    flag, value = (result.present, result.value) if isinstance(result, Maybe) else (True, result)
+    flag, value = _opened(result)
     if value is not None and not (isinstance(value, str) and value == END):
         remedy = "Write results to a port."
         raise CompileError(f"a stage returns None or END, not {describe(value)}", remedy)
@@ -110,7 +115,7 @@ def _ends(result: Any) -> Number:
 
 def _deliver(result: Any) -> Channel | None:
     """Write what a scanned method returns, if it is not None."""
-    flag, value = (result.present, result.value) if isinstance(result, Maybe) else (True, result)
+    flag, value = _opened(result)
     if value is None:
         return None
     options = options_of(value)
@@ -154,8 +159,8 @@ def _as_item(result: Any) -> Array:
 class _Owners:
     """Which instance's method was being interpreted when each node was made."""
 
-    def __init__(self) -> None:
-        self.paths: dict[Record, Path] = {}
+    def __init__(self, paths: dict[Record, Path]) -> None:
+        self.paths = paths
         self._times: list[int] = [0]
         self._owners: list[Path] = [()]
 
@@ -185,38 +190,36 @@ def interpret(
     ports: dict[int, Channel] | None = None,
     varying: Collection[Path] = (),
     fixes_globals: bool = True,
+    keeps_first: bool = False,
 ) -> Interpreted:
-    """One call on an item of `source`, or with no argument. `ports` are objects, by identity."""
-    function, lessons = method.__func__, Lessons()
+    """One call on an item of `source`, or with no argument. `ports` are objects, by identity.
+
+    With `keeps_first`, a number that only starts with another type is a blend of the two.
+    """
+    function = method.__func__
     text, node = definition(function)
     position = text.position(node, function.__code__.co_name, None)
     stand_ins = {key: Port(channel) for key, channel in (ports or {}).items()}
     tried: list[dict[Path, Slot]] = [{}]
-    while True:
-        owners = _Owners()
-        current = Stage(
-            stream_declarations(), NotedHostProgram(host_names()), lessons, owners.dispatch
-        )
+
+    def new_stage(lessons: Lessons) -> Stage:
+        return Stage(stream_declarations(), NotedHostProgram(host_names()), lessons, dispatch)
+
+    def attempt(current: Stage) -> Interpreted:
         current.graph.position, current.keeps_types = position, True
-        token = CURRENT.set(current)
         try:
-            with np.errstate(all="ignore"):
-                state = State(method.__self__, tried[-1], varying, lambda v: stand_ins.get(id(v)))
-                owners.paths = state.owners
-                ends, output = _call(function, state, source)
-                current.graph.position = position
-                _settle(state, tried, _integers_outside(state) if fixes_globals else [])
-                return _finish(state, tried[-1], owners, ends, output)
-        except Restart:
-            continue
-        except Exception as stopped:
-            error = stopped.args[0] if isinstance(stopped, TooLarge) else located(stopped, position)
-            if isinstance(error, Conflict) and error.variable not in lessons.mixed:
-                lessons.mixed.add(error.variable)
-                continue
-            raise error.with_traceback(None) from error.__cause__
-        finally:
-            CURRENT.reset(token)
+            state = State(method.__self__, tried[-1], varying, stand_ins)
+            owners = _Owners(state.owners)
+            current.dispatch = owners.dispatch
+            ends, output = _call(function, state, source)
+            current.graph.position = position
+            pinned = _integers_outside(state) if fixes_globals else []
+            _settle(state.next_slots(keeps_first), tried, pinned)
+            return _finish(state, tried[-1], owners, ends, output)
+        except Exception as error:
+            raise located(error, position) from error.__cause__
+
+    return until_learnt(new_stage, attempt)
 
 
 def _call(function: Any, state: State, source: Channel | None) -> tuple[Number, Channel | None]:
@@ -236,10 +239,11 @@ def _call(function: Any, state: State, source: Channel | None) -> tuple[Number, 
     return (_ends(result), None) if source is None else (False, _deliver(result))
 
 
-def _settle(state: State, tried: list[dict[Path, Slot]], pinned: list[HostValue]) -> None:
+def _settle(
+    slots: dict[Path, Slot], tried: list[dict[Path, Slot]], pinned: list[HostValue]
+) -> None:
     """Start again, unless the slots have settled and these integers are constants."""
     stage().lessons.pinned.update(host.key for host in pinned)
-    slots = state.next_slots()
     if slots != tried[-1]:
         if slots in tried:
             path = next(path for path in slots if slots[path] != tried[-1].get(path))

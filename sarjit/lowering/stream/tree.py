@@ -66,6 +66,13 @@ def walk(value: Any, path: Path = (), seen: set[int] | None = None) -> Iterator[
             yield from walk(child, (*path, key), seen)
 
 
+def part_at(value: Any, path: Path) -> Any:
+    """An attribute that is not there is None."""
+    for key in path:
+        value = getattr(value, str(key), None) if is_instance(value) else value[key]
+    return value
+
+
 def clone(value: Any, replaced: Mapping[Path, Any] | None = None) -> Any:
     """A copy that shares no state. Unlike `deepcopy`, it leaves loggers and files alone."""
     copies: dict[int, Any] = {}

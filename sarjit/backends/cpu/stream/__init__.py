@@ -20,7 +20,7 @@ from sarjit.lowering.stream.assemble import assemble
 from sarjit.lowering.stream.firing import Channel, Path
 from sarjit.lowering.stream.forms import Form
 from sarjit.lowering.stream.interpret import Interpreted, interpret
-from sarjit.lowering.stream.state import Leaf
+from sarjit.lowering.stream.leaves import Leaf
 from sarjit.lowering.stream.support import host_names
 
 # Gives the object file for some LLVM IR, from a cache or else by calling its second argument.

@@ -21,7 +21,8 @@ from sarjit.backends import native
 from sarjit.backends.cpu.stream.builtins import ARRAY_BASE, HEADER, TYPE
 from sarjit.backends.cpu.stream.launcher import LEADING_ARGUMENTS
 from sarjit.lowering.stream.interpret import Interpreted
-from sarjit.lowering.stream.state import CASE, Leaf, Slot
+from sarjit.lowering.stream.leaves import CASE, Leaf
+from sarjit.lowering.stream.state import Slot
 from sarjit.lowering.stream.tree import is_instance
 from sarjit.typing import Array
 

@@ -33,7 +33,7 @@ from sarjit.backends.cpu.stream.writer import stored_type
 
 # A scan of fewer items keeps the GIL, since winning it back can take longer than the scan.
 FEWEST_WITHOUT_GIL = 2048
-# With more pairs of arrays than this, they are only checked for overlap when the scan is compiled.
+# With more pairs of arrays than this, the object's own are only checked for overlap when compiled.
 MOST_PAIRS = 256
 # Bytes of scratch. More comes from the heap, since a thread may have a small stack.
 LARGEST_ON_STACK = 64 << 10
@@ -165,7 +165,7 @@ class _Launcher(BuiltinWriter):
                 spans.append((span, leaf.is_state))
                 places.append(span[0])
         pairs = [(a, b) for (a, p), (b, q) in itertools.combinations(spans, 2) if p or q]
-        for a, b in pairs if len(pairs) <= MOST_PAIRS else ():
+        for a, b in (pair for pair in pairs if len(pairs) <= MOST_PAIRS or pair[0] is spans[0][0]):
             below = [self.let(f"icmp ult ptr {x[0]}, {y[1]}") for x, y in ((a, b), (b, a))]
             self.miss_if(f"and i1 {', '.join(below)}")
         return count, spans[0][0][0], places
