@@ -1,11 +1,16 @@
 """`sarjit emit-hls`"""
 
 import argparse
+import inspect
 import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sarjit.cli import Commands
+from sarjit.errors import InputError
+from sarjit.examples import ArraySpec
 
 ALGORITHMS = "chirp-scaling", "range-doppler", "omega-k", "polar-format"
 OPTIONS = "part", "clock", "budget", "samples_per_cycle", "interface", "fixed", "vectors"
@@ -50,7 +55,6 @@ def add_to(commands: Commands) -> None:
 
 def _stripmap(options: argparse.Namespace) -> tuple[Any, list[Any], dict[str, Any]]:
     from sarjit import demo, imaging
-    from sarjit.errors import InputError
     from sarjit.io import parameters
 
     if options.fixed and not options.params:
@@ -59,15 +63,11 @@ def _stripmap(options: argparse.Namespace) -> tuple[Any, list[Any], dict[str, An
     if missing := [field for field in imaging.Radar._fields if given.get(field) is None]:
         raise InputError(f"{options.params} must give {', '.join(missing)}")
     radar = imaging.Radar(*(given[field] for field in imaging.Radar._fields))
-    keys = "pad", "taps", "window", "doppler_bandwidth"
-    kernel = getattr(imaging, options.algorithm.replace("-", "_"))
-    return kernel, [radar], {key: given[key] for key in keys if key in given}
+    weighting = {key: x for key, x in given.items() if key in ("window", "doppler_bandwidth")}
+    return imaging.STRIPMAP_CHAINS[options.algorithm], [radar], weighting
 
 
 def _spotlight(options: argparse.Namespace) -> tuple[Any, list[Any], dict[str, Any]]:
-    import numpy as np
-
-    from sarjit.errors import InputError
     from sarjit.imaging import polar_format
 
     if options.params:
@@ -79,13 +79,6 @@ def _spotlight(options: argparse.Namespace) -> tuple[Any, list[Any], dict[str, A
 
 
 def run(options: argparse.Namespace) -> None:
-    import inspect
-
-    import numpy as np
-
-    from sarjit.errors import InputError
-    from sarjit.examples import ArraySpec
-
     chosen = _spotlight if options.algorithm == "polar-format" else _stripmap
     kernel, arguments, keywords = chosen(options)
     given = {key: value for key, value in vars(options).items() if value is not None}

@@ -14,6 +14,7 @@ from sarjit.imaging.geometry import Grid, Radar, check_radar, image_grid
 from sarjit.imaging.orbit import effective_velocity
 from sarjit.imaging.phase_history import PhaseHistory
 from sarjit.imaging.point_targets import PointTarget, analyse_point_target
+from sarjit.imaging.polar import PolarImage, polar_format
 from sarjit.imaging.processor import (
     Focused,
     Prepared,
@@ -23,9 +24,9 @@ from sarjit.imaging.processor import (
 )
 from sarjit.imaging.pulse_times import resample_pulses
 from sarjit.imaging.simulation import simulate
-from sarjit.imaging.spotlight import PolarImage, polar_format
 from sarjit.imaging.spotlight_focus import SpotlightImage, focus_spotlight
-from sarjit.imaging.spotlight_grid import SpotlightGrid, SpotlightOptions
+from sarjit.imaging.spotlight_grid import SpotlightGrid
+from sarjit.imaging.spotlight_options import SpotlightOptions
 from sarjit.imaging.stripmap import STRIPMAP_CHAINS, chirp_scaling, omega_k, range_doppler
 
 __all__ = [

@@ -1,10 +1,11 @@
-"""Backprojection of a phase history, under the conventions of `spotlight`."""
+"""Backprojection of a phase history, under the conventions of `phase_history`."""
 
 from typing import Any
 
 import numpy as np
 
 from sarjit.dispatcher import jit
+from sarjit.imaging.phase_history import check_shapes
 from sarjit.signal.primitives import multiply_add
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
@@ -34,7 +35,8 @@ def backproject(
     dy, dx = (spacing[0], spacing[1]) if isinstance(spacing, tuple | list) else (spacing, spacing)
     if heights is not None and heights.shape != (rows, columns):
         raise ValueError("heights must have the shape of the image")
-    history, lowest, highest = _ascending(history, frequencies, antenna)
+    check_shapes(history, frequencies, antenna)
+    history, lowest, highest = _ascending(history, frequencies)
     count = history.shape[1]
     bins = count * upsample
     step = (highest - lowest) / (count - 1)
@@ -72,12 +74,8 @@ def backproject(
     return np.where(looks_along_x, image.T, image.reshape(rows, columns)).copy()
 
 
-def _ascending(history: Array, frequencies: Array, antenna: Array) -> tuple[Array, Any, Any]:
+def _ascending(history: Array, frequencies: Array) -> tuple[Array, Any, Any]:
     """The history from its lowest frequency to its highest, and those two."""
-    if history.ndim != 2 or history.shape[1] < 2:
-        raise ValueError("history must be [pulse, frequency], with two or more frequencies")
-    if frequencies.shape != history.shape[1:] or antenna.shape != (len(history), 3):
-        raise ValueError("history needs a frequency for each column, and an xyz for each row")
     first, last = np.float64(frequencies[0]), np.float64(frequencies[-1])
     ordered = np.where(first < last, history, history[:, ::-1])
     return ordered, np.minimum(first, last), np.maximum(first, last)

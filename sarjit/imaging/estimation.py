@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sarjit.errors import InputError
 from sarjit.imaging import geometry
@@ -72,7 +73,9 @@ def finite(values: Any, raw: Any) -> Any:
 
 def _lines(raw: Any, first: int, stop: int, most: int = 0) -> Array:
     lines = fetch(raw, np.s_[first : stop : _stride(raw, most)])
-    return lines.astype(np.result_type(lines, np.complex64), copy=False)
+    # Sums along lines that lie across memory take longer than turning them does.
+    dtype, is_along = np.result_type(lines, np.complex64), lines.strides[1] == lines.itemsize
+    return np.asarray(lines, dtype, "K" if is_along else "C")
 
 
 def _stride(raw: Any, most: int = 0) -> int:
@@ -97,7 +100,11 @@ def estimate_bias(raw: Any) -> complex:
 def pulse_pairs(raw: Any) -> tuple[Array, Array, float]:
     """Some lines' numbers, the correlation of each with the next, and the noise in their sum."""
     count = raw.shape[0] - 1
-    early, late = _lines(raw, 0, count), _lines(raw, 1, count + 1)
+    if _stride(raw) == 1:
+        lines = _lines(raw, 0, count + 1)
+        early, late = lines[:-1], lines[1:]
+    else:
+        early, late = _lines(raw, 0, count), _lines(raw, 1, count + 1)
     means = early.mean(axis=1).conj() * late.mean(axis=1)
     products = finite(np.vecdot(early, late) - raw.shape[1] * means, raw).astype(complex)
     power = finite(np.vecdot(early, early).real, raw).astype(float)
@@ -264,11 +271,10 @@ def estimate_doppler_bandwidth(raw: Any, radar: Radar) -> Estimate:
     # The mean of a run of samples keeps the middle of the chirp's band, where there is no skew.
     run = min(math.ceil(8 * radar.sample_rate / geometry.range_bandwidth(radar)), samples)
     step = max(int(radar.pulse_length * radar.sample_rate / 16), run, samples // 256)
-    lefts = range(0, samples - run + 1, step)
-    height = min(lines, MOST_SAMPLES // (len(lefts) * run))
+    height = min(lines, MOST_SAMPLES // (((samples - run) // step + 1) * run))
     blocks = in_blocks(rows(raw, (lines - height) // 2, height), MOST_SAMPLES // 4 // samples + 1)
-    runs = np.add.outer(lefts, np.arange(run))
-    middles = np.concatenate([block[:, runs].mean(axis=2) for block in blocks]).T
+    runs = (sliding_window_view(block, run, axis=1)[:, ::step] for block in blocks)
+    middles = np.concatenate([np.einsum("ijk->ij", each) / run for each in runs]).T
     middles = finite(middles - middles.mean(), raw)
     power = np.sum(abs(np.fft.fft(middles)).astype(float) ** 2, axis=0)
     span = max(height // 128, 1)

@@ -48,7 +48,7 @@ def compressed_contrast(lines: Array, p: Radar) -> float:
     """The deviation over the mean of the power along a line, once it is compressed in range."""
     frequencies = np.fft.fftfreq(lines.shape[1], 1 / p.sample_rate)
     chirp = np.exp(1j * np.pi * frequencies**2 / p.chirp_rate).astype(np.complex64)
-    power = abs(np.fft.ifft(np.fft.fft(lines) * chirp)).astype(float) ** 2
+    power = abs(np.fft.ifft(np.fft.fft(lines, norm="ortho") * chirp)).astype(float) ** 2
     # Each line is on its own scale, since the receiver's gain may step between them.
     return float(np.mean(power.std(axis=1) / (power.mean(axis=1) + TINY)))
 
@@ -115,11 +115,14 @@ def _look_spectra(
     amplitude = abs(np.fft.ifft(spectrum.reshape(looks, -1, raw.shape[1]), axis=1))
     # What is the same all along a column is the instrument's, and does not walk.
     amplitude -= amplitude.mean(axis=1, keepdims=True)
-    parts = np.fft.rfft(amplitude)
+    parts = np.fft.rfft(amplitude.reshape(raw.shape))
     power = parts.real**2 + parts.imag**2
-    cross = [(parts[lag:] * parts[:-lag].conj()).sum(axis=(0, 1)) for lag in range(1, lags + 1)]
-    variance = [(power[lag:] * power[:-lag]).sum(axis=(0, 1)) for lag in range(1, lags + 1)]
-    return power.mean(axis=(0, 1)), np.stack(cross), np.stack(variance)
+    later = np.arange(1, lags + 1)[:, None] * amplitude.shape[1] + np.arange(len(raw))
+
+    def correlated(lines: Array) -> Any:
+        return (np.pad(lines, ((0, len(raw)), (0, 0)))[later] * lines.conj()).sum(axis=1)
+
+    return power.mean(axis=0), correlated(parts), correlated(power)
 
 
 def walk_scores(patch: Patch, doppler: float, errors: Array) -> Array:

@@ -106,6 +106,14 @@ class PhaseHistory:
         return facts | names | {"start": known.start.isoformat()}
 
 
+def check_shapes(history: Array, frequencies: Array, antenna: Array) -> None:
+    """For the kernels, which take plain arrays."""
+    if history.ndim != 2 or history.shape[1] < 2:
+        raise ValueError("history must be [pulse, frequency], with two or more frequencies")
+    if frequencies.shape != history.shape[1:] or antenna.shape != (len(history), 3):
+        raise ValueError("history needs a frequency for each column, and an xyz for each row")
+
+
 def even_frequencies(frequencies: Array) -> Array:
     """The float64 raster that `frequencies` was rounded from."""
     even: Array = np.linspace(float(frequencies[0]), float(frequencies[-1]), len(frequencies))

@@ -8,6 +8,7 @@ from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
+from sarjit.signal import amplitude_to_db
 from sarjit.typing import Array
 
 # Points of a cut to each half-power width. The level of a sidelobe is then right to 0.01 dB.
@@ -188,4 +189,4 @@ def _brightest(image: Array) -> tuple[Any, ...]:
 
 
 def _decibels(values: Array) -> Any:
-    return 20 * np.log10(np.maximum(abs(values) / abs(values).max(), 1e-15))
+    return amplitude_to_db(values / abs(values).max(), floor=-300)

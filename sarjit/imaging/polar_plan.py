@@ -7,14 +7,10 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.imaging.autofocus import phase_gradient_autofocus
 from sarjit.imaging.phase_history import PhaseHistory
-from sarjit.imaging.spotlight import Axis, PolarRaster, polar_format_onto
-from sarjit.imaging.spotlight_grid import (
-    BACKPROJECTION,
-    POLAR_FORMAT,
-    Aperture,
-    SpotlightOptions,
-    weights,
-)
+from sarjit.imaging.polar import Axis, PolarRaster, polar_format_onto
+from sarjit.imaging.spotlight_grid import Aperture
+from sarjit.imaging.spotlight_options import BACKPROJECTION, POLAR_FORMAT, SpotlightOptions
+from sarjit.imaging.windows import unit_weights
 from sarjit.signal import median_filter
 from sarjit.signal.primitives import fast_length
 from sarjit.typing import Array
@@ -144,4 +140,4 @@ def _axis(size: int, spacing: float, band: float, extent: float, options: Spotli
     if count < 2:
         raise InputError(f"a spacing of {spacing:g} m is too coarse for a scene of {extent:.3g} m")
     wavenumbers = (np.arange(count) - count // 2) * (2 * np.pi / (length * spacing))
-    return Axis(wavenumbers, weights(options.window, count), length, size)
+    return Axis(wavenumbers, unit_weights(options.window, count), length, size)

@@ -10,21 +10,12 @@ from sarjit.errors import InputError
 from sarjit.imaging.backprojection import backproject
 from sarjit.imaging.phase_history import PhaseHistory
 from sarjit.imaging.polar_plan import PolarPlan
-from sarjit.imaging.spotlight_grid import (
-    BACKPROJECTION,
-    MOST_PIXELS,
-    POLAR_FORMAT,
-    Aperture,
-    SpotlightGrid,
-    SpotlightOptions,
-    checked,
-    default_spacing,
-    half_power_width,
-    image_axes,
-    weights,
-)
+from sarjit.imaging.spotlight_grid import Aperture, SpotlightGrid, default_spacing, image_axes
+from sarjit.imaging.spotlight_options import BACKPROJECTION, POLAR_FORMAT, SpotlightOptions, checked
+from sarjit.imaging.windows import half_power_width, unit_weights
 from sarjit.typing import Array
 
+MOST_PIXELS = 2**31
 # Pixels times pulses up to which backprojection, the exact algorithm, is the default.
 AFFORDABLE = 1e10
 # Pulses backprojected at once, and their product with the pixels. More take more memory.
@@ -139,9 +130,9 @@ def _backprojected(
     size, spacing = np.array(options.size).tolist(), np.array(options.spacing).tolist()
     window, axes = options.window, image_axes(_heading(aperture, options))
     places = (np.arange(pulses) - (pulses - 1) / 2) * (aperture.span / pulses)
-    across = np.interp(aperture.angles, places, weights(window, pulses))
+    across = np.interp(aperture.angles, places, unit_weights(window, pulses))
     across = across / across.sum() * np.exp(1j * phases)
-    along = (weights(window, count) * count * UPSAMPLE).astype(dtype)
+    along = (unit_weights(window, count) * count * UPSAMPLE).astype(dtype)
     antenna, reference = aperture.antenna @ axes[[1, 0, 2]].T, history.reference_ranges
     heights = None if options.heights is None else options.heights - np.array(options.centre)[2]
 

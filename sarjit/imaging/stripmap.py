@@ -18,7 +18,7 @@ from sarjit.dispatcher import Kernel, jit
 from sarjit.errors import InputError
 from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar, Shape, lead_time, migration, range_bandwidth, sine
-from sarjit.imaging.windows import Window, table_positions, weights, window_table
+from sarjit.imaging.windows import Window, band_weights, table_positions, window_table
 from sarjit.signal import interp1d
 from sarjit.signal.primitives import fast_length, set_up
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
@@ -138,9 +138,9 @@ def _weight(spectrum: Array, fr: Array, f: _Frame) -> None:
     if f.window is not None:
         p, rate = f.p, geometry.doppler_rate(f.r_ref, f.p)
         skirt = RANGE_SKIRT * np.sqrt(abs(p.chirp_rate))
-        spectrum *= weights(f.window, fr, range_bandwidth(p), skirt)
+        spectrum *= band_weights(f.window, fr, range_bandwidth(p), skirt)
         offset = f.fa - p.doppler * (1 + fr / p.carrier)
-        spectrum *= weights(f.window, offset, f.band, DOPPLER_SKIRT * np.sqrt(rate))
+        spectrum *= band_weights(f.window, offset, f.band, DOPPLER_SKIRT * np.sqrt(rate))
 
 
 def _coupling(f: _Frame) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 
 from sarjit.errors import InputError
 from sarjit.extras import require
-from sarjit.io.echoes import Echoes, Lines, reading
+from sarjit.io.echoes import Echoes, Lines
+from sarjit.io.sources import reading
 from sarjit.typing import Array
 
 PART_NAMES = ("r", "i"), ("re", "im"), ("real", "imag"), ("i", "q")
@@ -125,9 +126,11 @@ def as_complex(stored: Array) -> Array:
     """Complex numbers from any of the forms that `_complex_type` accepts."""
     if stored.dtype.kind == "c":
         return stored
-    names = _part_names(stored.dtype)
     result = np.empty(stored.shape[:2], _complex_type(stored))
-    result.real, result.imag = (stored[part] for part in names or [(..., 0), (..., 1)])
+    if names := _part_names(stored.dtype):
+        result.real, result.imag = (stored[part] for part in names)
+    else:
+        result[..., None].view(result.real.dtype)[...] = stored
     return result
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from sarjit.errors import InputError, naming
 from sarjit.extras import require
 from sarjit.imaging.phase_history import Acquisition, PhaseHistory, onto_common_band
-from sarjit.io.echoes import reading
+from sarjit.io.arrays import as_complex
+from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 
@@ -92,7 +93,7 @@ def _history(wgs84: Any, xml: Any, channel: str, signal: Array, vectors: Array) 
         if not np.isfinite(values).all():
             raise InputError(f"the per-vector parameter {name} is not finite")
 
-    samples = _complex(signal)
+    samples = as_complex(signal).astype(np.complex64, copy=False)
     if "AmpSF" in fields:
         samples *= vectors["AmpSF"].astype(np.float32)[:, None]
     if int(_text(xml, "Global/SGN")) > 0:
@@ -117,13 +118,6 @@ def _history(wgs84: Any, xml: Any, channel: str, signal: Array, vectors: Array) 
     acquisition = _acquisition(xml, channel, origin, axes, (pvp["TxTime"] + pvp["RcvTime"]) / 2)
     reference = np.linalg.norm(antenna - points, axis=1)
     return PhaseHistory(samples, frequencies, local, reference, acquisition)
-
-
-def _complex(signal: Array) -> Array:
-    """Native complex64, from floats or from pairs of integers."""
-    if signal.dtype.kind == "c":
-        return signal.astype(np.complex64)
-    return np.asarray(signal.view(signal.dtype[0]), np.float32).view(np.complex64)
 
 
 def _acquisition(xml: Any, channel: str, origin: Array, axes: Array, times: Array) -> Acquisition:

@@ -10,12 +10,13 @@ from sarjit.imaging import Radar
 from sarjit.io import formats
 from sarjit.io.echoes import Echoes
 from sarjit.io.parameters import Parameters, Source, load
+from sarjit.io.sources import Paths, as_paths
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 
 
-def describe(inputs: formats.Paths, params: Source = None) -> dict[str, Any]:
+def describe(inputs: Paths, params: Source = None) -> dict[str, Any]:
     """The format, the size and the geometry, and which parameters have yet to be given."""
-    paths, parameters = formats.as_paths(inputs), load(params)
+    paths, parameters = as_paths(inputs), load(params)
     facts: dict[str, Any] = {"format": formats.identify(paths, parameters).name}
     data = formats.read(paths, parameters)
     if not isinstance(data, Echoes):

@@ -1,23 +1,20 @@
 """Raw stripmap echoes as a reader gives them: samples still on disk, and what is known of them."""
 
-import contextlib
 import dataclasses
 import datetime
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sarjit.errors import InputError
-from sarjit.extras import MissingExtraError
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 
-# Samples decoded at a time: more cost memory for temporaries, and fewer cost calls.
-BLOCK_SAMPLES = 2**22
+# Samples decoded at a time: more leave the cache, and fewer cost calls.
+BLOCK_SAMPLES = 2**20
 # In samples. A smaller offset between the receive windows of two parts is taken as none.
 NEGLIGIBLE_SHIFT = 1e-3
 
@@ -47,6 +44,8 @@ class Lines:
         rows, columns = (
             (*index, slice(None))[:2] if isinstance(index, tuple) else (index, slice(None))
         )
+        if not (isinstance(rows, slice) and isinstance(columns, slice)):
+            raise TypeError("lines are read by slices, as in lines[:] or lines[5:6, :100]")
         lines = range(len(self))[rows]
         if lines.step < 0:
             raise IndexError("lines are read forwards")
@@ -92,17 +91,6 @@ class Echoes:
             times=None if self.times is None else self.times[first:stop],
             attenuation=None if self.attenuation is None else self.attenuation[first:stop],
         )
-
-
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Blames the file for what a library raises in reading it, which may be of any type."""
-    try:
-        yield
-    except (InputError, MissingExtraError, MemoryError, PermissionError, FileNotFoundError):
-        raise
-    except Exception as error:
-        raise InputError(f"{path} is truncated or damaged: {error}") from error
 
 
 def join(parts: Sequence[Echoes], names: Sequence[object]) -> Echoes:

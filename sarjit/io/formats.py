@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +12,10 @@ from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.imaging import PhaseHistory, Radar, SpotlightOptions
 from sarjit.io import arrays, cphd, gotcha, nisar, sentinel1
-from sarjit.io.echoes import Echoes, join, reading
+from sarjit.io.echoes import Echoes, join
 from sarjit.io.parameters import Parameters, Source, load
+from sarjit.io.sources import Paths, as_paths, reading
 from sarjit.typing import Array
-
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # An HDF5 file may start with a block of the user's, as MATLAB's do.
@@ -74,10 +72,6 @@ def read(inputs: Paths, params: Source = None) -> Echoes | PhaseHistory:
         raise InputError(f"{paths[0]} is in {kind.name} format, which takes no {_or(strangers)}")
     data = kind.read(paths, parameters)
     return _as_described(data, parameters) if isinstance(data, Echoes) else data
-
-
-def as_paths(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
 
 
 def identify(paths: Sequence[Path], parameters: Parameters) -> Format:

@@ -2,8 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +9,16 @@ import numpy as np
 from sarjit.errors import InputError, naming
 from sarjit.extras import require
 from sarjit.imaging.phase_history import PhaseHistory, azimuths, even_frequencies, onto_common_band
-from sarjit.io.echoes import reading
+from sarjit.io.sources import Paths, as_paths, reading
 
 FIELDS = "fp", "freq", "x", "y", "z"
 # Only its name tells a file's pass and polarisation.
 NAME = re.compile(r"(pass\d+)_az\d+_([HV]{2})", re.IGNORECASE)
 
 
-def read(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> PhaseHistory:
+def read(paths: Paths) -> PhaseHistory:
     """The files of one pass, given in any order, joined by azimuth."""
-    files = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-    if not files:
+    if not (files := as_paths(paths)):
         raise InputError("no GOTCHA file is given")
     kinds = {" ".join(m.groups()).upper() for file in files if (m := NAME.search(file.name))}
     if len(kinds) > 1:

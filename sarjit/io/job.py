@@ -18,7 +18,6 @@ from sarjit.imaging.blocks import default_lines
 from sarjit.io import cluster, formats, margins, outputs, sicd, writers
 from sarjit.io.description import known_parameters, missing_parameters, provenance
 from sarjit.io.echoes import Echoes
-from sarjit.io.formats import Paths
 from sarjit.io.parameters import (
     SIDECAR_VERSION,
     SPOTLIGHT_ALGORITHMS,
@@ -28,6 +27,7 @@ from sarjit.io.parameters import (
     is_sidecar,
     load,
 )
+from sarjit.io.sources import Paths, as_paths
 from sarjit.scaling import room
 from sarjit.typing import Array
 
@@ -74,7 +74,7 @@ def focus(
     `memory_limit` is for the whole process, and `scheduler` is the address of a Dask cluster.
     Unless `keep`, a lone .npy output takes over the image's memory, and the result maps that file.
     """
-    sources, targets = formats.as_paths(inputs), formats.as_paths(output)
+    sources, targets = as_paths(inputs), as_paths(output)
     parameters = load(params) | load({"algorithm": algorithm, "block_lines": block_lines})
     kinds = _output_formats(targets)
     protected = [*sources, *(value for value in parameters.values() if isinstance(value, Path))]
@@ -226,14 +226,13 @@ def _output_formats(targets: Sequence[Path]) -> dict[Path, str]:
     return kinds
 
 
-def _writer(kind: str, formed: _Formed, sidecar: dict[str, Any]) -> outputs.Writer | outputs.Folder:
-    if kind == "zarr":
-        return outputs.Folder(lambda folder: writers.write_zarr(folder, formed.image, sidecar))
+def _writer(kind: str, formed: _Formed, sidecar: dict[str, Any]) -> Any:
     choices: dict[str, Any] = {
-        "npy": functools.partial(writers.write_npy, image=formed.image),
-        "tiff": functools.partial(writers.write_tiff, image=formed.image),
-        "png": functools.partial(writers.write_png, image=formed.image, spacing=formed.spacing),
+        "npy": lambda file: writers.write_npy(file, formed.image),
+        "tiff": lambda file: writers.write_tiff(file, formed.image),
+        "png": lambda file: writers.write_png(file, formed.image, formed.spacing),
+        "zarr": outputs.Folder(lambda folder: writers.write_zarr(folder, formed.image, sidecar)),
         "sicd": formed.write_sicd,
-        "sidecar": functools.partial(writers.write_sidecar, sidecar=sidecar),
+        "sidecar": lambda file: writers.write_sidecar(file, sidecar),
     }
-    return functools.partial(choices[kind])
+    return choices[kind]

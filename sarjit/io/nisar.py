@@ -11,7 +11,8 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.io.arrays import as_complex, fetch_hdf5
-from sarjit.io.echoes import Echoes, Lines, Orbit, reading
+from sarjit.io.echoes import Echoes, Lines, Orbit
+from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 
@@ -95,10 +96,11 @@ def _decode(
     stored = fetch_hdf5(path, name, np.s_[first:stop])
     if table is not None:
         with reading(path):
-            stored = np.stack([table[stored["r"]], table[stored["i"]]], axis=-1)
-    column = np.arange(stored.shape[1])
+            stored = table.take(np.stack([stored["r"], stored["i"]], axis=-1))
+    samples, column = as_complex(stored), np.arange(stored.shape[1], dtype=np.int32)
     valid = [(w[first:stop, :1] <= column) & (column < w[first:stop, 1:]) for w in windows]
-    return np.where(np.any(valid, axis=0), as_complex(stored), 0)
+    samples[~np.any(valid, axis=0)] = 0
+    return samples
 
 
 def _orbit(group: Any, epoch: datetime.datetime) -> Orbit:

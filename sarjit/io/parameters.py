@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from sarjit.errors import InputError, naming
-from sarjit.imaging import Radar
-from sarjit.imaging.spotlight_grid import BACKPROJECTION, POLAR_FORMAT
+from sarjit.imaging import STRIPMAP_CHAINS, Radar
+from sarjit.imaging.spotlight_options import BACKPROJECTION, POLAR_FORMAT
 
 Parameters = dict[str, Any]
 Source = str | os.PathLike[str] | Mapping[str, Any] | Radar | None
@@ -27,7 +27,7 @@ SIDECAR_REPORTS = "sidecar_version", "software", "inputs", "product", "shape", "
 # Far above a sidecar with a time for each pulse, and below most echo files given by mistake.
 MAX_BYTES = 2**26
 
-STRIPMAP_ALGORITHMS = "chirp-scaling", "range-doppler", "omega-k"
+STRIPMAP_ALGORITHMS = tuple(STRIPMAP_CHAINS)
 SPOTLIGHT_ALGORITHMS = POLAR_FORMAT, BACKPROJECTION
 SAMPLE_TYPES = "int8", "uint8", "int16", "uint16", "int32", "float16", "float32", "float64"
 

@@ -3,7 +3,6 @@
 import sys
 import threading
 import time
-from types import TracebackType
 
 QUIET_SECONDS = 2.0
 REFRESH_SECONDS = 0.25
@@ -29,9 +28,7 @@ class Progress:
         self._printer.start()
         return self
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._finished.set()
         self._printer.join()
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from sarjit.errors import InputError
 from sarjit.extras import require
-from sarjit.io.echoes import Echoes, Lines, Orbit, join, merged_orbit, reading
+from sarjit.io.echoes import Echoes, Lines, Orbit, join, merged_orbit
+from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 

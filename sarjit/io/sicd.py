@@ -15,7 +15,8 @@ from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.imaging.phase_history import Acquisition, PhaseHistory
 from sarjit.imaging.spotlight_focus import SpotlightImage
-from sarjit.imaging.spotlight_grid import POLAR_FORMAT, weights
+from sarjit.imaging.spotlight_options import POLAR_FORMAT
+from sarjit.imaging.windows import unit_weights
 from sarjit.typing import Array
 
 NAMESPACE = "urn:SICD:1.3.0"
@@ -203,7 +204,7 @@ def _direction(scene: _Scene, result: SpotlightImage, axis: int) -> dict[str, An
         "DeltaK2": high,
         "DeltaKCOAPoly": shifts,
         "WgtType": {"WindowName": name.upper()},
-        "WgtFunct": weights(window, WEIGHT_POINTS) * WEIGHT_POINTS,
+        "WgtFunct": unit_weights(window, WEIGHT_POINTS) * WEIGHT_POINTS,
     }
 
 

@@ -176,7 +176,7 @@ class _Slabs(Runner[Store]):
                     spent.remove(k)
                     return part
         home = self._new(write.type, *(layout or (0, 1)))
-        for k in candidates if isinstance(home, Plane) else ():
+        for k in candidates:  # an input that needs a plane may as well be copied to this one
             part = _cropped(home, sources[k].shape) if isinstance(home, Plane) else None
             if part and not _suits(sources[k], write.axis, write.lines):
                 spent.remove(k)

@@ -115,7 +115,7 @@ def tap_polynomials(kernel: str, taps: int, window: Any, real_bytes: int) -> tup
 def _fitted(offset: float, taps: int, window: Any, error: float) -> Polynomial:
     def weight(twice: Array) -> Array:
         distance = offset + twice / 2
-        return np.sinc(distance) * _taper(window, 2 * distance / taps)  # type: ignore[no-any-return]
+        return np.sinc(distance) * taper(window, 2 * distance / taps)  # type: ignore[no-any-return]
 
     chebyshev: Any = np.polynomial.chebyshev
     series = chebyshev.chebinterpolate(weight, HIGHEST_DEGREE)
@@ -124,7 +124,7 @@ def _fitted(offset: float, taps: int, window: Any, error: float) -> Polynomial:
     return tuple(float(each) * 2.0**degree for degree, each in enumerate(powers))
 
 
-def _taper(window: Any, x: Array) -> Any:
+def taper(window: Any, x: Array) -> Any:
     """The window, for `x` from -1 to 1."""
     match window:
         case "hann":

@@ -5,6 +5,7 @@ from sarjit import imaging
 from sarjit.errors import InputError
 from sarjit.imaging import Radar, blocks
 from tests.images import error
+from tests.signals import noise
 
 RADAR = Radar(9.6e9, 40e6, 500.0, 8e12, 2e-6, 5000.0, 150.0, 100.0)
 SHAPE, KEPT = (3000, 128), 700
@@ -15,8 +16,7 @@ def raw():
     """Speckle over the whole band, which is the worst case, and a target on each seam."""
     grid = imaging.image_grid(SHAPE, RADAR)
     targets = [grid.position(line, 64) for line in range(KEPT, SHAPE[0], KEPT)]
-    noise = np.random.default_rng(0).standard_normal((*SHAPE, 2), np.float32).view(np.complex64)
-    return imaging.simulate(SHAPE, RADAR, targets) + noise[..., 0] + np.complex64(0.5)
+    return imaging.simulate(SHAPE, RADAR, targets) + noise(SHAPE) + np.complex64(0.5)
 
 
 @pytest.mark.parametrize(

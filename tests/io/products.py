@@ -10,7 +10,7 @@ F_REF = 37.53472224e6
 EARTH_RADIUS, HEIGHT, SPEED = 6378137.0, 700e3, 7500.0
 
 
-def noise(shape, seed=0):
+def whole_numbers(shape, seed=0):
     """Whole numbers in each part, so that any type can store them."""
     parts = np.random.default_rng(seed).integers(-100, 100, (*shape, 2))
     return parts.astype(np.float32).view(np.complex64)[..., 0]

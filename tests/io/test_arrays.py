@@ -8,9 +8,9 @@ import scipy.io
 
 from sarjit import io
 from sarjit.io import echoes
-from tests.io.products import noise, pairs, records, save_matlab73
+from tests.io.products import pairs, records, save_matlab73, whole_numbers
 
-RAW = noise((12, 20))
+RAW = whole_numbers((12, 20))
 
 
 def save_hdf5(path, **datasets):
@@ -75,6 +75,12 @@ def test_a_plain_npy_is_mapped_and_keeps_its_precision():
     np.save("x.npy", RAW.astype(complex))
     lines = io.read("x.npy").lines[2:]
     assert isinstance(lines, np.memmap) and lines.dtype == np.complex128
+
+
+def test_lines_are_read_only_by_slices():
+    np.save("x.npy", pairs(RAW, "i2"))
+    with pytest.raises(TypeError, match=r"as in lines\[:\]"):
+        np.asarray(io.read("x.npy").lines)
 
 
 class Trap:

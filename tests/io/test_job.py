@@ -12,29 +12,12 @@ import pytest
 import tifffile
 from PIL import Image
 
-from sarjit import cli, imaging, io
+from sarjit import imaging, io
 from sarjit.imaging import Radar
 from sarjit.io import progress, writers
 from tests.images import error, peak
+from tests.io.jobs import RADAR, SHAPE, TARGET, echoes, run, save_parameters
 from tests.io.products import pairs, save_nisar
-
-RADAR = Radar(9.6e9, 40e6, 500.0, 8e12, 4e-6, 5000.0, 150.0, 100.0)
-SHAPE, TARGET = (512, 320), (250, 170)
-
-
-def echoes(times=None):
-    target = imaging.image_grid(SHAPE, RADAR).position(*TARGET)
-    shape = SHAPE if times is None else (len(times), SHAPE[1])
-    return imaging.simulate(shape, RADAR, [target], doppler_bandwidth=300, pulse_times=times)
-
-
-def save_parameters(name="p.toml", **changes):
-    values = {key: value for key, value in (RADAR._asdict() | changes).items() if value is not None}
-    Path(name).write_text("".join(f"{key} = {json.dumps(x)}\n" for key, x in values.items()))
-
-
-def run(command):
-    cli.main(command.split())
 
 
 @pytest.fixture

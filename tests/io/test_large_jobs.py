@@ -13,7 +13,7 @@ from sarjit.scaling import room
 from sarjit.scaling.launcher import Launcher
 from tests.clusters import local_cluster
 from tests.images import error
-from tests.io.test_job import echoes, run, save_parameters
+from tests.io.jobs import echoes, run, save_parameters
 
 zarr = pytest.importorskip("zarr")
 LIMITED = "--params p.toml --memory-limit 1MiB"

@@ -7,9 +7,9 @@ import pytest
 from sarjit import io
 from sarjit.imaging import Radar
 from tests.io import products
-from tests.io.products import F_REF, C, noise, save_nisar, sentinel1_packet
+from tests.io.products import F_REF, C, save_nisar, sentinel1_packet, whole_numbers
 
-RAW = noise((12, 20))
+RAW = whole_numbers((12, 20))
 RADAR = Radar(1.25e9, 24e6, 2000.0, -1e12, 20e-6, 850e3, 7100.0, 0.0)
 TIMES = 3 + np.arange(12) / RADAR.prf
 

@@ -5,14 +5,14 @@ import scipy.signal
 
 import sarjit
 from sarjit.imaging import Radar
+from tests.signals import noise
 
 SHAPE = 150, 200
 RADAR = Radar(5.3e9, 32e6, 1256.0, -7.2e12, 2e-6, 990e3, 7062.0, -6900.0)
 
 
 def raster(shape=SHAPE, seed=0):
-    parts = np.random.default_rng(seed).standard_normal((*shape, 2), np.float32)
-    return parts.view(np.complex64)[..., 0]
+    return noise(shape, seed=seed)
 
 
 def padded_and_cropped(x, rate):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sarjit.dispatcher import jit
+from sarjit.imaging.phase_history import check_shapes
 from sarjit.signal import interp1d
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
@@ -59,9 +60,8 @@ def polar_format(
     length of the two sinc interpolators. `apodise` removes sidelobes by spatially variant
     apodisation.
     """
+    check_shapes(history, frequencies, antenna)
     pulses, count = history.shape
-    if frequencies.shape != (count,) or antenna.shape != (pulses, 3):
-        raise ValueError("history needs a frequency for each column, and an xyz for each row")
     look = antenna[:, :2] / np.sqrt((antenna.astype(np.float64) ** 2).sum(axis=1))[:, None]
     middle = look[0] / np.hypot(*look[0]) + look[-1] / np.hypot(*look[-1])
     ahead = middle / np.hypot(*middle)
