@@ -29,11 +29,9 @@ function(add_level name vector_bytes)
   target_sources(sar_runtime PRIVATE $<TARGET_OBJECTS:level_${name}>)
 endfunction()
 
-add_level(portable 16)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_level(avx2 32 -march=x86-64-v3)
-  add_level(avx512 64 -march=x86-64-v4 -mprefer-vector-width=512)
-endif()
+add_level(portable 16 -march=x86-64-v2)
+add_level(avx2 32 -march=x86-64-v3)
+add_level(avx512 64 -march=x86-64-v4 -mprefer-vector-width=512)
 
 install(TARGETS sar_runtime LIBRARY DESTINATION .)
 # What HLS output includes.

@@ -100,6 +100,6 @@ struct SarFftPlan {
 //   void sar_argsort_along_K(..., void *work);
 //
 // The same for `count` <= W lines side by side, as K[n][W], but not for i16. `work` has W (n + 32)
-// keys more.
+// keys.
 //   void sar_sort_across_K(..., void *work, int64_t count);
 //   void sar_argsort_across_K(..., void *work, int64_t count);

@@ -216,9 +216,9 @@ void orderLine(SarCall *call, int64_t *__restrict line, int64_t n, Window window
   });
 }
 
-// Gives body(line, rest of the work) each of `count` lines that lie side by side, as a line alone.
+// Gives body(line, room for as many keys) each of `count` lines that lie side by side.
 template <class Key, class Body>
-void forEachLine(Key *lines, int64_t n, int64_t count, Key *work, Body body) {
+void forEachLine(SarCall *call, Key *lines, int64_t n, int64_t count, Key *work, Body body) {
   using Real = std::conditional_t<sizeof(Key) == 4, float, double>;
   // An odd number of cache lines spreads the rows over the cache's sets.
   constexpr int64_t Unit = CacheLineBytes / sizeof(Key);
@@ -226,8 +226,8 @@ void forEachLine(Key *lines, int64_t n, int64_t count, Key *work, Body body) {
   auto *reals = reinterpret_cast<Real *>(lines);
   auto *rows = reinterpret_cast<char *>(work);
   storeRows<Real, 1>(reals, rows, pitch * sizeof(Key), n, count, nullptr);
-  for (int64_t line = 0; line < count; ++line)
-    body(work + line * pitch, work + count * pitch);
+  shareOut(n * count < LongRun ? nullptr : call, count,
+           [&](int64_t line, int64_t) { body(work + line * pitch, lines + line * n); });
   loadRows<Real, 1>(reals, rows, pitch * sizeof(Key), n, count);
 }
 
@@ -235,13 +235,14 @@ template <class Key>
 void sortAcross(SarCall *call, Key *lines, int64_t n, Window window, Key *work, int64_t count) {
   if (n <= LongestInLanes)
     return sortLanes(lines, n);
-  forEachLine(lines, n, count, work, [&](Key *line, Key *) { sortLine(call, line, n, window); });
+  forEachLine(call, lines, n, count, work,
+              [&](Key *line, Key *) { sortLine(call, line, n, window); });
 }
 
 void orderAcross(SarCall *call, int64_t *lines, int64_t n, Window window, int64_t *work,
                  int64_t count) {
-  forEachLine(lines, n, count, work,
-              [&](int64_t *line, int64_t *rest) { orderLine(call, line, n, window, rest); });
+  forEachLine(call, lines, n, count, work,
+              [&](int64_t *line, int64_t *room) { orderLine(call, line, n, window, room); });
 }
 
 } // namespace

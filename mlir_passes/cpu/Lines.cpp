@@ -41,8 +41,7 @@ Extent capacityOf(Value line, SweepOp sweep) {
 
 // As sar_runtime.h asks.
 Value sortWorkBytes(Builder &b, Operation *sort, const Schedule &schedule) {
-  int64_t bytesForEach =
-      (isa<ArgsortOp>(sort) ? 8 : 0) + (schedule.across ? schedule.vectorBytes : 0);
+  int64_t bytesForEach = schedule.across ? schedule.vectorBytes : isa<ArgsortOp>(sort) ? 8 : 0;
   return b.mul(b.add(b.size(domainOf(sort)[0]), 32), bytesForEach);
 }
 

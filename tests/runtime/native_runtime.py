@@ -5,15 +5,14 @@ import functools
 from ctypes import POINTER, c_int32, c_int64, c_void_p
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from sarjit.backends import native
 from sarjit.backends.cpu import loader
+from sarjit.backends.cpu.levels import host_levels
 
 OK, OUT_OF_MEMORY, STOPPED = 0, -1, -2
-VECTOR_BYTES = {"portable": 16, "avx2": 32, "avx512": 64}
-NEEDS = {"portable": [], "avx2": ["avx2", "fma"], "avx512": ["avx512vl", "avx512dq", "avx512bw"]}
-LEVELS = [level for level in NEEDS if all(map(get_host_cpu_features().get, NEEDS[level]))]
+VECTOR_BYTES = {level.name: level.vector_bytes for level in host_levels()}
+LEVELS = list(VECTOR_BYTES)
 SUFFIXES = {"float32": "f32", "float64": "f64", "complex64": "c64", "complex128": "c128"}
 
 Callback = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64, POINTER(c_int64))

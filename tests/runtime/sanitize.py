@@ -16,7 +16,10 @@ from sarjit.backends import native
 
 FOLDER = ROOT / "build" / "sanitized"
 FLAGS = "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -shared-libsan"
-TESTS = ["tests/runtime", "tests/cpu", "tests/test_fft.py", "tests/test_interrupts.py"]
+TESTS = [
+    *("tests/runtime", "tests/cpu", "tests/library/test_ordering.py"),
+    *("tests/test_fft.py", "tests/test_interrupts.py"),
+]
 
 
 def build(prefix):

@@ -65,13 +65,13 @@ def test_a_window_is_in_place_whatever_the_threads(level, name, dtype):
 def test_lines_side_by_side_match_numpy(level, name, dtype):
     size = np.dtype(dtype).itemsize
     width = VECTOR_BYTES[level] // size
-    for n in [*range(1, 35), 48, 1000]:
+    for n in [*range(1, 35), 48, 4200]:
         original = np.resize(np.concatenate([*lines(dtype, [n])]), (width, n)).T
         for count in width, 1:
             keys = Fenced((n, width), dtype)
-            work = Fenced(width * (n + 32) + n * (name == "argsort"), dtype)
+            work = Fenced(width * (n + 32), dtype)
             keys.array[:] = original
-            with Call() as call:
+            with Call(threads=2) as call:
                 function = f"{name}_across_i{8 * size}_{level}"
                 call.invoke(function, keys.array, n, 0, n, work.array, count)
             expected = getattr(np, name)(original, 0, kind="stable")
