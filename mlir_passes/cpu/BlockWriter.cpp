@@ -196,7 +196,7 @@ private:
     int64_t stride = access.strideOver(indicesOf(access.op)[0]).value_or(0);
     if (schedule.isNarrow() && std::abs(stride) >= schedule.strip)
       return b.index(RowsAhead * stride);
-    if (!schedule.across && stride == 1 && access.load &&
+    if (!schedule.across && stride > 0 && stride <= WidestSpanStride && access.load &&
         estimateBytes(access.buffer) >= StreamedBytes)
       return b.index(BytesAhead / bytesOf(elementOf(access.buffer)));
     return {};

@@ -11,7 +11,9 @@ namespace sar {
 namespace {
 
 // Elements in a segment: a few of them fit in L2, and one repays its set-up many times over.
-constexpr int64_t Segment = 2048;
+constexpr int64_t LongestSegment = 2048;
+// Elements that hold loops are so dear that a few vectors of them are worth a thread.
+constexpr int64_t ShortestSegment = 16, SegmentCost = 1 << 19;
 // With this many lines, threads have enough to share.
 constexpr double ManyLines = 256;
 // A product is cut so that its panels stay in cache, unless it has more sums than this: then the
@@ -42,6 +44,14 @@ bool isCuttable(Operation &op, SweepOp sweep, DenseSet<Operation *> &late) {
   return !waits || (isOncePerLine(op) && !canFail(&op));
 }
 
+int64_t segmentFor(SweepOp sweep) {
+  int64_t cost = 1;
+  for (Operation &op : *sweep.getBody())
+    cost += isOncePerLine(op) ? 0 : costOf(&op);
+  uint64_t affordable = SegmentCost / cost;
+  return std::clamp<int64_t>(std::bit_floor(affordable), ShortestSegment, LongestSegment);
+}
+
 // The one length of the sweep's lines, if they can be cut and it is worth doing.
 std::optional<Extent> lengthToCut(SweepOp sweep) {
   std::optional<Extent> length;
@@ -58,7 +68,7 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
     length = domain[0];
     storesLines |= isa<MapOp>(op) && !isa_and_nonnull<ReduceOp>(soleUser(op.getResult(0)));
   }
-  if (!length || (length->isStatic() && length->getSize() < 2 * Segment))
+  if (!length || (length->isStatic() && length->getSize() < 2 * segmentFor(sweep)))
     return std::nullopt;
   double lines = estimateCount(domainOf(sweep));
   bool pays = storesLines || lines < ManyLines || (lines <= LargestProduct && isProduct(sweep));
@@ -68,14 +78,15 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
 // Makes one sweep over the segments, and another for what happens once in each line.
 class Cutter {
 public:
-  Cutter(SweepOp sweep, Extent length) : sweep(sweep), length(length), b(sweep) {
+  Cutter(SweepOp sweep, Extent length)
+      : sweep(sweep), length(length), segment(segmentFor(sweep)), b(sweep) {
     for (EmitOp emit : sweep.getOps<EmitOp>())
       (isOncePerLine(*emit) ? lastEmits : emits).push_back(emit);
   }
 
   void cut() {
     Shape lines = domainOf(sweep);
-    lines.push_back(Extent::of(b.ceilDiv(b.size(length), Segment)));
+    lines.push_back(Extent::of(b.ceilDiv(b.size(length), segment)));
     Values dests = destsOf(emits);
     for (ReduceOp reduce : sweep.getOps<ReduceOp>())
       dests.push_back(b.empty(lines, elementOf(reduce)));
@@ -102,10 +113,10 @@ private:
   void writeSegment(ValueRange line) {
     IRMapping mapping;
     mapping.map(indicesOf(sweep), line.drop_back());
-    Value first = b.mul(line.back(), Segment);
-    bool even = length.isStatic() && length.getSize() % Segment == 0;
+    Value first = b.mul(line.back(), segment);
+    bool even = length.isStatic() && length.getSize() % segment == 0;
     Extent count =
-        even ? Segment : Extent::of(b.min(b.sub(b.size(length), first), b.index(Segment)));
+        even ? segment : Extent::of(b.min(b.sub(b.size(length), first), b.index(segment)));
     auto evaluate = [&](Operation *op, ValueRange along) {
       Values yielded = b.evaluate(op, b.add(first, along[0]), mapping);
       for (Operation &copy : *b.getInsertionBlock())
@@ -146,7 +157,7 @@ private:
       if (auto reduce = dyn_cast<ReduceOp>(op)) {
         Value parts = partials[reduced++];
         Value row = b.map(shapeOf(parts).back(), elementOf(parts),
-                          [&](ValueRange segment) { return b.load(parts, concat(line, segment)); });
+                          [&](ValueRange part) { return b.load(parts, concat(line, part)); });
         mapping.map(reduce.getInput(), row);
       } else if (isArrayOp(&op) && !isOncePerLine(op)) {
         continue;
@@ -165,6 +176,7 @@ private:
 
   SweepOp sweep;
   Extent length;
+  int64_t segment;
   Builder b;
   SmallVector<EmitOp> emits, lastEmits;
 };

@@ -12,10 +12,14 @@ namespace {
 
 // Rows of a multiple of this length gain nothing.
 constexpr int64_t EvenLength = 64;
+// Rows this short, as of I and Q or of coordinates, gain even if their inputs are laid out
+// otherwise.
+constexpr int64_t ShortLength = 8;
 
 bool isLine(LoadOp load) { return isa<SweepOp>(load.getSource().getParentBlock()->getParentOp()); }
 
-// Whether `op` uses `row` and its own index only together, for the last two axes of whole rows.
+// Whether `op` uses `row` and its own index only together, for the last two axes of whole rows. If
+// rows are short, only what it writes has to be so.
 bool walksWholeRows(Operation *op, Value row, int64_t length) {
   Value along = indicesOf(op)[0];
   size_t rowUses = 0, alongUses = 0;
@@ -23,6 +27,7 @@ bool walksWholeRows(Operation *op, Value row, int64_t length) {
     bool walks = place.size() > 1 && place.back() == along && place.drop_back().back() == row &&
                  shapeOf(array).back() == length && !isStrided(array);
     rowUses += walks, alongUses += walks;
+    return walks;
   };
   for (LoadOp load : loadsIn(op))
     if (!isLine(load))
@@ -31,8 +36,11 @@ bool walksWholeRows(Operation *op, Value row, int64_t length) {
       ++alongUses;
     else
       return false;
-  if (auto emit = dyn_cast<EmitOp>(op))
-    count(op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op));
+  if (auto emit = dyn_cast<EmitOp>(op);
+      emit && !count(op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op)))
+    return false;
+  if (length <= ShortLength && !canFail(op))
+    return true;
   return along.hasNUses(alongUses) &&
          rowUses == size_t(llvm::count_if(row.getUsers(),
                                           [&](Operation *user) { return op->isAncestor(user); }));
@@ -56,6 +64,22 @@ std::optional<int64_t> lengthToJoin(SweepOp sweep) {
   return length;
 }
 
+// The lanes of short rows take every side of a branch, as in a stack of arrays. A load that is in
+// range for any row is then better done without a mask.
+void loadUnconditionally(Operation *op, SweepOp sweep) {
+  for (LoadOp load : loadsIn(op)) {
+    bool isInRange = llvm::all_of_zip(load.getIndices(), shapeOf(load.getSource()),
+                                      [&](Value index, Extent extent) {
+                                        auto line = dyn_cast<BlockArgument>(index);
+                                        return line && line.getOwner() == sweep.getBody() &&
+                                               domainOf(sweep)[line.getArgNumber()] == extent;
+                                      });
+    if (isInRange)
+      load->moveBefore(&op->getRegion(0).front().front());
+  }
+  op->walk([](scf::IfOp branch) { hoistInvariants(branch, isHarmless); });
+}
+
 // The division and remainder that this leaves cancel when the offset is worked out.
 void joinRows(SweepOp sweep, int64_t length) {
   Builder b(sweep);
@@ -68,12 +92,16 @@ void joinRows(SweepOp sweep, int64_t length) {
       map.getResult().setType(tensorType({total}, elementOf(map)));
     else
       continue;
+    if (length <= ShortLength)
+      loadUnconditionally(&op, sweep);
     Value along = indicesOf(&op)[0];
     Builder inside(&op.getRegion(0).front().front());
     Value quotient = inside.div(along, size), remainder = inside.rem(along, size);
-    along.replaceUsesWithIf(remainder, [](OpOperand &use) {
+    along.replaceUsesWithIf(remainder, [&](OpOperand &use) {
       auto load = dyn_cast<LoadOp>(use.getOwner());
-      return load ? !isLine(load) : isa<YieldOp>(use.getOwner());
+      return load ? !isLine(load)
+                  : !llvm::is_contained({quotient.getDefiningOp(), remainder.getDefiningOp()},
+                                        use.getOwner());
     });
     row.replaceUsesWithIf(quotient, [&](OpOperand &use) { return op.isAncestor(use.getOwner()); });
   }

@@ -8,6 +8,8 @@ namespace sar {
 constexpr int64_t CacheLine = 64;
 // Temporaries and scratch can be read this far past their ends, so a table look-up needs no mask.
 constexpr int64_t SlackBytes = 512;
+// Up to this stride, reading the gaps too and shuffling them away beats a gather.
+constexpr int64_t WidestSpanStride = 4;
 
 Type pointerType(MLIRContext *context);
 Value addressOf(Builder &b, Value buffer);

@@ -6,9 +6,7 @@
 namespace sar {
 namespace {
 
-// Up to this stride, reading the gaps too and shuffling them away beats a gather.
-constexpr int64_t WidestSpanStride = 4;
-// So does a look-up in registers that takes at most this many permutes for each register of
+// A look-up in registers beats a gather with at most this many permutes for each register of
 // results.
 constexpr int MostPermutes = 4;
 static_assert(MostPermutes * 2 * CacheLine <= SlackBytes);
@@ -62,11 +60,12 @@ Value pointerTo(VectorBuilder &b, const Places &places, Value offset) {
 constexpr int IntoL2 = 2, WithoutKeeping = 0, Data = 1;
 
 void prefetch(VectorBuilder &b, const Places &places, bool forWriting) {
-  if (!places.ahead || places.offset.stride != 1)
+  if (!places.ahead || places.offset.stride < 1)
     return;
   Value start = pointerTo(b, places, b.add(places.offset.scalar, places.ahead));
   // One more line than the size suggests: NumPy aligns its arrays to only 16 bytes.
-  for (int64_t bytes = 0; bytes <= b.width * bytesOf(places.element); bytes += CacheLine)
+  for (int64_t bytes = 0; bytes <= b.width * places.offset.stride * bytesOf(places.element);
+       bytes += CacheLine)
     b.create<LLVM::Prefetch>(advance(b, start, b.index(bytes)), forWriting, IntoL2, Data);
 }
 
@@ -102,14 +101,17 @@ Value readSpan(VectorBuilder &b, const Places &places) {
 }
 
 // What lies `bytesIn` into each lane's element. Gather instructions lose to plain loads on AMD's
-// CPUs, and on Intel's with current microcode, so they serve only under a mask.
+// CPUs, and on Intel's with current microcode, so they serve only where code is rarely run.
 Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesIn) {
   unsigned alignment = bytesOf(partOf(places.element));
   Lanes offset = places.offset;
-  if (places.mask)
+  if (places.mask && places.isRare)
     return b.create<LLVM::masked_gather>(
         type, advance(b, pointerTo(b, places, b.vector(offset)), b.index(bytesIn)), places.mask,
         b.zero(type), alignment);
+  if (places.mask)
+    offset = Lanes::varying(b.blend(places.mask, b.vector(offset),
+                                    b.broadcast(b.inFirstActiveLane(offset, places.mask))));
   if (offset.vector)
     offset = b.asSteps(offset.vector);
   Value start = advance(b, pointerTo(b, places, offset.scalar), b.index(bytesIn)),

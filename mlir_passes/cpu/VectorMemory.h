@@ -11,6 +11,7 @@ struct Places {
   Value base;
   Lanes offset;
   Value ahead, mask;
+  bool isRare = false; // so that short code counts for more than quick code
 };
 
 Value readVector(VectorBuilder &b, const Places &places);

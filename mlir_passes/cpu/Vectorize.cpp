@@ -131,7 +131,10 @@ private:
     bool isNear = llvm::any_of(operands, [](const Lanes &x) { return x.near.most; });
     if ((!isOffset && !isNear && !uses.choices.contains(result)) || followsWrite(op))
       return std::nullopt;
-    if (std::optional<Guess> guess = guessOneSide(b, op, operands))
+    // A remainder that takes all its values in every vector is never on one side.
+    bool isPeriodic = llvm::any_of(
+        operands, [](const Lanes &x) { return x.near.most && getConstantIntValue(x.near.most); });
+    if (std::optional<Guess> guess = isPeriodic ? std::nullopt : guessOneSide(b, op, operands))
       return guess;
     if (!isOffset || !result.getType().isInteger(64))
       return std::nullopt;
@@ -186,10 +189,19 @@ private:
       known[result] = Lanes::varying(vector);
   }
 
+  // Whether `op` is only for the few lanes that whole vectors leave over.
+  static bool isLastVector(Operation *op) {
+    return bool(op->getParentOfType<LanesOp>().getActive());
+  }
+
   Values resultsOf(Operation *op, Value mask) {
     auto placesOf = [&](auto access, Type element) {
-      return Places{element, lanesOf(access.getBase()).scalar, lanesOf(access.getOffset()),
-                    lanesOf(access.getAhead()).scalar, mask};
+      return Places{element,
+                    lanesOf(access.getBase()).scalar,
+                    lanesOf(access.getOffset()),
+                    lanesOf(access.getAhead()).scalar,
+                    mask,
+                    /*isRare=*/isLastVector(op)};
     };
     return TypeSwitch<Operation *, Values>(op)
         .Case([&](scf::IfOp branch) { return runBranch(branch, mask); })
@@ -279,17 +291,24 @@ private:
           from.scalar, to.scalar, step.scalar, inits,
           [&](Value counter, ValueRange carried) { return body({counter}, carried, mask); });
 
+    // Lanes that are done keep counting, so that the counter keeps its form.
+    bool isLinear = from.scalar && step.isUniform();
+    auto counterAt = [&](Value count) {
+      Lanes counter = from;
+      counter.scalar = count;
+      return isLinear ? counter : Lanes::varying(count);
+    };
     Values results = b.loopWhile(
-        concat(b.vector(from), inits),
+        concat({b.maskOrAll(mask), isLinear ? from.scalar : b.vector(from)}, inits),
         [&](ValueRange state) {
-          Value lanes = b.restrict(mask, b.less(state[0], b.vector(to)));
-          return concat({b.any(lanes), lanes}, state);
+          Value lanes = b.restrict(state[0], b.less(b.vector(counterAt(state[1])), b.vector(to)));
+          return concat({b.any(lanes), lanes}, state.drop_front());
         },
         [&](ValueRange state) {
-          Value lanes = state[0], counter = state[1];
+          Value lanes = state[0], count = state[1];
           ValueRange carried = state.drop_front(2);
-          return concat(b.blend(lanes, b.add(counter, b.vector(step)), counter),
-                        blendEach(lanes, body(Lanes::varying(counter), carried, lanes), carried));
+          return concat({lanes, b.add(count, isLinear ? step.scalar : b.vector(step))},
+                        blendEach(lanes, body(counterAt(count), carried, lanes), carried));
         });
     return ValueRange(results).drop_front(2);
   }

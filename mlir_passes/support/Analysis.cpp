@@ -151,25 +151,30 @@ bool canFail(Operation *op) {
 
 int64_t costOf(Operation *op) {
   constexpr int64_t Product = 4, Division = 8, Function = 24, TypicalTrips = 16;
+  constexpr double Dearest = 1 << 30; // so that no nest overflows
   int64_t total = 0;
   for (Region &region : op->getRegions())
     for (Operation &inner : region.getOps())
-      total += TypeSwitch<Operation *, int64_t>(&inner)
-                   .Case<YieldOp, scf::YieldOp, arith::ConstantOp, complex::CreateOp, complex::ReOp,
-                         complex::ImOp>([](auto) { return 0; })
-                   .Case<complex::MulOp>([&](auto) { return Product; })
-                   .Case<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
-                         arith::RemUIOp, arith::FloorDivSIOp, math::SqrtOp, complex::AbsOp>(
-                       [&](auto) { return Division; })
-                   .Case<PhasorOp, arith::RemFOp>([&](auto) { return Function; })
-                   .Case<math::AbsFOp, math::FloorOp, math::CeilOp, math::TruncOp,
-                         math::RoundEvenOp, math::CopySignOp, math::FmaOp>([](auto) { return 1; })
-                   .Case<scf::IfOp>([](Operation *branch) { return 1 + costOf(branch); })
-                   .Case<scf::ForOp, scf::WhileOp>(
-                       [&](Operation *loop) { return TypicalTrips * costOf(loop); })
-                   .Default([&](Operation *other) {
-                     return isa<math::MathDialect>(other->getDialect()) ? Function : 1;
-                   });
+      total +=
+          TypeSwitch<Operation *, int64_t>(&inner)
+              .Case<YieldOp, scf::YieldOp, arith::ConstantOp, complex::CreateOp, complex::ReOp,
+                    complex::ImOp>([](auto) { return 0; })
+              .Case<complex::MulOp>([&](auto) { return Product; })
+              .Case<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+                    arith::FloorDivSIOp, math::SqrtOp, complex::AbsOp>(
+                  [&](auto) { return Division; })
+              .Case<PhasorOp, arith::RemFOp>([&](auto) { return Function; })
+              .Case<math::AbsFOp, math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp,
+                    math::CopySignOp, math::FmaOp>([](auto) { return 1; })
+              .Case<scf::IfOp>([](Operation *branch) { return 1 + costOf(branch); })
+              .Case([&](scf::WhileOp loop) { return TypicalTrips * costOf(loop); })
+              .Case([&](scf::ForOp loop) {
+                return std::min(std::max<double>(TypicalTrips, estimateTrips(loop)) * costOf(loop),
+                                Dearest);
+              })
+              .Default([&](Operation *other) {
+                return isa<math::MathDialect>(other->getDialect()) ? Function : 1;
+              });
   return total;
 }
 

@@ -27,31 +27,28 @@ public:
   explicit Batcher(scf::ForOp loop) : loop(loop), b(loop), trips(Extent::of(b.tripsOf(loop))) {}
 
   void run(ArrayRef<Carry> carries) {
-    for (auto [carry, carried, init] :
-         llvm::zip(carries, loop.getRegionIterArgs(), loop.getInitArgs()))
+    for (auto [carry, carried] : llvm::zip(carries, loop.getRegionIterArgs()))
       if (carry == Carry::Rows)
-        whole[carried] = init;
+        whole[carried] = loop.getTiedLoopInit(carried)->get();
       else if (carry == Carry::Best)
-        contests[carried] = postponeContest(carried, init);
+        postponeContest(carried);
       else if (carry == Carry::Sum)
-        for (Value read : readsOfSum(carried)) {
-          read.replaceAllUsesWith(neutralTerm(b, read.getType()));
-          if (Operation *load = read.getDefiningOp())
-            load->erase();
-        }
+        startFromZero(carried);
     moveChecksToMaps(loop);
     for (Operation &op : loop.getBody()->without_terminator()) {
       b.setLoc(op.getLoc());
       batch(&op);
     }
-    Values results;
-    for (auto [carry, carried, yielded, init] :
-         llvm::zip(carries, loop.getRegionIterArgs(), loop.getYieldedValues(), loop.getInitArgs()))
-      results.push_back(carry == Carry::Rows   ? whole[yielded]
-                        : carry == Carry::Sum  ? addUp(init, yielded)
-                        : carry == Carry::Best ? finishContest(contests[carried], yielded)
-                                               : takeLast(yielded));
-    loop.replaceAllUsesWith(results);
+    for (auto [carry, carried, yielded, result] :
+         llvm::zip(carries, loop.getRegionIterArgs(), loop.getYieldedValues(), loop.getResults()))
+      if (carry == Carry::Rows)
+        result.replaceAllUsesWith(whole[yielded]);
+      else if (carry == Carry::Sum)
+        result.replaceAllUsesWith(addUp(carried, yielded));
+      else if (carry == Carry::Best)
+        finishContest(contests[carried], yielded);
+      else if (carry == Carry::Last)
+        result.replaceAllUsesWith(takeLast(yielded));
     loop.erase();
   }
 
@@ -154,40 +151,106 @@ private:
     return isTensor(like) ? b.mapLike(like, element) : element({});
   }
 
-  Value combineIterations(Value term, StringRef kind) {
-    Value terms = stack(term);
+  Value combineIterations(Value terms, StringRef kind) {
     RankedTensorType type =
         RankedTensorType::Builder(cast<RankedTensorType>(terms.getType())).dropDim(0);
     return b.create<ReduceOp>(type, terms, 0, kind);
   }
 
-  // Each term meets the identity, which beats a NaN. The best of them meets `init` after the loop.
-  Contest postponeContest(BlockArgument carried, Value init) {
-    Contest contest = *contestFor(loop, carried);
-    OpOperand *yielded = loop.getTiedLoopYieldedValue(carried);
+  Value combineScalars(StringRef kind, Type type, function_ref<Value(Value)> term) {
+    return b.load(combineIterations(
+                      b.map(trips, type, [&](ValueRange index) { return term(index[0]); }), kind),
+                  {});
+  }
+
+  // Each term meets the identity, which beats a NaN. The best of them meets `init` after the loop,
+  // where the test and the choices move.
+  void postponeContest(BlockArgument carried) {
+    Contest &contest = contests[carried] = *contestFor(loop, carried);
     IRMapping mapping;
     mapping.map(carried, identityOf(b, contest.kind, carried.getType(), 1)[0]);
-    for (Operation *op : contest.ops)
-      yielded->set(Builder(yielded->getOwner()).clone(*op, mapping)->getResult(0));
-    for (Operation *op : llvm::reverse(contest.ops))
-      op->moveAfter(loop);
-    carried.replaceAllUsesWith(init);
-    return contest;
+    Builder inside(loop.getBody()->getTerminator());
+    inside.clone(*contest.test, mapping);
+    auto postpone = [&](arith::SelectOp choice, Value instead) {
+      auto old = cast<BlockArgument>(choice.getFalseValue());
+      OpOperand *init = loop.getTiedLoopInit(old);
+      loop.getTiedLoopYieldedValue(old)->set(instead);
+      choice->moveAfter(loop);
+      old.replaceAllUsesWith(init->get());
+      loop.getTiedLoopResult(init).replaceAllUsesWith(choice);
+    };
+    postpone(contest.winner, inside.clone(*contest.winner, mapping)->getResult(0));
+    for (arith::SelectOp note : contest.notes)
+      postpone(note, note.getTrueValue());
+    contest.test->moveAfter(loop);
   }
 
-  Value finishContest(const Contest &contest, Value term) {
-    Value best = b.load(combineIterations(term, contest.kind), {});
-    Operation *test = contest.ops.front(), *select = contest.ops.back();
-    test->replaceUsesOfWith(contest.term, best);
-    select->setOperand(1, best);
-    return select->getResult(0);
+  void finishContest(Contest &contest, Value entry) {
+    Value best = b.load(combineIterations(stack(entry), contest.kind), {});
+    contest.test->replaceUsesOfWith(contest.term, best);
+    contest.winner.getTrueValueMutable().set(best);
+    if (contest.notes.empty())
+      return;
+    Value iteration = findTerm(contest, best);
+    Value found = b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, iteration, b.size(trips));
+    for (arith::SelectOp note : contest.notes) {
+      // Only a tie can replace a note when no term was found: that of the identity with itself.
+      Value otherwise = contest.firstWins ? neutralTerm(b, note.getType()) : note.getFalseValue();
+      note.getTrueValueMutable().set(b.branch(
+          found, note.getType(), [&] { return Values{at(note.getTrueValue(), iteration)}; },
+          [&] { return Values{otherwise}; })[0]);
+    }
   }
 
-  Value addUp(Value init, Value term) {
-    Value total = combineIterations(term, "add");
+  // The iteration that wins with `best`, or a number that is out of range.
+  Value findTerm(const Contest &contest, Value best) {
+    // Narrow counters fill twice the lanes.
+    Type counter = b.getIntegerType(trips.isStatic() && trips.getSize() < INT32_MAX ? 32 : 64);
+    StringRef kind = contest.firstWins ? "min" : "max";
+    Value iteration = combineScalars(kind, counter, [&](Value number) {
+      Value term = at(contest.term, number);
+      Value wins = term.getType().isInteger()
+                       ? b.equal(term, best)
+                       : b.create<arith::CmpFOp>(arith::CmpFPredicate::OEQ, term, best);
+      if (number.getType() != counter)
+        number = b.create<arith::TruncIOp>(counter, number);
+      return b.select(wins, number, identityOf(b, kind, counter, 1)[0]);
+    });
+    return counter.isInteger(64) ? iteration : b.create<arith::ExtSIOp>(b.getI64Type(), iteration);
+  }
+
+  void startFromZero(BlockArgument carried) {
+    if (CheckOp check = overflowCheckOf(loop, carried))
+      overflows[carried] = check->getAttrDictionary();
+    for (Value read : readsOfSum(carried)) {
+      read.replaceAllUsesWith(neutralTerm(b, read.getType()));
+      if (Operation *load = read.getDefiningOp())
+        load->erase();
+    }
+  }
+
+  Value addUp(BlockArgument carried, Value term) {
+    Value init = loop.getTiedLoopInit(carried)->get(),
+          total = combineIterations(stack(term), "add");
+    if (DictionaryAttr overflow = overflows.lookup(carried))
+      return addChecked(init, b.load(total, {}), term, overflow);
     return build(init, [&](ValueRange index) {
       return sumOf(b, at(init, {}, index), b.load(total, index));
     });
+  }
+
+  // A `total` that has wrapped round is far from the same sum in floats.
+  Value addChecked(Value init, Value total, Value term, DictionaryAttr overflow) {
+    auto toFloat = [&](Value x) -> Value { return b.create<arith::SIToFPOp>(b.getF64Type(), x); };
+    auto check = [&](Value ok) { b.create<CheckOp>(TypeRange(), ok, overflow.getValue()); };
+    Value roughly = combineScalars("add", b.getF64Type(),
+                                   [&](Value number) { return toFloat(at(term, number)); });
+    Value gap = b.create<math::AbsFOp>(b.create<arith::SubFOp>(toFloat(total), roughly));
+    check(b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, gap, b.real(gap.getType(), 0x1p63)));
+    Value sum = b.add(init, total);
+    Value flips = b.both(b.create<arith::XOrIOp>(init, sum), b.create<arith::XOrIOp>(total, sum));
+    check(b.create<arith::CmpIOp>(arith::CmpIPredicate::sge, flips, b.index(0)));
+    return sum;
   }
 
   Value takeLast(Value value) {
@@ -199,8 +262,9 @@ private:
   Builder b;
   Extent trips;
   DenseMap<Value, Contest> contests;
-  DenseMap<Value, Value> batched; // for each value of the body, those of all iterations
-  DenseMap<Value, Value> whole;   // for each version of a carried tensor, that after all iterations
+  DenseMap<Value, DictionaryAttr> overflows; // the attributes of a sum's check
+  DenseMap<Value, Value> batched;            // for each value of the body, those of all iterations
+  DenseMap<Value, Value> whole; // for each version of a carried tensor, that after all iterations
 };
 
 } // namespace

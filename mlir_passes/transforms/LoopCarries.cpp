@@ -27,16 +27,34 @@ bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
   return areApartInEachIteration(places, loop);
 }
 
+// The check that `op` begins, if it is the frontend's of a sum s = a + b: (a ^ s) & (b ^ s) >= 0.
+CheckOp overflowCheckFrom(Operation *op) {
+  auto nextIf = [&](auto isExpected) {
+    op = op && isExpected(op) && op->hasOneUse() ? *op->user_begin() : nullptr;
+  };
+  nextIf(llvm::IsaPred<arith::XOrIOp>), nextIf(llvm::IsaPred<arith::AndIOp>);
+  nextIf(llvm::IsaPred<arith::CmpIOp>);
+  auto check = dyn_cast_or_null<CheckOp>(op);
+  auto raises = check ? check->getAttrOfType<StringAttr>("sar.raises") : StringAttr();
+  return raises && raises == "OverflowError" && check.getDetails().empty() ? check : CheckOp();
+}
+
 // Whether `end` gets the running sum plus something that does not depend on it, on every path, and
-// nothing else gets anything from the sum.
-bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end) {
+// nothing else gets anything from the sum but checks like `overflow`.
+bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end, CheckOp &overflow) {
   SetVector<Value> sums(reads.begin(), reads.end());
   for (size_t next = 0; next < sums.size(); ++next)
     for (OpOperand &use : sums[next].getUses()) {
       Operation *op = use.getOwner();
       if (&use == &end)
         continue;
-      if (isa<scf::YieldOp>(op) && isa<scf::IfOp>(op->getParentOp()))
+      auto inner = dyn_cast<scf::ForOp>(op);
+      if (CheckOp check = overflowCheckFrom(op))
+        overflow = check;
+      else if (inner && inner.getTiedLoopResult(&use))
+        sums.insert(inner.getTiedLoopRegionIterArg(&use));
+      else if (isa<scf::YieldOp>(op) && isa<scf::IfOp, scf::ForOp>(op->getParentOp()) &&
+               op->getBlock() != end.getOwner()->getBlock())
         sums.insert(op->getParentOp()->getResult(use.getOperandNumber()));
       else if (op->getNumResults() == 1 && !op->getNumRegions())
         sums.insert(op->getResult(0));
@@ -45,8 +63,14 @@ bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end) {
     }
   auto isSum = [&](Value value) { return sums.contains(value); };
   return isSum(end.get()) && llvm::all_of(llvm::drop_begin(sums, reads.size()), [&](Value value) {
+           if (auto carried = dyn_cast<BlockArgument>(value))
+             return isSum(cast<scf::ForOp>(carried.getOwner()->getParentOp())
+                              .getTiedLoopYieldedValue(carried)
+                              ->get());
            Operation *op = value.getDefiningOp();
            OperandRange in = op->getOperands();
+           if (auto inner = dyn_cast<scf::ForOp>(op))
+             return isSum(inner.getTiedLoopInit(cast<OpResult>(value))->get());
            if (auto branch = dyn_cast<scf::IfOp>(op)) {
              unsigned number = cast<OpResult>(value).getResultNumber();
              return isSum(branch.thenYield().getOperand(number)) &&
@@ -64,41 +88,63 @@ bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end) {
 
 bool isSum(scf::ForOp loop, BlockArgument carried) {
   OpOperand &yielded = *loop.getTiedLoopYieldedValue(carried);
+  CheckOp overflow;
   if (!isTensor(carried))
-    return onlyAddsTo(carried, yielded);
+    return onlyAddsTo(carried, yielded, overflow);
   auto map = yielded.get().getDefiningOp<MapOp>();
   return map && map->hasOneUse() && soleUser(carried) == map &&
          llvm::all_of(loadsIn(map, carried), [&](LoadOp load) { return isPointwise(map, load); }) &&
-         onlyAddsTo(readsOfSum(carried), map.getBody()->back().getOpOperand(0));
+         onlyAddsTo(readsOfSum(carried), map.getBody()->back().getOpOperand(0), overflow) &&
+         !overflow;
 }
 
-// The kind of reduction that keeps the left side where `test` holds, if it is an ordering.
-StringRef kindKeptBy(Operation *test, bool keepsLeft) {
+// "gt", "ge", "lt" or "le", if `test` is a signed or ordered comparison of that kind.
+StringRef orderingOf(Operation *test) {
   StringRef predicate;
   if (auto reals = dyn_cast_or_null<arith::CmpFOp>(test))
     predicate = arith::stringifyCmpFPredicate(reals.getPredicate());
   else if (auto integers = dyn_cast_or_null<arith::CmpIOp>(test))
     predicate = arith::stringifyCmpIPredicate(integers.getPredicate());
-  if (!predicate.consume_front("o") && !predicate.consume_front("s"))
-    return "";
-  bool greater = predicate.starts_with("g");
-  return !greater && !predicate.starts_with("l") ? "" : greater == keepsLeft ? "max" : "min";
+  bool orders = (predicate.consume_front("o") || predicate.consume_front("s")) &&
+                (predicate.starts_with("g") || predicate.starts_with("l"));
+  return orders ? predicate : "";
+}
+
+// The choice by which `carried` is either replaced or kept, if the next iteration alone sees it.
+arith::SelectOp updateOf(scf::ForOp loop, BlockArgument carried) {
+  auto select = loop.getTiedLoopYieldedValue(carried)->get().getDefiningOp<arith::SelectOp>();
+  bool fits = select && select->hasOneUse() && select.getFalseValue() == carried;
+  return fits && !isTensor(carried) ? select : arith::SelectOp();
 }
 
 } // namespace
 
 std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried) {
-  auto select = loop.getTiedLoopYieldedValue(carried)->get().getDefiningOp<arith::SelectOp>();
-  if (!select || !select->hasOneUse() || select.getFalseValue() != carried ||
-      !select.getCondition().hasOneUse() || !carried.hasNUses(2))
+  arith::SelectOp winner = updateOf(loop, carried);
+  if (!winner || !carried.hasNUses(2))
     return std::nullopt;
-  Operation *test = select.getCondition().getDefiningOp();
-  Value term = select.getTrueValue();
-  if (!test || isOutside(term, loop) || !llvm::is_contained(test->getOperands(), carried) ||
+  Operation *test = winner.getCondition().getDefiningOp();
+  Value term = winner.getTrueValue();
+  StringRef ordering = orderingOf(test);
+  if (ordering.empty() || isOutside(term, loop) ||
+      !llvm::is_contained(test->getOperands(), carried) ||
       !llvm::is_contained(test->getOperands(), term))
     return std::nullopt;
-  StringRef kind = kindKeptBy(test, test->getOperand(0) == term);
-  return kind.empty() ? std::nullopt : std::optional(Contest{kind, term, {test, select}});
+  bool keepsGreater = ordering.starts_with("g") == (test->getOperand(0) == term);
+  Contest contest{keepsGreater ? "max" : "min", ordering.ends_with("t"), term, test, winner};
+  for (BlockArgument other : loop.getRegionIterArgs())
+    if (arith::SelectOp note = updateOf(loop, other);
+        note && other.hasOneUse() && note.getCondition() == winner.getCondition())
+      contest.notes.push_back(note);
+  return winner.getCondition().hasNUses(1 + contest.notes.size()) ? std::optional(contest)
+                                                                  : std::nullopt;
+}
+
+CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried) {
+  CheckOp overflow;
+  if (!isTensor(carried))
+    onlyAddsTo(carried, *loop.getTiedLoopYieldedValue(carried), overflow);
+  return overflow;
 }
 
 SmallVector<Value> readsOfSum(BlockArgument carried) {
@@ -109,6 +155,10 @@ SmallVector<Value> readsOfSum(BlockArgument carried) {
 }
 
 std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop) {
+  DenseSet<Value> notes;
+  for (BlockArgument carried : loop.getRegionIterArgs())
+    for (arith::SelectOp note : contestFor(loop, carried).value_or(Contest()).notes)
+      notes.insert(note.getFalseValue());
   SmallVector<Carry> carries;
   for (BlockArgument carried : loop.getRegionIterArgs())
     if (carried.use_empty() && tripCountOf(loop).value_or(0) > 0)
@@ -119,6 +169,8 @@ std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop) {
       carries.push_back(Carry::Sum);
     else if (contestFor(loop, carried))
       carries.push_back(Carry::Best);
+    else if (notes.contains(carried))
+      carries.push_back(Carry::Note);
     else
       return std::nullopt;
   return carries;

@@ -143,6 +143,43 @@ void moveToMap(ArrayRef<Operation *> ops) {
       op->walk([](CheckOp check) { check.erase(); });
 }
 
+// Whether `flag` is true only if some condition that `suffices` is.
+bool implies(Value flag, function_ref<bool(Value)> suffices) {
+  auto follows = [&](Value other) { return implies(other, suffices); };
+  if (auto both = flag.getDefiningOp<arith::AndIOp>())
+    return llvm::any_of(both->getOperands(), follows);
+  if (auto select = flag.getDefiningOp<arith::SelectOp>())
+    return matchPattern(select.getFalseValue(), m_Zero()) &&
+           llvm::any_of(select->getOperands().drop_back(), follows);
+  if (auto branch = flag.getDefiningOp<scf::IfOp>()) {
+    unsigned number = cast<OpResult>(flag).getResultNumber();
+    return matchPattern(branch.elseYield().getOperand(number), m_Zero()) &&
+           (follows(branch.getCondition()) || follows(branch.thenYield().getOperand(number)));
+  }
+  return suffices(flag);
+}
+
+// Whether `loop` goes on only while a rising counter is below a fixed limit.
+bool isCounted(scf::WhileOp loop) {
+  auto yieldedFor = [&](Value value) {
+    auto carried = dyn_cast<BlockArgument>(value);
+    bool isCarried = carried && carried.getOwner() == loop.getBeforeBody();
+    return isCarried ? loop.getYieldOp().getOperand(carried.getArgNumber()) : Value();
+  };
+  Value flag = yieldedFor(loop.getConditionOp().getCondition());
+  return flag && implies(flag, [&](Value condition) {
+           auto test = condition.getDefiningOp<arith::CmpIOp>();
+           auto next = test ? test.getLhs().getDefiningOp<arith::AddIOp>() : arith::AddIOp();
+           auto counter = next ? dyn_cast<BlockArgument>(next.getLhs()) : BlockArgument();
+           return counter && counter.getOwner() == loop.getAfterBody() &&
+                  yieldedFor(loop.getConditionOp().getArgs()[counter.getArgNumber()]) == next &&
+                  getConstantIntValue(next.getRhs()).value_or(0) > 0 &&
+                  llvm::is_contained({arith::CmpIPredicate::slt, arith::CmpIPredicate::sle},
+                                     test.getPredicate()) &&
+                  isOutside(test.getRhs(), loop);
+         });
+}
+
 } // namespace
 
 bool failsInOrder(scf::ForOp loop) {
@@ -151,7 +188,7 @@ bool failsInOrder(scf::ForOp loop) {
   auto varying = llvm::filter_to_vector(
       checks, [&](CheckOp check) { return !loop.isDefinedOutsideOfLoop(check.getOk()); });
   // A later iteration's `while` might never end, and this check never be reached.
-  if (!opsIn<scf::WhileOp>(loop).empty() &&
+  if (!llvm::all_of(opsIn<scf::WhileOp>(loop), isCounted) &&
       llvm::any_of(checks, [](CheckOp check) { return check->hasAttr("sar.after_while"); }))
     return false;
   return raiseAlike(varying) || !scalarSlice(loop, checks).empty() ||

@@ -1,111 +1,104 @@
 // Brings loops over single elements to a form in which their iterations show as independent.
 #include "transforms/Loops.h"
 
+#include "mlir/Interfaces/Utils/InferIntRangeCommon.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"
 
 namespace sar {
 namespace {
 
-// Whether `index` is a constant, or a loop counter plus one, that is always within [0, size).
-bool isWithin(Value index, int64_t size) {
-  int64_t shift = 0;
+// Of a constant, a loop counter plus one, or a carried choice among those.
+std::optional<ConstantIntRanges> rangeOf(Value index) {
+  if (!index.getType().isInteger(64))
+    return std::nullopt;
+  if (APInt constant; matchPattern(index, m_ConstantInt(&constant)))
+    return ConstantIntRanges::constant(constant);
   if (auto add = index.getDefiningOp<arith::AddIOp>(); add && getConstantIntValue(add.getRhs())) {
-    shift = *getConstantIntValue(add.getRhs());
-    index = add.getLhs();
+    std::optional<ConstantIntRanges> base = rangeOf(add.getLhs());
+    return base ? std::optional(intrange::inferAdd({*base, *rangeOf(add.getRhs())})) : base;
   }
-  std::optional<int64_t> first = getConstantIntValue(index), end;
-  if (first) {
-    end = *first + 1;
-  } else if (scf::ForOp loop = scf::getForInductionVarOwner(index)) {
-    first = getConstantIntValue(loop.getLowerBound());
-    end = getConstantIntValue(loop.getUpperBound());
+  auto loop = dyn_cast<scf::ForOp>(index.getParentBlock()->getParentOp());
+  auto argument = dyn_cast<BlockArgument>(index);
+  if (!loop || !argument)
+    return std::nullopt;
+  if (index == loop.getInductionVar()) {
+    APInt first, end;
+    bool isKnown = matchPattern(loop.getLowerBound(), m_ConstantInt(&first)) &&
+                   matchPattern(loop.getUpperBound(), m_ConstantInt(&end)) && first.slt(end);
+    return isKnown ? std::optional(ConstantIntRanges::fromSigned(first, end - 1)) : std::nullopt;
   }
-  return first && end && *first + shift >= 0 && *end + shift <= size;
+  auto choice = loop.getTiedLoopYieldedValue(argument)->get().getDefiningOp<arith::SelectOp>();
+  if (!choice || choice.getFalseValue() != index)
+    return std::nullopt;
+  // A choice of something carried could lead back here.
+  Value chosen = choice.getTrueValue(), base = chosen;
+  while (auto add = base.getDefiningOp<arith::AddIOp>())
+    base = add.getLhs();
+  if (base != loop.getInductionVar())
+    return std::nullopt;
+  auto first = rangeOf(loop.getTiedLoopInit(argument)->get()), later = rangeOf(chosen);
+  return first && later ? std::optional(first->rangeUnion(*later)) : std::nullopt;
 }
 
-// Whether the place of `store` may be read and written even where the store does not run.
-bool isAlwaysValid(StoreOp store) {
-  return llvm::all_of_zip(store.getIndices(), store.getType().getShape(), isWithin);
+// The frontend knows the bounds of counters, but not of what a loop carries.
+bool settleComparisons(scf::ForOp loop) {
+  bool changed = false;
+  for (BlockArgument carried : loop.getRegionIterArgs())
+    if (std::optional<ConstantIntRanges> range = rangeOf(carried))
+      for (Operation *user : carried.getUsers()) {
+        auto test = dyn_cast<arith::CmpIOp>(user);
+        auto limit = test && test.getLhs() == carried ? rangeOf(test.getRhs()) : std::nullopt;
+        if (!limit || test->use_empty())
+          continue;
+        if (std::optional<bool> truth = intrange::evaluatePred(
+                intrange::CmpPredicate(test.getPredicate()), *range, *limit)) {
+          test.replaceAllUsesWith(Builder(test).integer(test.getType(), *truth ? -1 : 0));
+          changed = true;
+        }
+      }
+  return changed;
 }
 
-// Makes `result`, which was a tensor, the element that `store` would have put into `tensor`.
-void storeAfterwards(OpResult result, Value tensor, ValueRange place) {
-  Builder b(result.getOwner());
-  b.setInsertionPointAfter(result.getOwner());
-  result.setType(elementOf(tensor));
-  auto store = b.create<StoreOp>(tensor, result, place);
-  result.replaceAllUsesExcept(store, store);
-}
-
-// `if c: a[i] = x` becomes `a[i] = x if c else a[i]`.
-void sinkStore(scf::IfOp branch, OpResult result) {
-  OpOperand *sides[] = {&branch.thenYield()->getOpOperand(result.getResultNumber()),
-                        &branch.elseYield()->getOpOperand(result.getResultNumber())};
-  auto storeIn = [&](OpOperand *side) {
-    return isOutside(side->get(), branch) ? StoreOp() : side->get().getDefiningOp<StoreOp>();
-  };
-  StoreOp model = storeIn(sides[0]) ? storeIn(sides[0]) : storeIn(sides[1]);
-  if (!model || !isOutside(model.getDest(), branch) ||
-      !llvm::all_of(model.getIndices(), [&](Value index) { return isOutside(index, branch); }))
-    return;
-  Value tensor = model.getDest();
-  Values place(model.getIndices());
-  for (OpOperand *side : sides)
-    if (StoreOp store = storeIn(side))
-      if (!store->hasOneUse() || store.getDest() != tensor ||
-          !sameValues(store.getIndices(), place))
-        return;
-  for (OpOperand *side : sides)
-    if (!storeIn(side) && (side->get() != tensor || !isAlwaysValid(model)))
-      return;
-
-  for (OpOperand *side : sides) {
-    StoreOp store = storeIn(side);
-    side->set(store ? store.getValue() : Builder(side->getOwner()).load(tensor, place));
-    if (store)
-      store.erase();
+// A `while` that runs at least once need not be given what its body only replaces, such as the
+// counter that a loop with a `break` leaves behind. That may be all that ties it to the one before.
+bool dropUnreadStarts(scf::WhileOp loop) {
+  auto flag = dyn_cast<BlockArgument>(loop.getConditionOp().getCondition());
+  if (!flag || flag.getOwner() != loop.getBeforeBody() ||
+      !matchPattern(loop.getInits()[flag.getArgNumber()], m_One()))
+    return false;
+  bool changed = false;
+  for (auto [carried, init, yielded] : llvm::zip(loop.getBeforeArguments(), loop.getInitsMutable(),
+                                                 loop.getYieldOp().getOperands())) {
+    bool isUnread = carried != flag && llvm::all_of(carried.getUses(), [&](OpOperand &use) {
+                      return use.getOwner() == loop.getConditionOp() &&
+                             loop.getAfterArguments()[use.getOperandNumber() - 1].use_empty();
+                    });
+    bool isPassedOn = isa<BlockArgument>(init.get()) || init.get().getDefiningOp()->getNumRegions();
+    if (!isUnread || !isPassedOn || isTensor(carried) || init.get() == yielded)
+      continue;
+    Builder b(loop);
+    init.set(isOutside(yielded, loop) ? yielded : neutralTerm(b, carried.getType()));
+    changed = true;
   }
-  storeAfterwards(result, tensor, place);
+  return changed;
 }
 
 // Up to this cost, running both sides of a branch beats masked loads and tests of masks.
 constexpr int64_t CheapBranch = 12;
 
 // Leaves a cheap branch nothing to do but choose, if no load in it can be out of range.
-void runBothSides(scf::IfOp branch) {
+bool runBothSides(scf::IfOp branch) {
   auto isSafe = [](Operation *op) {
     if (auto load = dyn_cast<LoadOp>(op))
-      return llvm::all_of_zip(load.getIndices(), load.getSource().getType().getShape(), isWithin);
+      return isAlwaysValid(load.getSource(), load.getIndices());
     return isa<scf::IfOp, scf::YieldOp>(op) || (isHarmless(op) && !isTensor(op->getResult(0)));
   };
+  Operation *before = branch->getPrevNode();
   if (costOf(branch) <= CheapBranch && llvm::none_of(branch.getResults(), isTensor) &&
       llvm::all_of(opsIn<Operation *>(branch), isSafe))
-    hoistInvariants(branch, [](Operation *op) { return !isa<scf::YieldOp>(op); });
-}
-
-// A loop that only ever touches one element of a tensor, as in `c[i, j] += ...`, carries just that.
-void carryElement(scf::ForOp loop, BlockArgument carried) {
-  OpOperand *yielded = loop.getTiedLoopYieldedValue(carried), *init = loop.getTiedLoopInit(carried);
-  auto store = yielded->get().getDefiningOp<StoreOp>();
-  if (!store || store.getDest() != carried || !store->hasOneUse() || !isAlwaysValid(store) ||
-      !llvm::all_of(store.getIndices(), [&](Value index) { return isOutside(index, loop); }) ||
-      !llvm::all_of(carried.getUsers(), [&](Operation *user) {
-        auto load = dyn_cast<LoadOp>(user);
-        return load ? sameValues(load.getIndices(), store.getIndices()) : user == store;
-      }))
-    return;
-  Value tensor = init->get();
-  Values place(store.getIndices());
-  yielded->set(store.getValue());
-  store.erase();
-  carried.setType(elementOf(tensor));
-  for (Operation *load : llvm::to_vector(carried.getUsers())) {
-    load->getResult(0).replaceAllUsesWith(carried);
-    load->erase();
-  }
-  init->set(Builder(loop).load(tensor, place));
-  storeAfterwards(loop.getTiedLoopResult(carried), tensor, place);
+    hoistInvariants(branch, [](Operation *) { return true; });
+  return branch->getPrevNode() != before;
 }
 
 // An element of a map, or of reductions of one, computed by scalar loops.
@@ -162,28 +155,38 @@ bool variesInNest(Value value, Operation *op) {
   return !isOutside(value, op);
 }
 
-void normaliseLoops(func::FuncOp kernel) {
+bool isAlwaysValid(Value tensor, ValueRange place) {
+  return llvm::all_of_zip(
+      place, cast<ShapedType>(tensor.getType()).getShape(), [](Value index, int64_t size) {
+        std::optional<ConstantIntRanges> range = rangeOf(index);
+        return range && range->smin().isNonNegative() && range->smax().slt(size);
+      });
+}
+
+bool normaliseLoops(func::FuncOp kernel) {
   llvm::for_each(llvm::filter_to_vector(loadsIn(kernel),
                                         [](LoadOp load) { return load.getIndices().empty(); }),
                  loopOverWindow);
-  SmallVector<Operation *> ops;
-  kernel.walk([&](Operation *op) {
-    if (isa<scf::ForOp, scf::IfOp>(op) && !enclosingArrayOp(op))
-      ops.push_back(op);
+  bool changed = false;
+  auto controls = llvm::filter_to_vector(opsIn<Operation *>(kernel), [](Operation *op) {
+    return isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op) && !enclosingArrayOp(op);
   });
-  for (Operation *op : ops)
+  for (Operation *op : controls)
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       hoistInvariants(loop, isHarmless);
-      for (BlockArgument carried : loop.getRegionIterArgs())
-        carryElement(loop, carried);
-    } else if (op->getParentOfType<scf::ForOp>()) {
-      hoistInvariants(op, [](Operation *inner) {
+      changed |= settleComparisons(loop);
+      changed |= carryElements(loop);
+    } else if (!op->getParentOfType<scf::ForOp>()) {
+      continue;
+    } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      hoistInvariants(branch, [](Operation *inner) {
         return isHarmless(inner) && inner->getResult(0).getType().isInteger(64);
       });
-      for (OpResult result : op->getResults())
-        sinkStore(cast<scf::IfOp>(op), result);
-      runBothSides(cast<scf::IfOp>(op));
+      changed |= sinkStores(branch) || runBothSides(branch);
+    } else {
+      changed |= dropUnreadStarts(cast<scf::WhileOp>(op));
     }
+  return changed;
 }
 
 } // namespace sar

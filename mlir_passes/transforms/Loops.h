@@ -10,6 +10,7 @@ enum class Carry {
   Rows, // a tensor, of which each iteration touches only its own part
   Sum,  // a scalar or tensor that each iteration only adds to
   Best, // a scalar that keeps the greatest or the least of some terms
+  Note, // a scalar that is replaced whenever a Best is, as the place of a peak is
   Last  // never read, so that only the last iteration's counts
 };
 
@@ -19,6 +20,9 @@ std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop);
 // Where the running sum enters an iteration: the carried scalar, or the loads of the carried
 // tensor.
 SmallVector<Value> readsOfSum(BlockArgument carried);
+
+// One of the checks that a Carry::Sum of Python ints has not overflowed, if it has any.
+CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried);
 
 // Adding it changes nothing, not even the sign of a zero, so the addition folds away.
 Value neutralTerm(Builder &b, Type type);
@@ -34,8 +38,11 @@ void rankChecks(func::FuncOp kernel);
 // How an iteration updates a Carry::Best.
 struct Contest {
   StringRef kind; // as in sar.reduce
+  bool firstWins; // a tie
   Value term;
-  SmallVector<Operation *> ops; // in order; the last gives the winner
+  Operation *test;
+  arith::SelectOp winner;
+  SmallVector<arith::SelectOp> notes;
 };
 std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried);
 
@@ -45,8 +52,15 @@ void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
 // Whether `value` is computed within the scf.for loops that are directly around `op`.
 bool variesInNest(Value value, Operation *op);
 
-// Rewrites that uncover independent iterations: stores in branches, sums kept in an element, and
-// reductions over windows whose size varies.
-void normaliseLoops(func::FuncOp kernel);
+// Whether `place` is within `tensor` wherever it is computed.
+bool isAlwaysValid(Value tensor, ValueRange place);
+
+// Makes a branch or a loop that touches single elements of a tensor yield just those. True if it
+// has been replaced with one that does.
+bool sinkStores(scf::IfOp branch);
+bool carryElements(scf::ForOp loop);
+
+// Rewrites that uncover independent iterations. True if the kernel must be simplified to see them.
+bool normaliseLoops(func::FuncOp kernel);
 
 } // namespace sar

@@ -93,7 +93,8 @@ bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
 
 // Raises the innermost loops that can be, and says whether there were any.
 bool raiseOneLevel(func::FuncOp kernel) {
-  normaliseLoops(kernel);
+  while (normaliseLoops(kernel))
+    simplify(kernel);
   DenseSet<Operation *> holdRaisedLoops;
   kernel.walk([&](scf::ForOp loop) {
     if (enclosingArrayOp(loop) || holdRaisedLoops.contains(loop) ||

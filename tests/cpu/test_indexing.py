@@ -92,3 +92,14 @@ def test_the_first_bad_index_is_the_one_reported(level):
     index[[123_457, 123_459, 290_000]] = 100_001, 100_002, -200_000
     with pytest.raises(IndexError, match="100001"):
         kernel(np.zeros(100_000), index)
+
+
+@pytest.mark.parametrize("length", [2, 3, 7])
+def test_short_rows_whose_inputs_lie_otherwise(level, length):
+    def mixed(x, planes):
+        stacked = np.stack([plane * 2 for plane in planes], axis=-1)
+        return x * x[0, 1] + x[..., :1], stacked, x[:, ::-1, ::-1] + np.arange(x.shape[2])
+
+    x = np.arange(5 * 61 * length, dtype="f4").reshape(5, 61, length)
+    planes = x.transpose(2, 0, 1).astype("c8", order="C")
+    np.testing.assert_equal(sarjit.jit(mixed)(x, planes), mixed(x, planes))

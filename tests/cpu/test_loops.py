@@ -68,6 +68,72 @@ def extremes(x):
     return np.array([most, least])
 
 
+def peak(x):
+    most, row, column = -np.inf, -1, -1
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            if x[i, j] > most:
+                most, row, column = x[i, j], i, j
+    return np.array([most, row, column])
+
+
+def troughs(x):
+    """The last of equal ones by their value, and the first by their index."""
+    found = np.empty((len(x), 3))
+    for i in range(len(x)):
+        least, last, first = np.inf, -7, 0
+        for j in range(1, x.shape[1]):
+            if x[i, j] <= least:
+                least, last = x[i, j], 2 * j
+            if x[i, j] < x[i, first]:
+                first = j
+        found[i, 0], found[i, 1], found[i, 2] = least, last, first
+    return found
+
+
+def forces(x):
+    total = np.zeros((60, 3))
+    for i in range(60):
+        for j in range(len(x)):
+            if i != j:
+                total[i, 0] += x[j, 0] - x[i, 0]
+                total[i, 2] -= x[j, 2] * x[i, 2]
+            else:
+                total[i, 1] += x[j, 1]
+    return total
+
+
+def triangle(x):
+    total = 0.0
+    for i in range(x.shape[1]):
+        for j in range(i):
+            total += x[i, j] * x[j, i]
+    return total
+
+
+def escapes(x):
+    steps = np.zeros((2, *x.shape), np.int32)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            z = w = x[i, j]
+            for n in range(20):  # noqa: B007 (read after the loop)
+                z = z * z + x[i, j]
+                if z > 2:
+                    break
+            m = 0
+            while m < 20 and abs(w) < 2:
+                w, m = w * w - 0.5, m + 1
+            steps[0, i, j], steps[1, i, j] = n, m
+    return steps
+
+
+def whole_sum(x):
+    total = 5
+    for value in x.ravel():
+        total += int(value * 4)
+    return total
+
+
 @pytest.mark.parametrize(
     ("function", "loops"),
     [
@@ -75,6 +141,12 @@ def extremes(x):
         (threshold, []),
         (product, []),
         (extremes, []),
+        (peak, []),
+        (troughs, []),
+        (forces, []),
+        (triangle, []),
+        (escapes, []),
+        (whole_sum, []),
         (smooth_rows, ["loop, shared among threads"]),
         (strongest_of_each_row, ["loop, shared among threads"]),
         (smooth_columns, ["loop, in order"]),
@@ -93,6 +165,26 @@ def test_a_running_maximum_keeps_a_nan_only_if_it_starts_with_one(place):
     x = noise((20, 37), float)
     x[place] = np.nan
     np.testing.assert_array_equal(sarjit.jit(extremes)(x), extremes(x))
+
+
+@pytest.mark.parametrize("function", [peak, troughs])
+def test_the_place_of_an_extreme_among_ties_and_nans(function):
+    x, kernel = noise((20, 37), float).round(), sarjit.jit(function)
+    x[0, 0] = x[3] = x[5, 9] = np.nan
+    x[7] = np.inf
+    for case in x, -x, np.full_like(x, np.nan), np.full_like(x, -np.inf):
+        np.testing.assert_array_equal(kernel(case), function(case))
+
+
+def test_a_sum_of_python_ints_is_exact_or_raises():
+    x, kernel = np.zeros((20, 37)), sarjit.jit(whole_sum)
+    x[4, :5] = 2.0**60, 2.0**59, -(2.0**60), 0.75, 2.0**58
+    assert kernel(x) == whole_sum(x)
+    for places in np.s_[4, 9:13], np.s_[9:13, 4]:
+        wrapping = x.copy()
+        wrapping[places] = 2.0**60
+        with pytest.raises(OverflowError):
+            kernel(wrapping)
 
 
 @pytest.mark.parametrize("rows", [16, 19, 503])

@@ -16,11 +16,11 @@ func.func @points(%x: tensor<1000x3xf32>) -> tensor<1000x3xf32> {
 
 // CHECK-LABEL: @broadcast
 // CHECK:       sar.sweep(%
-func.func @broadcast(%x: tensor<3xf32>) -> tensor<1000x3xf32> {
-  %y = sar.map : tensor<1000x3xf32> {
+func.func @broadcast(%x: tensor<9xf32>) -> tensor<1000x9xf32> {
+  %y = sar.map : tensor<1000x9xf32> {
   ^bb0(%i: i64, %j: i64):
-    %v = sar.load %x[%j] : tensor<3xf32>
+    %v = sar.load %x[%j] : tensor<9xf32>
     sar.yield %v : f32
   }
-  return %y : tensor<1000x3xf32>
+  return %y : tensor<1000x9xf32>
 }
