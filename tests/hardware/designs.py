@@ -133,12 +133,12 @@ class Weigh:
 
     def __init__(self, items, weights, echoes, results):
         self.items, self.weights, self.echoes, self.results = items, weights, echoes, results
-        self.has_spoken = False
+        self.has_spoken, self.is_odd = False, np.arange(768) % 2
 
     def step(self):
         item = self.items.read()
         total = np.int32(item)
-        if item % 2:
+        if self.is_odd[3 * int(item)]:
             total *= self.weights.read()
         if self.has_spoken:
             total += self.echoes.read() >> 1

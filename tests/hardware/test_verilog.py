@@ -65,6 +65,8 @@ def test_job_fir(tmp_path):
 def test_varying_rates_and_feedback(tmp_path):
     network, inputs, expected = designs.looped_network()
     design = network.emit_verilog(tmp_path)
+    # A table that decides a read is looked up at once, however deep it is.
+    assert design.latency["weigh"] == 1
     for pressure in (0, 0.3, 0.9):
         run = design.simulate(**inputs, back_pressure=pressure)
         assert {name: items.tolist() for name, items in run.outputs.items()} == expected

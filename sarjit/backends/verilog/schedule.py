@@ -89,7 +89,7 @@ class Schedule:
         entry = max(map(self._stage, outside), default=0)
         # A stage later, all that comes from outside is in registers, so the cycle is shortest.
         choices = [entry, entry + 1] if self._first.isdisjoint(group) else [0]
-        if any(isinstance(state, Memory) and is_deep(state.initial) for state in states):
+        if any(isinstance(s, Memory) and s.stores and is_deep(s.initial) for s in states):
             choices = choices[-1:]
         read = min(choices, key=lambda stage: self._place_cycle(group, stage))
         ii = self._place_cycle(group, read)
