@@ -18,10 +18,8 @@ PART_NAMES = ("r", "i"), ("re", "im"), ("real", "imag"), ("i", "q")
 
 
 def read_npy(path: Path, parameters: Mapping[str, Any]) -> Echoes:
-    stored = map_npy(path)
-    native = stored.flags.c_contiguous and stored.dtype in (np.complex64, np.complex128)
     fetch = functools.partial(_fetch_npy, path)
-    return _echoes(str(path), stored, fetch, parameters.get("transposed", False), mapped=native)
+    return _echoes(str(path), map_npy(path), fetch, parameters.get("transposed", False))
 
 
 def map_npy(path: Path) -> Array:
@@ -79,9 +77,8 @@ def read_hdf5(path: Path, parameters: Mapping[str, Any], matlab: bool = False) -
         }
         name = _choose(path, datasets, parameters)
         transposed = parameters.get("transposed", False) != matlab
-        chunk = (datasets[name].chunks or (1, 1))[transposed and datasets[name].ndim > 1]
         fetch = functools.partial(fetch_hdf5, path, name)
-        return _echoes(f"{name} in {path}", datasets[name], fetch, transposed, chunk=chunk)
+        return _echoes(f"{name} in {path}", datasets[name], fetch, transposed)
 
 
 def read_zarr(path: Path, parameters: Mapping[str, Any]) -> Echoes:
@@ -92,11 +89,8 @@ def read_zarr(path: Path, parameters: Mapping[str, Any]) -> Echoes:
             found = {k: x for k, x in stored.members(None) if isinstance(x, zarr.Array)}
             chosen = _choose(path, found, parameters)
             stored, name = found[chosen], f"{chosen} in {path}"
-    transposed = parameters.get("transposed", False)
-    chunk = (*stored.chunks, 1, 1)[transposed]
-    return _echoes(
-        name, stored, functools.partial(_fetch_zarr, path, stored), transposed, chunk=chunk
-    )
+    fetch = functools.partial(_fetch_zarr, path, stored)
+    return _echoes(name, stored, fetch, parameters.get("transposed", False))
 
 
 def read_binary(path: Path, parameters: Mapping[str, Any]) -> Echoes:
@@ -176,14 +170,7 @@ def _listed(arrays: Mapping[str, Any], most: int = 8) -> str:
     return ", ".join(shown + ["…"] * (len(arrays) > most)) or "a header"
 
 
-def _echoes(
-    name: str,
-    stored: Any,
-    fetch: Callable[[Any], Array],
-    transposed: bool,
-    mapped: bool = False,
-    chunk: int = 1,
-) -> Echoes:
+def _echoes(name: str, stored: Any, fetch: Callable[[Any], Array], transposed: bool) -> Echoes:
     if (dtype := _complex_type(stored)) is None:
         raise InputError(
             f"{name} is {stored.dtype} of shape {stored.shape}: echoes must be complex "
@@ -193,7 +180,12 @@ def _echoes(
         raise InputError(f"{name} is empty: its shape is {stored.shape}")
     shape = stored.shape[transposed], stored.shape[not transposed]
     read = functools.partial(_read_lines, fetch, transposed)
-    return Echoes(Lines(shape, dtype, read, None if mapped and not transposed else chunk))
+    is_verbatim = stored.dtype == dtype and not transposed
+    if isinstance(stored, np.ndarray):
+        is_mapped = is_verbatim and isinstance(stored, np.memmap) and stored.flags.c_contiguous
+        return Echoes(Lines(shape, dtype, read, None if is_mapped else 1))
+    chunk = (stored.chunks or (1, 1))[transposed]
+    return Echoes(Lines(shape, dtype, read, chunk, is_verbatim))
 
 
 def _read_lines(fetch: Callable[[Any], Array], transposed: bool, first: int, stop: int) -> Array:

@@ -10,7 +10,7 @@ import pytest
 
 import sarjit
 from sarjit.imaging import chirp_scaling, omega_k, range_doppler
-from sarjit.scaling import launcher
+from sarjit.scaling import files, launcher
 from tests.clusters import local_cluster
 from tests.scaling.split_cases import CASES, RADAR, SHAPE, assert_matches, raster, scrambled
 
@@ -101,6 +101,17 @@ def test_out_is_filled_at_once(mapped):
     out = mapped(raster(seed=1), "r+")
     assert spectrum(chunked(), out=out) is out
     assert_matches(out, spectrum.py_func(raster()))
+
+
+def test_a_result_with_no_room_reaches_its_own_input_through_scratch(mapped, monkeypatch):
+    shapes, scratch = [], files.scratch
+    monkeypatch.setattr(files, "scratch", lambda *a: (shapes.append(a[0]), scratch(*a))[1])
+    file = mapped(raster(), "r+")
+    blocks = [dask.delayed(lambda k=k: np.array(file[k : k + 10]))() for k in range(0, 150, 10)]
+    x = da.concatenate([da.from_delayed(block, (10, SHAPE[1]), file.dtype) for block in blocks])
+    sarjit.jit(lambda x: x[::-1] * 2, memory_limit=200_000)(x, out=file)
+    assert np.array_equal(file, raster()[::-1] * 2)
+    assert shapes[0] == SHAPE
 
 
 def stored_files(folder):
