@@ -1,8 +1,10 @@
 import os
+import runpy
 import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 from sarjit.backends import native
@@ -34,6 +36,17 @@ def compilations(cache_folder, monkeypatch):
 
     monkeypatch.setattr(native, "sar_opt", recorded)
     return runs
+
+
+@pytest.fixture
+def written(tmp_path):
+    """The function `f` that some lines of source define. They may use `np`."""
+
+    def function(lines):
+        (tmp_path / "generated.py").write_text("\n".join(lines))
+        return runpy.run_path(tmp_path / "generated.py", {"np": np})["f"]
+
+    return function
 
 
 @pytest.fixture

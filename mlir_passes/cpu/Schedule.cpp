@@ -29,12 +29,30 @@ constexpr int64_t FewestBlocks = 4;
 constexpr int64_t SharedStrip = 32;
 constexpr double CachedBytes = 1 << 20;
 
+// As dependentsOf tells. An index has few sources, while a variable may have many dependents.
+bool dependsOn(Value index, Value variable) {
+  SetVector<Value> sources;
+  sources.insert(index);
+  for (size_t next = 0; next < sources.size() && !sources.contains(variable); ++next) {
+    Value source = sources[next];
+    Operation *op = source.getDefiningOp(), *owner = source.getParentBlock()->getParentOp();
+    if (!op && isa<scf::ForOp, scf::WhileOp>(owner))
+      op = owner;
+    if (!op || !variable.getParentRegion()->isAncestor(op->getParentRegion()))
+      continue;
+    sources.insert_range(op->getOperands());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        sources.insert_range(block.back().getOperands());
+  }
+  return sources.contains(variable);
+}
+
 // Shifts, clamps and wraps count as the straight pieces that they are made of.
-std::optional<int64_t> slopeOf(Value index, Value variable, const DenseSet<Value> &dependents,
-                               int depth = 8) {
+std::optional<int64_t> slopeOf(Value index, Value variable, int depth = 8) {
   if (index == variable)
     return 1;
-  if (!dependents.contains(index))
+  if (!dependsOn(index, variable))
     return 0;
   Operation *op = index.getDefiningOp();
   if (!op || !depth ||
@@ -42,8 +60,8 @@ std::optional<int64_t> slopeOf(Value index, Value variable, const DenseSet<Value
            arith::MaxSIOp, arith::RemSIOp, arith::RemUIOp>(op))
     return std::nullopt;
   OperandRange operands = op->getOperands().take_back(2);
-  std::optional<int64_t> a = slopeOf(operands[0], variable, dependents, depth - 1),
-                         c = slopeOf(operands[1], variable, dependents, depth - 1);
+  std::optional<int64_t> a = slopeOf(operands[0], variable, depth - 1),
+                         c = slopeOf(operands[1], variable, depth - 1);
   if (!a || !c)
     return std::nullopt;
   if (isa<arith::AddIOp, arith::SubIOp>(op))
@@ -62,9 +80,8 @@ double accessCost(const Access &access, Value variable, bool isAcross) {
     return TileCost;
   if (stride && std::abs(*stride) <= 4)
     return ContiguousCost * std::abs(*stride);
-  DenseSet<Value> dependents = dependentsOf(variable);
   bool staysInRow = llvm::none_of(access.indices.drop_back(),
-                                  [&](Value index) { return dependents.contains(index); });
+                                  [&](Value index) { return dependsOn(index, variable); });
   return staysInRow ? NearGatherCost : FarGatherCost;
 }
 
@@ -247,11 +264,10 @@ bool canRunAcross(SweepOp sweep, Value lineIndex) {
 bool Access::isRaster() const { return indices.size() > 1 && estimateBytes(buffer) >= CachedBytes; }
 
 std::optional<int64_t> Access::strideOver(Value variable) const {
-  DenseSet<Value> dependents = dependentsOf(variable);
   int64_t total = 0;
   for (auto [index, axis] : termsOf(buffer, indices)) {
     int64_t stride = stridesOf(buffer)[axis];
-    std::optional<int64_t> slope = slopeOf(index, variable, dependents);
+    std::optional<int64_t> slope = slopeOf(index, variable);
     if (!slope || (*slope && ShapedType::isDynamic(stride)))
       return std::nullopt;
     total += *slope ? *slope * stride : 0;

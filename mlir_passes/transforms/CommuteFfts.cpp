@@ -19,8 +19,7 @@ constexpr double StridedSweepCost = 1.25;
 // Whether the element that `map` yields is linear in what it loads from `input`.
 bool isLinear(MapOp map, Value input) {
   DenseSet<Value> tainted, linear;
-  for (LoadOp load : loadsIn(map, input))
-    tainted.insert_range(dependentsOf(load));
+  bool checksInput = false;
   auto isZero = [](Value value) {
     return matchPattern(value, m_Op<complex::CreateOp>(m_AnyZeroFloat(), m_AnyZeroFloat()));
   };
@@ -28,6 +27,11 @@ bool isLinear(MapOp map, Value input) {
   auto isFree = [&](Value value) { return !tainted.contains(value); };
   map.getRegion().walk([&](Operation *op) {
     OperandRange in = op->getOperands();
+    if (llvm::is_contained(in, input) || !llvm::all_of(in, isFree)) {
+      checksInput |= isa<CheckOp>(op);
+      for (Operation *outer = op; outer != map; outer = outer->getParentOp())
+        tainted.insert_range(outer->getResults());
+    }
     bool keeps =
         TypeSwitch<Operation *, bool>(op)
             .Case([&](LoadOp load) {
@@ -48,7 +52,7 @@ bool isLinear(MapOp map, Value input) {
     if (keeps)
       linear.insert(op->getResult(0));
   });
-  return linear.contains(yieldedBy(map)[0]);
+  return !checksInput && linear.contains(yieldedBy(map)[0]);
 }
 
 // One op of a chain, in which each is the only user of the one before.
@@ -83,50 +87,54 @@ std::optional<Step> describeStep(Operation *op, Value input) {
   return Step{op, lineAxis, passes};
 }
 
-SmallVector<Step> chainFrom(FftOp first) {
+// A map that joins two chains stays with the one that has `seen` it first.
+SmallVector<Step> chainFrom(FftOp first, DenseSet<Operation *> &seen) {
   SmallVector<Step> chain{*describeStep(first, first.getInput())};
   for (Value value = first; Operation *user = soleUser(value); value = user->getResult(0)) {
     std::optional<Step> step = describeStep(user, value);
-    if (!step)
+    if (!step || !seen.insert(user).second)
       break;
     chain.push_back(*step);
   }
   return chain;
 }
 
-double costOf(ArrayRef<Step> chain) {
-  double cost = 0;
-  std::optional<unsigned> current;
-  for (const Step &step : chain)
-    if (step.axis && step.axis != current) {
-      current = step.axis;
-      cost += *current + 1 == step.passes.size() ? 1 : StridedSweepCost;
-    }
-  return cost;
-}
-
-SmallVector<Step> withMove(SmallVector<Step> chain, int from, int to) {
-  Step moved = chain[from];
-  chain.erase(chain.begin() + from);
-  chain.insert(chain.begin() + to, moved);
-  return chain;
+// What the FFT at `from` adds to the cost of the chain's sweeps if it comes just before `place`.
+double costBefore(ArrayRef<Step> chain, int from, int place) {
+  auto nearestAxis = [&](int start, int direction) -> std::optional<unsigned> {
+    for (int at = start; at >= 0 && at < int(chain.size()); at += direction)
+      if (at != from && chain[at].axis)
+        return chain[at].axis;
+    return std::nullopt;
+  };
+  auto turn = [&](std::optional<unsigned> before, std::optional<unsigned> after) {
+    if (!after || after == before)
+      return 0.0;
+    return *after + 1 == chain[from].passes.size() ? 1 : StridedSweepCost;
+  };
+  std::optional<unsigned> earlier = nearestAxis(place - 1, -1), later = nearestAxis(place, 1);
+  return turn(earlier, chain[from].axis) + turn(chain[from].axis, later) - turn(earlier, later);
 }
 
 // The one move of an FFT that saves most, as positions in the chain.
-std::optional<std::pair<int, int>> bestMove(const SmallVector<Step> &chain) {
+std::optional<std::pair<int, int>> bestMove(ArrayRef<Step> chain) {
   std::optional<std::pair<int, int>> best;
-  double lowest = costOf(chain);
-  for (int from : llvm::seq<int>(chain.size()))
+  double most = 0;
+  for (int from : llvm::seq<int>(chain.size())) {
+    if (!isa<FftOp>(chain[from].op))
+      continue;
+    double present = costBefore(chain, from, from);
     for (int direction : {-1, 1})
-      for (int to = from + direction; isa<FftOp>(chain[from].op) && to >= 0 &&
-                                      to < int(chain.size()) && chain[to].passes[*chain[from].axis];
+      for (int to = from + direction;
+           to >= 0 && to < int(chain.size()) && chain[to].passes[*chain[from].axis];
            to += direction)
-        if (double cost = costOf(withMove(chain, from, to)); cost < lowest)
-          lowest = cost, best = {from, to};
+        if (double saved = present - costBefore(chain, from, to + (to > from)); saved > most)
+          most = saved, best = {from, to};
+  }
   return best;
 }
 
-void moveFft(ArrayRef<Step> chain, int from, int to) {
+void moveFft(SmallVector<Step> &chain, int from, int to) {
   auto fft = cast<FftOp>(chain[from].op);
   Operation *neighbour = chain[to].op;
   fft.replaceAllUsesWith(fft.getInput());
@@ -143,29 +151,28 @@ void moveFft(ArrayRef<Step> chain, int from, int to) {
   }
   fft.getInputMutable().set(input);
   fft.getResult().setType(cast<RankedTensorType>(input.getType()));
+  Step moved = chain[from];
+  chain.erase(chain.begin() + from);
+  chain.insert(chain.begin() + to, moved);
 }
 
 bool reorderChains(func::FuncOp kernel) {
   DenseSet<Operation *> seen;
   bool changed = false;
   for (FftOp first : opsIn<FftOp>(kernel)) {
-    if (seen.contains(first))
+    if (!seen.insert(first).second)
       continue;
-    SmallVector<Step> chain = chainFrom(first);
-    // A map that joins two chains stays with the first.
-    chain.erase(llvm::find_if(chain, [&](Step &step) { return !seen.insert(step.op).second; }),
-                chain.end());
+    SmallVector<Step> chain = chainFrom(first, seen);
     while (std::optional<std::pair<int, int>> move = bestMove(chain)) {
       moveFft(chain, move->first, move->second);
-      chain = withMove(chain, move->first, move->second);
       changed = true;
     }
   }
   return changed;
 }
 
-// Copies the arithmetic behind `value` to the builder, if all that it takes from `reader` is
-// `index`.
+// Copies the arithmetic behind `value` to the builder, if all that it takes from `reader` is in
+// `rebuilt` already.
 Value rebuildIndex(Builder &b, Value value, Operation *reader, IRMapping &rebuilt) {
   if (rebuilt.contains(value) || isOutside(value, reader))
     return rebuilt.lookupOrDefault(value);

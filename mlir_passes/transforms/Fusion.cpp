@@ -15,6 +15,8 @@ constexpr double ManyReads = 16;
 constexpr int64_t RoundTripCost = 56;
 // Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
 constexpr double CachedCount = 1 << 14;
+// The values behind an index that are searched. It also ends the fusion of a long chain of shifts.
+constexpr size_t LongIndex = 256;
 
 // A map that only picks, converts or counts: a slice, a broadcast, a constant, an arange.
 bool isView(MapOp map) {
@@ -68,14 +70,14 @@ void mergeRepeatedLoads(Operation *reader, Value tensor) {
   }
 }
 
-// Whether the indices of `site` come from data, so that loads there are gathers.
+// Whether the indices of `site` come from data, or from so much arithmetic that they might as well.
 bool isGather(LoadOp site, Operation *reader) {
   SetVector<Value> inputs(site.getIndices().begin(), site.getIndices().end());
   for (size_t next = 0; next < inputs.size(); ++next) {
     Operation *op = inputs[next].getDefiningOp();
     if (!op || !reader->isAncestor(op))
       continue;
-    if (isa<LoadOp, arith::FPToSIOp>(op) || op->getNumRegions())
+    if (isa<LoadOp, arith::FPToSIOp>(op) || op->getNumRegions() || next > LongIndex)
       return true;
     inputs.insert(op->operand_begin(), op->operand_end());
   }

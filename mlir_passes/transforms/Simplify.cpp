@@ -116,9 +116,13 @@ void mergeDuplicates(func::FuncOp kernel) {
   kernel.walk([&](Operation *op) {
     size_t inputs = 0; // a sum, since operands may commute
     for (Value operand : op->getOperands())
-      inputs += hashes.lookup(operand.getDefiningOp());
-    if (isa<MapOp>(op))
-      inputs += hashes.lookup(op->getRegion(0).front().getTerminator());
+      if (auto argument = dyn_cast<BlockArgument>(operand))
+        inputs += llvm::hash_combine(argument.getArgNumber(), argument.getType());
+      else
+        inputs += hashes.lookup(operand.getDefiningOp());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        inputs += hashes.lookup(&block.back());
     hashes[op] = llvm::hash_combine(op->getName(), op->hashProperties(), inputs);
     if (isa<MapOp>(op))
       op->setDiscardableAttr(Mark, rewriter.getI64IntegerAttr(hashes[op]));

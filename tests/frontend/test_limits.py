@@ -1,7 +1,5 @@
 """Source past a limit is refused at once, and source just within it compiles."""
 
-import runpy
-
 import numpy as np
 import pytest
 
@@ -41,15 +39,6 @@ def recursive_calls(count):
 def unrolled_loops(count):
     loops = (f"{' ' * k}for _ in range(4):" for k in range(1, count + 1))
     return ["def f(x):", *loops, f"{' ' * count} x = x[:]"]
-
-
-@pytest.fixture
-def written(tmp_path):
-    def function(lines):
-        (tmp_path / "generated.py").write_text("\n".join(lines))
-        return runpy.run_path(tmp_path / "generated.py")["f"]
-
-    return function
 
 
 @pytest.mark.parametrize(

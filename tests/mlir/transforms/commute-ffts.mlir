@@ -80,3 +80,24 @@ func.func @crops_first(%x: !plane) -> tensor<8x64xcomplex<f32>> {
   }
   return %b : tensor<8x64xcomplex<f32>>
 }
+
+// The check would see other values.
+// CHECK-LABEL: @stops_at_a_check
+// CHECK-NOT:   sar.fft {{.*}}axis = 0
+// CHECK:       sar.check
+func.func @stops_at_a_check(%x: !plane, %gain: tensor<64xf32>) -> !plane {
+  %a = sar.fft %x {axis = 1, sign = -1} : !plane
+  %b = sar.map : !plane {
+  ^bb0(%i: i64, %j: i64):
+    %v = sar.load %a[%i, %j] : !plane
+    %g = sar.load %gain[%j] : tensor<64xf32>
+    %re = complex.re %v : complex<f32>
+    %ok = arith.cmpf olt, %re, %g : f32
+    sar.check %ok else 1
+    %r = sar.scale %v, %g : complex<f32>
+    sar.yield %r : complex<f32>
+  }
+  %c = sar.fft %b {axis = 0, sign = -1} : !plane
+  %d = sar.fft %c {axis = 1, sign = 1} : !plane
+  return %d : !plane
+}
