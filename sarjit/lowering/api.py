@@ -87,16 +87,13 @@ from sarjit.ast_frontend.scalars import (
 from sarjit.ast_frontend.stage import Declaration, call, stage
 from sarjit.lowering.masks import derive_twin
 
+# Beside what is defined here, declarations import these from here.
 __all__ = [
-    "BOOL", "COMPLEX128", "DECLARATIONS", "FLOAT64", "INT64", "Array", "CompileError", "Element",
-    "Extension", "Index", "Int", "Number", "Scalar", "Shape", "Walk", "along", "array_op",
-    "as_array", "assume", "at", "axes_of", "axis_of", "bounds", "branch", "broadcast",
-    "broadcast_shapes", "broadcast_to", "call", "cast", "check", "clamp", "declare", "describe",
-    "dtype_of", "elementwise", "emit", "flat_or_axis", "fold", "generate", "greatest", "inexact",
-    "integer", "is_number", "is_static", "is_weak", "least", "make_complex", "negate", "operand",
-    "raw", "real_dtype", "repeat", "replaced", "result_type", "same", "sample", "scalarised",
-    "scatter", "select", "shape_of", "show_shape", "size", "stage", "storage_order", "supported",
-    "table", "valid_shape", "weaken", "within",
+    "BOOL", "COMPLEX128", "FLOAT64", "INT64", "Array", "CompileError", "Element", "Extension",
+    "Index", "Int", "Number", "Scalar", "Shape", "Walk", "along", "assume", "bounds", "branch",
+    "call", "cast", "check", "describe", "dtype_of", "emit", "fold", "generate", "is_number",
+    "is_static", "is_weak", "make_complex", "negate", "real_dtype", "repeat", "same", "sample",
+    "scatter", "select", "stage", "storage_order", "supported", "weaken", "within",
 ]  # fmt: skip
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -138,11 +135,34 @@ def raw(*names: str) -> Callable[[F], F]:
     return declare(*names, raw=True, spelling="")
 
 
+@declare("sarjit.constant", spelling="")
+def constant(value: Any) -> Any:
+    """Specialise on a set-up value that is a mode. Composed code can call this too."""
+    return value.specialise() if hasattr(value, "specialise") else value
+
+
+@declare("sarjit.require_option", spelling="")
+def require_option(name: str, value: Any, *allowed: Any) -> Any:
+    """The value of a mode as a constant, for a declaration that supports only some."""
+    value = constant(value)
+    if value not in allowed:
+        remedy = f"Use {' or '.join(map(repr, allowed))}."
+        raise CompileError(f"{name}={value!r} is not supported here", remedy)
+    return value
+
+
 def as_array(value: Any) -> Array:
     """`np.asarray`."""
     if isinstance(value, Array):
         return value
     array: Array = call("numpy.asarray", value)
+    return array
+
+
+def one_line(value: Any) -> Array:
+    array = as_array(value)
+    if array.ndim != 1:
+        raise ValueError(f"an array with one axis is needed, and this has {array.ndim}")
     return array
 
 

@@ -1,45 +1,8 @@
 """One call of each core function. `tests/language` goes into their options and edges."""
 
-import dataclasses
-import warnings
-from typing import NamedTuple
-
 import numpy as np
-import scipy.fft
 
 from sarjit.lowering.families.ufuncs import RULES
-
-
-def changed(array, action):
-    array = array.copy()
-    action(array)
-    return array
-
-
-def result_and_state(container, action):
-    return action(container), container
-
-
-def quietly(x):
-    with np.errstate(all="ignore"), warnings.catch_warnings(), scipy.fft.set_workers(1):
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("ignore")
-        warnings.warn("a division by zero follows", stacklevel=1)
-        return x / 0
-
-
-class Pair(NamedTuple):
-    first: float
-    second: float
-
-
-@dataclasses.dataclass
-class Box:
-    value: float
-
-
-HELPERS = {"changed": changed, "also": result_and_state, "quietly": quietly}
-HELPERS |= {"Pair": Pair, "Box": Box}
 
 
 def each(template, names):

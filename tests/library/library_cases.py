@@ -1,24 +1,15 @@
 """Calls of the functions that are composed on top of the core, with their options and edges."""
 
-
-def after(method, array, *arguments):
-    array = array.copy()
-    getattr(array, method)(*arguments)
-    return array
-
-
-HELPERS = {"after": after}
-
 VALUES = {
     "sorting": """
         np.sort(x); np.sort(m, 0); np.sort(fm, None); np.sort(cube.T, 1, kind="stable")
         np.sort(odd); np.sort(odd.astype("f4")); np.sort(im); np.sort(u); np.sort(b); np.sort(z)
         np.sort(i.astype("u8")); np.sort(i.astype("u4")); np.sort(one); np.sort(none)
-        np.sort(x[x > 0]); np.sort(np.round(z) + odd * 0); after("sort", m, 0)
+        np.sort(x[x > 0]); np.sort(np.round(z) + odd * 0); changed(m, lambda a: a.sort(0))
         np.argsort(x); m.argsort(0); np.argsort(fm, None); np.argsort(odd, stable=True)
         np.argsort(im, kind="stable"); np.argsort(none); np.argsort(s); np.argsort(z)
         np.lexsort((x, b)); np.lexsort(im); np.partition(m, n)[:, n]; x[np.argpartition(x, -2)[-2]]
-        after("partition", x, 2)[2]; np.partition(x, [1, 4])[[1, 4]]
+        changed(x, lambda a: a.partition(2))[2]; np.partition(x, [1, 4])[[1, 4]]
         np.unique(im); np.unique(im, True, True, True); np.unique(odd, return_counts=True)
         np.unique(none, return_counts=True); np.unique(one)
     """,
@@ -281,6 +272,7 @@ VALUES = {
         tuple(stats.linregress(x, y)); stats.linregress(even[1:], y[1:]).intercept_stderr
         stats.linregress(x, y).pvalue; np.log(stats.linregress(x[1:], (x + y / 2)[1:]).pvalue)
         np.log(stats.linregress(x, x + y / 2).pvalue); stats.linregress(i, f).slope
+        stats.linregress(np.float32([0, 1, 2, 3]), np.float32([1, 5, 2, 8])).slope
     """,
     "matrices": """
         np.asarray(np.asmatrix(m) * np.asmatrix([m[0]]).T); (np.matrix(square).I * 2 - 1).A
@@ -289,6 +281,12 @@ VALUES = {
     """,
     "complex extremes": """
         z.max(); zm.min(0); np.argmax(z); zm.argmin(); np.round(zm).max(1); np.round(zm).argmax(0)
+        np.nanmax(z + odd); np.nanmin(zm + holes, 0); np.nanargmax(zm + holes, 1)
+    """,
+    "forms of arguments": """
+        np.tril(x); np.choose([0, 1, 0, 1], [w, w * 2]); np.piecewise(x, x > 0, [1, 2])
+        np.delete(x, []); np.delete(x, (1, 3)); np.repeat(x, b); np.repeat(x, u * 0)
+        ndimage.uniform_filter(x[x > 9], 20); np.take(x, i * 9, mode="wrap")
     """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()

@@ -1,6 +1,6 @@
 """Tables of expressions, each compiled and compared with what the real functions give.
 
-A table is text: expressions are separated by `;` or a new line, and use the names in `DATA`.
+A table is text: expressions are separated by `;` or a new line, and use `DATA` and `NAMES`.
 """
 
 import ast
@@ -8,12 +8,14 @@ import cmath
 import copy
 import dataclasses
 import functools
+import hashlib
 import itertools
 import linecache
 import math
 import operator
 import types
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -27,13 +29,44 @@ from ..language.agreement import assert_same, raises_alike, random
 with warnings.catch_warnings(action="ignore"):
     import numpy.matlib
 
-MODULES = {
+
+def changed(array, action):
+    array = array.copy()
+    action(array)
+    return array
+
+
+def also(container, action):
+    """The result of an action, and the container as it is afterwards."""
+    return action(container), container
+
+
+def quietly(x):
+    with np.errstate(all="ignore"), warnings.catch_warnings(), scipy.fft.set_workers(1):
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("ignore")
+        warnings.warn("a division by zero follows", stacklevel=1)
+        return x / 0
+
+
+class Pair(NamedTuple):
+    first: float
+    second: float
+
+
+@dataclasses.dataclass
+class Box:
+    value: float
+
+
+NAMES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(cmath, copy, dataclasses, functools, itertools, math, operator, types, warnings, sarjit),
         *(scipy, fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats),
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
+NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box)}
 
 DATA = {
     "x": random(9),
@@ -67,20 +100,17 @@ def expressions(table):
     return [each.strip() for line in table.splitlines() for each in line.split(";") if each.strip()]
 
 
-def function_of(cases, **helpers):
+def function_of(cases, data=DATA, **helpers):
     """A function that returns the value of each expression, and its arguments."""
     used = {n.id for case in cases for n in ast.walk(ast.parse(case)) if isinstance(n, ast.Name)}
-    names = [name for name in DATA if name in used]
+    names = [name for name in data if name in used]
     body = "".join(f"        {case},\n" for case in cases)
     source = f"def cases({', '.join(names)}):\n    return (\n{body}    )\n"
-    filename = f"<table {next(_numbers)}>"
+    filename = f"<table {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
     linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
-    namespace = MODULES | helpers
+    namespace = NAMES | helpers
     exec(compile(source, filename, "exec"), namespace)
-    return namespace["cases"], [copy.copy(DATA[name]) for name in names]
-
-
-_numbers = itertools.count()
+    return namespace["cases"], [copy.copy(data[name]) for name in names]
 
 
 def check_values(table, **helpers):

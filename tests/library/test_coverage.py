@@ -14,11 +14,6 @@ from .tables import check_values, expressions, function_of
 TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.")
 
 
-@pytest.mark.parametrize("family", core_cases.VALUES)
-def test_core_functions(family):
-    check_values(core_cases.VALUES[family], **core_cases.HELPERS)
-
-
 def test_prange_which_needs_numba():
     check_values("[k * s for k in numba.prange(n)]", numba=pytest.importorskip("numba"))
 
@@ -43,10 +38,9 @@ def test_every_declared_function_has_a_case(monkeypatch):
             open_calls.pop()
 
     monkeypatch.setattr(calls, "_declared", recorded)
-    for cases in core_cases, library_cases:
-        for table in cases.VALUES.values():
-            function, arguments = function_of(expressions(table), **cases.HELPERS)
-            lower(function, tuple(arguments))
+    for table in *core_cases.VALUES.values(), *library_cases.VALUES.values():
+        function, arguments = function_of(expressions(table))
+        lower(function, tuple(arguments))
     covered = set(map(identity, reached))
     missing = [name for name in public_declarations() if identity(name) not in covered]
     assert not missing, "add a case for " + ", ".join(missing)

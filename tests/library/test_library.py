@@ -8,13 +8,16 @@ import sarjit
 from sarjit.lowering.families.ordering import LARGEST_NETWORK, comparators
 
 from ..language.agreement import agrees, raises_alike, random
-from .library_cases import FAULTS, HELPERS, REFUSALS, VALUES
+from . import core_cases
+from .library_cases import FAULTS, REFUSALS, VALUES
 from .tables import check_fault, check_refusal, check_values, expressions
 
 
-@pytest.mark.parametrize("family", VALUES)
-def test_values_shapes_and_dtypes(family):
-    check_values(VALUES[family], **HELPERS)
+@pytest.mark.parametrize(
+    "table", [*core_cases.VALUES.values(), *VALUES.values()], ids=[*core_cases.VALUES, *VALUES]
+)
+def test_values_shapes_and_dtypes(table):
+    check_values(table)
 
 
 @pytest.mark.parametrize("case", expressions(FAULTS))

@@ -45,7 +45,8 @@ def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
 
 @declare("numpy.piecewise", composed=True)
 def piecewise(x: Any, condlist: Any, funclist: Any) -> Any:
-    conditions = list(condlist)
+    is_single = np.ndim(x) > 0 and np.ndim(condlist[0]) == 0
+    conditions = [np.asarray(condlist)] if is_single else list(condlist)
     if len(funclist) == len(conditions) + 1:
         conditions.append(~np.any(conditions, axis=0))
     result = np.zeros_like(x)

@@ -16,6 +16,7 @@ from sarjit.lowering.api import (
     branch,
     call,
     check,
+    constant,
     declare,
     generate,
     inexact,
@@ -24,7 +25,6 @@ from sarjit.lowering.api import (
     storage_order,
 )
 from sarjit.lowering.families.layout import cut
-from sarjit.lowering.families.selection import constant
 
 
 @declare("numpy.diff")

@@ -8,7 +8,6 @@ import numpy as np
 
 from sarjit.lowering.api import (
     Array,
-    CompileError,
     Int,
     Shape,
     along,
@@ -20,12 +19,13 @@ from sarjit.lowering.api import (
     greatest,
     is_static,
     least,
+    one_line,
+    require_option,
     result_type,
     same,
     select,
 )
 from sarjit.lowering.families.multiply_add import multiply_add
-from sarjit.lowering.families.searching import one_line
 from sarjit.lowering.families.stencils import Stencil
 
 # From this many taps SciPy's method="auto" takes FFTs, whose cost hardly depends on the taps.
@@ -153,9 +153,7 @@ def _planes(in1: Any, in2: Any, mode: Any, boundary: Any, fill: Any, correlates:
     a, b = as_array(in1), as_array(in2)
     if not a.ndim == b.ndim == 2:
         raise ValueError("the inputs must both be 2-D arrays")
-    if boundary not in _BOUNDARIES:
-        remedy = "Use 'fill', 'wrap' or 'symm'."
-        raise CompileError(f"the boundary {boundary!r} is not supported", remedy)
+    require_option("boundary", boundary, *_BOUNDARIES)
     check((a.size > 0) & (b.size > 0), ValueError, "in a kernel, in1 and in2 cannot be empty")
     if np.iscomplexobj(result_type(fill).type()) and result_type(a, b).kind != "c":
         raise ValueError("could not cast `fillvalue` directly to the output type")

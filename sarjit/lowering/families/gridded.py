@@ -6,19 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import CompileError, declare
+from sarjit.lowering.api import declare, require_option
 from sarjit.lowering.families.interpolators import cubic_spline, interp1d
-from sarjit.lowering.families.selection import constant
-
-
-@declare("sarjit.require_option", spelling="")
-def require_option(name: str, value: Any, *allowed: Any) -> Any:
-    """The value of a mode as a constant, for composed code that supports only some."""
-    value = constant(value)
-    if value not in allowed:
-        remedy = f"Use {' or '.join(map(repr, allowed))}."
-        raise CompileError(f"{name}={value!r} is not supported here", remedy)
-    return value
 
 
 def _cell(knots: Any, places: Any) -> Any:

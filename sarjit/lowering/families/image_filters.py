@@ -20,6 +20,7 @@ from sarjit.lowering.api import (
     branch,
     call,
     check,
+    constant,
     declare,
     inexact,
     is_number,
@@ -34,7 +35,6 @@ from sarjit.lowering.families.convolution import reversed_conjugate
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.ordering import ranked
 from sarjit.lowering.families.reductions import neutral
-from sarjit.lowering.families.selection import constant
 from sarjit.lowering.families.stencils import Stencil
 from sarjit.lowering.stores import delivered
 

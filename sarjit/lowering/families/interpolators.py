@@ -20,18 +20,20 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    constant,
     declare,
     generate,
     inexact,
     is_static,
     negate,
+    one_line,
     replaced,
+    require_option,
     result_type,
     same,
     select,
 )
-from sarjit.lowering.families.searching import interval, one_line
-from sarjit.lowering.families.selection import constant
+from sarjit.lowering.families.searching import interval
 
 _FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "cubic": 4}
 
@@ -184,10 +186,7 @@ def interp1d(
     assume_sorted: Any = False,
 ) -> Interpolator:
     """The kinds "nearest", "nearest-up", "linear" and "cubic". It always copies its samples."""
-    kind = "cubic" if constant(kind) == 3 else constant(kind)
-    if kind not in _FEWEST_POINTS:
-        remedy = "Use 'nearest', 'nearest-up', 'linear' or 'cubic'."
-        raise CompileError(f"interp1d of the kind {kind!r} is not supported", remedy)
+    kind = require_option("kind", "cubic" if constant(kind) == 3 else kind, *_FEWEST_POINTS)
     x, y, axis = _samples(x, y, axis)
     fewest = _FEWEST_POINTS[kind] if is_static(x.shape) else max(_FEWEST_POINTS[kind], 2)
     check(x.size >= fewest, ValueError, f"x and y arrays must have at least {fewest} entries")

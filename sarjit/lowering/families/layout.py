@@ -32,6 +32,7 @@ from sarjit.lowering.api import (
     is_number,
     operand,
     replaced,
+    require_option,
     result_type,
     same,
     select,
@@ -112,9 +113,7 @@ def folded(mode: str, i: Int, n: Int) -> Int:
 @declare("numpy.pad")
 def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Array:
     a = as_array(array)
-    if mode not in ("constant", "empty", "edge", "wrap", "reflect", "symmetric"):
-        remedy = "Use 'constant', 'edge', 'wrap', 'reflect' or 'symmetric'."
-        raise CompileError(f"the padding mode {mode!r} is not supported", remedy)
+    require_option("mode", mode, "constant", "empty", "edge", "wrap", "reflect", "symmetric")
     widths = [(*valid_shape(pair[0]), *valid_shape(pair[1])) for pair in _pairs(pad_width, a.ndim)]
     shape = [before + n + after for (before, after), n in zip(widths, a.shape, strict=True)]
     padded = [axis for axis in range(a.ndim) if not same(shape[axis], a.shape[axis])]
@@ -330,7 +329,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
             shape, a.dtype, lambda i: a.load(replaced(i, axis, i[axis] + (i[axis] >= place)))
         )
     kept = call("numpy.ones", a.shape[axis], bool)
-    kept[obj if isinstance(obj, slice) else as_array(obj)] = False
+    kept[list(obj) if isinstance(obj, tuple) else obj] = False
     return a[(*[slice(None)] * axis, kept)]
 
 
@@ -363,11 +362,10 @@ declare("numpy.hsplit")(
 
 
 def _triangle(lower: bool, m: Any, k: Any = 0) -> Any:
-    rows, columns = as_array(m).shape[-2:]
-    kept = generate(
-        (rows, columns), bool, lambda i: i[1] - i[0] <= k if lower else i[1] - i[0] >= k
-    )
-    return call("numpy.where", kept, m, as_array(m).dtype.type(0))
+    m = as_array(m)
+    shape = m.shape * 2 if m.ndim == 1 else m.shape[-2:]
+    kept = generate(shape, bool, lambda i: i[1] - i[0] <= k if lower else i[1] - i[0] >= k)
+    return call("numpy.where", kept, m, m.dtype.type(0))
 
 
 declare("numpy.tril")(functools.partial(_triangle, True))

@@ -18,17 +18,17 @@ from sarjit.lowering.api import (
     axis_of,
     call,
     check,
+    constant,
     declare,
     fold,
     generate,
     inexact,
+    one_line,
     replaced,
     result_type,
     same,
 )
 from sarjit.lowering.families.convolution import summed
-from sarjit.lowering.families.searching import one_line
-from sarjit.lowering.families.selection import constant
 from sarjit.lowering.stores import store_at
 
 

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import declare
-from sarjit.lowering.families.gridded import require_option
+from sarjit.lowering.api import constant, declare, require_option
 from sarjit.lowering.families.line_filters import odd_extension, sosfilt
-from sarjit.lowering.families.selection import constant
 
 
 def _polyphase(x: Any, taps: Any, up: Any, down: Any) -> Any:

@@ -22,6 +22,7 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    constant,
     declare,
     dtype_of,
     elementwise,
@@ -37,7 +38,6 @@ from sarjit.lowering.api import (
     select,
     storage_order,
 )
-from sarjit.lowering.families.selection import constant
 
 # Up to this many values, a rank is found by a network of minima and maxima that runs in every
 # SIMD lane at once. Its code grows as n log(n)**2.

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import Array, CompileError, Extension, call, declare
-from sarjit.lowering.families.selection import constant
+from sarjit.lowering.api import Array, CompileError, Extension, call, constant, declare
 
 
 @declare("numpy.vander", composed=True)
@@ -135,7 +134,6 @@ def _chance_of_correlation(r: Any, freedom: Any) -> Any:
 def linregress(x: Any, y: Any) -> Any:
     """Three or more points in one dimension."""
     x, y = np.asarray(x), np.asarray(y)
-    kind = np.result_type(x, y, 1.0).type
     if x.ndim != 1 or x.shape != y.shape or len(x) < 3:
         raise ValueError("in a kernel, x and y must be vectors of one length, which is at least 3")
     if x.max() == x.min():
@@ -147,11 +145,5 @@ def linregress(x: Any, y: Any) -> Any:
     xx, xy, yy = np.mean(across * across), np.mean(across * up), np.mean(up * up)
     slope, r = xy / xx, np.clip(xy / np.sqrt(xx * yy), -1, 1)
     error = np.sqrt((1 - r * r) * yy / xx / (len(x) - 2))
-    return _regression(
-        kind(slope),
-        kind(y.mean() - slope * x.mean()),
-        kind(r),
-        kind(_chance_of_correlation(r, len(x) - 2)),
-        kind(error),
-        kind(error * np.sqrt(xx + x.mean() ** 2)),
-    )
+    intercept, chance = y.mean() - slope * x.mean(), _chance_of_correlation(r, len(x) - 2)
+    return _regression(slope, intercept, r, chance, error, error * np.sqrt(xx + x.mean() ** 2))

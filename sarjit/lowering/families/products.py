@@ -20,6 +20,7 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    constant,
     declare,
     generate,
     inexact,
@@ -30,7 +31,7 @@ from sarjit.lowering.api import (
     scalarised,
     shape_of,
 )
-from sarjit.lowering.families.selection import constant
+from sarjit.lowering.families.reductions import squared_magnitude
 from sarjit.lowering.stores import delivered
 
 Labels = Sequence[Hashable]
@@ -209,9 +210,7 @@ def cross(
 
 def _vector_norm(x: Array, ord: Any, axes: Any, keepdims: Any) -> Any:
     if ord is None or ord == 2:
-        real, imag = call("numpy.real", x), call("numpy.imag", x)
-        power = real * real + imag * imag if x.dtype.kind == "c" else x * x
-        return call("numpy.sqrt", call("numpy.sum", power, axes, keepdims=keepdims))
+        return call("numpy.sqrt", call("numpy.sum", squared_magnitude(x), axes, keepdims=keepdims))
     if ord == math.inf:
         return call("numpy.max", abs(x), axes, keepdims=keepdims, initial=0)
     if ord == -math.inf:

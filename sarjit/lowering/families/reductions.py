@@ -39,6 +39,7 @@ from sarjit.lowering.api import (
     storage_order,
     supported,
 )
+from sarjit.lowering.families.views import expand_dims
 from sarjit.lowering.masks import twin_of
 from sarjit.lowering.stores import delivered
 
@@ -70,14 +71,8 @@ def _accumulator(ufunc: str, a: Array, dtype: Any) -> tuple[Array, str]:
     return a if a.dtype == dtype else a.copy(dtype), kind
 
 
-def _with_axes(reduced: Array, axes: tuple[int, ...]) -> Array:
-    """The reduced array with each of the lost axes back, of size 1."""
-    view: Array = call("numpy.expand_dims", reduced, axes)
-    return view
-
-
 def _finished(reduced: Array, axes: tuple[int, ...], keepdims: Any, out: Any) -> Any:
-    return delivered(scalarised(_with_axes(reduced, axes) if keepdims else reduced), out)
+    return delivered(scalarised(expand_dims(reduced, axes) if keepdims else reduced), out)
 
 
 def neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
@@ -120,7 +115,7 @@ def _complex_extreme(ufunc: str, a: Array, axes: tuple[int, ...]) -> Array:
     """Complex numbers are ordered by their real parts, and then by their imaginary ones."""
     real, imag = call("numpy.real", a), call("numpy.imag", a)
     first = _reduced(ufunc, real, axes)
-    contends = (real == _with_axes(first, axes)) | call("numpy.isnan", a)
+    contends = (real == expand_dims(first, axes)) | call("numpy.isnan", a)
     second = _reduced(ufunc, call("numpy.where", contends, imag, neutral(ufunc, imag.dtype)), axes)
     return generate(first.shape, a.dtype, lambda i: make_complex(first.load(i), second.load(i)))
 
@@ -226,7 +221,7 @@ def _position_of(
         return _finished(as_array(place), axes, keepdims, out)
     if a.ndim == 1 and not isinstance(count, Scalar) and count >= 8 * SEARCHED_CHUNK:
         return _finished(as_array(_position_by_chunks(ufunc, a)), axes, keepdims, out)
-    extreme = broadcast_to(_with_axes(_reduced(ufunc, a, axes), axes), a.shape)
+    extreme = broadcast_to(expand_dims(_reduced(ufunc, a, axes), axes), a.shape)
 
     def element(index: Index) -> Number:
         value, place = a.load(index), index[axes[0]] if axes else 0
@@ -283,6 +278,11 @@ def mean(
     return delivered(call("numpy.astype", result, total.dtype, copy=False), out)
 
 
+def squared_magnitude(a: Any) -> Any:
+    real, imag = call("numpy.real", a), call("numpy.imag", a)
+    return real * real + imag * imag if a.dtype.kind == "c" else a * a
+
+
 def _spread(
     finish: str,
     a: Any,
@@ -295,9 +295,7 @@ def _spread(
     where: Any = True,
 ) -> Any:
     a = as_array(a)
-    deviation = a - mean(a, axis, dtype, keepdims=True, where=where)
-    real, imag = call("numpy.real", deviation), call("numpy.imag", deviation)
-    power = real * real + imag * imag if deviation.dtype.kind == "c" else real * real
+    power = squared_magnitude(a - mean(a, axis, dtype, keepdims=True, where=where))
     total = reduce("add", power, axis, dtype, None, keepdims, None, where)
     freedom = call("numpy.maximum", _included(a, axis, keepdims, where) - ddof, 0)
     return call(f"numpy.{finish}", _divided(total, freedom), out=out)
@@ -322,7 +320,7 @@ def nancumsum(a: Any, axis: Any = None) -> Any:
 
 def _extreme_skipping_nan(name: str, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     a = as_array(a)
-    if a.dtype.kind != "f":
+    if a.dtype.kind not in "fc":
         return call(f"numpy.{name}", a, axis, keepdims=keepdims)
     missing = call("numpy.isnan", a)
     filled = call("numpy.where", missing, -math.inf if "max" in name else math.inf, a)

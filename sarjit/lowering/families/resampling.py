@@ -18,6 +18,7 @@ from sarjit.lowering.api import (
     cast,
     check,
     clamp,
+    constant,
     declare,
     generate,
     least,
@@ -25,7 +26,6 @@ from sarjit.lowering.api import (
     select,
 )
 from sarjit.lowering.families.image_filters import for_each
-from sarjit.lowering.families.selection import constant
 
 # The coefficients of a cubic B-spline are its samples under a response that decays by this ratio.
 POLE = math.sqrt(3) - 2

@@ -21,6 +21,7 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    constant,
     declare,
     dtype_of,
     elementwise,
@@ -32,13 +33,13 @@ from sarjit.lowering.api import (
     least,
     make_complex,
     negate,
+    one_line,
     result_type,
     same,
     select,
     size,
 )
 from sarjit.lowering.families.ordering import comes_before
-from sarjit.lowering.families.selection import constant
 
 # `np.isin` compares a value with up to this many others in the time that a look-up takes.
 MOST_COMPARED = 32
@@ -110,13 +111,6 @@ def interval(points: Array, x: Number, side: str) -> Int:
     guess = guessed_interval(points, x)
     is_right = _is_interval(guess, points.shape[0] - 2, is_past)
     return branch(is_right, lambda: guess, lambda: _interval_from(guess, points, x, is_past))
-
-
-def one_line(value: Any) -> Array:
-    array = as_array(value)
-    if array.ndim != 1:
-        raise ValueError(f"an array with one axis is needed, and this has {array.ndim}")
-    return array
 
 
 @declare("numpy.searchsorted")

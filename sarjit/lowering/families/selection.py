@@ -13,6 +13,7 @@ from sarjit.lowering.api import (
     as_array,
     call,
     cast,
+    constant,
     declare,
     dtype_of,
     elementwise,
@@ -53,6 +54,7 @@ def select_(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 @declare("numpy.choose", composed=True)
 def choose(a: Any, choices: Any) -> Any:
+    a = np.asarray(a)
     if np.any((a < 0) | (a >= len(choices))):
         raise ValueError("invalid entry in choice array")
     return np.select([a == k for k in range(len(choices))], choices, choices[0])
@@ -99,12 +101,6 @@ def angle(z: Any, deg: Any = False) -> Any:
     z = np.asarray(z)
     radians = np.arctan2(z.imag, z.real)
     return radians * (180 / np.pi) if constant(deg) else radians
-
-
-@declare("sarjit.constant", spelling="")
-def constant(value: Any) -> Any:
-    """Specialise on a set-up value, for composed code in which it is a mode."""
-    return value.specialise() if hasattr(value, "specialise") else value
 
 
 @declare("numpy.nan_to_num")

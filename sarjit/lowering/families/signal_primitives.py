@@ -4,10 +4,9 @@ import operator
 from typing import Any
 
 from sarjit.ast_frontend.setup import compose, run_on_host
-from sarjit.lowering.api import Array, call, declare, elementwise, operand, result_type
+from sarjit.lowering.api import Array, call, constant, declare, elementwise, operand, result_type
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.ordering import ranked
-from sarjit.lowering.families.selection import constant
 
 _MODULE = "sarjit.signal.primitives"
 

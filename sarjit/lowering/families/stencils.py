@@ -53,12 +53,7 @@ class Stencil:
     def apply(self, a: Array, shape: Shape, identity: Number, ufunc: str, step: Step) -> Array:
         """Each window's total, in the dtype of `identity`. `ufunc` joins partial totals."""
         dtype, taps = dtype_of(identity), math.prod(self.extents)
-        if (
-            self.mode != "skip"
-            and is_static([taps])
-            and taps > MOST_UNROLLED
-            and not same(a.size, 0)
-        ):
+        if self._can_pad(a) and taps > MOST_UNROLLED:
             # One more pass costs less than finding each of so many samples beyond an edge.
             within = Stencil(self.extents, [0] * a.ndim)
             return within.apply(self.padded(a.copy(dtype), shape), shape, identity, ufunc, step)
@@ -111,7 +106,7 @@ class Stencil:
     def combine(self, a: Array, identity: Number, ufunc: str) -> Array:
         """`ufunc` of the samples in each window, which is long on only one axis."""
         join, count = functools.partial(call, f"numpy.{ufunc}"), max(self.extents)
-        if count <= 2 * RUN or same(a.size, 0):
+        if count <= 2 * RUN or not self._can_pad(a):
             return self.apply(a, a.shape, identity, ufunc, lambda total, x, _: join(total, x))
         axis = self.extents.index(count)
         runs, width, start, terms = self.padded(a.copy(dtype_of(identity)), a.shape), 1, 0, []
@@ -131,6 +126,9 @@ class Stencil:
         ends = zip(self.starts, self.extents, shape, a.shape, strict=True)
         widths = [(-start, start + extent - 1 + m - n) for start, extent, m, n in ends]
         return pad(a, widths, self.mode, constant_values=cast(self.fill, a.dtype))
+
+    def _can_pad(self, a: Array) -> bool:
+        return self.mode != "skip" and is_static([*a.shape, *self.extents]) and a.size > 0
 
     def _place(self, index: Index, offset: Index) -> list[Int]:
         return [i + start + k for i, start, k in zip(index, self.starts, offset, strict=True)]
