@@ -1,24 +1,33 @@
 """From a NumPy function to `sar` IR, with one declaration for each supported library function."""
 
 import contextlib
+import contextvars
 import gc
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from sarjit.lowering.program import Program
 
+# For the few declarations whose best form on a CPU costs more in hardware.
+FOR_HARDWARE = contextvars.ContextVar("for_hardware", default=False)
+
 
 def lower(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
     keywords: Mapping[str, Any] | None = None,
+    for_hardware: bool = False,
 ) -> Program:
     """Compile `function` for calls like this one, or raise `CompileError`."""
     with _without_collections():
         # Imported late, so that loading a cached program does not pay for the frontend.
         from sarjit.lowering.driver import build_program
 
-        return build_program(function, arguments, dict(keywords or {}))
+        token = FOR_HARDWARE.set(for_hardware)
+        try:
+            return build_program(function, arguments, dict(keywords or {}))
+        finally:
+            FOR_HARDWARE.reset(token)
 
 
 @contextlib.contextmanager

@@ -43,6 +43,15 @@ def test_it_agrees_where_tables_sorts_and_full_fifos_hold_things_up(function, tm
     assert_agrees(sarjit.jit(function).emit_hls(tmp_path, *arguments, vectors=False), *arguments)
 
 
+def test_a_real_transform_needs_no_more_multipliers_than_a_complex_one(tmp_path):
+    def multipliers(transform):
+        kernel = sarjit.jit(lambda x: transform(x)[:, :257].copy())
+        design = kernel.emit_hls(tmp_path, real(4, 512), samples_per_cycle=2, vectors=False)
+        return design.report["resources"]["dsp"]
+
+    assert multipliers(np.fft.rfft) <= multipliers(np.fft.fft)
+
+
 def test_a_long_loop_counts_only_where_it_runs(tmp_path):
     def edges(line, x):
         taps = np.ones(150, np.float32)

@@ -76,7 +76,7 @@ def emit_kernel(
 
     shapes = interface.blank(call)
     with COMPILING:
-        program = lowering.lower(function, *shapes)
+        program = lowering.lower(function, *shapes, for_hardware=True)
     parameters = interface.parameters_of(program, function, shapes, options)
     mlir = interface.annotated(
         program, names.identifier(function.__name__, "top"), parameters, options

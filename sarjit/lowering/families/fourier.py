@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     FLOAT64,
     Array,
@@ -43,7 +44,7 @@ from sarjit.lowering.stores import delivered
 FORWARD, INVERSE = -1, 1
 
 # From this length, an even real transform runs as a complex one of half the length. A shorter line
-# would lose more by pairing its samples.
+# would lose more by pairing its samples, and so would a pipeline in hardware.
 SHORTEST_HALVED = 512
 
 Lengths = list[tuple[int, Int]]  # each axis that is transformed, and the length of its transform
@@ -96,7 +97,7 @@ def _complex_transform(x: Array, lengths: Lengths, norm: Any, inverse: bool) -> 
 
 
 def _is_halved(n: Int) -> bool:
-    return is_static([n]) and n >= SHORTEST_HALVED and n % 2 == 0
+    return is_static([n]) and n >= SHORTEST_HALVED and n % 2 == 0 and not FOR_HARDWARE.get()
 
 
 def _turns(half: Int, sign: int, dtype: np.dtype[Any]) -> Array:
