@@ -3,7 +3,9 @@
 #include "cpu/LookAhead.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
+#include "cpu/Threads.h"
 #include "cpu/Tiles.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"
 
@@ -16,6 +18,9 @@ constexpr double StreamedBytes = 24 << 20;
 constexpr int64_t RowsAhead = 16;
 // Along a row it stops at each page, and arithmetic keeps it from running far enough ahead.
 constexpr int64_t BytesAhead = 8192;
+
+// A lone line this long is beyond the caches of one core, so it loses nothing by being shared out.
+constexpr int64_t SharedLine = 1 << 18;
 
 // Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
 constexpr int64_t Fan = 16;
@@ -126,13 +131,23 @@ private:
   }
 
   // Whole vectors first, then what is left of `count` under a mask.
-  void forEachVector(Value count, bool mayBeRagged, function_ref<void(Value, Value)> body) {
+  void forEachVector(Value count, bool mayBeRagged, bool isShared,
+                     function_ref<void(Value, Value)> body) {
     Value width = b.index(schedule.width), whole = b.div(count, width);
     auto run = [&](Value vector, Value active) {
       inLanes(active, {}, [&](Value lane) { return body(vector, lane), Values(); });
     };
-    if (!matchPattern(whole, m_Zero()))
-      repeat(b.index(0), whole, 1, [&](Value vector) { run(vector, {}); });
+    auto runWhole = [&](Value from, Value to) {
+      repeat(from, to, 1, [&](Value vector) { run(vector, {}); });
+    };
+    if (isShared)
+      shareOut(
+          b, whole, schedule.width, [](Value) {},
+          [&](Value from, Value to, Value) {
+            runWhole(from, to), fenceStreams(b, sweep, schedule);
+          });
+    else if (!matchPattern(whole, m_Zero()))
+      runWhole(b.index(0), whole);
     if (Value rest = b.rem(count, width); mayBeRagged)
       b.when(b.differ(rest, b.index(0)), [&] { run(whole, rest); });
   }
@@ -140,7 +155,7 @@ private:
   void forEachLine(Point point, function_ref<void(const Point &)> body) {
     Extent total = domainOf(sweep)[*schedule.across];
     forEachVector(
-        block.count, !total.isStatic() || total.getSize() % schedule.width,
+        block.count, !total.isStatic() || total.getSize() % schedule.width, false,
         [&](Value vector, Value lane) { body({point.index, point.position, vector, lane}); });
   }
 
@@ -149,13 +164,22 @@ private:
     return {index, index};
   }
 
+  // The leaf kernels share out a sweep's only line, and so do the steps around them.
+  bool isSharedAlong(Operation *op) {
+    auto emit = dyn_cast<EmitOp>(op);
+    return llvm::all_of(domainOf(sweep), [](Extent lines) { return lines == Extent(1); }) &&
+           domainOf(op)[0].isStatic() && domainOf(op)[0].getSize() >= SharedLine && !canFail(op) &&
+           (!emit || (emit.getUnique() && loadsIn(op, sweep.getDests()[emit.getDest()]).empty()));
+  }
+
   // Across lines, starts at position `first`.
   void forEachPoint(Operation *op, Value first, function_ref<void(const Point &)> body) {
     Value length = lengthOf(op);
     if (!length)
       return schedule.across ? forEachLine({}, body) : body({});
     if (!schedule.across)
-      return forEachVector(length, true, [&](Value v, Value lane) { body(pointAlong(v, lane)); });
+      return forEachVector(length, true, isSharedAlong(op),
+                           [&](Value v, Value lane) { body(pointAlong(v, lane)); });
     repeat(first, length, 1, [&](Value position) {
       forEachLine({indexAt(b, lines.orderOf(op), position), position}, body);
     });
@@ -499,6 +523,11 @@ private:
 bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
   // A row that has just been read is in cache already.
   return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
+}
+
+void fenceStreams(Builder &b, SweepOp sweep, const Schedule &schedule) {
+  if (llvm::any_of(sweep.getDests(), [&](Value dest) { return isStreamed(sweep, schedule, dest); }))
+    b.create<LLVM::CallIntrinsicOp>(b.getStringAttr("llvm.x86.sse.sfence"), ValueRange());
 }
 
 void writeBlock(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines &lines,

@@ -19,5 +19,7 @@ void writeBlock(Builder &b, SweepOp sweep, const Schedule &schedule, const Lines
 
 // Whether the sweep writes `dest` past the caches.
 bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest);
+// Orders those stores with the rest, which a thread must do before it is done.
+void fenceStreams(Builder &b, SweepOp sweep, const Schedule &schedule);
 
 } // namespace sar

@@ -80,10 +80,7 @@ private:
       }
       writeBlock(b, sweep, schedule, lines, block);
     });
-    // Streaming stores are not ordered with the rest.
-    if (llvm::any_of(sweep.getDests(),
-                     [&](Value dest) { return isStreamed(sweep, schedule, dest); }))
-      b.create<LLVM::CallIntrinsicOp>(b.getStringAttr("llvm.x86.sse.sfence"), ValueRange());
+    fenceStreams(b, sweep, schedule);
   }
 
   SweepOp sweep;
