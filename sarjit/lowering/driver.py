@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import itertools
-import sys
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,20 @@ import sarjit.lowering.families  # noqa: F401 (fills the table of declarations)
 from sarjit.ast_frontend.adoption import with_changes
 from sarjit.ast_frontend.arrays import may_repeat
 from sarjit.ast_frontend.calls import dispatch, interpret
-from sarjit.ast_frontend.errors import CompileError, Conflict, FaultyProgram, NotStatic
+from sarjit.ast_frontend.errors import CompileError, Conflict
 from sarjit.ast_frontend.expressions import located
-from sarjit.ast_frontend.graph import MAX_NESTING, Block, Node, Tensor, TooLarge
+from sarjit.ast_frontend.graph import Block, Node, Tensor
 from sarjit.ast_frontend.host import HostProgram, HostValue
 from sarjit.ast_frontend.inputs import Input
 from sarjit.ast_frontend.source import definition
-from sarjit.ast_frontend.stage import CURRENT, Lessons, PathEnds, Restart, Stage
+from sarjit.ast_frontend.stage import Lessons, PathEnds, Restart, Stage
 from sarjit.lowering import host_support
 from sarjit.lowering.api import DECLARATIONS
+from sarjit.lowering.attempts import until_learnt
 from sarjit.lowering.overflow import drop_needless_checks
 from sarjit.lowering.printer import print_function, prune
 from sarjit.lowering.program import Kind, Program
 from sarjit.lowering.results import Results
-
-# The most Python frames that the interpreter uses for one level of nesting.
-FRAMES_PER_LEVEL = 12
 
 
 def build_program(
@@ -54,42 +51,12 @@ def build_program(
 def _learn_and_build(
     function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], keeps_ints: bool
 ) -> tuple[Program, Stage]:
-    lessons, first_error = Lessons(), None
-    while True:
+    def new_stage(lessons: Lessons) -> Stage:
         stage = Stage(DECLARATIONS, HostProgram(vars(host_support)), lessons, dispatch)
         stage.keeps_types, stage.blended_kinds = keeps_ints, "iu"
-        token = CURRENT.set(stage)
-        try:
-            # Folding constants must be as quiet as the kernel is.
-            with np.errstate(all="ignore"), _room_to_recurse():
-                return _attempt(stage, function, arguments, keywords), stage
-        except Restart:
-            continue
-        except (TooLarge, CompileError) as stopped:
-            error = stopped.args[0] if isinstance(stopped, TooLarge) else stopped
-            # Carrying several types is slow, so it is the last resort.
-            if isinstance(error, Conflict) and error.variable not in lessons.mixed:
-                lessons.mixed.add(error.variable)
-                continue
-            if stage.has_ragged and not isinstance(error, FaultyProgram):
-                lessons.unrolls_ragged, first_error = True, error
-                continue
-            error = first_error if first_error and isinstance(error, NotStatic) else error
-            # The user's own frames are in the message. The interpreter's would only bury it.
-            raise error.with_traceback(None) from None
-        finally:
-            CURRENT.reset(token)
+        return stage
 
-
-@contextlib.contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    """What may be compiled must not depend on how deep the caller's stack already is."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + FRAMES_PER_LEVEL * MAX_NESTING)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
+    return until_learnt(new_stage, lambda s: (_attempt(s, function, arguments, keywords), s))
 
 
 def _attempt(
