@@ -64,6 +64,8 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
         streams = importlib.import_module("sarjit.stateful")
         globals().update({public: getattr(streams, public) for public in {*__all__} - {*globals()}})
+        # While a module has this function, Python looks up each of its attributes the slow way.
+        globals().pop("__getattr__", None)
         return globals()[name]
 
     def __dir__():

@@ -117,7 +117,24 @@ def test_channelizer_against_the_direct_formula(scan, channels, ratio):
     bank = streaming.Channelizer(taps, channels, ratio)
     x = integers(bank.hop * 45, 2)
     expected = [*direct_channelizer(x, taps, channels, bank.hop)]
-    assert np.array_equal(scan(bank.step, x.reshape(45, -1, 2)), expected)
+    parts = np.split(x.reshape(45, -1, 2), [1, 3, 40, 42, 43])
+    assert np.array_equal(np.concatenate([scan(bank.step, part) for part in parts]), expected)
+
+
+class Matrix:
+    def __init__(self):
+        self.weights = np.random.default_rng(0).choice([-32767, -1, 0, 777, 32767], (9, 13))
+        self.weights[:4, 5], self.weights[4:, 8] = 32768, -32768
+
+    def step(self, x):
+        return self.weights @ x + 5
+
+
+def test_products_of_int16_are_exact_at_the_ends_of_their_range():
+    matrix = Matrix()
+    for x in np.where(matrix.weights > 0, -32768, 32767).astype(np.int16):
+        for row in x, ~x:
+            assert np.array_equal(sarjit.scan(matrix.step, row[None])[0], matrix.step(row))
 
 
 def test_a_tone_comes_out_of_its_own_channel_at_rest():

@@ -28,24 +28,40 @@ def optimise(level: Level, parameters: Sequence[Kind], kernel_ir: str) -> str:
     return optimise_modules(level, kernel_ir, thunk.launcher_ir(parameters))
 
 
-def optimise_modules(level: Level, kernel_ir: str, *others: str) -> str:
+def optimise_modules(level: Level, *modules: str, finished: Sequence[str] = ()) -> str:
+    """Those that are `finished` are only tidied, in a fifth of the time."""
     machine = target_machine(level)
     tuning = llvm.create_pipeline_tuning_options(SPEED_LEVEL)
     tuning.loop_vectorization = tuning.slp_vectorization = False
     tuning.loop_unrolling = tuning.loop_interleaving = False
-    # Constants and types live as long as their context, so each compilation has its own.
-    with llvm.create_context() as context, llvm.parse_assembly(kernel_ir, context) as module:
+
+    def optimised(texts: Sequence[str], is_finished: bool) -> llvm.ModuleRef:
+        module = llvm.parse_assembly(texts[0], context)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        for other in others:
+        for other in texts[1:]:
             module.link_in(llvm.parse_assembly(other, context))
         module.verify()
         with llvm.create_pass_builder(machine, tuning) as builder:
-            passes = builder.getModulePassManager()
+            passes = _tidying() if is_finished else builder.getModulePassManager()
             passes.run(module, builder)
             # llvmlite's own `close` misses this, and leaks 90 kB of passes at each compilation.
             llvm.NewPassManager._dispose(passes)
             passes.detach()
-        return str(module)
+        return module
+
+    # Constants and types live as long as their context, so each compilation has its own.
+    with llvm.create_context() as context, optimised(modules, is_finished=False) as whole:
+        if finished:
+            whole.link_in(optimised(finished, is_finished=True))
+        return str(whole)
+
+
+def _tidying() -> llvm.ModulePassManager:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    return passes
 
 
 def emit_object(level: Level, ir: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def compile_scan(
     assembled, level = assemble(call, method, fixed, loose=varying), CpuBackend().level
     pointers = {leaf: f"%leaf{k}" for k, leaf in enumerate(call.leaves)}
     homes = {part: (pointers[leaf], offset) for part, (leaf, offset) in assembled.homes.items()}
-    modules, scratch_bytes, drops = write_scan(
+    modules, finished, scratch_bytes, drops = write_scan(
         assembled.firing, assembled.builder, homes, [*pointers.values()], level.vector_bytes
     )
     stream = Argument(source.dtype, (None, *source.shape))
@@ -73,9 +73,8 @@ def compile_scan(
         Argument(call.output.dtype, call.output.shape) if call.output else Argument(FLOAT64, None)
     )
     leaves = [_argument(call, leaf, leaf in fixed) for leaf in call.leaves]
-    code = _linked(
-        fetch, level, *modules, launcher_ir(stream, result, leaves, scratch_bytes, drops)
-    )
+    launcher = launcher_ir(stream, result, leaves, scratch_bytes, drops)
+    code = _linked(fetch, level, *modules, launcher, finished=finished)
     namespace: dict[str, Any] = host_names() | {"kinds": call.kinds, "converted": False}
     launch = namespace["launch"] = builtin(code, *launcher_self(result.dtype))
     exec(compile(_host_source(call), "<sarjit host program>", "exec"), namespace)
@@ -96,12 +95,14 @@ def replayer(bindings: list[binding.Binding | None], fetch: Fetch) -> Callable[[
     return builtin(_linked(fetch, CpuBackend().level, *replay.replay_ir(len(bindings))), bindings)
 
 
-def _linked(fetch: Fetch, level: Any, *modules: str) -> Any:
+def _linked(fetch: Fetch, level: Any, *modules: str, finished: Sequence[str] = ()) -> Any:
     def build() -> bytes:
-        return codegen.emit_object(level, codegen.optimise_modules(level, *modules))
+        return codegen.emit_object(
+            level, codegen.optimise_modules(level, *modules, finished=finished)
+        )
 
     try:
-        return loader.link(level, fetch((CpuBackend().identity, *modules), build))
+        return loader.link(level, fetch((CpuBackend().identity, *modules, *finished), build))
     except RuntimeError as fault:
         raise internal_error(f"LLVM refused a scan: {fault}") from None
 

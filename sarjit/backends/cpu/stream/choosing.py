@@ -25,10 +25,13 @@ FEWEST_PACKED = 5
 # A load from a delay line is not aligned, and takes longer than a product and a sum. With this
 # many of them, it pays to shuffle the stream so that neighbouring calls can share each.
 SHORTEST_SHARED = 8
+# Lanes need few of LLVM's passes, if they do this many times the work that goes item by item.
+LANES_TO_SERIAL = 16
 
 
 class Compiled(NamedTuple):
     modules: list[str]  # of LLVM IR, which define `scan`
+    finished: list[str]  # the same, with little in them for LLVM to improve
     scratch_bytes: int
     drops: bool  # whether a call may give None
 
@@ -93,6 +96,11 @@ def write_scan(
     whole = (period, kernels.choose(period.firing, period.homes)) if period else None
     entry = Entry(homes, rings, pointers, max(k.scratch_bytes for k in kernels.named.values()))
     entry.write(registers, single, whole)
-    modules = [k.module(name, [*pointers, *rings.pointers]) for name, k in kernels.named.items()]
+    modules: tuple[list[str], list[str]] = [entry.module("scan", pointers)], []
+    for name, kernel in kernels.named.items():
+        is_finished = (
+            isinstance(kernel, Lanes) and kernel.step_cost > LANES_TO_SERIAL * kernel.item_cost
+        )
+        modules[is_finished].append(kernel.module(name, [*pointers, *rings.pointers]))
     drops = any(write.enable is not builder.true for write in firing.writes)
-    return Compiled([entry.module("scan", pointers), *modules], entry.scratch_bytes, drops)
+    return Compiled(*modules, entry.scratch_bytes, drops)

@@ -38,6 +38,7 @@ class Lanes(Kernel):
         self.lanes = max(1, min(most_vectors, affordable)) * vector_bytes // max(4, typical)
         # In instructions: for each time that the lanes are filled, and besides for each item.
         self.step_cost = sum(-(-self.lanes * v.dtype.itemsize // vector_bytes) for v in wide)
+        self.step_cost += len(plan.firing.registers)
         self.item_cost = len(varying) - len(wide)
         if plan.output and not in_lanes(plan.output_loop):
             self.item_cost += len(plan.output.values)

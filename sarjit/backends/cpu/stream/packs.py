@@ -5,18 +5,22 @@ vector, whose operands are rows in turn. What some vector already holds is shuff
 """
 
 import collections
-from collections.abc import Generator, Hashable, Iterable, Sequence
+import itertools
+from collections.abc import Generator, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from sarjit.backends.cpu.stream.integers import SUMS, linear_form
+from sarjit.ast_frontend.scalars import INT64, full_range
+from sarjit.backends.cpu.stream.integers import INT32, SUMS, linear_form
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
 from sarjit.backends.cpu.stream.plan import first_failure, is_scalar_only
 from sarjit.backends.cpu.stream.rewriting import all_values
 from sarjit.backends.cpu.stream.writer import Lane, listed, literal, type_of
 from sarjit.lowering.stream.builder import Builder
 from sarjit.lowering.stream.firing import Firing, Value
+from sarjit.lowering.stream.ranges import lies_in
+from sarjit.typing import Array
 
 Row = tuple[Value, ...]
 # Yields each row that it needs, and is sent its vector. Sums nest too deeply for recursion.
@@ -24,6 +28,10 @@ Steps = Generator[Row, str, Any]
 
 # Selects on a condition that at least this many share are kept apart from those on others.
 FEWEST_ON_CONDITION = 4
+# Sums of fewer products gain less from taking them in pairs than it takes to widen the result.
+FEWEST_PAIRED = 4
+
+INT16 = np.dtype(np.int16)
 
 
 class Packs(Kernel):
@@ -203,34 +211,68 @@ class Packs(Kernel):
 
     def _summed(self, row: Row) -> Steps:
         """Terms that are zero have been left out, so sums of integers are lined up anew."""
-        code, dtype = self.code, row[0].dtype
+        builder, dtype = self.builder, row[0].dtype
         forms = [linear_form(total, lambda v: v not in self._lanes) for total in row]
-        constants = [
-            sum(
-                int(term.constant) * form.pop(term) for term in [*form] if term.constant is not None
-            )
+        offsets = [
+            sum(int(v.constant) * form.pop(v) for v in [*form] if v.constant is not None)
             for form in forms
         ]
-        every, longest = [*{term: None for form in forms for term in form}], max(map(len, forms))
-        columns: list[Iterable[Value | None]]
-        if len(every) <= 2 * longest:
-            for k in range(0, len(every), self.width):
-                yield tuple(every[k : k + self.width])
-            columns = [[term] * len(row) for term in every]
-        else:
-            columns = [
-                *zip(*([*form, *[None] * (longest - len(form))] for form in forms), strict=True)
-            ]
-        total, type = _constants(constants, dtype), type_of(dtype, len(row))
-        for column in columns:
-            factors = [form.get(term, 0) for form, term in zip(forms, column, strict=True)]  # type: ignore[arg-type]
-            vector = yield tuple(term or self.builder.integer(0, dtype) for term in column)
-            if set(factors) != {1}:
-                vector = code.let(f"mul {type} {vector}, {_constants(factors, dtype)}")
+        terms, longest = (
+            tuple({term: None for form in forms for term in form}),
+            max(map(len, forms)),
+        )
+        is_matrix = len(terms) <= 2 * longest
+        padded = ([*form, *[builder.integer(0, dtype)] * longest][:longest] for form in forms)
+        columns = [(v,) * len(row) for v in terms] if is_matrix else [*zip(*padded, strict=True)]
+        factors = [[f.get(v, 0) for f, v in zip(forms, each, strict=True)] for each in columns]
+        is_narrow = dtype == INT64 and all(lies_in(v.bounds, full_range(INT16)) for v in terms)
+        if pairs := is_narrow and _in_pairs(factors):
+            terms, *columns = (tuple(builder.cast(v, INT16) for v in c) for c in (terms, *columns))
+        for k in range(0, len(terms) * is_matrix, self.width):
+            yield terms[k : k + self.width]
+        total, type = _constants(offsets, dtype), type_of(dtype, len(row))
+        if pairs:
+            return self.code.let(
+                f"add {type} {total}, {(yield from self._paired(columns, *pairs))}"
+            )
+        for column, numbers in zip(columns, factors, strict=True):
+            vector = yield column
+            if set(numbers) != {1}:
+                vector = self.code.let(f"mul {type} {vector}, {_constants(numbers, dtype)}")
                 self._count(row)
-            total = code.let(f"add {type} {total}, {vector}")
+            total = self.code.let(f"add {type} {total}, {vector}")
             self._count(row)
         return total
+
+    def _paired(self, columns: list[Row], factors: Array, signs: Array) -> Steps:
+        """A sum of products of int16, two at a time, which is one instruction.
+
+        The sum wraps in 32 bits. A second one, of the upper halves, tells how often it has.
+        """
+        code, size = self.code, len(columns[0])
+        narrow, both, wide = type_of(INT32, size), type_of(INT32, 2 * size), type_of(INT64, size)
+        wrapped = upper = "zeroinitializer"
+        for k, (numbers, sign) in enumerate(zip(factors, signs, strict=True)):
+            pairs = zip(columns[2 * k], columns[min(2 * k + 1, len(columns) - 1)], strict=True)
+            terms = code.let(f"sext {type_of(INT16, 2 * size)} {(yield sum(pairs, ()))} to {both}")
+            products = code.let(
+                f"mul {both} {terms}, {_constants(numbers.ravel().tolist(), INT32)}"
+            )
+            a, b = (code.shuffle(both, range(first, 2 * size, 2), products) for first in range(2))
+            pair = code.let(f"add {narrow} {a}, {b}")
+            pair = code.let(f"mul {narrow} {pair}, {_constants(sign.tolist(), INT32)}")
+            wrapped = code.let(f"add {narrow} {wrapped}, {pair}")
+            upper = code.let(
+                f"add {narrow} {upper}, {code.let(f'ashr {narrow} {pair}, splat (i32 16)')}"
+            )
+            self.cost += 4 * -(-size * INT32.itemsize // self.vector_bytes)
+        lower = code.let(
+            f"sub {narrow} {wrapped}, {code.let(f'shl {narrow} {upper}, splat (i32 16)')}"
+        )
+        upper = code.let(
+            f"shl {wide} {code.let(f'sext {narrow} {upper} to {wide}')}, splat (i64 16)"
+        )
+        return code.let(f"add {wide} {upper}, {code.let(f'zext {narrow} {lower} to {wide}')}")
 
     def _shuffled(self, row: Row) -> str:
         lanes = [self._lanes[v] if v.constant is None else literal(v.constant) for v in row]
@@ -238,6 +280,17 @@ class Packs(Kernel):
         for _ in {lane.vector for lane in lanes if isinstance(lane, Lane)} - {vector}:
             self._count(row)
         return vector
+
+
+def _in_pairs(factors: list[list[int]]) -> tuple[Array, Array] | None:
+    """As int16, by pair of columns and by lane, and a sign for each pair, since 32768 is common."""
+    low, high = full_range(INT16)
+    if not FEWEST_PAIRED <= len(factors) <= high or max(map(abs, itertools.chain(*factors))) > -low:
+        return None
+    table = np.pad(factors, ((0, len(factors) % 2), (0, 0)))
+    pairs = np.stack([table[::2], table[1::2]], axis=-1)
+    signs = np.where(pairs.max(axis=-1) > high, -1, 1)
+    return None if np.all(abs(pairs) == -low, axis=-1).any() else (pairs * signs[..., None], signs)
 
 
 def _is_sum(value: Value) -> bool:
