@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t ViewCost = 8, PlainViewCost = 3;
 // A conversion that each element would go through this often is done once, and stored.
 constexpr double ManyReads = 16;
+// Each peek leaves peeks at the map's own inputs, which would double at every link of a chain.
+constexpr size_t MostPeeks = 16;
 // About what it costs to write an element to memory and read it back.
 constexpr int64_t RoundTripCost = 56;
 // Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
@@ -160,7 +162,7 @@ Uses classifyUses(MapOp map) {
   Uses uses;
   for (Operation *user : map->getUsers()) {
     auto load = dyn_cast<LoadOp>(user);
-    if (load && isCheapPeek(map, load))
+    if (load && uses.peeks.size() < MostPeeks && isCheapPeek(map, load))
       uses.peeks.push_back(load);
     else if (load && fitsAt(map, load))
       uses.sites.push_back(load);

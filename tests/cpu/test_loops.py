@@ -217,3 +217,14 @@ def test_a_threaded_loop_reports_its_lowest_failing_iteration():
     assert "shared among threads" in follow.explain(links)
     with pytest.raises(IndexError, match="1000"):
         follow(links)
+
+
+def test_one_element_of_a_repeated_stencil_does_not_grow_with_each_step():
+    def smoothed(x):
+        for _ in range(16):
+            x = x[1:] + x[:-1]
+            x = x[1:] - x[:-1]
+        return x[3]
+
+    x = np.arange(40) ** 3 % 11
+    assert sarjit.jit(smoothed)(x) == smoothed(x)

@@ -314,6 +314,50 @@ class ExactProgram(Program):
             body = header + textwrap.indent(body, "    ")
         return f"{new} = 0\n{body}"
 
+    def carrying_loop(self):
+        """A nest that carries extremes, their places, sums and elements. Its sums are exact."""
+        x, array = self.pick(least_rank=2)
+        new, rows, columns = self.new(), min(len(array), 70), min(array[0].size, 70)
+        order, slot = (lambda: self.one_of(">", "<", ">=", "<=")), (lambda: self.one_of(0, 1, 2))
+        at = self.one_of("i", "i", "0")
+        steps = [
+            f"if t[i, j] {order()} best:\n    best = t[i, j]",
+            f"if best {order()} t[i, j]:\n    best, place = t[i, j], {self.one_of('j', 'i - j')}",
+            f"if t[i, j] {order()} best:\n    best, place, total = t[i, j], j, t[i, 0]",
+            f"if t[i, j] {order()} t[i, place % {columns}]:\n    place = j",
+            f"if t[i, j] {order()} t[i, chosen]:\n    chosen = j",
+            f"total += t[i, j] * t[j % {rows}, 0]",
+            "count += int(t[i, j]) - j",
+            f"{new}[{at}, {slot()}] += t[i, j]",
+            f"if t[i, j] > 2:\n    {new}[{at}, {slot()}] -= j\n    {new}[{at}, {slot()}] += 1",
+            f"if j != i:\n    {new}[i, {slot()}] = {new}[i, {slot()}] % 5\nelse:\n    count += 1",
+            "for s in range(6):\n    if s > t[i, j]:\n        break\ncount += s",
+            "s = 0\nwhile s < k and t[i, j] > s:\n    s += 1\ntotal += np.int8(s)",
+        ]
+        body = "\n".join(self.random.sample(steps, self.one_of(1, 1, 2, 3)))
+        ends = self.one_of(columns, columns, f"min(i, {columns})", f"i, {columns}", f"1, {columns}")
+        start = f"best, place, chosen, total, count = t[0, 0] * {slot()}, 0, 0, np.float64(0), k"
+        keep = "[{}, 3] += best + 8 * place + 64 * chosen + 3 * total + count".format
+        inner = f"for j in range({ends}):\n" + textwrap.indent(body, "    ")
+        if self.random.random() < 0.5:
+            inner = f"{start}\n{inner}\n{new}{keep('i')}"
+        return "\n".join(
+            [
+                f"t = np.floor({x}.reshape(len({x}), -1)[:70, :70] * np.float64(1) % 7)",
+                f"{new} = np.zeros(({rows}, 4))\n{start}",
+                f"for i in range({rows}):\n" + textwrap.indent(inner, "    "),
+                f"{new}{keep(0)}\nt = 0",
+            ]
+        )
+
+    def product(self):
+        """Of small whole numbers, so that any order of sums is exact."""
+        (x, _), (y, _), kind = self.pick(), self.pick(), self.one_of("i2", "i8", "f4", "f8")
+        p, q = (f"np.floor({z}[..., :200] * np.float32(1) % 5).astype('{kind}')" for z in (x, y))
+        return f"{self.new()} = " + self.one_of(
+            f"{p} @ {q}", f"{p} @ {q}.T * 2", f"{p}.T @ {q}", f"np.stack([{p}, {q} + 1], -1)"
+        )
+
     def branch(self):
         x, array = self.pick()
         y, _ = self.pick(like=array)
@@ -362,7 +406,7 @@ class ExactProgram(Program):
     statements = (
         *(Program.view, Program.rearrange, Program.store, Program.store, Program.line_loop),
         *(Program.rebinding_loop, elementwise, elementwise, reduce, select, scalar_loop, branch),
-        ragged_list,
+        *(ragged_list, carrying_loop, product),
     )
 
 
