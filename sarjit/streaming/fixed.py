@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.typing import Array
+
 
 def quantize(
     value: Any, shift: int, bits: int = 16, rounding: str = "half_up", overflow: str = "saturate"
@@ -79,7 +81,7 @@ def from_cint16(pairs: Any, fraction: int = 15) -> Any:
     return scaled[..., 0] + np.complex64(1j) * scaled[..., 1]
 
 
-def integer_taps(taps: Any) -> np.ndarray[Any, Any]:
+def integer_taps(taps: Any) -> Array:
     """A filter's taps as int16, which must hold them."""
     given = checked_taps(taps)
     if given.dtype.kind == "c" or not np.array_equal(given, np.clip(np.rint(given), -32768, 32767)):
@@ -87,7 +89,7 @@ def integer_taps(taps: Any) -> np.ndarray[Any, Any]:
     return given.astype(np.int16)
 
 
-def checked_taps(taps: Any) -> np.ndarray[Any, Any]:
+def checked_taps(taps: Any) -> Array:
     given = np.array(taps)
     if given.ndim != 1 or not given.size:
         raise ValueError(f"taps are a line of numbers, not an array of shape {given.shape}")

@@ -13,6 +13,7 @@ from sarjit.ast_frontend.graph import DType
 from sarjit.ast_frontend.scalars import BOOL, full_range, real_dtype
 from sarjit.lowering.stream.builder import Builder
 from sarjit.lowering.stream.firing import Memory, Path, Store, Value
+from sarjit.typing import Array
 
 # A real scalar, or the two parts of a complex one.
 Element = Any
@@ -54,12 +55,12 @@ def paired(values: Sequence[Any], dtype: DType) -> list[Element]:
     return list(zip(values[::2], values[1::2], strict=True) if dtype.kind == "c" else values)
 
 
-def flat_reals(array: Any) -> np.ndarray[Any, Any]:
+def flat_reals(array: Any) -> Array:
     flat = np.array(array, array.dtype.newbyteorder("=")).ravel()
     return flat.view(real_dtype(flat.dtype))
 
 
-def table(path: Path, owner: Path, contents: np.ndarray[Any, Any], fixed: bool) -> Memory:
+def table(path: Path, owner: Path, contents: Array, fixed: bool) -> Memory:
     """A memory whose bounds are those of its contents if these are `fixed`."""
     memory = Memory(path, owner, contents)
     if contents.dtype.kind != "f":

@@ -9,10 +9,9 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, Literal
 
-import numpy as np
-
 from sarjit.ast_frontend.errors import Position
 from sarjit.ast_frontend.graph import Bounds, DType
+from sarjit.typing import Array
 
 # The attributes and indices that lead from the object to a part of it: ("combs", 2, "last").
 Path = tuple[str | int, ...]
@@ -90,7 +89,7 @@ class Memory:
 
     path: Path
     owner: Path
-    initial: np.ndarray[Any, Any]  # flat and real
+    initial: Array  # flat and real
     bounds: Bounds | None = None
     stores: list[Store] = dataclasses.field(default_factory=list)
 
@@ -185,9 +184,9 @@ class Design:
     ports: list[MemoryPort]
     # Runs the plain Python from reset, on an array for each input and each memory, by name. It
     # changes the memories in place, and gives an array for each output.
-    reference: Callable[..., dict[str, np.ndarray[Any, Any]]]
+    reference: Callable[..., dict[str, Array]]
     # Arrays that it has been run on, for a testbench. There may be none.
-    example: dict[str, np.ndarray[Any, Any]] = dataclasses.field(default_factory=dict)
+    example: dict[str, Array] = dataclasses.field(default_factory=dict)
 
     @property
     def wraps(self) -> list[Value]:

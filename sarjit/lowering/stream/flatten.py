@@ -300,11 +300,9 @@ class Flattener(Elements):
 
 _SPECIAL: dict[str, Callable[..., list[Any]]] = {
     **{f"scf.{name}": getattr(Flattener, f"_{name}") for name in ("if", "for", "while")},
-    **{
-        f"sar.{name}": getattr(Flattener, f"_{name}")
-        for name in ("map", "load", "store", "dim", "check", "callback")
-    },
+    **{f"sar.{n}": getattr(Flattener, f"_{n}") for n in ("map", "load", "store", "dim", "check")},
     **{f"sar.{n}": getattr(Flattener, f"_{n}") for n in ("read", "write", "wait", "attempted")},
+    "sar.callback": Flattener._callback,
     **{f"sar.{name}": Flattener._along for name in ("reduce", "scan", "sort", "argsort", "fft")},
     "sar.scatter": Flattener._store,
 }

@@ -47,8 +47,7 @@ class Interpreted:
 
     body: Block
     leaves: list[Leaf]
-    slots: dict[Path, Slot]
-    slot_hosts: list[tuple[Slot, HostValue]]
+    slots: dict[Path, tuple[Slot, HostValue]]
     instances: dict[Path, type]
     kinds: list[Any]
     owner_of: Callable[[Node], Path]
@@ -60,7 +59,7 @@ class Interpreted:
 
     @property
     def forms(self) -> dict[Path, Form]:
-        return {path: slot.form for path, slot in self.slots.items()}
+        return {path: slot.form for path, (slot, _) in self.slots.items()}
 
 
 class Port(Extension):
@@ -278,8 +277,7 @@ def _finish(
     return Interpreted(
         body,
         [leaf for leaf in leaves if leaf.final or leaf.node in used or leaf.node.type.shape],
-        slots,
-        [(slot, state.host_of(path)) for path, slot in slots.items()],
+        {path: (slot, state.host_of(path)) for path, slot in slots.items()},
         {path: current.host.example(record.kind) for record, path in state.owners.items()},
         state.kinds,
         owners.of,

@@ -61,9 +61,9 @@ class Number(NamedTuple):
 
 def binding_source(call: Interpreted) -> str | None:
     """An expression for the last arguments of `bind`, if this host program can be replayed."""
-    if not all(_is_simple(*each) for each in call.slot_hosts):
+    if not all(_is_simple(*each) for each in call.slots.values()):
         return None
-    name, slots = call.host.name, {host.key: slot for slot, host in call.slot_hosts}
+    name, slots = call.host.name, {host.key: slot for slot, host in call.slots.values()}
     wires, unshared, numbers, unwatched = [], [], [], set()
     for k, leaf in enumerate(call.leaves):
         is_converted = leaf.is_state and leaf.wire.key not in slots

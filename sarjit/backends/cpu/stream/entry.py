@@ -12,6 +12,7 @@ from sarjit.backends.cpu.stream.periods import Period
 from sarjit.backends.cpu.stream.rings import LARGEST_TALLY, Cycle, Ring, Rings
 from sarjit.backends.cpu.stream.writer import literal, type_of
 from sarjit.lowering.stream.firing import Firing, Register, Value
+from sarjit.typing import Array
 
 # A scan of fewer items gains less from whole periods than it takes to run the calls around them.
 FEWEST_SPLIT = 128
@@ -73,7 +74,7 @@ class Entry(Kernel):
         code.return_if(f"icmp ugt {type_of(dtype)} {above}, {high - low}", OUT_OF_BOUNDS)
         return held
 
-    def _look_up(self, table: np.ndarray, *index: int | str) -> str:
+    def _look_up(self, table: Array, *index: int | str) -> str:
         code = self.code
         return code.load(
             code.address(code.table(table.tobytes()), table.dtype, *index), table.dtype

@@ -29,11 +29,14 @@ Renewed = Callable[[Value], Value]
 
 
 def cheapen(firing: Firing, builder: Builder) -> None:
-    for make_rule in (_Sums, _Narrowing):
-        values = all_values(firing)
-        serial = {part for group in groups(values) if is_recurrence(group) for part in group}
-        wide = {v for v in values if v.operands and v.operands[-1].dtype == INT64} - serial
-        rewrite(firing, builder, make_rule(firing, builder, wide))
+    rewrite(firing, builder, _Sums(firing, builder))
+    rewrite(firing, builder, functools.partial(_narrowed, builder, _wide(all_values(firing))))
+
+
+def _wide(values: list[Value]) -> set[Value]:
+    """The operations on 64 bits that are on no recurrence."""
+    serial = {part for group in groups(values) if is_recurrence(group) for part in group}
+    return {v for v in values if v.operands and v.operands[-1].dtype == INT64} - serial
 
 
 def linear_form(total: Value, can_open: Callable[[Value], bool]) -> dict[Value, int]:
@@ -60,36 +63,30 @@ def _is_narrow(*values: Value) -> bool:
     return all(lies_in(value.bounds, full_range(INT32)) for value in values)
 
 
-class _Narrowing:
+def _narrowed(builder: Builder, wide: set[Value], value: Value, renewed: Renewed) -> Value | None:
     """What fits in 32 bits is computed in them, which doubles the lanes."""
-
-    def __init__(self, firing: Firing, builder: Builder, wide: set[Value]) -> None:
-        self.builder, self.wide = builder, wide
-
-    def __call__(self, value: Value, renewed: Renewed) -> Value | None:
-        builder = self.builder
-        if value not in self.wide or value.name not in _NARROWED:
-            return None
-        operands = [*map(renewed, value.operands)]
-        if value.name in _SHIFTS and not lies_in(operands[1].bounds, (0, 31)):
-            return None
-        if not _is_narrow(value, *operands):
-            return None
-        operands = [builder.cast(v, INT32) if v.dtype == INT64 else v for v in operands]
-        dtype = INT32 if value.dtype == INT64 else value.dtype
-        narrow = builder.op(value.name, *operands, dtype=dtype, detail=value.detail)
-        return builder.cast(narrow, value.dtype)
+    if value not in wide or value.name not in _NARROWED:
+        return None
+    operands = [*map(renewed, value.operands)]
+    if value.name in _SHIFTS and not lies_in(operands[1].bounds, (0, 31)):
+        return None
+    if not _is_narrow(value, *operands):
+        return None
+    operands = [builder.cast(v, INT32) if v.dtype == INT64 else v for v in operands]
+    dtype = INT32 if value.dtype == INT64 else value.dtype
+    narrow = builder.op(value.name, *operands, dtype=dtype, detail=value.detail)
+    return builder.cast(narrow, value.dtype)
 
 
 class _Sums:
     """Terms with one constant factor share a product, and partial sums stay narrow if they can."""
 
-    def __init__(self, firing: Firing, builder: Builder, wide: set[Value]) -> None:
+    def __init__(self, firing: Firing, builder: Builder) -> None:
         self.builder = builder
         values = all_values(firing)
         uses = collections.Counter(each for value in values for each in value.operands)
         uses.update([*firing.effects(), *firing.tested()])
-        self.sums = {value for value in wide if value.name in SUMS}
+        self.sums = {value for value in _wide(values) if value.name in SUMS}
         self.inner = {v for s in self.sums for v in s.operands if v in self.sums and uses[v] == 1}
         self.rank = {value: k for k, value in enumerate(values)}
 

@@ -24,9 +24,7 @@ def suits_kernel(call: Interpreted, source: Channel) -> bool:
     elements = sum(math.prod(size or 1 for size in op.results[0].type.shape) for op in maps)
     if elements <= MOST_ELEMENTS and math.prod(source.shape) <= WIDEST_IN_LANES:
         return False
-    if call.types_show or any(
-        slot.form.kind not in ("number", "array") for slot in call.slots.values()
-    ):
+    if call.types_show or any(f.kind not in ("number", "array") for f in call.forms.values()):
         return False
     on_arrays = {inner for op in maps for inner in op.walk()}
     return not any(op.name == "sar.attempted" or _may_change(op, op in on_arrays) for op in ops)
