@@ -12,6 +12,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "support/Combine.h"
 
 namespace sar {
 #define GEN_PASS_DEF_LOWERTOLLVM
@@ -46,14 +47,10 @@ void freezeResult(Operation *conversion) {
   conversion->getResult(0).replaceAllUsesExcept(frozen, frozen);
 }
 
-// LLVM's own also orders the two zeros, which NumPy does not, and takes three times as long.
 void expandExtremum(Operation *op) {
   Builder b(op);
-  Value x = op->getOperand(0), y = op->getOperand(1);
-  auto beats = isa<arith::MaximumFOp>(op) ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
-  Value best = b.select(b.create<arith::CmpFOp>(beats, y, x), y, x);
-  op->getResult(0).replaceAllUsesWith(
-      b.select(b.create<arith::CmpFOp>(arith::CmpFPredicate::UNO, y, y), y, best));
+  op->replaceAllUsesWith(
+      combine(b, isa<arith::MaximumFOp>(op) ? "max" : "min", op->getOperand(0), op->getOperand(1)));
   op->erase();
 }
 

@@ -298,10 +298,8 @@ private:
         continue;
       for (LoadOp load : loadsIn(sweep, map))
         if (!fits(enclosingArrayOp(load), load.getIndices()[0], lengthOf(map),
-                  bytesOf(load.getType()))) {
-          load.replaceAllUsesWith(Builder(load).evaluate(map, load.getIndices())[0]);
-          load.erase();
-        }
+                  bytesOf(load.getType())))
+          computeAt(map, load);
     }
   }
 

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -101,7 +102,8 @@ class Base(Cell):
         self.is_input = False
         self.has_repeats = False  # some input within it has elements that share a place
         # What a store outdates: bases that on some path are this memory, and lists that copied it.
-        self.aliases: dict[Cell, tuple[HostValue, ...]] = {}
+        # One that nothing can read any more drops out, or a run of branches would collect them all.
+        self.aliases = weakref.WeakKeyDictionary[Cell, tuple[HostValue, ...]]()
         # For those that are inputs, where it is known: whether this is the path taken.
         self.inputs: dict[Base, Number] = {}
         self.doubt: NotStatic | None = None

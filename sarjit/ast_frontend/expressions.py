@@ -43,6 +43,8 @@ def located(error: Exception, position: Position | None) -> Exception:
     if isinstance(error, CompileError):
         error.position = error.position or position
         return error
+    if isinstance(error, TooLarge):
+        located(error.args[0], position)
     if isinstance(error, PathEnds | Restart | TooLarge):
         return error
     if isinstance(error, RecursionError):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sarjit
-from sarjit.ast_frontend import expressions, graph
+from sarjit.ast_frontend import arrays, expressions, graph
 
 X = np.ones(64)
 
@@ -60,7 +60,7 @@ def test_source_past_a_limit_is_refused(written, monkeypatch, lines, limit):
 @pytest.mark.parametrize("lines", [doubling_calls(18), unrolled_loops(9)])
 def test_work_that_is_certain_to_pass_the_limit_is_not_begun(written, monkeypatch, lines):
     monkeypatch.delattr(expressions.Expressions, "at")
-    with pytest.raises(sarjit.CompileError, match="500000 statements"):
+    with pytest.raises(sarjit.CompileError, match=r"generated.py:\d+: .* 500000 statements"):
         sarjit.jit(written(lines))(X)
 
 
@@ -75,6 +75,19 @@ def test_work_that_is_certain_to_pass_the_limit_is_not_begun(written, monkeypatc
 )
 def test_work_that_may_be_skipped_does_not_count(written, body):
     assert sarjit.jit(written([*doubling_calls(40), "def f(x):", *body]))(X).sum() == X.sum()
+
+
+def test_a_run_of_branches_forgets_the_arrays_that_it_has_replaced(written, monkeypatch):
+    counts, update = [], arrays.Base.update
+
+    def counted(base, version):
+        counts.append(len(base.aliases))
+        update(base, version)
+
+    monkeypatch.setattr(arrays.Base, "update", counted)
+    steps = (f" if x[{k}] > 0: x = x + 1" for k in range(40))
+    sarjit.jit(written(["def f(x):", " x = -x", *steps, " x[0] = 0", " return x"])).to_mlir(X)
+    assert max(counts) < 5
 
 
 def test_a_long_run_of_nested_conditions_on_scalars_compiles(written):

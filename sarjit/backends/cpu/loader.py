@@ -9,7 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from sarjit.backends import InternalError, native
+from sarjit.backends import internal_error, native
 from sarjit.backends.cpu import thunk
 from sarjit.backends.cpu.levels import Level
 from sarjit.backends.machine import default_threads, memory_bytes
@@ -33,7 +33,7 @@ def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
     try:
         code = link(level, artifact)
     except (AttributeError, RuntimeError) as fault:
-        raise InternalError(f"a kernel could not be linked: {fault}") from None
+        raise internal_error(f"a kernel could not be linked: {fault}") from None
     count = functools.partial(int, threads) if threads else default_threads
 
     def start_and_count() -> int:
@@ -54,7 +54,7 @@ def link(level: Level, artifact: bytes) -> llvm.ResourceTracker:
     builder = llvm.JITLibraryBuilder().add_object_img(image).export_symbol(thunk.NAME)
     for name in declared.decode().split():
         if function := private_function(name, level):
-            builder.import_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+            builder.import_symbol(name, ctypes.cast(function, c_void_p).value)
     builder.add_current_process()  # for the rest: Python, libc and libm
     # The code keeps its linker alive. One that kernels shared would grow with each of them.
     with llvm.create_lljit_compiler(use_jit_link=True) as linker:
