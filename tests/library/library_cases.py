@@ -95,6 +95,8 @@ VALUES = {
         np.correlate(w, z, "same"); np.correlate(z[:3], x[:6], "same"); np.correlate(w, z, "full")
         np.correlate(w, z); np.correlate(w, x[:6], "same"); np.correlate(one, one)
         np.correlate(np.tile(long, 5), np.tile(long, 4), "same"); np.convolve(x, w[w > 0])
+        np.convolve(long, np.append(long[:70], inf))
+        signal.convolve(long[:70], long, "same", "direct")
     """,
     "scipy convolution": """
         signal.fftconvolve(x, w); signal.fftconvolve(w, z, "same"); signal.fftconvolve(i, u)

@@ -13,6 +13,7 @@ from sarjit.lowering.api import (
     along,
     as_array,
     axes_of,
+    branch,
     call,
     check,
     declare,
@@ -30,6 +31,9 @@ from sarjit.lowering.families.stencils import Stencil
 
 # From this many taps SciPy's method="auto" takes FFTs, whose cost hardly depends on the taps.
 FEWEST_FFT_TAPS = 96
+# With this many taps, and this share of the windows over an end, padding repays a second copy of
+# the code.
+FEWEST_PADDED_TAPS, OVERHANGING_SHARE = 64, 0.2
 
 Crop = tuple[list[Int], Shape]  # the start and the shape of a part of the full convolution
 
@@ -47,13 +51,29 @@ def summed(a: Array, kernel: Array, crop: Crop, mode: str = "skip", fill: Any = 
         a, kernel = kernel, a
     starts = [start + 1 - m for start, m in zip(crop[0], kernel.shape, strict=True)]
     weights = call("numpy.flip", kernel)
-    return Stencil(kernel.shape, starts, mode, fill).apply(
-        a,
-        crop[1],
-        dtype.type(0),
-        "add",
-        lambda total, x, k: multiply_add(x, weights.load(k), total),
-    )
+
+    def in_mode(mode: str) -> Array:
+        stencil = Stencil(kernel.shape, starts, mode, fill)
+        return stencil.apply(
+            a,
+            crop[1],
+            dtype.type(0),
+            "add",
+            lambda sum, x, k: multiply_add(x, weights.load(k), sum),
+        )
+
+    if mode == "skip" and _often_overhangs(a, kernel, crop[1]):
+        # Zeros beyond the ends are quicker than tests, and as good unless a weight is not finite.
+        is_finite = call("numpy.all", call("numpy.isfinite", kernel))
+        return as_array(branch(is_finite, lambda: in_mode("constant"), lambda: in_mode("skip")))
+    return in_mode(mode)
+
+
+def _often_overhangs(a: Array, kernel: Array, shape: Shape) -> bool:
+    if not is_static([*a.shape, *kernel.shape, *shape]) or kernel.size < FEWEST_PADDED_TAPS:
+        return False
+    inside = math.prod(max(n - m + 1, 0) for n, m in zip(a.shape, kernel.shape, strict=True))
+    return bool(inside < (1 - OVERHANGING_SHARE) * math.prod(shape))
 
 
 def _crop(a: Shape, b: Shape, mode: Any, axes: Sequence[int]) -> Crop:

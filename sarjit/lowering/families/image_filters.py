@@ -26,7 +26,6 @@ from sarjit.lowering.api import (
     is_number,
     real_dtype,
     same,
-    select,
     shape_of,
     stage,
     supported,
@@ -302,7 +301,7 @@ def _extreme(
 
     def step(best: Number, x: Number, offset: Index) -> Number:
         used = mask.load([offset[axis] for axis in axes])
-        return select(used, call(f"numpy.{name}", best, x), best)
+        return branch(used, lambda: call(f"numpy.{name}", best, x), lambda: best)
 
     stencil = _stencil(a, axes, mask.shape, mode, cval, origin)
     return _given(stencil.apply(a, a.shape, worst, name, step), dtype, output)

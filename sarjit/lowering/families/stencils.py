@@ -19,6 +19,7 @@ from sarjit.lowering.api import (
     dtype_of,
     fold,
     generate,
+    greatest,
     is_static,
     same,
     storage_order,
@@ -55,7 +56,7 @@ class Stencil:
         dtype, taps = dtype_of(identity), math.prod(self.extents)
         if self._can_pad(a) and taps > MOST_UNROLLED:
             # One more pass costs less than finding each of so many samples beyond an edge.
-            within = Stencil(self.extents, [0] * a.ndim)
+            within = Stencil(self.extents, [max(start, 0) for start in self.starts])
             return within.apply(self.padded(a.copy(dtype), shape), shape, identity, ufunc, step)
         moving = [
             axis
@@ -124,7 +125,7 @@ class Stencil:
     def padded(self, a: Array, shape: Shape) -> Array:
         """All the samples that the windows of a result of `shape` cover."""
         ends = zip(self.starts, self.extents, shape, a.shape, strict=True)
-        widths = [(-start, start + extent - 1 + m - n) for start, extent, m, n in ends]
+        widths = [(greatest(-s, 0), greatest(s + e - 1 + m - n, 0)) for s, e, m, n in ends]
         return pad(a, widths, self.mode, constant_values=cast(self.fill, a.dtype))
 
     def _can_pad(self, a: Array) -> bool:
