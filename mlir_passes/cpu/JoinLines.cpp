@@ -12,14 +12,13 @@ namespace {
 
 // Rows of a multiple of this length gain nothing.
 constexpr int64_t EvenLength = 64;
-// Rows this short, as of I and Q or of coordinates, gain even if their inputs are laid out
-// otherwise.
+// Rows this short, as of I and Q or of coordinates, gain even if inputs are broadcast.
 constexpr int64_t ShortLength = 8;
 
 bool isLine(LoadOp load) { return isa<SweepOp>(load.getSource().getParentBlock()->getParentOp()); }
 
 // Whether `op` uses `row` and its own index only together, for the last two axes of whole rows. If
-// rows are short, only what it writes has to be so.
+// rows are short, it may also use each without the other.
 bool walksWholeRows(Operation *op, Value row, int64_t length) {
   Value along = indicesOf(op)[0];
   size_t rowUses = 0, alongUses = 0;
@@ -29,10 +28,13 @@ bool walksWholeRows(Operation *op, Value row, int64_t length) {
     rowUses += walks, alongUses += walks;
     return walks;
   };
+  DenseSet<Value> byRow = dependentsOf(row), byPlace = dependentsOf(along);
   for (LoadOp load : loadsIn(op))
-    if (!isLine(load))
-      count(load.getSource(), load.getIndices());
-    else if (isPointwise(op, load))
+    if (!isLine(load)) {
+      if (!count(load.getSource(), load.getIndices()) && byRow.contains(load) &&
+          byPlace.contains(load))
+        return false;
+    } else if (isPointwise(op, load))
       ++alongUses;
     else
       return false;

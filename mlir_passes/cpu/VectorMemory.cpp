@@ -160,13 +160,17 @@ Value readRows(VectorBuilder &b, const Places &places) {
 // AVX-512 permutes the words of two registers at once, and AVX2 those of one.
 int registersInPermute(VectorBuilder &b) { return b.registerBytes / 32; }
 
+// A narrower element is widened to one word.
+int wordsIn(Type element) { return llvm::divideCeil(bytesOf(element), WordBytes); }
+
 int registersInWindow(VectorBuilder &b, Type element) {
-  return llvm::divideCeil(b.window() * bytesOf(element), b.registerBytes);
+  return llvm::divideCeil(b.window() * wordsIn(element) * WordBytes, b.registerBytes);
 }
 
 bool fitsWindow(VectorBuilder &b, const Places &places) {
+  bool masksBytes = b.registerBytes == 64;
   return places.offset.near.most && places.offset.near.step == 1 && !places.offset.stride &&
-         !places.mask && bytesOf(partOf(places.element)) >= WordBytes &&
+         !places.mask && (bytesOf(places.element) >= WordBytes || masksBytes) &&
          registersInWindow(b, places.element) <= MostPermutes * registersInPermute(b);
 }
 
@@ -192,19 +196,25 @@ Value lookUp(VectorBuilder &b, ValueRange table, Value picks) {
 // Loads from the lowest lane's element to the highest's, and permutes that in registers.
 Value readWindow(VectorBuilder &b, const Places &places) {
   Lanes::Near near = places.offset.near;
-  int words = b.registerBytes / WordBytes, elementWords = bytesOf(places.element) / WordBytes;
+  int words = b.registerBytes / WordBytes, elementWords = wordsIn(places.element);
   int partWords = elementWords / partCount(places.element), resultWords = b.width * partWords;
   Type picksType = VectorType::get(words, b.getI32Type());
   Value start = pointerTo(b, places, places.offset.scalar);
   Value end = b.broadcast(
       b.create<arith::TruncIOp>(b.getI32Type(), b.mul(b.add(near.most, 1), elementWords)));
   end = b.shuffle(end, end, words, [](int) { return 0; });
+  bool isNarrow = bytesOf(places.element) < WordBytes;
+  Type floats = VectorType::get(words, b.getF32Type());
+  Type loaded = isNarrow ? VectorType::get(words, storedType(places.element)) : floats;
   Values table;
   for (int number : llvm::seq(registersInWindow(b, places.element))) {
     Value wanted = b.less(b.add(b.ramp(picksType, 1), b.integer(picksType, number * words)), end);
-    table.push_back(load(b, VectorType::get(words, b.getF32Type()),
-                         advance(b, start, b.index(number * b.registerBytes)),
-                         hasSlack(places.base) ? Value() : wanted));
+    int64_t bytesIn = number * words * bytesOf(getElementTypeOrSelf(loaded));
+    Value run = load(b, loaded, advance(b, start, b.index(bytesIn)),
+                     hasSlack(places.base) ? Value() : wanted);
+    table.push_back(
+        isNarrow ? b.create<LLVM::BitcastOp>(floats, b.create<arith::ExtUIOp>(picksType, run))
+                 : run);
   }
 
   Values parts;
@@ -220,7 +230,10 @@ Value readWindow(VectorBuilder &b, const Places &places) {
                                     b.add(within, b.integer(picksType, part * partWords)))));
     }
     Value joined = b.concatenate(pieces, resultWords);
-    parts.push_back(b.create<LLVM::BitcastOp>(b.vectorType(partOf(places.element)), joined));
+    Type type = b.vectorType(partOf(places.element));
+    Value found = b.create<LLVM::BitcastOp>(isNarrow ? b.vectorType(b.getI32Type()) : type, joined);
+    parts.push_back(
+        isNarrow ? fromStored(b, b.create<arith::TruncIOp>(storedType(type), found), type) : found);
   }
   return b.assemble(parts);
 }

@@ -129,7 +129,9 @@ private:
     SmallVector<Lanes> operands = operandsOf(op);
     bool isOffset = uses.offsets.contains(result);
     bool isNear = llvm::any_of(operands, [](const Lanes &x) { return x.near.most; });
-    if ((!isOffset && !isNear && !uses.choices.contains(result)) || followsWrite(op))
+    // No level divides vectors of 64-bit integers.
+    bool isDear = isa<arith::DivUIOp, arith::RemUIOp>(op);
+    if ((!isOffset && !isNear && !isDear && !uses.choices.contains(result)) || followsWrite(op))
       return std::nullopt;
     // A remainder that takes all its values in every vector is never on one side.
     bool isPeriodic = llvm::any_of(

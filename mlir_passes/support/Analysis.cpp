@@ -17,6 +17,16 @@ Operation *enclosingArrayOp(Operation *op) {
 
 SmallVector<LoadOp> loadsIn(Operation *op, Value source) {
   SmallVector<LoadOp> loads;
+  // A sweep may be long, and asked about each of many tensors that it reads once or never.
+  constexpr unsigned FewUses = 8;
+  if (source && !source.hasNUsesOrMore(FewUses)) {
+    for (Operation *user : source.getUsers())
+      if (auto load = dyn_cast<LoadOp>(user); load && op->isAncestor(load))
+        loads.push_back(load);
+    if (loads.size() <= 1)
+      return loads;
+    loads.clear();
+  }
   op->walk([&](LoadOp load) {
     if (!source || load.getSource() == source)
       loads.push_back(load);

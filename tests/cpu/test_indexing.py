@@ -50,7 +50,7 @@ def test_shifts_that_wrap_within_a_vector(level):
             np.testing.assert_array_equal(actual, expected)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "c8", "c16"])
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c8", "c16"])
 def test_a_window_reads_nothing_past_its_last_element(level, dtype, run_script):
     source = f"""
         import ctypes, mmap

@@ -228,3 +228,18 @@ def test_one_element_of_a_repeated_stencil_does_not_grow_with_each_step():
 
     x = np.arange(40) ** 3 % 11
     assert sarjit.jit(smoothed)(x) == smoothed(x)
+
+
+def test_a_sum_that_runs_on_through_many_loops():
+    def counted(x, count):
+        for i in range(16):
+            for j in range(i, 17):
+                count += int(x[i, j]) - j
+                for s in range(6):
+                    if s > x[i, j]:
+                        break
+                count += s
+        return count
+
+    x = np.arange(16.0 * 17).reshape(16, 17) % 7
+    assert sarjit.jit(counted)(x, 3) == counted(x, 3)

@@ -14,6 +14,8 @@ SPEED_LEVEL = 2
 
 # LLVM's search for CRC loops takes time that is exponential in the length of a chain of selects.
 llvm.set_option("sarjit", "-disable-loop-idiom-hashrecognize")
+# So is its algebra on a sum that runs on through many loops, up to this depth. Addresses need less.
+llvm.set_option("sarjit", "-scalar-evolution-max-arith-depth=8")
 
 
 @functools.cache
