@@ -210,10 +210,18 @@ def power(base: Number, exponent: Number) -> Number:
     if not isinstance(base, Scalar) and is_real(base) and base.real > 0:
         return exp(scale(exponent, np.log(base.real)))
     # The exponential magnifies every rounding before it, so they are NumPy's: wide and unfused.
-    a, b = log(cast(base, COMPLEX128)), cast(exponent, COMPLEX128)
+    a, b = _polished_log(cast(base, COMPLEX128)), cast(exponent, COMPLEX128)
     result = exp(make_complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real))
     at_zero = select(exponent.real > 0, 0j, complex(math.nan, math.nan))
     return select(exponent == 0, 1, select(base == 0, at_zero, result))
+
+
+def _polished_log(z: Number) -> Number:
+    """A step of Newton's method takes back the last bits that a large real part has lost."""
+    rough = log(z)
+    error = absolute(z) * emit("math.exp", -rough.real) - 1
+    helps = (abs(rough.real) > 2) & (abs(error) < 1)
+    return make_complex(select(helps, rough.real + error, rough.real), rough.imag)
 
 
 def _integer_power(base: Number, exponent: Number) -> Number:

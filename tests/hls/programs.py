@@ -60,7 +60,8 @@ def neighbours(x, line, wobble):
 
 
 def filters(line, taps):
-    return np.convolve(line, taps, "same"), np.convolve(line, np.ones(150, np.float32), "valid")
+    smooth = np.convolve(line, np.ones(150, np.float32), "valid")
+    return np.convolve(line, taps, "same"), smooth, np.correlate(taps, taps, "full")
 
 
 def gathers(x, rows, columns, order):
@@ -76,7 +77,7 @@ def stores(x, y, places, start):
     y[places] = np.arange(len(places))
     y[:] = y[::-1] + x[2, start : start + len(y)].sum()
     kept = x[x > 0]
-    return kept.mean(), len(kept), x[:, :start].max()
+    return kept.mean(), len(kept), x[:, :start].max(), np.flatnonzero(np.tile(x, 7) > 2)[::3].sum()
 
 
 def control(x, tolerance):
