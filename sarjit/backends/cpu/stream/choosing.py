@@ -8,10 +8,10 @@ import numpy as np
 from sarjit.backends.cpu.stream import integers
 from sarjit.backends.cpu.stream.entry import Choice, Entry
 from sarjit.backends.cpu.stream.kernel import Homes, Kernel
-from sarjit.backends.cpu.stream.lanes import MOST_VECTORS, VECTOR_BUDGET, Lanes
+from sarjit.backends.cpu.stream.lanes import MOST_ABREAST, MOST_VECTORS, VECTOR_BUDGET, Lanes
 from sarjit.backends.cpu.stream.packs import Packs
 from sarjit.backends.cpu.stream.periods import find_period, repeated
-from sarjit.backends.cpu.stream.plan import MOST_SHUFFLED, Plan
+from sarjit.backends.cpu.stream.plan import Plan, is_shuffled
 from sarjit.backends.cpu.stream.rewriting import all_values
 from sarjit.backends.cpu.stream.rings import Rings
 from sarjit.lowering.stream.builder import Builder
@@ -74,8 +74,8 @@ class _Kernels:
 def _shares_loads(plan: Plan) -> bool:
     if plan.serial or plan.output is None or not plan.output.enable.constant:
         return False
-    reals = len(plan.firing.reads[0].values), 2 * len(plan.output.values)
-    is_small = MOST_VECTORS * max(reals) <= MOST_SHUFFLED
+    is_small = MOST_VECTORS * len(plan.output.values) <= MOST_ABREAST
+    is_small &= is_shuffled(MOST_VECTORS * len(plan.firing.reads[0].values))
     is_deep = any(len(line.registers) >= SHORTEST_SHARED for line in plan.lines)
     return is_small and is_deep and MOST_VECTORS * len(plan.loop_of) <= VECTOR_BUDGET
 

@@ -38,7 +38,8 @@ class Kernel:
 
     def module(self, name: str, pointers: Sequence[str]) -> str:
         parameters = ", ptr ".join(("i64 %count, ptr %items, ptr %results", *shared(pointers)))
-        return self.code.function(f"i64 @{name}({parameters}) noinline")
+        # Otherwise each vector that is spilled straddles two lines of the cache.
+        return self.code.function(f"i64 @{name}({parameters}) noinline alignstack({ALIGNMENT})")
 
     def reserve(self, size: int, before: int = 0) -> str:
         start = self.scratch_bytes + _aligned(before)

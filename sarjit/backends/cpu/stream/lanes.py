@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
-from sarjit.backends.cpu.stream.plan import MOST_SHUFFLED, RECURRING, Line, Plan, in_lanes
+from sarjit.backends.cpu.stream.plan import RECURRING, Line, Plan, in_lanes, is_shuffled
 from sarjit.backends.cpu.stream.writer import Lane, stored_type
 from sarjit.lowering.stream.firing import Register, Value, in_order
 from sarjit.lowering.stream.ranges import CASTS
@@ -117,7 +117,7 @@ class Lanes(Kernel):
         self._chunks = dict(self._buffers)
         self._copy_history(self._buffers, inward=True)
         reals = plan.firing.reads[0].values
-        if len(reals) > MOST_SHUFFLED:
+        if reals and not is_shuffled(len(reals)):
             self._items = code.address("%items", reals[0].dtype, start, width=len(reals))
         elif reals:
             own, self._items, size = self._staged("%items", start, reals, ragged)

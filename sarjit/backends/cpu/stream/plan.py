@@ -14,8 +14,9 @@ from sarjit.lowering.stream.builder import Builder
 from sarjit.lowering.stream.firing import Firing, Memory, Register, Value
 from sarjit.lowering.stream.recurrences import Part, groups, is_recurrence, sources
 
-# An item of more reals than this is moved to and from lanes one real at a time, not by shuffles.
-MOST_SHUFFLED = 16
+# An item is moved to and from lanes by shuffles if it has at most this many reals, and if halving
+# leaves at most the second number, since each real then takes as many. Otherwise they go singly.
+MOST_SHUFFLED, LARGEST_ODD_SHUFFLED = 64, 7
 # With more reals in an item, a buffer for each costs more, to compile and to run, than lanes gain.
 WIDEST_IN_LANES = 256
 # The functions of `math` that are exact, and so the same in a vector as in the C library.
@@ -54,7 +55,7 @@ class Plan:
             return PACKING if later.intersection(values) or not self.serial else RECURRING
 
         self.output_loop, self.failure_loop = sink(written), sink(self.failure)
-        if 1 < len(written) <= 1 + MOST_SHUFFLED and written[0] is builder.true:
+        if is_shuffled(len(written) - 1) and written[0] is builder.true:
             self.output_loop -= self.output_loop == PACKING
         uses = [(value, self.output_loop) for value in written]
         self._order_loops([*uses, *((value, self.failure_loop) for value in self.failure)])
@@ -125,7 +126,7 @@ class Plan:
                 self.places[value] = self.lines[-1], 0
 
     def _is_unpacked(self, value: Value) -> bool:
-        return value.name == "sar.input" and len(self.firing.reads[0].values) > MOST_SHUFFLED
+        return value.name == "sar.input" and not is_shuffled(len(self.firing.reads[0].values))
 
     def reads_input(self, value: Value, loop: int) -> bool:
         """Whether a loop takes this real straight from the stream."""
@@ -144,6 +145,10 @@ class Plan:
 
 
 _VARYING = ("sar.state", "sar.input")
+
+
+def is_shuffled(reals: int) -> bool:
+    return 0 < reals <= MOST_SHUFFLED and reals // (reals & -reals) <= LARGEST_ODD_SHUFFLED
 
 
 def in_lanes(loop: int) -> bool:
