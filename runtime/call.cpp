@@ -125,9 +125,13 @@ void sar_fail(SarCall *call, int64_t block, int64_t id, int64_t a, int64_t b) {
 }
 
 void sar_callback(SarCall *call, int64_t id, const int64_t *slots) {
+  const Handover outer = std::exchange(handover, {call, nullptr});
   if (call->status == SarOk && (!call->callback || call->callback(call->context, id, slots)))
     failAtOnce(call, SarStopped, id);
+  handover = outer;
 }
+
+void sar_offer(SarCall *call, void *array) { call->memory.offer(array); }
 
 void *sar_alloc(SarCall *call, int64_t bytes) {
   return orFail(call, call == failedCall ? nullptr : call->memory.allocate(bytes), bytes);

@@ -41,6 +41,13 @@ struct SarCall {
 
 namespace sar {
 
+// The call whose callback this thread is in, and what that has asked to keep.
+struct Handover {
+  SarCall *call;
+  void *accepted;
+};
+inline thread_local Handover handover;
+
 // A failure of the runtime itself. It replaces no earlier failure, and no later one replaces it.
 void failAtOnce(SarCall *call, SarStatus status, int64_t detail);
 

@@ -259,6 +259,26 @@ void CallMemory::deallocate(void *memory) {
     }
 }
 
+CallMemory::Block *CallMemory::blockAround(void *address) {
+  for (Block *block = blocks.end(); block != blocks.begin();)
+    if (--block; block->pages.start <= address && address < block->pages.end())
+      return block;
+  return nullptr;
+}
+
+void CallMemory::offer(void *address) {
+  if (Block *block = blockAround(address))
+    block->isOffered = true;
+}
+
+bool CallMemory::moveTo(CallMemory &other, void *address) {
+  Block *block = blockAround(address);
+  if (!block || !block->isOffered || !other.blocks.push(*block))
+    return false;
+  other.usedPages = true;
+  return blocks.remove(block), true;
+}
+
 // A thread has one for each call that it is in at once.
 Scratch *CallMemory::ownScratch() {
   auto *first = static_cast<Scratch *>(pthread_getspecific(scratchesOfThread));

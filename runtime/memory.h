@@ -23,6 +23,9 @@ public:
   ~CallMemory();
   void *allocate(int64_t bytes);
   void deallocate(void *memory);
+  // These take an address within a block. Only one that has been offered can move.
+  void offer(void *address);
+  bool moveTo(CallMemory &other, void *address);
   // From any thread.
   void *scratch(int64_t bytes);
 
@@ -30,7 +33,9 @@ private:
   struct Block {
     Pages pages;
     void *fromMalloc; // null for mapped pages
+    bool isOffered = false;
   };
+  Block *blockAround(void *address);
   static void giveBack(const Block &block);
   Pages takeSpare(int64_t bytes);
   void giveBackSpares();

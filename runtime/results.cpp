@@ -1,9 +1,10 @@
 // NumPy's allocator for large results. Each is a call that ends when its array is dropped.
-#include "sar_runtime.h"
+#include "call.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 namespace {
 
@@ -24,11 +25,15 @@ void end(SarCall *call) {
 
 void *allocate(void *, size_t bytes) {
   SarCall *call = sar_begin(1, nullptr);
-  auto *start = static_cast<char *>(sar_alloc(call, bytes + HeaderRoom));
-  if (!start)
-    return end(call), nullptr;
-  headerOf(start + HeaderRoom) = {call, bytes};
-  return start + HeaderRoom;
+  void *data = std::exchange(sar::handover.accepted, nullptr);
+  if (!data || sar_status(call) || !sar::handover.call->memory.moveTo(call->memory, data)) {
+    auto *start = static_cast<char *>(sar_alloc(call, bytes + HeaderRoom));
+    if (!start)
+      return end(call), nullptr;
+    data = start + HeaderRoom;
+  }
+  headerOf(data) = {call, bytes};
+  return data;
 }
 
 void *allocateZeros(void *, size_t count, size_t size) {
@@ -64,3 +69,5 @@ struct {
 } // namespace
 
 void *sar_result_handler() { return &handler; }
+
+void sar_accept(void *array) { sar::handover.accepted = sar::handover.call ? array : nullptr; }

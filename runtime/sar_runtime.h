@@ -26,6 +26,9 @@ SAR_API int64_t sar_status(SarCall *call);
 // From any thread. Of several failures, the first in the lowest block stands.
 SAR_API void sar_fail(SarCall *call, int64_t block, int64_t id, int64_t a, int64_t b);
 SAR_API void sar_callback(SarCall *call, int64_t id, const int64_t *slots);
+// Says of an array, in memory from `sar_alloc` and after at least 16 bytes of it, that it is freed
+// straight after the next callback.
+SAR_API void sar_offer(SarCall *call, void *array);
 
 // 64-byte aligned, and not null for 0 bytes. A negative size, or one that cannot be had, fails the
 // call and gives null. Only the calling thread allocates.
@@ -38,6 +41,8 @@ SAR_API void sar_keep_at_most(int64_t bytes);
 SAR_API void sar_release();
 // A PyDataMem_Handler, through which NumPy takes large results from that memory.
 SAR_API void *sar_result_handler();
+// Within a callback: if `array` has been offered, the handler's next allocation is that memory.
+SAR_API void sar_accept(void *array);
 
 // ---- One sweep. Generated code opens the OpenMP region; its threads then take blocks. ----
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from sarjit.backends import COMPILING, Backend
-from sarjit.backends.memory import allocate
+from sarjit.backends.memory import allocate, keep
 from sarjit.examples import Example
 from sarjit.lowering.program import Launch, Program
 from sarjit.recompiling import History
@@ -43,7 +43,8 @@ class Variant:
         self.makes_tables = program.makes_tables
         self.last_used = tick()
         self.example: Example | None = None
-        self.call = program.bind(functools.partial(_link, backend, artifact, threads), allocate)
+        link = functools.partial(_link, backend, artifact, threads)
+        self.call = program.bind(link, allocate, keep=keep)
 
     def renew_example(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         """A design holds set-up tables in ROM, so it needs the last call's scalars."""

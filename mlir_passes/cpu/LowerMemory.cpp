@@ -49,6 +49,16 @@ Value allocate(Builder &b, AllocOp alloc) {
   return start;
 }
 
+// Whether the caller may keep `buffer`, and use its header. That saves copying a result.
+bool diesAt(CallbackOp callback, Value buffer) {
+  if (!headerBytes(buffer) || llvm::count(callback.getValues(), buffer) > 1)
+    return false;
+  for (Operation *op = callback->getNextNode(); isa<FreeOp>(op); op = op->getNextNode())
+    if (op->getOperand(0) == buffer)
+      return true;
+  return false;
+}
+
 void callBack(Builder &b, CallbackOp callback) {
   Values slots;
   for (Value value : callback.getValues()) {
@@ -58,6 +68,8 @@ void callBack(Builder &b, CallbackOp callback) {
     }
     slots.push_back(b.create<LLVM::PtrToIntOp>(b.getI64Type(), addressOf(b, value)));
     slots.append(b.sizes(shapeOf(value)));
+    if (diesAt(callback, value))
+      callRuntime(b, "sar_offer", {}, addressOf(b, value));
   }
   // At the entry, so that a callback in a loop does not grow the stack.
   Builder entry(&callback->getParentOfType<func::FuncOp>().front().front());

@@ -127,7 +127,7 @@ class Slots(Exporter):
 
     def array(self, value: Array) -> str:
         first = self._take(value.tensor(), 1 + value.ndim)
-        return f"received(s, {first}, {value.dtype.name!r}, {value.ndim})"
+        return f"received(s, {first}, {value.dtype.name!r}, {value.ndim}, keep)"
 
     def send(self, action: str) -> None:
         """Evaluate `action` on the host when the kernel gets here."""

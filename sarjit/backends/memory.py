@@ -41,6 +41,16 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray[Any, An
     return _recycling().copy().run(np.empty, shape, dtype)
 
 
+def keep(lent: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """What a callback was lent, for good. It is copied only if the kernel still needs it."""
+    address = lent.ctypes.data
+    native.library(native.RUNTIME).sar_accept(c_void_p(address))
+    kept = allocate(lent.shape, lent.dtype)
+    if kept.ctypes.data != address:
+        kept[...] = lent
+    return kept
+
+
 def discard(part: np.ndarray[Any, Any]) -> None:
     """Give the system the whole huge pages of a part of an array that will not be read again."""
     start = part.ctypes.data + -part.ctypes.data % HUGE_PAGE

@@ -20,6 +20,10 @@ from sarjit.typing import Array
 __all__ = ["empty", "may_share_memory", "ndarray", "np", "operator"]
 
 
+keep = np.copy  # unless a backend has a better way
+
+# Fewer bytes are copied in less time than `keep` takes to avoid it.
+_QUICK_COPY = 1 << 18
 _OUT_OF_MEMORY = -1
 # The address space from its second word, since a buffer cannot start at 0. Slicing this is several
 # times as quick as making a ctypes pointer.
@@ -125,10 +129,13 @@ def size_error(count: float) -> Exception:
     return kind(f"an array of {count:.3g} elements is too big")
 
 
-def received(slots: Any, first: int, dtype: str, ndim: int) -> Array:
-    """A copy of the tensor that a callback was given."""
+def received(
+    slots: Any, first: int, dtype: str, ndim: int, keep: Callable[[Array], Array]
+) -> Array:
+    """The tensor that a callback was given, in memory of its own."""
     shape = slots[first + 1 : first + 1 + ndim].tolist()
-    return ndarray(shape, dtype, _MEMORY, slots[first] - _WORD).copy()
+    lent: Array = ndarray(shape, dtype, _MEMORY, slots[first] - _WORD)
+    return lent.copy() if lent.nbytes < _QUICK_COPY else keep(lent)
 
 
 def noted(error: BaseException, position: str) -> BaseException:
