@@ -21,6 +21,7 @@ from sarjit.ast_frontend.objects import (
     ListValue,
     Maybe,
     Method,
+    NamedIterator,
     Record,
     Unread,
     describe,
@@ -277,6 +278,10 @@ class Join:
         if isinstance(first, Rows) and len({rows.form for rows in present_in(values)}) == 1:
             state = self._merge(inner(lambda v: (v.tensors, v.count)), name)
             return lambda: type(first)(first.item, *state())
+        if isinstance(first, NamedIterator) and isinstance(first.source, ListValue):
+            source = self._merge(inner(lambda v: v.source), name)
+            flags = {flag: None for each in present_in(values) for flag in each.unused}
+            return lambda: NamedIterator(source(), list(flags))
         if isinstance(first, Container):
             originals = present_in(values)
             paths = zip(self._paths, values, strict=True)

@@ -4,7 +4,7 @@ Tuples, strings, slices and library objects such as `np.sin` stand for themselve
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sarjit.ast_frontend.arrays import Stale
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.graph import Op
 from sarjit.ast_frontend.host import HostValue
-from sarjit.ast_frontend.scalars import Int, Number, bounds, check
+from sarjit.ast_frontend.scalars import Int, Number, bounds, check, exception_name, fail_unless
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import UNBOUND, Cell, now
 
@@ -203,16 +203,22 @@ class Series(Extension):
 class NamedIterator(Extension):
     """An iterator in a variable. A second walk would find it empty, or partly used."""
 
-    def __init__(self, source: ListValue | Series) -> None:
+    def __init__(self, source: ListValue | Series, unused: Sequence[Cell] = ()) -> None:
         super().__init__()
-        self._source = source
-        self._is_used = Cell(False)
+        self.source = source
+        # A flag for each iterator that this may be.
+        self.unused = unused or [Cell(True)]
 
     def opened(self, *, uses_up: bool = True) -> ListValue | Series:
-        if self._is_used.value is not False:
-            raise CompileError("this iterator may have been used up already", "Make a list of it.")
-        stage().journal.set(self._is_used, uses_up)
-        return self._source
+        refusal = "this iterator may have been used up already", "Make a list of it."
+        for flag in self.unused:
+            if flag.value is False:
+                raise CompileError(*refusal)
+            if flag.value is not True:
+                # With no kind, so that no handler of the program's takes it.
+                fail_unless(flag.value, f"{exception_name(CompileError)}{refusal}")
+            stage().journal.set(flag, not uses_up)
+        return self.source
 
 
 def is_written(function: Any) -> bool:

@@ -104,7 +104,14 @@ def test_returned_views_with_another_dtype_share_memory():
     assert np.shares_memory(pairs, z) and np.shares_memory(bits, z) and np.shares_memory(own, y)
 
 
-@pytest.mark.parametrize(("own", "seen"), [(">i4", "u1"), ("i4", ">f4"), ("c8", ">f4")])
+@pytest.mark.parametrize(("own", "seen"), [(">i2", ">u2"), (">f4", ">i4"), (">c8", ">u4")])
+def test_a_view_between_swapped_words_of_one_size(own, seen):
+    agrees(lambda x: x.view(seen) // 3, np.array([-5, 300, 7], own))
+
+
+@pytest.mark.parametrize(
+    ("own", "seen"), [(">i4", "u1"), (">i4", ">i2"), (">i4", "f4"), ("i4", ">f4"), ("c8", ">f4")]
+)
 def test_a_view_that_would_show_the_byte_order_is_refused(own, seen):
     with pytest.raises(sarjit.CompileError, match="byte order"):
         sarjit.jit(lambda x: x.view(seen) + 0)(np.ones(2, own))

@@ -131,6 +131,43 @@ def test_an_iterator_in_a_variable_can_be_walked_once():
     agrees(lambda x: walk(x, [1]), random(20))
 
 
+def test_data_may_choose_an_iterator_or_the_time_to_walk_it():
+    def walk(x):
+        if x[0] > 0:  # noqa: SIM108
+            chosen = (v for v in x[:3])
+        else:
+            chosen = (-v for v in x[3:6])
+        pairs, total = zip(x, -x, strict=True), 0.0
+        for value in x:
+            if value > 0:
+                total = sum(a * b for a, b in pairs)
+                break
+        return sum(chosen), total
+
+    agrees(walk, np.arange(20.0) - 4)
+    agrees(walk, np.arange(20.0) + 4)
+
+
+def test_a_second_walk_is_refused_under_another_name_and_past_a_handler():
+    def renamed(x):
+        first, second = (v for v in x[:2]), (v for v in x[2:4])
+        if x[0] > 0:
+            second = first
+        return sum(second) + sum(first)
+
+    def handled(x):
+        values = (v for v in x[:2])
+        total = sum(values) if x[0] > 0 else 0.0
+        try:
+            return total + sum(values)
+        except Exception:
+            return -1.0
+
+    for function in renamed, handled:
+        with pytest.raises(sarjit.CompileError, match="used up"):
+            sarjit.jit(function)(np.ones(4))
+
+
 def test_import_spellings():
     def spelled(x):
         from math import sqrt as root

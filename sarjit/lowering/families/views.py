@@ -377,10 +377,10 @@ def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
     """A kernel holds every number in native order, whatever its input had."""
     inputs, example = stage().inputs, stage().host.example
     swapped = [each.array.base for each in inputs if not example(each.host).dtype.isnative]
-    keeps_numbers = real_dtype(supported(new)) == real_dtype(dtype_of(a))
-    if new.isnative:
-        return getattr(a, "base", None) in swapped and not keeps_numbers
-    return not (swapped and keeps_numbers)
+    before, after = real_dtype(dtype_of(a)), real_dtype(supported(new))
+    if getattr(a, "base", None) in swapped:
+        return before != after if new.isnative else before.itemsize != after.itemsize
+    return not (new.isnative or (swapped and before == after))
 
 
 @declare("numpy.ndarray.view")
