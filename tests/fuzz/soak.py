@@ -17,7 +17,8 @@ import numpy as np
 
 import sarjit
 from sarjit.backends.cpu.levels import host_levels
-from tests.fuzz.programs import ChainProgram, ExactProgram, SweepProgram
+from tests.fuzz.exact_programs import ExactProgram
+from tests.fuzz.sweep_programs import ChainProgram, SweepProgram
 
 # Of the peak of any value in the program, which may have gone through single precision.
 TOLERANCES = {ExactProgram: 0, SweepProgram: 2e-6, ChainProgram: 2e-6}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.fuzz.programs import ChainProgram
 from tests.fuzz.soak import TOLERANCES, compare, in_c_simulation, written
+from tests.fuzz.sweep_programs import ChainProgram
 
 
 @pytest.mark.parametrize("kind", TOLERANCES)
