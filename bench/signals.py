@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+CHAINS = "chirp_scaling", "range_doppler", "omega_k"
+
 
 def fold(raster):
     """Sum segments of a few lines, which keeps just those Doppler bins that a segment has.

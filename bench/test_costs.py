@@ -1,26 +1,18 @@
 """What a kernel costs besides its arithmetic: memory, compiling, loading and being called."""
 
-import multiprocessing
-import re
 import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sarjit
 from bench.expert import RADAR
-from bench.signals import error, fold, plain_options
+from bench.processes import in_new_process, most_resident
+from bench.signals import CHAINS, error, fold, plain_options
 from sarjit import imaging
 from tests.signals import noise
 
 MIB = 2**20
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def peak_memory(chain, size):
@@ -29,9 +21,7 @@ def peak_memory(chain, size):
     options = plain_options(chain)
     kernel(raw, RADAR, **options)
     image = kernel(raw, RADAR, **options)
-    # Unlike ru_maxrss, this figure does not start from the parent's.
-    kibibytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return int(kibibytes) * 1024, error(fold(image), kernel.py_func(fold(raw), RADAR, **options))
+    return most_resident(), error(fold(image), kernel.py_func(fold(raw), RADAR, **options))
 
 
 def first_call(chain):
@@ -41,7 +31,7 @@ def first_call(chain):
     return time.perf_counter() - start, error(image, kernel.py_func(raw, RADAR))
 
 
-@pytest.fixture(params=["chirp_scaling", "range_doppler", "omega_k"])
+@pytest.fixture(params=CHAINS)
 def chain(request):
     return request.param
 
@@ -68,6 +58,5 @@ def test_tiny_kernel(name, measure):
         return x * gain + 1
 
     function, x = sarjit.jit(affine) if name == "sarjit" else affine, np.arange(8.0)
-    assert measure("a call on 8 elements", name, lambda: function(x, 2.0)).tolist() == list(
-        range(1, 17, 2)
-    )
+    result = measure("a call on 8 elements", name, lambda: function(x, 2.0))
+    assert result.tolist() == list(range(1, 17, 2))

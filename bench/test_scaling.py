@@ -1,17 +1,15 @@
 """Chirp scaling from file to file in a quarter of its size, and on a cluster of two processes."""
 
-import multiprocessing
 import os
-import re
 import time
 import timeit
 import uuid
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sarjit
+from bench.processes import in_new_process, most_resident
 from sarjit import imaging
 from sarjit.demo import RADAR
 from tests.clusters import local_cluster
@@ -63,8 +61,7 @@ def focus_file(source, target, limit):
     out = np.lib.format.open_memmap(target, "w+", raw.dtype, raw.shape)
     sarjit.jit(imaging.chirp_scaling, memory_limit=limit)(raw, RADAR, NO_PAD, out=out)
     out.flush()
-    peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]
-    return time.perf_counter() - start, int(peak) << 10
+    return time.perf_counter() - start, most_resident()
 
 
 def test_slabs(size, tmp_path, note):
@@ -78,13 +75,13 @@ def test_slabs(size, tmp_path, note):
         time.sleep(SETTLING_SECONDS)
         disk = DISK_ROUND_TRIPS * write_and_read(source, size)
         time.sleep(SETTLING_SECONDS)
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            seconds, peak = fresh.apply(focus_file, (source, target, limit))
+        seconds, peak = in_new_process(focus_file, source, target, limit)
         # The echoes repeat, so the image does, and one period of it is a job of its own.
         expected = imaging.chirp_scaling.py_func(noise((BLOCK_LINES, size)), RADAR, NO_PAD)
         assert error(np.array(np.load(target, mmap_mode="r")[-BLOCK_LINES:]), expected) < 1e-5
     finally:
-        source.unlink(missing_ok=True), target.unlink(missing_ok=True)
+        source.unlink(missing_ok=True)
+        target.unlink(missing_ok=True)
     note(
         f"slabs {size}²: {seconds:.1f} s, and {peak >> 20} MiB resident of {limit >> 20}; "
         f"in memory {in_memory:.2f} s, disk {disk:.1f} s, bound {2 * in_memory + disk:.1f} s"

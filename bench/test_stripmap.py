@@ -8,11 +8,10 @@ import pytest
 
 import sarjit
 from bench import expert
-from bench.signals import error, fold, plain_options
+from bench.signals import CHAINS, error, fold, plain_options
 from sarjit import imaging
 from tests.signals import noise
 
-CHAINS = "chirp_scaling", "range_doppler", "omega_k"
 # The phases reach 5e7 rad, which float64 holds to 1e-8.
 TOLERANCES = {"complex64": 2e-6, "complex128": 1e-7}
 
