@@ -156,3 +156,15 @@ def test_reshaping_by_sizes_from_data_gives_a_view_where_numpy_does():
         return x[: n[0]].reshape(3, -1)
 
     agrees(store, random((4, 6)), np.array([2]))
+
+
+@pytest.mark.parametrize("columns", [slice(2), slice(None, None, 2)])
+def test_reshaping_a_strided_argument_by_a_size_from_data(columns):
+    def store(x, n):
+        flat = x.reshape(n[0])
+        flat[1] = -1
+        return flat
+
+    ours, numpys, n = np.arange(16).reshape(2, 8), np.arange(16).reshape(2, 8), np.array([-1])
+    assert_same(sarjit.jit(store)(ours[:, columns], n), store(numpys[:, columns], n))
+    assert_same(ours, numpys)

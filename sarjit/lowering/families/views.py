@@ -187,7 +187,9 @@ def _strides_as_view(a: Array, new: Shape) -> tuple[int, ...] | None:
             return stand_in.reshape(new, copy=False).strides
         except ValueError:
             return None
-    if a.permutation == tuple(range(a.ndim)) or not (a.ndim and new):
+    # An argument is the whole of its base, whatever its strides.
+    is_dense = a.permutation == tuple(range(a.ndim)) and a.strides == row_major(a.shape)
+    if is_dense or not (a.ndim and new):
         return row_major(new)
     if ones := [axis for axis, count in enumerate(a.shape) if same(count, 1)]:
         return _strides_as_view(squeeze(a, ones), new)
