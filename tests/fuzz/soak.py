@@ -3,13 +3,15 @@
 import argparse
 import faulthandler
 import itertools
+import multiprocessing
 import os
 import random
+import resource
 import runpy
+import signal
 import sys
 import tempfile
 import time
-import traceback
 import warnings
 from pathlib import Path
 
@@ -23,6 +25,8 @@ from tests.fuzz.sweep_programs import ChainProgram, SweepProgram
 # Of the peak of any value in the program, which may have gone through single precision.
 TOLERANCES = {ExactProgram: 0, SweepProgram: 2e-6, ChainProgram: 2e-6}
 ERRORS = IndexError, ZeroDivisionError, ValueError
+# Of CPU time for one program, and again for each tool that it runs. Most need under a second.
+MOST_SECONDS = 60
 
 
 def written(kind, seed):
@@ -66,6 +70,25 @@ def compare(program, compiled=on_cpu):
             np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def passes(program, compiled=on_cpu, seconds=MOST_SECONDS):
+    """Compares in a child, since nothing can interrupt LLVM. The child prints why it fails."""
+
+    def limited():
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
+        signal.alarm(10 * seconds)  # for a wait that never ends
+        for number in signal.SIGXCPU, signal.SIGALRM:
+            signal.signal(number, signal.SIG_DFL)
+            faulthandler.register(number, sys.__stderr__, chain=True)
+        compare(program, compiled)
+
+    child = multiprocessing.get_context("fork").Process(target=limited)
+    child.start()
+    child.join()
+    if child.exitcode < 0:
+        print(signal.strsignal(-child.exitcode), file=sys.stderr)
+    return child.exitcode == 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first one")
@@ -75,19 +98,17 @@ def main():
     faulthandler.enable()
     kinds, compiled = ([ChainProgram], in_c_simulation) if options.csim else (TOLERANCES, on_cpu)
     cases, failures = list(itertools.product(kinds, host_levels())), 0
+    sarjit.jit(lambda x: x + 1, cache=False)(np.ones(1))  # so that each child starts loaded
     end = time.monotonic() + options.seconds
     for seed in itertools.count(options.seed):
         kind, level = cases[seed % len(cases)]
         os.environ["SARJIT_ISA"] = level.name
-        print(seed, end="\r", file=sys.stderr, flush=True)  # in case it is the last
+        print(seed, end="\r", file=sys.stderr, flush=True)
         program = written(kind, seed)
-        try:
-            compare(program, compiled)
-        except Exception:
+        if not passes(program, compiled):
             failures += 1
             shapes = [(np.shape(a), np.result_type(a).name) for a in program.fresh_arguments()]
-            print(f"Seed {seed}, {level.name}, {shapes}", program.source, sep="\n")
-            print(traceback.format_exc(0), flush=True)
+            print(f"Seed {seed}, {level.name}, {shapes}", program.source, sep="\n", flush=True)
         if time.monotonic() >= end:
             spent = sum(os.times()[:4])
             print(f"Seeds {options.seed} to {seed}, {spent:.0f} s of CPU: {failures} failures")
