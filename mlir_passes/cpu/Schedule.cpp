@@ -78,7 +78,7 @@ double accessCost(const Access &access, Value variable, bool isAcross) {
     return ContiguousCost * partCount(elementOf(access.buffer));
   if (isAcross && access.tileAxis(variable))
     return TileCost;
-  if (stride && std::abs(*stride) <= 4)
+  if (stride && std::abs(*stride) <= WidestSpanStride)
     return ContiguousCost * std::abs(*stride);
   bool staysInRow = llvm::none_of(access.indices.drop_back(),
                                   [&](Value index) { return dependsOn(index, variable); });

@@ -100,6 +100,23 @@ Value readSpan(VectorBuilder &b, const Places &places) {
   return b.assemble(parts);
 }
 
+void forEachAddress(VectorBuilder &b, const Places &places, Lanes offset,
+                    function_ref<void(Value lane, Value address)> body) {
+  if (offset.vector)
+    offset = b.asSteps(offset.vector);
+  Value start = pointerTo(b, places, offset.scalar);
+  for (int lane : llvm::seq(b.width)) {
+    Value distance = b.index(lane * offset.stride);
+    if (offset.near.steps) {
+      Value steps = b.create<LLVM::ExtractElementOp>(offset.near.steps, b.index(lane));
+      if (offset.near.most)
+        steps = b.create<arith::ExtUIOp>(b.getI64Type(), steps);
+      distance = b.add(distance, b.mul(steps, offset.near.step));
+    }
+    body(b.index(lane), pointerTo(b, {places.element, start}, distance));
+  }
+}
+
 // What lies `bytesIn` into each lane's element. Gather instructions lose to plain loads on AMD's
 // CPUs, and on Intel's with current microcode, so they serve only where code is rarely run.
 Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesIn) {
@@ -112,22 +129,12 @@ Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesI
   if (places.mask)
     offset = Lanes::varying(b.blend(places.mask, b.vector(offset),
                                     b.broadcast(b.inFirstActiveLane(offset, places.mask))));
-  if (offset.vector)
-    offset = b.asSteps(offset.vector);
-  Value start = advance(b, pointerTo(b, places, offset.scalar), b.index(bytesIn)),
-        gathered = b.zero(type);
-  for (int lane : llvm::seq(b.width)) {
-    Value distance = b.index(lane * offset.stride);
-    if (offset.near.steps) {
-      Value steps = b.create<LLVM::ExtractElementOp>(offset.near.steps, b.index(lane));
-      if (offset.near.most)
-        steps = b.create<arith::ExtUIOp>(b.getI64Type(), steps);
-      distance = b.add(distance, b.mul(steps, offset.near.step));
-    }
-    Value value = b.create<LLVM::LoadOp>(
-        getElementTypeOrSelf(type), pointerTo(b, {places.element, start}, distance), alignment);
-    gathered = b.create<LLVM::InsertElementOp>(gathered, value, b.index(lane));
-  }
+  Value gathered = b.zero(type);
+  forEachAddress(b, places, offset, [&](Value lane, Value address) {
+    Value value = b.create<LLVM::LoadOp>(getElementTypeOrSelf(type),
+                                         advance(b, address, b.index(bytesIn)), alignment);
+    gathered = b.create<LLVM::InsertElementOp>(gathered, value, lane);
+  });
   return gathered;
 }
 
@@ -238,12 +245,27 @@ Value readWindow(VectorBuilder &b, const Places &places) {
   return b.assemble(parts);
 }
 
-void scatter(VectorBuilder &b, const Places &places, ValueRange parts) {
-  Value pointers = pointerTo(b, places, b.vector(places.offset));
+// Scatter instructions lose to plain stores, as gathers do to loads.
+void scatter(VectorBuilder &b, const Places &places, Values parts) {
   int64_t partBytes = bytesOf(partOf(places.element));
-  for (auto [number, part] : llvm::enumerate(parts))
-    b.create<LLVM::masked_scatter>(part, advance(b, pointers, b.index(number * partBytes)),
-                                   b.maskOrAll(places.mask), partBytes);
+  if (parts.size() == 2 && partBytes == WordBytes) {
+    Value pairs = b.shuffle(parts[0], parts[1], 2 * b.width,
+                            [&](int slot) { return slot % 2 * b.width + slot / 2; });
+    parts = {b.create<LLVM::BitcastOp>(b.vectorType(b.getF64Type()), pairs)};
+  }
+  auto forEachPart = [&](Value address, function_ref<void(Value, Value)> store) {
+    for (auto [number, part] : llvm::enumerate(parts))
+      store(part, advance(b, address, b.index(number * partBytes)));
+  };
+  if (places.mask)
+    return forEachPart(pointerTo(b, places, b.vector(places.offset)), [&](Value part, Value to) {
+      b.create<LLVM::masked_scatter>(part, to, places.mask, partBytes);
+    });
+  forEachAddress(b, places, places.offset, [&](Value lane, Value address) {
+    forEachPart(address, [&](Value part, Value to) {
+      b.create<LLVM::StoreOp>(b.create<LLVM::ExtractElementOp>(part, lane), to, partBytes);
+    });
+  });
 }
 
 } // namespace
@@ -259,7 +281,8 @@ Value readVector(VectorBuilder &b, const Places &places) {
 }
 
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {
-  auto parts = llvm::map_to_vector(b.parts(vector), [&](Value part) { return toStored(b, part); });
+  Values parts =
+      llvm::map_to_vector<4>(b.parts(vector), [&](Value part) { return toStored(b, part); });
   if (!Span::fits(places.offset))
     return scatter(b, places, parts);
 
