@@ -52,6 +52,18 @@ def test_a_real_transform_needs_no_more_multipliers_than_a_complex_one(tmp_path)
     assert multipliers(np.fft.rfft) <= multipliers(np.fft.fft)
 
 
+def test_a_window_is_a_table(tmp_path):
+    @sarjit.jit
+    def weighted(x, beta):
+        return x * np.hamming(len(x))[:, None] * np.kaiser(x.shape[1], beta)
+
+    x = real(4, 32)
+    design = weighted.emit_hls(tmp_path, x, 2.5, samples_per_cycle=1)
+    assert design.report["resources"]["dsp"] < 50  # one float64 cosine takes over 150
+    assert list(design.report["fixed"]) == ["beta"]
+    assert np.allclose(design.csim(x, 2.5), weighted.py_func(x, 2.5))
+
+
 def test_a_long_loop_counts_only_where_it_runs(tmp_path):
     def edges(line, x):
         taps = np.ones(150, np.float32)

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from sarjit.ast_frontend.setup import LONGEST_LINE, host_call, run_on_host
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     FLOAT64,
     Array,
@@ -21,6 +23,7 @@ from sarjit.lowering.api import (
     generate,
     greatest,
     inexact,
+    is_static,
     select,
     size,
 )
@@ -76,11 +79,15 @@ def scipy_i0(x: Any, /) -> Any:
     return elementwise(_bessel, inexact(as_array(x).dtype), x)
 
 
-def _window(length: Any, shape: Callable[[Number], Number]) -> Array:
+def _window(name: str, shape: Callable[[Number], Number], length: Any, *options: Any) -> Array:
     """`shape` runs from -1 at the first sample to 1 at the last."""
     if dtype_of(length).kind == "f":
         raise CompileError("a window's length must be an integer here", "Convert it with int().")
     n = size(length)
+    # A ROM is no larger than the RAM that would keep the result, and needs no float64 cosine.
+    host = host_call(name, [n, *options], {})
+    if FOR_HARDWARE.get() and host and is_static([n]) and 0 < n <= LONGEST_LINE:
+        return as_array(run_on_host(host, name))
     span = cast(greatest(n - 1, 1), FLOAT64)
     return generate(
         [greatest(n, 0)], FLOAT64, lambda i: select(n == 1, 1, shape((2 * i[0] + 1 - n) / span))
@@ -96,17 +103,19 @@ def _cosines(*weights: float) -> Callable[[Number], Number]:
 
 
 _SHAPES = {
-    "hanning": _cosines(0.5, 0.5),
-    "hamming": _cosines(0.54, 0.46),
-    "blackman": _cosines(0.42, 0.5, 0.08),
-    "bartlett": lambda x: 1 - abs(x),
+    "numpy.hanning": _cosines(0.5, 0.5),
+    "numpy.hamming": _cosines(0.54, 0.46),
+    "numpy.blackman": _cosines(0.42, 0.5, 0.08),
+    "numpy.bartlett": lambda x: 1 - abs(x),
 }
-for _name, _shape in _SHAPES.items():
-    declare(f"numpy.{_name}")(functools.partial(lambda shape, M: _window(M, shape), _shape))
+for _name in _SHAPES:
+    declare(_name)(functools.partial(lambda name, M: _window(name, _SHAPES[name], M), _name))
 
 
 @declare("numpy.kaiser")
 def kaiser(M: Any, beta: Any) -> Array:
-    beta = as_array(beta).load(())
-    peak = _bessel(beta)
-    return _window(M, lambda x: _bessel(beta * emit("math.sqrt", 1 - x * x)) / peak)
+    b = as_array(beta).load(())
+    peak = _bessel(b)
+    return _window(
+        "numpy.kaiser", lambda x: _bessel(b * emit("math.sqrt", 1 - x * x)) / peak, M, beta
+    )
