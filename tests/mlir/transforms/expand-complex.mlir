@@ -1,4 +1,4 @@
-// RUN: sar-opt %s --sar-expand-complex | FileCheck %s
+// RUN: sar-opt %s --sar-expand-complex | FileCheck %s --implicit-check-not=complex.mul
 // RUN: sar-opt %s --sar-expand-complex=has-fma=false | FileCheck %s --check-prefix=PLAIN
 
 // The phase is reduced in double precision, and the rest is single.
@@ -6,7 +6,6 @@
 // CHECK:       math.roundeven {{.*}} : f64
 // CHECK:       arith.truncf
 // CHECK:       math.fma {{.*}} : f32
-// CHECK-NOT:   complex.mul
 // PLAIN-NOT:   math.fma
 func.func @rotate(%s: complex<f32>, %phase: f64) -> complex<f32> {
   %turn = sar.phasor %phase : f64 -> complex<f32>

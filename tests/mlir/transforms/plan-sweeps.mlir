@@ -1,4 +1,4 @@
-// RUN: sar-opt %s --sar-plan-sweeps | FileCheck %s
+// RUN: sar-opt %s --sar-plan-sweeps | FileCheck %s --implicit-check-not=sar.sweep
 
 !plane = tensor<32x64xcomplex<f32>>
 
@@ -9,7 +9,6 @@
 // CHECK:       complex.conj
 // CHECK:       sar.fft {{.*}} : tensor<64xcomplex<f32>>
 // CHECK-NEXT:  sar.fft {{.*}} : tensor<64xcomplex<f32>>
-// CHECK-NOT:   sar.sweep
 func.func @columns_then_rows(%x: !plane) -> !plane {
   %a = sar.fft %x {axis = 0, sign = -1} : !plane
   %b = sar.map : !plane {
@@ -28,7 +27,6 @@ func.func @columns_then_rows(%x: !plane) -> !plane {
 // CHECK:       sar.sweep
 // CHECK:       sar.reduce {{.*}} -> tensor<f32>
 // CHECK:       arith.divf
-// CHECK-NOT:   sar.sweep
 func.func @normalises_rows(%x: tensor<32x64xf32>) -> tensor<32x64xf32> {
   %sum = sar.reduce %x {axis = 1, kind = "add"} : tensor<32x64xf32> -> tensor<32xf32>
   %y = sar.map : tensor<32x64xf32> {
@@ -46,7 +44,6 @@ func.func @normalises_rows(%x: tensor<32x64xf32>) -> tensor<32x64xf32> {
 // CHECK:       sar.sweep
 // CHECK:       sar.sweep
 // CHECK:       complex.mul
-// CHECK-NOT:   sar.sweep
 func.func @makes_no_cycle(%x: !plane) -> !plane {
   %a = sar.fft %x {axis = 1, sign = -1} : !plane
   %b = sar.fft %a {axis = 0, sign = -1} : !plane

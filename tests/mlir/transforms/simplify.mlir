@@ -3,6 +3,7 @@
 // CHECK-LABEL: @fuses_a_chain
 // CHECK:       sar.map
 // CHECK:       math.exp
+// CHECK-NOT:   sar.map
 // CHECK:       arith.mulf
 // CHECK-NOT:   sar.map
 func.func @fuses_a_chain(%x: tensor<64xf32>) -> tensor<64xf32> {
