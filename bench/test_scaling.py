@@ -126,7 +126,7 @@ def client():
 @pytest.mark.parametrize("name", ["sarjit", "dask.array.fft"])
 def test_cluster(size, name, client, measure, workload):
     """Input and image are on the workers. The time includes building the graph."""
-    if not 4096 <= size <= 8192:
+    if not 2048 <= size <= 8192:
         pytest.skip("below this, both time the scheduler; above it, the peer takes minutes")
     import dask.array as da
     from distributed import wait
