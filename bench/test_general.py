@@ -91,6 +91,46 @@ def with_range(rows):
     return peaks, energy, smooth, background, brightest
 
 
+def with_integers(rows):
+    """The same, for loops whose integers Python checks for range and overflow. Numba does not."""
+
+    def peak_places(x):
+        places = np.zeros(x.shape[0], np.int64)
+        for i in rows(x.shape[0]):
+            best = 0
+            for j in range(x.shape[1]):
+                if x[i, j] > x[i, best]:
+                    best = j
+            places[i] = best
+        return places
+
+    def escapes(x):
+        steps = np.zeros(x.shape, np.int32)
+        for i in rows(x.shape[0]):
+            for j in range(x.shape[1]):
+                z, n = x[i, j], 0
+                while n < 20 and z < 2:
+                    z, n = z * z + x[i, j], n + 1
+                steps[i, j] = n
+        return steps
+
+    def histogram(x):
+        counts = np.zeros(64, np.int64)
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                counts[min(int(abs(x[i, j]) * 8), 63)] += 1
+        return counts
+
+    def whole_sum(x):
+        total = 0
+        for i in rows(x.shape[0]):
+            for j in range(x.shape[1]):
+                total += int(x[i, j] * 64)
+        return total
+
+    return peak_places, escapes, histogram, whole_sum
+
+
 def sorted_rows(x):
     return np.sort(x)
 
@@ -114,7 +154,8 @@ CASES = [
     *((function, function, name) for function in ARRAYS for name in ("sarjit", "numba", "numpy")),
     *(
         (*pair, name)
-        for pair in zip(with_range(range), with_range(prange), strict=True)
+        for loops in (with_range, with_integers)
+        for pair in zip(loops(range), loops(prange), strict=True)
         for name in ("sarjit", "numba")
     ),
 ]

@@ -185,8 +185,9 @@ bool isCounted(scf::WhileOp loop) {
 bool failsInOrder(scf::ForOp loop) {
   SmallVector<CheckOp> checks = opsIn<CheckOp>(loop);
   // One that all iterations share fails in the first, if at all.
-  auto varying = llvm::filter_to_vector(
-      checks, [&](CheckOp check) { return !loop.isDefinedOutsideOfLoop(check.getOk()); });
+  auto varying = llvm::filter_to_vector(checks, [&](CheckOp check) {
+    return !loop.isDefinedOutsideOfLoop(check.getOk()) && !check->hasAttr("sar.any_order");
+  });
   // A later iteration's `while` might never end, and this check never be reached.
   if (!llvm::all_of(opsIn<scf::WhileOp>(loop), isCounted) &&
       llvm::any_of(checks, [](CheckOp check) { return check->hasAttr("sar.after_while"); }))

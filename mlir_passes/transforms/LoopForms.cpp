@@ -87,12 +87,16 @@ bool dropUnreadStarts(scf::WhileOp loop) {
 // Up to this cost, running both sides of a branch beats masked loads and tests of masks.
 constexpr int64_t CheapBranch = 12;
 
+bool mayRunAnywhere(Operation *op) {
+  auto load = dyn_cast<LoadOp>(op);
+  return load ? isAlwaysValid(load.getSource(), load.getIndices())
+              : isHarmless(op) && !isTensor(op->getResult(0));
+}
+
 // Leaves a cheap branch nothing to do but choose, if no load in it can be out of range.
 bool runBothSides(scf::IfOp branch) {
   auto isSafe = [](Operation *op) {
-    if (auto load = dyn_cast<LoadOp>(op))
-      return isAlwaysValid(load.getSource(), load.getIndices());
-    return isa<scf::IfOp, scf::YieldOp>(op) || (isHarmless(op) && !isTensor(op->getResult(0)));
+    return isa<scf::IfOp, scf::YieldOp>(op) || mayRunAnywhere(op);
   };
   Operation *before = branch->getPrevNode();
   if (costOf(branch) <= CheapBranch && llvm::none_of(branch.getResults(), isTensor) &&
@@ -184,6 +188,8 @@ bool normaliseLoops(func::FuncOp kernel) {
       });
       changed |= sinkStores(branch) || runBothSides(branch);
     } else {
+      // In lanes, a load left inside would wait for each step's mask.
+      hoistInvariants(op, mayRunAnywhere);
       changed |= dropUnreadStarts(cast<scf::WhileOp>(op));
     }
   return changed;
