@@ -214,17 +214,21 @@ int64_t widestPart(SweepOp sweep) {
   return widest;
 }
 
+bool hasDoubles(SweepOp sweep) {
+  return llvm::any_of(opsIn<Operation *>(sweep), [](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), [](Type type) { return partOf(type).isF64(); });
+  });
+}
+
 // A sum in single precision over inputs that stay in cache waits only for its own arithmetic, so it
 // gains from two registers at a time.
 bool isBoundByLatency(SweepOp sweep, Value lineIndex) {
-  WalkResult walk = sweep.getRegion().walk([](Operation *op) {
-    bool hasDoubles =
-        llvm::any_of(op->getResultTypes(), [](Type type) { return partOf(type).isF64(); });
-    return hasDoubles ? WalkResult::interrupt() : WalkResult::advance();
-  });
-  return !walk.wasInterrupted() && !sweep.getOps<ReduceOp>().empty() &&
+  return !hasDoubles(sweep) && !sweep.getOps<ReduceOp>().empty() &&
          !storesLines(sweep, lineIndex) && sharesInputs(sweep, lineIndex);
 }
+
+// So does a `while`, each step of which waits for its mask.
+bool iterates(SweepOp sweep) { return !opsIn<scf::WhileOp>(sweep).empty() && !hasDoubles(sweep); }
 
 // So does a plain reduction of long lines, each step of which waits for the one before.
 bool onlyReduces(SweepOp sweep) {
@@ -323,7 +327,7 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
       isBoundByLatency(sweep, indicesOf(sweep)[*schedule.across]))
     schedule.width *= 2;
 
-  if (!schedule.across && onlyReduces(sweep))
+  if (!schedule.across && (onlyReduces(sweep) || iterates(sweep)))
     schedule.width = std::max(schedule.width, vectorBytes / 2);
   schedule.order = blockOrder(sweep, schedule.across);
   // Costs count a vector as one register of floats, and a core starts two operations in a cycle.
