@@ -73,26 +73,26 @@ void writeInPlace(Operation *op) {
   op->erase();
 }
 
-// The allocations that `buffer` is, or is likely to be after the loops that carry it. At most one
-// of them runs.
-SmallVector<AllocOp> originsOf(Value buffer) {
+// The allocations within `scope` that `buffer` is, or is likely to be after the loops that carry
+// it. At most one of them runs.
+SmallVector<AllocOp> originsOf(Value buffer, Operation *scope) {
   auto result = dyn_cast<OpResult>(buffer);
   Operation *op = buffer.getDefiningOp();
-  if (auto loop = dyn_cast_or_null<scf::ForOp>(op))
-    return originsOf(loop.getInitArgs()[result.getResultNumber()]);
-  if (auto loop = dyn_cast_or_null<scf::WhileOp>(op))
+  if (!op || !scope->isAncestor(op))
+    return {};
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return originsOf(loop.getInitArgs()[result.getResultNumber()], scope);
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
     for (Value init : loop.getInits())
       if (init.getType() == buffer.getType())
-        return originsOf(init);
-  if (auto branch = dyn_cast_or_null<scf::IfOp>(op)) {
+        return originsOf(init, scope);
+  if (auto branch = dyn_cast<scf::IfOp>(op)) {
     SmallVector<AllocOp> origins;
     for (scf::YieldOp yield : {branch.thenYield(), branch.elseYield()})
-      for (AllocOp origin : originsOf(yield.getOperand(result.getResultNumber())))
-        if (branch->isAncestor(origin))
-          origins.push_back(origin);
+      origins.append(originsOf(yield.getOperand(result.getResultNumber()), branch));
     return origins;
   }
-  return SmallVector<AllocOp>(isa_and_nonnull<AllocOp>(op), dyn_cast_or_null<AllocOp>(op));
+  return SmallVector<AllocOp>(isa<AllocOp>(op), dyn_cast<AllocOp>(op));
 }
 
 bool isIdleFrom(Value buffer, Operation *start) {
@@ -121,7 +121,7 @@ void deliverResults(func::FuncOp kernel) {
       dest =
           kernel.front().addArgument(bufferType(kernel.getResultTypes()[result]), exit->getLoc());
     dests.push_back(dest);
-    SmallVector<AllocOp> origins = originsOf(exit->getOperand(result));
+    SmallVector<AllocOp> origins = originsOf(exit->getOperand(result), kernel);
     if (!origins.empty() && isIdleFrom(dest, origins.front()) &&
         !(isArgument && mayFailFrom(origins.front())))
       for (AllocOp origin : origins) {

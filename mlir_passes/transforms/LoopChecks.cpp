@@ -144,8 +144,10 @@ void moveToMap(ArrayRef<Operation *> ops) {
 }
 
 // Whether `flag` is true only if some condition that `suffices` is.
-bool implies(Value flag, function_ref<bool(Value)> suffices) {
-  auto follows = [&](Value other) { return implies(other, suffices); };
+bool implies(Value flag, DenseSet<Value> &tried, function_ref<bool(Value)> suffices) {
+  auto follows = [&](Value other) {
+    return tried.insert(other).second && implies(other, tried, suffices);
+  };
   if (auto both = flag.getDefiningOp<arith::AndIOp>())
     return llvm::any_of(both->getOperands(), follows);
   if (auto select = flag.getDefiningOp<arith::SelectOp>())
@@ -167,7 +169,8 @@ bool isCounted(scf::WhileOp loop) {
     return isCarried ? loop.getYieldOp().getOperand(carried.getArgNumber()) : Value();
   };
   Value flag = yieldedFor(loop.getConditionOp().getCondition());
-  return flag && implies(flag, [&](Value condition) {
+  DenseSet<Value> tried;
+  return flag && implies(flag, tried, [&](Value condition) {
            auto test = condition.getDefiningOp<arith::CmpIOp>();
            auto next = test ? test.getLhs().getDefiningOp<arith::AddIOp>() : arith::AddIOp();
            auto counter = next ? dyn_cast<BlockArgument>(next.getLhs()) : BlockArgument();

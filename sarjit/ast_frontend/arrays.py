@@ -315,6 +315,9 @@ class Array(Staged):
     @property
     def permutation(self) -> tuple[int, ...] | None:
         """The view's axis for each axis of the base, if it is the whole base at most transposed."""
+        return self._source_axes() if self.source is self.base else None
+
+    def _source_axes(self) -> tuple[int, ...] | None:
         order = []
         for walk, size in zip(self.walks, self.source.shape, strict=True):
             if len(walk.steps) != 1 or not (same(walk.start, 0) and same(walk.steps[0][1], 1)):
@@ -322,8 +325,8 @@ class Array(Staged):
             order.append(walk.steps[0][0])
             if not same(self.shape[order[-1]], size):
                 return None
-        whole = self.source is self.base and self.part is None
-        return tuple(order) if whole and sorted(order) == list(range(self.ndim)) else None
+        is_whole = self.part is None and sorted(order) == list(range(self.ndim))
+        return tuple(order) if is_whole else None
 
     def view(self, shape: Sequence[Int], walks: Sequence[Walk]) -> "Array":
         """A view of `shape`, given a walk along each axis of this array."""
@@ -335,9 +338,12 @@ class Array(Staged):
         return self.view([self.shape[axis] for axis in axes], walks)
 
     def retyped(self, dtype: DType) -> "Array":
-        view = Array.whole(Retyped(self, dtype))
-        view.readonly = self.readonly
-        return view
+        # Each layer of views would multiply the work of reading an element.
+        inner = self
+        if isinstance(self.source, Retyped) and self._source_axes() == tuple(range(self.ndim)):
+            inner = self.source.array
+        view = inner if inner.dtype == dtype else Array.whole(Retyped(inner, dtype))
+        return dataclasses.replace(view, readonly=self.readonly)
 
     def row(self, k: Int) -> Any:
         """The element or the view at position `k` of the first axis, which must be in range."""

@@ -21,6 +21,8 @@ PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 
 # No size or trip count reaches this, and sums of a few such numbers still fit in 64 bits.
 MAX_COUNT = 1 << 56
+# Of one condition. More would spare few checks, and slow a long chain of `and`s.
+MOST_FACTS = 64
 
 Number = Any  # a Scalar, or a Python or NumPy scalar
 Int = Any  # a Scalar of type int64, or an int
@@ -205,7 +207,7 @@ def assume_truth(condition: Scalar, truth: bool) -> None:
 
 
 def implied(condition: Node, truth: bool) -> Facts:
-    return condition.implies[truth] if condition.implies else []
+    return [*dict.fromkeys(condition.implies[truth])][-MOST_FACTS:] if condition.implies else []
 
 
 def is_imaginary(value: Number) -> bool:

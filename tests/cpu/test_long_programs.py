@@ -52,3 +52,38 @@ def test_a_failure_in_one_part_ends_the_call(written, capsys):
         kernel(x, 330)
     assert not capsys.readouterr().out
     assert kernel(x, 7) == pytest.approx(function(x, 7), abs=1e-12)
+
+
+# Each step reaches the one before it twice, so whatever follows every path would never end.
+DOUBLING = {
+    "the origins of a result": (
+        [" y = x.copy()"],
+        " if x[{0}] > 3:\n  if x[{0} + 1] > 4: y = y[::-1] + 1",
+        [" return y"],
+    ),
+    "views with other dtypes": (
+        [" z = x * 1j"],
+        " pairs = z.view('f8'); pairs[{0}] += 1; z = pairs.view('u1').view('c16')",
+        [" return z"],
+    ),
+    "the facts of a condition": (
+        [" ok = n < 9"],
+        " ok = (ok & (x[{0}] < 7)) & (ok & (n != {0} + 9))",
+        [" return x * ok"],
+    ),
+    "the reasons that a loop ends": (
+        [
+            " y = np.zeros(9)\n for i in range(9):\n  p, ok = x[i], True",
+            "  while ok:\n   p = 2 * p + 1\n   ok = p < 99",
+        ],
+        "   ok = (ok & (p != {0}.5)) & (ok & (p != {0}.25))",
+        ["  y[i] = x[int(p) % n]", " return y"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("start", "step", "end"), DOUBLING.values(), ids=DOUBLING)
+def test_steps_that_share_what_went_before(written, start, step, end):
+    function = written(["def f(x, n):", *start, *map(step.format, range(40)), *end])
+    x = np.arange(50.0) % 7
+    np.testing.assert_array_equal(sarjit.jit(function)(x, 3), function(x, 3))
