@@ -5,6 +5,8 @@
 #include "simd.h"
 
 #include <array>
+#include <bit>
+#include <immintrin.h>
 #include <limits>
 #include <numbers>
 #include <type_traits>
@@ -48,9 +50,15 @@ template <class Real> struct Math {
     return size >= Real(One) || size + Real(One) - Real(One) == size;
   }
 
+  // Whether every lane is at least `low`, which is positive, and below `high`.
+  static SAR_INLINE bool allBetween(V x, Real low, Real high) {
+    Word first = __builtin_bit_cast(Word, low), last = __builtin_bit_cast(Word, high);
+    return !__builtin_reduce_or(Bits(x) - first >= last - first);
+  }
+
   // The leading bits of a constant below 1, few enough that a product with an exponent is exact.
   static constexpr Real head(long double x) {
-    return (Word(x * (One >> (IsSingle ? 8 : 11)))) / Real(One >> (IsSingle ? 8 : 11));
+    return (int64_t(x * (One >> (IsSingle ? 8 : 11)))) / Real(One >> (IsSingle ? 8 : 11));
   }
   // The rest of ln 2, which in double precision lies beyond a long double too.
   static constexpr Real Ln2Tail = Ln2 - head(Ln2) - 1.145835272679873e-20L;
@@ -68,6 +76,16 @@ template <class Real> struct Math {
     constexpr Word Half = ~Word(0) << (Fraction / 2 + 1);
     V a1 = V(Bits(a) & Half), a2 = a - a1, b1 = V(Bits(b) & Half), b2 = b - b1;
     return {high, a1 * b1 - high + a1 * b2 + a2 * b1 + a2 * b2};
+#endif
+  }
+
+  // c - a b, where the two nearly cancel.
+  static SAR_INLINE V remainder(V c, V a, V b) {
+#ifdef __FMA__
+    return __builtin_elementwise_fma(-a, b, c);
+#else
+    Wide exact = product(a, b);
+    return c - exact.high - exact.low;
 #endif
   }
 
@@ -89,8 +107,8 @@ template <class Real> struct Math {
   //===--- Exponentials ---===//
 
   // exp(r) - 1 - r, for |r| <= ln 2 / 2.
-  static SAR_INLINE V expCurve(V r) {
-    return r * r * series<ExpTerms>(r, [](int k) {
+  template <int Terms = ExpTerms> static SAR_INLINE V expCurve(V r) {
+    return r * r * series<Terms>(r, [](int k) {
              long double term = 1;
              for (int factor = 2; factor <= k + 2; ++factor)
                term /= factor;
@@ -126,18 +144,25 @@ template <class Real> struct Math {
 
   //===--- Logarithms ---===//
 
-  // A positive number as 2^k (1 + f), with 1 + f between the roots of a half and two.
+  // A positive number as 2^k (1 + f), with 1 + f from the number whose bits are `Lowest` to twice
+  // that.
   struct Reduced {
     V k, f;
+    Bits pastLowest;
   };
 
-  static SAR_INLINE Reduced reduced(V x) {
-    constexpr Word Lowest = __builtin_bit_cast(Word, std::numbers::sqrt2_v<Real> / 2);
-    auto isSubnormal = x < Limits::min();
-    Bits bits = Bits(isSubnormal ? x * Real(One) : x) + (Bias * One - Lowest);
+  static constexpr Word RootOfHalf = __builtin_bit_cast(Word, std::numbers::sqrt2_v<Real> / 2);
+
+  // Of x / 2^shift, for a normal x.
+  template <Word Lowest> static SAR_INLINE Reduced reduced(V x, V shift) {
+    Bits bits = Bits(x) + (Bias * One - Lowest);
     V biased = V((bits >> Fraction) | Bits(all(Rounder)));
-    return {biased - (isSubnormal ? all(Rounder + Bias + Fraction) : all(Rounder + Bias)),
-            V((bits & (One - 1)) + Lowest) - 1};
+    return {biased - (shift + (Rounder + Bias)), V((bits & (One - 1)) + Lowest) - 1, bits};
+  }
+
+  template <Word Lowest = RootOfHalf> static SAR_INLINE Reduced reduced(V x) {
+    auto isSubnormal = x < Limits::min();
+    return reduced<Lowest>(isSubnormal ? x * Real(One) : x, isSubnormal ? all(Fraction) : V{});
   }
 
   // ln(1 + f) - f, from the series of 2 atanh(s).
@@ -153,7 +178,7 @@ template <class Real> struct Math {
 
   // In the base whose logarithms of e and 2 are given.
   static SAR_INLINE V logarithm(V x, long double ofE, long double ofTwo) {
-    auto [k, f] = reduced(x);
+    auto [k, f, _] = reduced(x);
     V small = logCurve(f) * Real(ofE) + f * Real(ofE - Real(ofE)) + k * Real(ofTwo - head(ofTwo));
     return withinDomain(x, k * head(ofTwo) + (f * Real(ofE) + small));
   }
@@ -164,7 +189,7 @@ template <class Real> struct Math {
   // ln(1 + x) + doublings * ln 2.
   static SAR_INLINE V doubledLog1p(V x, V doublings) {
     V u = x + 1;
-    auto [k, f] = reduced(u);
+    auto [k, f, _] = reduced(u);
     k += doublings;
     V small = logCurve(f) + (x - (u - 1)) / u + k * Ln2Tail;
     return withinDomain(u, k * head(Ln2) + (f + small));
@@ -195,56 +220,151 @@ template <class Real> struct Math {
 
   //===--- Powers ---===//
 
-  static V cbrt(V x) {
-    // Scaled towards 1, so that no step overflows or loses bits.
-    constexpr Real Step = 1 << 20, Cube = Step * Step * Step;
-    V size = magnitude(x), a = size * (size > 1 ? all(1 / Cube) : all(Cube));
-    Bits third = Bits(a) >> 2;
-    SAR_UNROLL
-    for (int shift = 2; shift <= 16; shift *= 2)
-      third += third >> shift;
-    // The reciprocal of the root needs no division. Its first guess is within 4%.
-    V r = V(Word((Bias - 0.05) * 4 / 3 * One) - third);
-    SAR_UNROLL
-    for (int step = 0; step < (IsSingle ? 1 : 2); ++step) {
-      V e = 1 - a * r * (r * r);
-      r += r * e * (Real(1. / 3) + e * (Real(2. / 9) + e * Real(14. / 81)));
+  // For a positive number far enough from the limits that no step overflows or loses bits.
+  static SAR_INLINE V plainCbrt(V a) {
+    // The reciprocal of the root needs no division. A third of the leading 32 bits gives it to 4%.
+    constexpr float Offset = (Bias - 0.05) * 4 / 3 * (One >> (IsSingle ? 0 : 32));
+    auto words = __builtin_convertvector(Vector<int32_t>(a), Vector<float>);
+    V r = V(__builtin_convertvector(Offset - words * (1.f / 3), Vector<int32_t>));
+    V e = 1 - a * r * (r * r);
+    r += r * e * (Real(1. / 3) + e * (Real(2. / 9) + e * Real(14. / 81)));
+    if (!IsSingle) {
+      e = 1 - a * r * (r * r);
+      r += r * e * (Real(1. / 3) + e * Real(2. / 9));
     }
     V y = a * (r * r);
-    Wide square = product(y, y), cube = product(square.high, y);
-    y -= (cube.high - a + (cube.low + square.low * y)) * (r * r * Real(1. / 3));
-    y *= size > 1 ? all(Step) : all(1 / Step);
+    Wide square = product(y, y);
+    return y + (remainder(a, square.high, y) - square.low * y) * (r * r * Real(1. / 3));
+  }
+
+  static V cbrt(V x) {
+    constexpr Real Step = One;
+    constexpr Real Low = Limits::min() * Step * 16, High = 1 / Low;
+    V size = magnitude(x);
+    if (allBetween(size, Low, High)) [[likely]]
+      return withSignOf(x, plainCbrt(size));
+    V scale = size < Low ? all(Step) : size < High ? all(1) : all(1 / Step);
+    V y = plainCbrt(size * (scale * scale * scale)) / scale;
     return size > 0 && size < Infinity ? withSignOf(x, y) : x;
   }
 
-  // With the dozen more bits that the exponential of a large multiple takes away.
-  static SAR_INLINE Wide wideLog(V x) {
-    constexpr long double TwoThirds = 2.0L / 3;
-    auto [k, f] = reduced(x);
-    V inverse = 1 / (f + 2), s = f * inverse;
-    Wide back = product(s, f), square = product(s, s), cube = product(square.high, s);
-    V lost = (f - 2 * s - back.high - back.low) * inverse;
-    Wide cubic = product(cube.high, all(TwoThirds));
-    V rest = square.high * series<LogTerms>(square.high, [](int k) { return 2.0L / (2 * k + 5); });
-    V low = cube.high * (rest + Real(TwoThirds - Real(TwoThirds))) + cubic.low +
-            (cube.low + square.low * s) * Real(TwoThirds) +
-            2 * lost * (cube.high * s + square.high + 1);
-    Wide fraction = sum(2 * s, cubic.high), total = sum(k * head(Ln2), fraction.high);
-    return sum(total.high, low + fraction.low + total.low + k * Ln2Tail);
+  // A power takes its logarithm and its exponential from tables that fill two registers of AVX-512.
+  static constexpr int Entries = 128 / sizeof(Real), EntryBits = std::countr_zero(Word(Entries));
+  static constexpr Word EntryWidth = One / Entries;
+  // This puts 1 in the middle of an entry.
+  static constexpr Word FirstEntry = Bias * One - One / 2 - EntryWidth / 2;
+  struct Tables {
+    alignas(CacheLineBytes) Real inverse[Entries], logHigh[Entries], logLow[Entries],
+        expHigh[Entries], expLow[Entries];
+  };
+
+  static constexpr __float128 preciseLog(__float128 x) {
+    __float128 s = (x - 1) / (x + 1), total = 0;
+    for (int k = 61; k > 0; k -= 2)
+      total = total * s * s + __float128(2) / k;
+    return total * s;
   }
 
-  static SAR_INLINE V wideExp(Wide z) {
-    constexpr Real Beyond = (Bias + Fraction + 8) * Ln2;
-    V x = atLeast(atMost(z.high, Beyond), -Beyond), k = rounded(x * Real(Log2E));
-    Wide r = sum(x - k * head(Ln2), (x == z.high ? z.low : V{}) - k * Ln2Tail);
-    V half = rounded(k / 2);
-    return (1 + (r.high + (expCurve(r.high) + r.low))) * twoToThe(half) * twoToThe(k - half);
+  static constexpr Tables tables() {
+    Tables made;
+    for (int j = 0; j < Entries; ++j) {
+      long double low = __builtin_bit_cast(Real, FirstEntry + j * EntryWidth),
+                  high = __builtin_bit_cast(Real, FirstEntry + (j + 1) * EntryWidth), inverse = 0;
+      // Near enough to a reciprocal, and with few enough bits, that inverse * x - 1 is exact.
+      for (int steps = 2 * Entries; !inverse; steps /= 2) {
+        long double rough = int(2 / (low + high) * steps + 0.5L) / (long double)steps;
+        long double most = (low < 1 ? 1.0L : 2.0L) / steps;
+        inverse = rough == 1 || (rough * high - 1 < most && 1 - rough * low < most) ? rough : 0;
+      }
+      __float128 log = -preciseLog(inverse), exp = 1;
+      for (int k = 30; k > 0; --k)
+        exp = 1 + exp * preciseLog(2) * j / Entries / k;
+      made.inverse[j] = inverse;
+      made.logHigh[j] = head(log), made.logLow[j] = log - made.logHigh[j];
+      made.expHigh[j] = exp, made.expLow[j] = exp - made.expHigh[j];
+    }
+    return made;
+  }
+
+  // Only the low bits of each index count.
+  static SAR_INLINE V lookUp(const Real *table, Bits index) {
+#ifdef __AVX512F__
+    V first = loadVector<Real>(table), second = loadVector<Real>(table + Lanes<Real>);
+    if constexpr (IsSingle)
+      return _mm512_permutex2var_ps(first, __m512i(index), second);
+    else
+      return _mm512_permutex2var_pd(first, __m512i(index), second);
+#else
+#ifdef __AVX2__
+    if constexpr (IsSingle) {
+      auto from = [&](int first) SAR_ALWAYS_INLINE {
+        return V(_mm256_permutevar8x32_ps(loadVector<Real>(table + first), __m256i(index)));
+      };
+      auto isOdd = (index & 8) != 0;
+      return (index & 16) != 0 ? (isOdd ? from(24) : from(16)) : (isOdd ? from(8) : from(0));
+    }
+#endif
+    V found;
+    index &= Entries - 1;
+    SAR_UNROLL
+    for (int lane = 0; lane < Lanes<Real>; ++lane)
+      found[lane] = table[index[lane]];
+    return found;
+#endif
+  }
+
+  // With the dozen more bits that the exponential of a large multiple takes away.
+  static SAR_INLINE Wide wideLog(Reduced x) {
+    static constexpr Tables Of = tables();
+    Bits entry = x.pastLowest >> (Fraction - EntryBits);
+    V r = -remainder(all(1), V((x.pastLowest & (One - 1)) + FirstEntry), lookUp(Of.inverse, entry));
+    V half = r / 2, curved = r - half * r;
+    Wide total = sum(x.k * head(Ln2) + lookUp(Of.logHigh, entry), curved);
+    V rest = series<IsSingle ? 4 : 12>(r, [](int k) { return (k % 2 ? -1.0L : 1.0L) / (k + 3); });
+    V low = x.k * Ln2Tail + lookUp(Of.logLow, entry) + remainder(r - curved, half, r) + total.low;
+    return {total.high, r * r * r * rest + low};
+  }
+
+  // Near enough to choose an entry. In single precision that need not wait for the low part.
+  static SAR_INLINE V roughly(Wide log) { return IsSingle ? log.high : log.high + log.low; }
+
+  // A number as 2^k times a fraction, with k in the low bits of a word.
+  struct Scaled {
+    V fraction;
+    Bits k;
+  };
+
+  // exp(y log), whose argument is about z.
+  static SAR_INLINE Scaled wideExp(V y, Wide log, V z) {
+    static constexpr Tables Of = tables();
+    constexpr Real Head = head(Ln2 / Entries), Tail = preciseLog(2) / Entries - Head;
+    V shifted = z * Real(Log2E * Entries) + Rounder, steps = shifted - Rounder;
+    V r = (y * log.low - steps * Tail) - remainder(steps * Head, y, log.high);
+    V high = lookUp(Of.expHigh, Bits(shifted)), low = lookUp(Of.expLow, Bits(shifted));
+    return {high + (high * (r + expCurve<IsSingle ? 4 : 6>(r)) + low), Bits(shifted) >> EntryBits};
   }
 
   static V pow(V x, V y) {
+    if (!allBetween(x, Limits::min(), Infinity)) [[unlikely]]
+      return anyPow(x, y);
+    Wide log = wideLog(reduced<FirstEntry>(x, V{}));
+    V z = y * roughly(log);
+    if (__builtin_reduce_or(!(magnitude(z) < Real((Bias - 2) * Ln2)))) [[unlikely]]
+      return anyPow(x, y);
+    auto [fraction, k] = wideExp(y, log, z);
+    return V(Bits(fraction) + (k << Fraction));
+  }
+
+  // Also for a base of any sign or size, and a result near the limits or past them.
+  [[gnu::noinline]] static V anyPow(V x, V y) {
+    constexpr Real Beyond = (Bias + Fraction + 8) * Ln2;
     V size = magnitude(x), count = magnitude(y);
-    Wide log = wideLog(size), z = product(withinDomain(size, log.high), y);
-    V power = wideExp({z.high, z.low + log.low * y});
+    Wide log = wideLog(reduced<FirstEntry>(size));
+    V z = atLeast(atMost(y * withinDomain(size, roughly(log)), Beyond), -Beyond);
+    auto fits = magnitude(z) < Beyond;
+    auto [fraction, k] = wideExp(fits ? y : z, {fits ? log.high : all(1), fits ? log.low : V{}}, z);
+    Bits half = k >> 1;
+    V power = fraction * V((half + Bias) << Fraction) * V((k - half + Bias) << Fraction);
     power = y == 0 || (size == 1 && count == Infinity) ? all(1) : power;
     V whole = isWhole(count / 2) ? power : withSignOf(x, power);
     power = isWhole(count) ? whole : x < 0 && x > -Infinity ? all(NaN) : power;

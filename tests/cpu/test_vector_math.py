@@ -56,6 +56,20 @@ def test_powers(level, dtype):
     assert_within(2, sarjit.jit(lambda x, y: x**y)(x, y), x.astype(np.longdouble) ** y, "power")
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ordinary_numbers_give_the_same_beside_special_ones(level, dtype):
+    random, top = np.random.default_rng(2), np.log(np.finfo(dtype).max)
+    x = np.exp(np.linspace(-top, top, COUNT, endpoint=False)).astype(dtype)
+    x = np.append(x, random.uniform(0.5, 2, COUNT).astype(dtype))
+    y = (random.uniform(-0.95, 0.95, len(x)) * top / np.log(x)).astype(dtype)
+    kernel = sarjit.jit(lambda x, y: (x**y, np.cbrt(x)))
+    power, root = kernel(x, y)
+    assert_within(2, power, x.astype(np.longdouble) ** y, "power")
+    assert_within(1, root, np.cbrt(x.astype(np.longdouble)), "cbrt")
+    x[::2] = 0
+    np.testing.assert_array_equal(np.array(kernel(x, y))[:, 1::2], [power[1::2], root[1::2]])
+
+
 @pytest.mark.parametrize(("dtype", "most"), [(np.float32, 10), (np.float64, 22)])
 def test_round_numbers_are_exact(level, dtype, most):
     counts, bases = np.arange(most + 1, dtype=dtype), np.arange(-200, 200, dtype=dtype)
