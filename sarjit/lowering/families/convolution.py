@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     Array,
     Int,
@@ -62,7 +63,7 @@ def summed(a: Array, kernel: Array, crop: Crop, mode: str = "skip", fill: Any = 
             lambda sum, x, k: multiply_add(x, weights.load(k), sum),
         )
 
-    if mode == "skip" and _often_overhangs(a, kernel, crop[1]):
+    if mode == "skip" and _often_overhangs(a, kernel, crop[1]) and not FOR_HARDWARE.get():
         # Zeros beyond the ends are quicker than tests, and as good unless a weight is not finite.
         is_finite = call("numpy.all", call("numpy.isfinite", kernel))
         return as_array(branch(is_finite, lambda: in_mode("constant"), lambda: in_mode("skip")))
