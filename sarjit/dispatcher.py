@@ -236,6 +236,9 @@ class Kernel(Generic[P, R]):
         if call.is_labelled:
             keywords = call.keywords if out is None else {**call.keywords, "out": out}
             return call.finish(self(*call.arguments, **keywords))
+        # A file that a kernel cannot read where it lies is copied whole, if there is room.
+        if call.originals and (result := self._router.call(call)) is not MISS:
+            return result
         backend = self._backend()
         disk_key = disk.digest(
             disk.build_identity(),
@@ -249,7 +252,9 @@ class Kernel(Generic[P, R]):
             if self._settings.uses_disk:
                 for name, packed in disk.load(disk_key, {variant.name for variant in tried}):
                     yield self._variant(name, packed, backend)
-            yield self._compile(backend, key, disk_key, self._lower(arguments, keywords))
+            with COMPILING:
+                program = lowering.lower(self.py_func, arguments, keywords)
+            yield self._compile(backend, key, disk_key, program)
 
         # Taken first, since the call may change its arguments.
         example = Example(arguments, keywords)

@@ -67,6 +67,15 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+def test_files_that_fit_in_memory_may_have_any_layout(layout, mapped):
+    stored, viewed = LAYOUTS[layout]
+    kernel, file = sarjit.jit(flipped, cache=False), viewed(mapped(stored(raster())))
+    for _ in range(2):
+        assert_matches(kernel(file), flipped(raster()))
+    assert len(kernel.signatures) == 1
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
 def test_files_may_have_any_layout(layout, mapped):
     stored, viewed = LAYOUTS[layout]
     file = mapped(stored(np.zeros(SHAPE, np.complex64)), "r+")
