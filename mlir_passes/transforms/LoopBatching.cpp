@@ -242,7 +242,10 @@ private:
   // A `total` that has wrapped round is far from the same sum in floats.
   Value addChecked(Value init, Value total, Value term, DictionaryAttr overflow) {
     auto toFloat = [&](Value x) -> Value { return b.create<arith::SIToFPOp>(b.getF64Type(), x); };
-    auto check = [&](Value ok) { b.create<CheckOp>(TypeRange(), ok, overflow.getValue()); };
+    auto check = [&](Value ok) {
+      b.create<CheckOp>(TypeRange(), ok, overflow.getValue())
+          ->setAttr("sar.any_order", b.getUnitAttr());
+    };
     Value roughly = combineScalars("add", b.getF64Type(),
                                    [&](Value number) { return toFloat(at(term, number)); });
     Value gap = b.create<math::AbsFOp>(b.create<arith::SubFOp>(toFloat(total), roughly));

@@ -129,8 +129,9 @@ def escapes(x):
 
 def whole_sum(x):
     total = 5
-    for value in x.ravel():
-        total += int(value * 4)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            total += int(x[i, j] * 4)
     return total
 
 
