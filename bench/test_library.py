@@ -74,6 +74,18 @@ def arrays(shape, dtype):
     }
 
 
+def assert_agrees(kernel, arguments, case):
+    """In the result and in what becomes of the arguments. Only floats may be inexact."""
+    ours, theirs = ([np.copy(each) for each in arguments] for _ in range(2))
+    pairs = zip([*kernel(*ours), *ours], [*kernel.py_func(*theirs), *theirs], strict=True)
+    for actual, expected in pairs:
+        if np.asarray(expected).dtype.kind in "fc":
+            peak = np.abs(expected).max()
+            np.testing.assert_allclose(actual, expected, 0, 1e-4 * peak, err_msg=case, strict=True)
+        else:
+            np.testing.assert_array_equal(actual, expected, err_msg=case, strict=True)
+
+
 def least_time(function, arguments):
     timer = timeit.Timer(lambda: function(*arguments))
     return min(timer.repeat(max(int(CASE_SECONDS / timer.timeit(1)), 3), 1))
@@ -88,14 +100,12 @@ def test_library(shape, note):
             for case in expressions(table):
                 function, arguments = function_of([case], data, put=put)
                 kernel = sarjit.jit(function)
-                (actual,), (expected,) = kernel(*map(np.copy, arguments)), function(*arguments)
-                if expected is not None:
-                    peak = np.abs(expected).max()
-                    np.testing.assert_allclose(actual, expected, 0, 1e-4 * peak, err_msg=case)
+                assert_agrees(kernel, arguments, case)
                 calls[f"{case}, {np.dtype(dtype)}"] = kernel, arguments
     # Each side is timed in a run of its own, since the threads of both spin after a call.
     time.sleep(SETTLING_SECONDS)
     ours = np.array([least_time(kernel, given) for kernel, given in calls.values()])
+    time.sleep(SETTLING_SECONDS)
     theirs = np.array([least_time(kernel.py_func, given) for kernel, given in calls.values()])
     losers = np.flatnonzero(ours > theirs + ALLOWANCE)
     note(

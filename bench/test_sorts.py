@@ -27,5 +27,6 @@ def test_sorts(function, shape, axis, dtype, name, measure):
     if function == "argsort":
         result, expected = (np.take_along_axis(x, order, axis) for order in (result, expected))
     elif function == "partition":
-        result, expected = (y.take(x.shape[axis] // 3, axis) for y in (result, expected))
+        sides = np.split(result, [x.shape[axis] // 3, x.shape[axis] // 3 + 1], axis)
+        result, expected = np.concatenate([np.sort(y, axis) for y in sides], axis), np.sort(x, axis)
     np.testing.assert_array_equal(result, expected)
