@@ -245,7 +245,7 @@ def scipy_channelizer(taps, channels, hop):
 
 
 @pytest.mark.parametrize("blocks", [1, 4, 8, 16, 64, 1 << 14])
-@pytest.mark.parametrize(("channels", "hop"), [(16, 14), (32, 32)])
+@pytest.mark.parametrize(("channels", "hop"), [(16, 14), (32, 32), (64, 64)])
 @each_of("upfirdn", "numba")
 def test_channelizer(compare, channels, hop, blocks):
     taps = streaming.to_fixed(scipy.signal.firwin(8 * channels, 1 / channels))

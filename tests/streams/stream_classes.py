@@ -347,6 +347,19 @@ class Framer:
 
 
 @sarjit.jitclass
+class Taps2d:
+    """Two delay lines of one real of the item, and a deep one of every real."""
+
+    def __init__(self):
+        self.taps = taps(90).reshape(9, 10)
+        self.rows, self.echo = np.zeros((9, 10), np.float32), np.zeros(3, np.float32)
+
+    def step(self, x):
+        self.rows[1:], self.echo[1:] = self.rows[:-1], self.echo[:-1]
+        self.rows[0], self.echo[0] = x, x[2]
+        return sum((self.taps * self.rows).ravel()) + self.echo[2]
+
+
 class Beams:
     """A recurrence in each channel, a product with a matrix, and a counter within an array."""
 

@@ -11,7 +11,7 @@ import pytest
 
 import sarjit
 from sarjit import streaming
-from sarjit.backends.cpu.stream import binding, choosing
+from sarjit.backends.cpu.stream import binding, choosing, replay
 from sarjit.backends.cpu.stream.plan import Plan
 from sarjit.stateful import design_of, scan_python, scans
 from tests.streams import stream_classes as styles
@@ -85,6 +85,7 @@ def test_a_ring_runs_in_lanes_and_may_be_changed_between_scans(kind, compiled, m
         (lambda: streaming.Fir(styles.taps(37)), np.complex64, ()),
         (lambda: streaming.Decimator(styles.RingFir(), 3), np.float32, ()),
         (lambda: streaming.Decimator(styles.taps(9), 10), np.float64, ()),
+        (styles.Taps2d, np.float32, (10,)),
         (lambda: streaming.Channelizer(styles.taps(24, np.int16) * 99, 6, 2), np.int16, (3, 2)),
     ],
 )
@@ -165,6 +166,25 @@ def test_replays_go_on_past_new_settings_moved_entries_and_a_shared_place():
         places = [id(fast) % scans.REPLAY_PLACES for _, fast in pairs]
         scans._BINDINGS[places[0]] = scans._BINDINGS[places[1]]
     assert [scans.HISTORIES[id(fast)].binding.replays for _, fast in pairs] == [4, 4]
+
+
+@pytest.mark.parametrize("has_versions", [True, False])
+def test_a_replay_sees_stores_from_hot_code_and_a_new_dict(has_versions, monkeypatch):
+    if not has_versions:
+        monkeypatch.setattr(replay, "dicts_have_versions", bool)
+    monkeypatch.setattr(scans, "_replay", scans._no_replay)
+    items = noise(np.float32, 5)
+    plain, fast = (streaming.Decimator(styles.taps(9), 3) for _ in range(2))
+    for turn in range(130):
+        for each in plain, fast:
+            if turn % 3 == 0:
+                each.phase = turn % 2
+            if turn % 50 == 49:
+                each.filter.taps = -each.filter.taps
+            if turn % 70 == 69:
+                each.__dict__ = vars(each) | {"phase": (each.phase + 1) % 3}
+        assert np.array_equal(sarjit.scan(fast.step, items), scan_python(plain.step, items))
+    assert scans.HISTORIES[id(fast)].binding.replays
 
 
 def test_there_is_no_replay_unless_classes_are_seen_to_have_versions(monkeypatch):

@@ -65,7 +65,7 @@ def compile_scan(
     assembled, level = assemble(call, method, fixed, loose=varying), CpuBackend().level
     pointers = {leaf: f"%leaf{k}" for k, leaf in enumerate(call.leaves)}
     homes = {part: (pointers[leaf], offset) for part, (leaf, offset) in assembled.homes.items()}
-    modules, finished, scratch_bytes, drops = write_scan(
+    modules, finished, scratch_bytes, drops, period = write_scan(
         assembled.firing, assembled.builder, homes, [*pointers.values()], level.vector_bytes
     )
     stream = Argument(source.dtype, (None, *source.shape))
@@ -73,7 +73,7 @@ def compile_scan(
         Argument(call.output.dtype, call.output.shape) if call.output else Argument(FLOAT64, None)
     )
     leaves = [_argument(call, leaf, leaf in fixed) for leaf in call.leaves]
-    launcher = launcher_ir(stream, result, leaves, scratch_bytes, drops)
+    launcher = launcher_ir(stream, result, leaves, scratch_bytes, drops, period)
     code = _linked(fetch, level, *modules, launcher, finished=finished)
     namespace: dict[str, Any] = host_names() | {"kinds": call.kinds, "converted": False}
     launch = namespace["launch"] = builtin(code, *launcher_self(result.dtype))

@@ -10,6 +10,7 @@ import ctypes
 import functools
 import inspect
 import itertools
+import sys
 import types
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -36,6 +37,10 @@ _IMMUTABLE = (tuple, complex, np.generic, property)
 _WATCHABLE = (type, types.FunctionType, types.ModuleType, types.CellType)
 # `tp_version_tag`, which Python renews whenever a class, or a base of it, is changed.
 _VERSION_TAG = type.__dictoffset__ + 15 * tuple.__itemsize__
+# `ma_version_tag` of PEP 509, after the header: no two states of any dicts have the same.
+DICT_VERSION = tuple.__itemsize__
+# How often a line must have run for Python to have specialised it.
+_HOT = 100
 
 _code_of = native.python_function("PyCFunction_GetFunction", ctypes.c_void_p, ctypes.py_object)
 
@@ -157,6 +162,19 @@ def _has_versions() -> bool:
     return len(set(versions)) == len(versions) and _version(kind) == versions[-1]
 
 
+@functools.cache
+def dicts_have_versions() -> bool:
+    """From Python 3.13 an instance's dict need not be told of a store. Until then it is tried."""
+    if sys.version_info >= (3, 13):
+        return False
+    instance, versions = type("Kind", (), {})(), {0}
+    entries = vars(instance)
+    for k in range(_HOT):
+        instance.member = k
+        versions.add(ctypes.c_uint64.from_address(id(entries) + HEADER + DICT_VERSION).value)
+    return len(versions) > _HOT
+
+
 def _home(owner: Any, key: str) -> type | None:
     """Where an instance's attribute is, while its class keeps its version: in a dict or a slot."""
     kind: Any = type(owner)
@@ -176,6 +194,7 @@ class _Table:
         self.words: list[tuple[int, ...]] = []  # an address, and what is there
         self.classes: dict[type, None] = {}
         self.entries: dict[tuple[int, ...], list[tuple[int, ...]]] = collections.defaultdict(list)
+        self.seen: dict[int, Any] = {}  # for each owner of entries, the version that last passed
         self.by_getter: dict[str, list[tuple[int, ...]]] = collections.defaultdict(list)
 
     def at(self, *objects: Any) -> tuple[int, ...]:
@@ -191,7 +210,10 @@ class _Table:
         keys = [*(owner if type(owner) is dict else vars(owner))]
         place = keys.index(key)
         record = place, *self.at(keys[place]), expected, target
-        self.entries[*self.at(owner), type(owner) is dict].append(record)
+        self.entries[*self.at(owner), type(owner) is dict, self._seen(owner)].append(record)
+
+    def _seen(self, owner: Any) -> int:
+        return ctypes.addressof(self.seen.setdefault(id(owner), ctypes.c_uint64()))
 
     def watch_attribute(self, owner: Any, key: str, value: Any) -> None:
         if key == "__class__":
@@ -214,9 +236,11 @@ class _Table:
 
     def number(self, number: Number, target: int) -> tuple[int, ...]:
         self.watch_class(number.owner)
-        if in_dict := _home(number.owner, number.key) is dict:
+        seen = 0  # of a slot
+        if _home(number.owner, number.key) is dict:
             self.watch_entry(number.owner, number.key, target=target)
-        return *self.at(number.owner, number.key, number.cases), in_dict, target
+            seen = self._seen(number.owner)
+        return *self.at(number.owner, number.key, number.cases), seen, target
 
 
 def _is_in_class(kind: type, key: str, value: Any) -> bool:
@@ -279,6 +303,5 @@ def bind(launch: Any, method: Any, leading: Sequence[Any], *found: Any) -> Bindi
     ]
     del table.kept[id(instance)]  # whose end is also the binding's
     is_versioned = all(version for _, version in versions)
-    return (
-        Binding(np.array(words, np.intp), (launch, arguments, table.kept)) if is_versioned else None
-    )
+    kept = launch, arguments, table.kept, table.seen
+    return Binding(np.array(words, np.intp), kept) if is_versioned else None

@@ -25,6 +25,8 @@ FEWEST_PACKED = 5
 # A load from a delay line is not aligned, and takes longer than a product and a sum. With this
 # many of them, it pays to shuffle the stream so that neighbouring calls can share each.
 SHORTEST_SHARED = 8
+# A shared load waits in a register for each later call. Past this many, calls only share in pairs.
+MOST_WAITING = 24
 # Lanes need few of LLVM's passes, if they do this many times the work that goes item by item.
 LANES_TO_SERIAL = 16
 
@@ -34,6 +36,7 @@ class Compiled(NamedTuple):
     finished: list[str]  # the same, with little in them for LLVM to improve
     scratch_bytes: int
     drops: bool  # whether a call may give None
+    period: int  # only one of this many calls in a row gives a result
 
 
 class _Kernels:
@@ -59,25 +62,32 @@ class _Kernels:
             return Choice(self._name(packs))
         if is_always_short:
             return Choice(self._name(narrow))
-        if not self.has_loop and _shares_loads(plan):
-            group, homes = repeated(firing, builder, homes, [{}] * MOST_VECTORS)
-            grouped = Lanes(Plan(group, builder), homes, self.vector_bytes, 1)
-            return Choice(self._name(grouped), self._name(narrow), 2 * narrow.lanes, MOST_VECTORS)
+        if not self.has_loop and (calls := _sharing_calls(plan)):
+            group, homes = repeated(firing, builder, homes, [{}] * calls)
+            grouped = Lanes(Plan(group, builder), homes, self.vector_bytes, MOST_VECTORS // calls)
+            short, most = Choice(self._name(narrow)), 2 * narrow.lanes
+            if calls < MOST_VECTORS:
+                # The history of such wide items is slow to lay out for a group.
+                short, most = Choice(self._name(wide), short, most), 2 * wide.lanes
+            return Choice(self._name(grouped), short, most, calls)
         if wide.step_cost < CHEAPEST_REPLACED:
             return Choice(self._name(wide))
         if packs and (most := wide.step_cost // (packs.cost - wide.item_cost)) > 1:
-            return Choice(self._name(wide), self._name(packs), most)
-        short = self._name(narrow) if narrow.lanes < wide.lanes else None
-        return Choice(self._name(wide), short, narrow.lanes)
+            return Choice(self._name(wide), Choice(self._name(packs)), most)
+        fewer = Choice(self._name(narrow)) if narrow.lanes < wide.lanes else None
+        return Choice(self._name(wide), fewer, narrow.lanes)
 
 
-def _shares_loads(plan: Plan) -> bool:
+def _sharing_calls(plan: Plan) -> int:
+    """How many neighbouring calls should share their loads, or 0."""
     if plan.serial or plan.output is None or not plan.output.enable.constant:
-        return False
+        return 0
+    reals = len(plan.firing.reads[0].values)
+    calls = MOST_VECTORS if (MOST_VECTORS - 1) * reals <= MOST_WAITING else 2
     is_small = MOST_VECTORS * len(plan.output.values) <= MOST_ABREAST
-    is_small &= is_shuffled(MOST_VECTORS * len(plan.firing.reads[0].values))
+    is_small &= is_shuffled(MOST_VECTORS * reals)
     is_deep = any(len(line.registers) >= SHORTEST_SHARED for line in plan.lines)
-    return is_small and is_deep and MOST_VECTORS * len(plan.loop_of) <= VECTOR_BUDGET
+    return calls * (is_small and is_deep and MOST_VECTORS * len(plan.loop_of) <= VECTOR_BUDGET)
 
 
 @np.errstate(all="ignore")
@@ -103,4 +113,4 @@ def write_scan(
         )
         modules[is_finished].append(kernel.module(name, [*pointers, *rings.pointers]))
     drops = any(write.enable is not builder.true for write in firing.writes)
-    return Compiled(*modules, entry.scratch_bytes, drops)
+    return Compiled(*modules, entry.scratch_bytes, drops, len(period.cycle.counts) if period else 1)

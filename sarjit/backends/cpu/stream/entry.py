@@ -19,12 +19,12 @@ FEWEST_SPLIT = 128
 
 
 class Choice(NamedTuple):
-    """The names of two kernels for one firing. Without the second, the first takes any number."""
+    """The name of a kernel, and what takes short blocks from it. Otherwise it takes any number."""
 
     long: str
-    short: str | None = None
+    short: "Choice | None" = None
     most_short: int = 0
-    group: int = 1  # how many firings are one of the first's
+    group: int = 1  # how many firings are one of the kernel's
 
 
 class Entry(Kernel):
@@ -148,7 +148,7 @@ class Entry(Kernel):
         odd = code.let(f"urem i64 {count}, {choice.group}")
         rest = code.let(f"select i1 {is_short}, i64 {count}, i64 {odd}")
         self._call(firing, choice.long, code.let(f"sub i64 {count}, {rest}"), choice.group)
-        self._call(firing, choice.short, rest)
+        self._run(firing, choice.short, rest)
 
     def _run_split(self, single: Choice, period: Period, whole: Choice) -> None:
         """The calls before and after whole periods are run singly."""

@@ -1,8 +1,9 @@
 """A kernel with SIMD lanes across items, in the loops that its plan has chosen."""
 
 import collections
+import itertools
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
@@ -19,6 +20,8 @@ MOST_VECTORS = 4
 VECTOR_BUDGET = 6000
 # A delay line is moved to and from its array in vectors of up to this many elements.
 LONGEST_RUN = 16
+# A shuffle, with the load of its indices, takes as long as moving this many elements singly.
+MOVES_PER_SHUFFLE = 2
 # Up to this many reals of a result are computed side by side. More would not stay in registers.
 MOST_ABREAST = 8
 # A result of up to this many reals is stored even if it is not kept, which saves a branch.
@@ -35,7 +38,9 @@ class Lanes(Kernel):
         wide = [value for value, loop in varying.items() if in_lanes(loop)]
         affordable = 1 << (VECTOR_BUDGET // (len(wide) + 1)).bit_length() >> 1
         typical = statistics.median_low([4, *(value.dtype.itemsize for value in wide)])
-        self.lanes = max(1, min(most_vectors, affordable)) * vector_bytes // max(4, typical)
+        self._fewest_lanes = vector_bytes // max(4, typical)
+        self.lanes = max(1, min(most_vectors, affordable)) * self._fewest_lanes
+        self._computing = {loop for v, loop in varying.items() if v.operands} | {plan.output_loop}
         # In instructions: for each time that the lanes are filled, and besides for each item.
         self.step_cost = sum(-(-self.lanes * v.dtype.itemsize // vector_bytes) for v in wide)
         self.step_cost += len(plan.firing.registers)
@@ -78,25 +83,43 @@ class Lanes(Kernel):
                 code.store(code.load(self.home(register), dtype), variable, dtype)
         for line in plan.lines:
             dtype = line.source.dtype
-            sizes = self.chunk * dtype.itemsize, len(line.registers) * dtype.itemsize
+            sizes = self.chunk * dtype.itemsize, _depth(line) * dtype.itemsize
             self._buffers[line] = self.reserve(*sizes)
 
-    def _copy_history(self, ends: dict[Line, str], inward: bool) -> None:
+    def _copy_history(self, ends: dict[Line, Place], inward: bool, stride: int = 1) -> None:
         """Between the state's homes and the places before these."""
-        code = self.code
-        moves: dict[Any, dict[Place, Place]] = collections.defaultdict(dict)
-        for line, end in ends.items():
-            for age, register in enumerate(line.registers, 1):
-                pair = self.homes[register], (end, -age)
-                moves[line.source.dtype][pair[inward]] = pair[not inward]
-        for dtype, sources in moves.items():
-            lanes: dict[Place, Lane] = {}
-            for run in runs(sources.values(), LONGEST_RUN):
-                vector = code.load(code.address(run[0][0], dtype, run[0][1]), dtype, len(run))
-                lanes |= {place: Lane(vector, len(run), k) for k, place in enumerate(run)}
-            for run in runs(sources, LONGEST_RUN):
-                vector = code.gather([lanes[sources[place]] for place in run], dtype)
-                code.store(vector, code.address(run[0][0], dtype, run[0][1]), dtype, len(run))
+        by_type: dict[Any, list[tuple[Any, Place]]] = collections.defaultdict(list)
+        for line, (base, end) in ends.items():
+            homes: list[Any] = [self.homes[register] for register in line.registers]
+            homes += [None] * (_depth(line) - len(homes)) * (stride == 1)
+            places = ((base, end - stride * age) for age in itertools.count(1))
+            by_type[line.source.dtype] += zip(homes, places, strict=False)
+        for dtype, pairs in by_type.items():
+            targets = {pair[inward]: pair[not inward] for pair in pairs if pair[inward]}
+            self._move(dtype, targets, {pair[not inward] for pair in pairs} - {None})
+
+    def _move(self, dtype: Any, targets: Mapping[Place, Any], sources: Iterable[Place]) -> None:
+        """Each target is filled from its source, unless that is None."""
+        code, loads, stores = self.code, runs(sources, LONGEST_RUN), runs(targets, LONGEST_RUN)
+        load_of = {place: k for k, run in enumerate(loads) for place in run}
+        moves = {target: source for target, source in targets.items() if source}
+        shuffles = sum(len({load_of[moves[p]] for p in run if p in moves}) for run in stores)
+
+        def at(place: Place) -> str:
+            return code.address(place[0], dtype, place[1])
+
+        if shuffles * MOVES_PER_SHUFFLE > len(moves):
+            bits = f"i{8 * dtype.itemsize}"
+            for target, source in moves.items():
+                code.put(at(target), code.get(at(source), bits), bits)
+            return
+        lanes: dict[Place | None, Lane | str] = {None: "poison"}
+        for run in loads:
+            vector = code.load(at(run[0]), dtype, len(run))
+            lanes |= {place: Lane(vector, len(run), k) for k, place in enumerate(run)}
+        for run in stores:
+            vector = code.gather([lanes[targets[place]] for place in run], dtype)
+            code.store(vector, at(run[0]), dtype, len(run))
 
     def _staged(self, stream: str, start: str, values: Sequence[Value], ragged: str) -> list[Any]:
         """Where a chunk lies, where the loops find it, and the bytes in an item.
@@ -115,7 +138,7 @@ class Lanes(Kernel):
         count = code.call("i64", "llvm.smin.i64", ("i64", left), ("i64", str(self.chunk)))
         ragged = code.let(f"icmp ne i64 {code.let(f'urem i64 {count}, {self.lanes}')}, 0")
         self._chunks = dict(self._buffers)
-        self._copy_history(self._buffers, inward=True)
+        self._copy_history({line: (at, 0) for line, at in self._buffers.items()}, inward=True)
         reals = plan.firing.reads[0].values
         if reals and not is_shuffled(len(reals)):
             self._items = code.address("%items", reals[0].dtype, start, width=len(reals))
@@ -125,7 +148,7 @@ class Lanes(Kernel):
                 code.move(self._items, own, code.let(f"mul i64 {count}, {size}"))
             for line in filter(plan.is_stream, plan.lines):
                 # Past its beginning, the stream is its own history.
-                is_early = code.let(f"icmp slt i64 {start}, {len(line.registers)}")
+                is_early = code.let(f"icmp slt i64 {start}, {_depth(line)}")
                 is_copied, buffer = code.let(f"or i1 {is_early}, {ragged}"), self._buffers[line]
                 with code.when(is_copied):
                     code.move(buffer, own, code.let(f"mul i64 {count}, {size}"))
@@ -135,18 +158,40 @@ class Lanes(Kernel):
             own, self._results, size = self._staged("%results", start, plan.output.values, ragged)
             code.add(self._produced, count)
         for loop in plan.loops:
-            with code.counting(count, self.lanes if in_lanes(loop) else 1) as index:
+            with code.counting(count, self._lanes_in(loop) or 1) as index:
                 self._run_item(loop, index)
         if in_vectors:
             with code.when(ragged):
                 code.move(own, self._results, code.let(f"mul i64 {count}, {size}"))
-        delays = (line for line in plan.lines if line.registers)
-        ends = {line: code.address(self._chunks[line], line.source.dtype, count) for line in delays}
-        self._copy_history(ends, inward=False)
+        self._leave_history(start, count)
+
+    def _leave_history(self, start: str, count: str) -> None:
+        """Delayed reals of the items lie closer together in the stream than in their lines."""
+        code, reals = self.code, self.plan.firing.reads[0].values
+        delays = [line for line in self.plan.lines if line.registers]
+        streamed = [line for line in delays if len(reals) > 1 and line.source in reals]
+
+        def from_lines(lines: list[Line]) -> None:
+            ends = (code.address(self._chunks[line], line.source.dtype, count) for line in lines)
+            self._copy_history({a: (b, 0) for a, b in zip(lines, ends, strict=True)}, inward=False)
+
+        from_lines([line for line in delays if line not in streamed])
+        if streamed:
+            taken = code.let(f"add i64 {start}, {count}")
+            is_early = code.let(f"icmp slt i64 {taken}, {max(len(a.registers) for a in streamed)}")
+            with code.when(is_early):
+                from_lines(streamed)
+            with code.unless(is_early):
+                end = code.address("%items", reals[0].dtype, taken, width=len(reals))
+                ends = {line: (end, reals.index(line.source)) for line in streamed}
+                self._copy_history(ends, inward=False, stride=len(reals))
+
+    def _lanes_in(self, loop: int) -> int:
+        """A loop that only takes items apart has no latency to hide, and few registers to spare."""
+        return (self.lanes if loop in self._computing else self._fewest_lanes) * in_lanes(loop)
 
     def _run_item(self, loop: int, index: str) -> None:
-        code, plan = self.code, self.plan
-        lanes = self.lanes if in_lanes(loop) else 0
+        code, plan, lanes = self.code, self.plan, self._lanes_in(loop)
         names: dict[Value, Any] = {} if lanes else dict(self._hoisted)
 
         def named(values: Sequence[Value]) -> list[str]:
@@ -197,13 +242,13 @@ class Lanes(Kernel):
 
     def _obtain(self, value: Value, loop: int, index: str, names: dict[Value, Any]) -> None:
         code, plan, dtype = self.code, self.plan, value.dtype
-        lanes = self.lanes if in_lanes(loop) else 0
+        lanes = self._lanes_in(loop)
         is_unpacked = lanes and value in plan.places and plan.loop_of[value] != loop
         if value.name == "sar.input" and plan.reads_input(value, loop) and not is_unpacked:
             reals = plan.firing.reads[0].values
             item = code.address(self._items, dtype, index, width=len(reals))
             if lanes:
-                vectors = [code.load(at, dtype, lanes) for at in self._vectors(item, reals)]
+                vectors = [code.load(at, dtype, lanes) for at in self._vectors(item, reals, lanes)]
                 names |= zip(reals, code.deinterleave(vectors, dtype, lanes), strict=True)
             else:
                 names[value] = code.load(code.address(item, dtype, value.detail[1]), dtype)
@@ -222,11 +267,9 @@ class Lanes(Kernel):
                 code.address(self._chunks[line], dtype, index, -age), dtype, lanes
             )
 
-    def _vectors(self, first: str, reals: Sequence[Value]) -> list[str]:
+    def _vectors(self, first: str, reals: Sequence[Value], lanes: int) -> list[str]:
         """Where each vector lies, of the items that fill the lanes."""
-        return [
-            self.code.address(first, real.dtype, k * self.lanes) for k, real in enumerate(reals)
-        ]
+        return [self.code.address(first, real.dtype, k * lanes) for k, real in enumerate(reals)]
 
     def _run(self, value: Value, names: dict[Value, Any], lanes: int = 0) -> None:
         operands = [names[operand] for operand in value.operands]
@@ -255,7 +298,7 @@ class Lanes(Kernel):
             dtype = values[0].dtype
             item = code.address(self._results, dtype, index, width=width)
             vectors = code.interleave(reals, dtype, lanes)
-            for vector, at in zip(vectors, self._vectors(item, values), strict=True):
+            for vector, at in zip(vectors, self._vectors(item, values, lanes), strict=True):
                 code.store(vector, at, dtype, lanes)
             return
         # There is room for a result from each item, so a few reals are stored without a branch.
@@ -265,6 +308,12 @@ class Lanes(Kernel):
                 item = code.address("%results", value.dtype, produced, width=width)
                 code.store(name, code.address(item, value.dtype, k), value.dtype)
             code.add(self._produced, code.let(f"zext i1 {enable} to i64"))
+
+
+def _depth(line: Line) -> int:
+    """Its history, and room enough that the last run is a power of two, which is moved whole."""
+    rest = len(line.registers) % LONGEST_RUN
+    return len(line.registers) - rest + (rest and 1 << (rest - 1).bit_length())
 
 
 def _abreast(values: list[Value], needs: Callable[[Value], Sequence[Value]]) -> list[Value]:

@@ -172,12 +172,23 @@ class _Launcher(BuiltinWriter):
 
 
 def launcher_ir(
-    stream: Argument, result: Argument, leaves: Sequence[Argument], scratch_bytes: int, drops: bool
+    stream: Argument,
+    result: Argument,
+    leaves: Sequence[Argument],
+    scratch_bytes: int,
+    drops: bool,
+    period: int,
 ) -> str:
-    """A result without a shape is never produced. With `drops`, some calls may give none."""
+    """A result without a shape is never produced.
+
+    With `drops`, some calls may give none, and at most one gives any in `period` calls in a row.
+    """
     code, item_shape = _Launcher(), [size or 0 for size in result.shape or ()]
     count, items, places = code.inputs(stream, leaves)
     room = "0" if result.shape is None else count
+    if period > 1:
+        # One more is for part of a period, and another for a result that is stored but not kept.
+        room = code.let(f"add i64 {code.let(f'udiv i64 {count}, {period}')}, 2")
     item_bytes = result.dtype.itemsize * math.prod(item_shape)
     results, data = code.room(room, item_shape, STAGED_BYTES // max(item_bytes, 1) if drops else -1)
     scratch = code.scratch(scratch_bytes, results)

@@ -6,11 +6,12 @@ One function serves every class. It reads the table of a `Binding` from start to
 import contextlib
 from collections.abc import Callable, Iterator
 
-from sarjit.backends.cpu.stream.binding import FUNCTION_GETTERS
+from sarjit.backends.cpu.stream.binding import DICT_VERSION, FUNCTION_GETTERS, dicts_have_versions
 from sarjit.backends.cpu.stream.builtins import ARRAY_DATA, NONE, BuiltinWriter
 from sarjit.backends.cpu.stream.launcher import ITEMS, LEFT
 
-_NUMBER = "ptr", "ptr", "ptr", "i64", "ptr"
+_NUMBER = ("ptr",) * 5
+_ENTRY = "place", "ptr", "ptr", "ptr"
 
 
 class _Replayer(BuiltinWriter):
@@ -58,15 +59,34 @@ class _Replayer(BuiltinWriter):
         for getter in FUNCTION_GETTERS.values():
             with self.each("ptr", "ptr") as (function, expected):
                 self.expect(self.python("ptr", getter, function), expected)
-        with self.each("ptr", "i64") as (owner, is_dict):
+        with self.each("ptr", "i64", "ptr") as (owner, is_dict, seen):
             holder = self.variable("ptr", owner)
             with self.when(self.let(f"icmp eq i64 {is_dict}, 0")):
                 self.put(holder, self.dict_of(owner))
-            with self.each("place", "ptr", "ptr", "ptr") as (hint, key, expected, target):
-                value = self.entry(self.get(holder), hint, key)
+            self.guard_entries(self.get(holder), seen)
+
+    def guard_entries(self, holder: str, seen: str) -> None:
+        is_unchanged = self.is_unchanged(holder, seen)
+        with self.when(is_unchanged):
+            words = self.let(f"mul i64 {self.take('i64')[0]}, {len(_ENTRY)}")
+            self.put(self.cursor, self.word(self.get(self.cursor), words))
+        with self.unless(is_unchanged):
+            with self.each(*_ENTRY) as (hint, key, expected, target):
+                value = self.entry(holder, hint, key)
                 with self.when(self.let(f"icmp ne ptr {value}, {expected}")):
                     self.expect(expected, "null")
                     self.put(target, value)
+            self.note_version(holder, seen)
+
+    def is_unchanged(self, holder: str, seen: str) -> str:
+        """Whether a dict is as it was when its entries last passed, and filled their targets."""
+        if not dicts_have_versions():
+            return "false"
+        version = self.field("i64", holder, DICT_VERSION)
+        return self.let(f"icmp eq i64 {version}, {self.get(seen, 'i64')}")
+
+    def note_version(self, holder: str, seen: str) -> None:
+        self.put(seen, self.field("i64", holder, DICT_VERSION), "i64")
 
     def dict_of(self, instance: str) -> str:
         return self.found("PyObject_GenericGetDict", instance, "null")
@@ -109,8 +129,8 @@ class _Replayer(BuiltinWriter):
     def pass_numbers(self) -> None:
         self.globals["@PyLong_Type = external global i8"] = None
         overflows = self.variable("i32", "0")
-        with self.each(*_NUMBER) as (owner, key, cases, in_dict, target):
-            with self.when(self.let(f"icmp eq i64 {in_dict}, 0")):
+        with self.each(*_NUMBER) as (owner, key, cases, seen, target):
+            with self.when(self.let(f"icmp eq ptr {seen}, null")):
                 self.put(target, self.found("PyObject_GetAttr", owner, key))
             number = self.get(target)
             case = self.case_number(number, cases)
@@ -160,6 +180,16 @@ class _Replayer(BuiltinWriter):
             self.put(number, self.python("ptr", "PyObject_CallOneArg", wanted, plain))
         return self.get(number)
 
+    def store_entry(self, holder: str, key: str, number: str, seen: str, target: str) -> None:
+        """A dict that nothing else has changed need not be looked at by the next replay."""
+        is_unchanged = self.is_unchanged(holder, seen)
+        is_same = self.let(f"icmp eq ptr {self.get(target)}, {number}")
+        with self.unless(self.let(f"and i1 {is_unchanged}, {is_same}")):
+            self.python("i32", "PyDict_SetItem", holder, key, number)
+        with self.when(is_unchanged):
+            self.put(target, number)
+            self.note_version(holder, seen)
+
     def store_numbers(self, results: str, left: str) -> None:
         counter = self.variable("i64", "0")
 
@@ -168,15 +198,15 @@ class _Replayer(BuiltinWriter):
             self.add(counter, 1)
             return self.call("ptr", "PyList_GetItem", ("ptr", left), ("i64", k))
 
-        with self.each(*_NUMBER) as (owner, key, cases, in_dict, _):
-            number, is_slot = self.left(cases, following), self.let(f"icmp eq i64 {in_dict}, 0")
+        with self.each(*_NUMBER) as (owner, key, cases, seen, target):
+            number, is_slot = self.left(cases, following), self.let(f"icmp eq ptr {seen}, null")
             with self.when(self.let(f"icmp eq ptr {number}, null"), returns=True):
                 self.python("void", "Py_DecRef", results)
                 self.do("ret ptr null")
             with self.when(is_slot):
                 self.python("i32", "PyObject_SetAttr", owner, key, number)
             with self.unless(is_slot):
-                self.python("i32", "PyDict_SetItem", self.dict_of(owner), key, number)
+                self.store_entry(self.dict_of(owner), key, number, seen, target)
             self.python("void", "Py_DecRef", number)
 
 
