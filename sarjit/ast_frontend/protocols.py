@@ -22,6 +22,7 @@ from sarjit.ast_frontend.objects import (
     Timing,
     definite,
     describe,
+    is_written,
 )
 from sarjit.ast_frontend.rows import Rows
 from sarjit.ast_frontend.scalars import (
@@ -171,6 +172,8 @@ def _keys(mapping: HostObject) -> tuple[Any, ...]:
 
 def iterate(value: Any) -> Series:
     value = definite(value)
+    if isinstance(value, Record) and is_written(getattr(kind_of(value), "__iter__", None)):
+        value = stage().dispatch(call("builtins.getattr", value, "__iter__"), (), {})
     if isinstance(value, NamedIterator):
         value = value.opened()
     if isinstance(value, Series):

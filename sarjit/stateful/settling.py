@@ -63,39 +63,47 @@ def advice(value: Any, forms: Forms) -> tuple[str, str]:
     )
 
 
-class _PartlyFilled:
-    """Stands for a list of zeros, any of which may have been replaced by a number of `kind`."""
+def _partly_filled(size: int, first: Any, kind: type) -> Any:
+    """Stands for a list of `first`, any of which may have been replaced by a number of `kind`."""
 
-    def __init__(self, size: int, kind: type, is_float: bool) -> None:
-        self.numbers: Array = np.zeros(size, kind)
-        self.is_zero = np.ones(size, bool)
-        self.is_float, self.latest = is_float, kind(0)
+    class PartlyFilled:
+        def __init__(self) -> None:
+            self.numbers: Array = np.zeros(size, kind)
+            self.is_first = np.ones(size, bool)
+            self.latest, self.stored = kind(0), size  # the last number stored, and where
 
-    def __len__(self) -> int:
-        return len(self.numbers)
+        def __len__(self) -> int:
+            return size
 
-    def __getitem__(self, key: int) -> Any:
-        place = operator.index(key)
-        return (0.0 if self.is_float else 0) if self.is_zero[place] else self.numbers[place]
+        def __getitem__(self, key: int) -> Any:
+            place = operator.index(key)
+            if place == self.stored:
+                return self.latest
+            return first if self.is_first[place] else kind(self.numbers[place])
 
-    def __setitem__(self, key: int, number: Any) -> None:
-        self.numbers[operator.index(key)] = self.latest = number
+        def __setitem__(self, key: int, number: Any) -> None:
+            self.stored = operator.index(key)
+            self.numbers[self.stored] = self.latest = number
+
+        def __iter__(self) -> Iterator[Any]:
+            return (self[k] for k in range(size))
+
+    return PartlyFilled()
 
 
 def is_hidden(method: Any, source: Channel, forms: Forms) -> bool:
-    """Whether only zeros in lists are unsettled, and the compiler proves that no call can tell.
+    """Whether only what filled some lists is unsettled, and it is proved that no call can tell.
 
-    Those of a histogram may never be replaced.
+    The zeros of a histogram may never be replaced.
     """
     from sarjit.lowering.stream.interpret import interpret
 
     instance, lists = method.__self__, {}
-    zeros = {(path[:-1], repr(part), kind) for path, part, kind in unsettled(instance, forms)}
-    for path, zero, kind in zeros:
-        is_rows = path in forms and forms[path].kind == "rows"
-        if not is_rows or path in lists or zero not in ("0", "0.0"):
+    fills = {(p[:-1], repr(part)): (part, kind) for p, part, kind in unsettled(instance, forms)}
+    for (path, _), (first, kind) in fills.items():
+        if path not in forms or forms[path].kind != "rows" or path in lists:
             return False
-        lists[path] = _PartlyFilled(forms[path].shape[0], kind, zero == "0.0")
+        lists[path] = _partly_filled(forms[path].shape[0], first, kind)
     try:
         with COMPILING:
             call = interpret(types.MethodType(method.__func__, tree.clone(instance, lists)), source)

@@ -16,6 +16,7 @@ class Unsettled:
         self.previous, self.level, self.threshold = 20000, 0.7, 0.1
         self.array, self.line = np.full(3, 0.1, np.float32), [300] * 6
         self.long, self.bins = [0.7] * 260, [0] * 100
+        self.few, self.ones = [0] * 9, [1.0] * 100
 
     def wraps(self, x):
         y, self.previous = self.previous * 3 // 4 + x, x
@@ -51,6 +52,27 @@ class Unsettled:
     def bins_show(self, x):
         y, self.bins[int(x) % 100] = self.bins[int(x) % 100] * 3 - 20000 - 20000, x
         return int(y)
+
+    def halves(self, x):
+        self.bins[int(x) % 100] += 0.5
+        return self.bins[7] / 2
+
+    def totals(self, x):
+        self.few[int(x) % 9] += x
+        return sum(self.few)
+
+    def from_ones(self, x):
+        self.ones[int(x) % 100] += x
+        return self.ones[7] * x
+
+    def means(self, x):
+        k = int(x) % 100
+        self.bins[k] += x
+        return self.bins[k] / (k + 1)
+
+    def total_shows(self, x):
+        self.ones[int(x) % 100] = x
+        return sum(self.ones[k] * 0.1 for k in range(10, 19)) + x
 
     def bins_count(self, x):
         self.bins[int(x) % 2] = x
@@ -93,6 +115,14 @@ def test_zeros_that_linger_are_only_converted_if_no_call_can_tell(method, monkey
     is_hidden = method == "bins_up"
     assert fast.bins == plain.bins and type(fast.bins[50]) is (np.int16 if is_hidden else int)
     assert is_hidden != any("starts as int and becomes np.int16" in str(w.message) for w in recwarn)
+
+
+@pytest.mark.parametrize("method", ["halves", "totals", "from_ones", "means", "total_shows"])
+def test_other_lists_that_never_fill_leave_python_too(method):
+    items, plain, fast = np.float32([3.3] * 300 + [7.1, 8.2]), Unsettled(), Unsettled()
+    expected = scan_python(getattr(plain, method), items)
+    assert np.array_equal(sarjit.scan(getattr(fast, method), items), expected)
+    assert bool(scans.HISTORIES[id(fast)].python_calls) == (method == "total_shows")
 
 
 @np.errstate(all="ignore")
