@@ -20,6 +20,31 @@ namespace sar {
 
 namespace {
 
+// When the range of a loop's integer widens, LLVM sends the news down every path from it in turn.
+// Beyond this many paths, as in a CORDIC, it is kept from knowing the range.
+constexpr int64_t MostPaths = 1 << 12;
+
+void limitPaths(ModuleOp module) {
+  DenseMap<Value, int64_t> paths;
+  module.walk([&](Operation *op) {
+    if (!isa<arith::ArithDialect>(op->getDialect()) || !op->getResult(0).getType().isInteger())
+      return;
+    Value result = op->getResult(0);
+    int64_t count = 0;
+    for (Value operand : op->getOperands())
+      count += isa<BlockArgument>(operand) ? 1 : paths.lookup(operand);
+    bool fitsRegister =
+        llvm::is_contained({8u, 16u, 32u, 64u}, result.getType().getIntOrFloatBitWidth());
+    if (count <= MostPaths || !fitsRegister) {
+      paths[result] = std::min(count, MostPaths);
+      return;
+    }
+    Builder b(op->getNextNode());
+    Value hidden = opaque(b, result);
+    result.replaceAllUsesExcept(hidden, hidden.getDefiningOp());
+  });
+}
+
 // The runtime frees what the call holds, so there is nothing to unwind. A thread that
 // has been told to stop leaves its region, and a part of a function tells its caller.
 void returnUnless(CheckOp check) {
@@ -61,6 +86,7 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
   }
 
   void runOnOperation() override {
+    limitPaths(getOperation());
     SmallVector<CheckOp> checks;
     getOperation().walk([&](Operation *op) {
       if (auto check = dyn_cast<CheckOp>(op))

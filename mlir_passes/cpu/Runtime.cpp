@@ -23,6 +23,13 @@ Value callFunction(Builder &b, const Twine &name, Type result, ValueRange argume
   return result ? call.getResult() : Value();
 }
 
+Value opaque(Builder &b, Value integer) {
+  return b
+      .create<LLVM::InlineAsmOp>(integer.getType(), integer, "", "=r,0", false, false,
+                                 LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
+      .getRes();
+}
+
 Value callParameter(func::FuncOp kernel) {
   Type pointer = pointerType(kernel.getContext());
   constexpr StringLiteral Marker = "sar.call";

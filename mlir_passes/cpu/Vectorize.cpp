@@ -2,6 +2,7 @@
 // step evenly become contiguous accesses, and branches and loops that lanes disagree on use masks.
 #include "Passes.h"
 #include "cpu/Indices.h"
+#include "cpu/Runtime.h"
 #include "cpu/VectorMemory.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
@@ -20,12 +21,23 @@ namespace {
 enum Boldness { NoGuess, GuessNear, GuessConsecutive };
 // Only with this many reads does the boldest guess repay its test and its copy of the code.
 constexpr int ManyTaps = 8;
+// Each guess copies the rest of its block, which is cubic in the depth of nested branches and
+// checks. Guessing stops once it has copied this many ops, beyond one copy for each boldness.
+constexpr int64_t SpareOps = 1500;
+
+int64_t opsFrom(Operation *op) {
+  int64_t count = 0;
+  for (; op; op = op->getNextNode())
+    op->walk([&](Operation *) { ++count; });
+  return count;
+}
 
 class Vectorizer {
 public:
   Vectorizer(LanesOp op, int registerBytes) : b(op, op.getWidth(), registerBytes), uses(op) {
     if (!op.getActive())
       boldness = uses.indirectReads >= ManyTaps ? GuessConsecutive : GuessNear;
+    opsToCopy = boldness * opsFrom(&op.getBody()->front()) + SpareOps;
     Lanes lane{b.index(0), 1};
     Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(activeLanes(op))) : Value();
     op.replaceAllUsesWith(run(*op.getBody(), lane, mask));
@@ -38,12 +50,7 @@ private:
   Value activeLanes(LanesOp op) {
     bool writesIntegers = llvm::any_of(
         opsIn<WriteOp>(op), [](WriteOp write) { return write.getValue().getType().isInteger(); });
-    if (!writesIntegers || b.registerBytes < 64)
-      return op.getActive();
-    return b
-        .create<LLVM::InlineAsmOp>(b.getI64Type(), op.getActive(), "", "=r,0", false, false,
-                                   LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
-        .getRes();
+    return writesIntegers && b.registerBytes == 64 ? opaque(b, op.getActive()) : op.getActive();
   }
 
   Lanes lanesOf(Value value) const {
@@ -78,11 +85,12 @@ private:
     for (; op->getNextNode(); op = op->getNextNode()) {
       if (runExact(op))
         continue;
-      std::optional<Guess> guess = guessAt(op, mask);
+      std::optional<Guess> guess = opsToCopy > 0 ? guessAt(op, mask) : std::nullopt;
       if (!guess) {
         runVarying(op, mask);
         continue;
       }
+      opsToCopy -= opsFrom(op);
       Value holds = mask ? b.both(guess->holds, b.invert(b.any(b.invert(mask)))) : guess->holds;
       known[op->getResult(0)] = guess->result;
       Values attempt = runGuessing(op->getNextNode(), holds);
@@ -337,6 +345,7 @@ private:
   VectorBuilder b;
   IndexUses uses;
   Boldness boldness = NoGuess;
+  int64_t opsToCopy;
   DenseMap<Value, Lanes> known;
 };
 

@@ -66,6 +66,11 @@ DOUBLING = {
         " pairs = z.view('f8'); pairs[{0}] += 1; z = pairs.view('u1').view('c16')",
         [" return z"],
     ),
+    "the range of a counter": (
+        [" s = 0", " for i in range(30):", "  a = i % 7; b = a + 2"],
+        "  a, b = a + b, a - b; a, b = (a + b) >> 1, (a - b) >> 1",
+        ["  for j in range(20):\n   if j > a + 9: break\n   s = s // 2 + j + b", " return s"],
+    ),
     "the facts of a condition": (
         [" ok = n < 9"],
         " ok = (ok & (x[{0}] < 7)) & (ok & (n != {0} + 9))",
@@ -87,3 +92,16 @@ def test_steps_that_share_what_went_before(written, start, step, end):
     function = written(["def f(x, n):", *start, *map(step.format, range(40)), *end])
     x = np.arange(50.0) % 7
     np.testing.assert_array_equal(sarjit.jit(function)(x, 3), function(x, 3))
+
+
+def test_guesses_in_nested_branches_take_linear_room(written):
+    def walk(count):
+        step = "  if x[a] > {}:\n   a = a % 7 + 1\n  elif x[a + 1] > 2:\n   a //= 2"
+        start = "def f(x, at):", " y = at * 0", " for i in range(len(at)):", "  a = at[i]"
+        end = "  assert a < 50", "  y[i] = a", " return y"
+        return written([*start, *map(step.format, range(count)), *end])
+
+    x, at = np.arange(90.0) % 11, RNG.integers(0, 40, 30)
+    shorter, longer = (sum(functions_of(walk(count), x, at)) for count in (8, 16))
+    assert longer < 2 * shorter
+    np.testing.assert_array_equal(sarjit.jit(walk(8))(x, at), walk(8)(x, at))
