@@ -14,6 +14,8 @@ namespace {
 
 // A raster this large has left the caches by the time that the next sweep reads it.
 constexpr double StreamedBytes = 24 << 20;
+// A sweep of one line that is shorter than this would not repay the fence that follows it.
+constexpr int64_t ShortestStreamed = 256;
 // Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
 constexpr int64_t RowsAhead = 16;
 // Along a row it stops at each page, and arithmetic keeps it from running far enough ahead.
@@ -521,6 +523,13 @@ private:
 } // namespace
 
 bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
+  auto isShort = [](EmitOp emit) {
+    return llvm::all_of(domainOf(emit), [](Extent length) {
+      return length.isStatic() && length.getSize() < ShortestStreamed;
+    });
+  };
+  if (domainOf(sweep).empty() && llvm::all_of(sweep.getOps<EmitOp>(), isShort))
+    return false;
   // A row that has just been read is in cache already.
   return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
 }
