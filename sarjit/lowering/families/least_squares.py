@@ -69,13 +69,6 @@ def _reflector(x: Any) -> Any:
     return v * gain, -lead
 
 
-def _subtract_outer(x: Any, top: Any, left: Any, column: Any, row: Any) -> None:
-    for i in range(top, len(x)):
-        factor = column[i]
-        for j in range(left, x.shape[1]):
-            x[i, j] -= factor * row[j]
-
-
 def _bidiagonalised(a: Any) -> Any:
     """For a tall matrix: the reflectors on each side, a row each, and the diagonals in turns."""
     m, n = a.shape
@@ -85,39 +78,44 @@ def _bidiagonalised(a: Any) -> Any:
     for k in range(n):
         left[k, k:], band[2 * k] = _reflector(a[k:, k])
         if k + 1 < n:
-            row, column = np.zeros(n, a.dtype), np.zeros(m, a.dtype)
-            row[k + 1 :] = left[k, k:].conj() @ a[k:, k + 1 :]
-            _subtract_outer(a, k, k + 1, left[k], row)
-            right[k, k + 1 :], band[2 * k + 1] = _reflector(a[k, k + 1 :].conj())
-            column[k + 1 :] = a[k + 1 :, k + 1 :] @ right[k, k + 1 :]
-            _subtract_outer(a, k + 1, k + 1, column, right[k].conj())
+            u, v, row = left[k], right[k], np.zeros(n, a.dtype)
+            row[k + 1 :] = u[k:].conj() @ a[k:, k + 1 :]
+            top = a[k, k + 1 :] - u[k] * row[k + 1 :]
+            v[k + 1 :], band[2 * k + 1] = _reflector(top.conj())
+            # Both reflections are subtracted in one pass.
+            column = a[k + 1 :, k + 1 :] @ v[k + 1 :] - u[k + 1 :] * (row @ v)
+            a[k + 1 :, k + 1 :] -= (
+                u[k + 1 :, None] * row[k + 1 :] + column[:, None] * v[k + 1 :].conj()
+            )
     band[1::2] = band[1::2].conj()
     return left, band, right
 
 
 def _reflected(x: Any, reflectors: Any, order: Any) -> Any:
     for k in order:
-        _subtract_outer(x, k, 0, reflectors[k], reflectors[k, k:].conj() @ x[k:])
+        x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
     return x
 
 
 def _bisected(band: Any) -> Any:
     """The singular values of a bidiagonal matrix, from the greatest.
 
-    They and their negatives are the eigenvalues of the symmetric matrix that has `band` beside a
-    diagonal of zeros. So its negative pivots, after a shift, count those that lie below the shift.
+    The positive pivots of `B.T @ B` less a shift count the squares that lie above that shift. They
+    come from the band itself, since forming the product would lose the small values.
     """
     n, squares = len(band) // 2, np.abs(band) ** 2
     singular, bound = np.zeros(n), np.sqrt(squares.max())
     for k in range(n):
         value, step = np.float64(0), bound
         for _ in range(BISECTIONS):
-            shift = value + step
-            pivot, above = -shift, 0
-            for j in range(2 * n - 1):
-                pivot = -shift - squares[j] / (pivot if pivot != 0 else -NEGLIGIBLE)
+            shift = (value + step) ** 2
+            carried, above = -shift, 0
+            for j in range(n):
+                pivot = squares[2 * j] + carried
                 above += pivot > 0
-            value, step = shift if above > k else value, step / 2
+                carried *= squares[2 * j + 1]
+                carried = carried / (pivot if pivot != 0 else -NEGLIGIBLE) - shift
+            value, step = value + step if above > k else value, step / 2
         singular[k] = value
     return singular
 

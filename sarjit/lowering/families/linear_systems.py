@@ -21,30 +21,53 @@ def _square(a: Any) -> Any:
     return a
 
 
-def _subtract_row(rows: Any, i: Any, k: Any, factor: Any, start: Any, stop: Any) -> None:
-    for j in range(start, stop):
-        rows[i, j] -= factor * rows[k, j]
+def _pivot(column: Any, start: Any) -> Any:
+    pivot, largest = start, abs(column[start])
+    for i in range(start + 1, len(column)):
+        if abs(column[i]) > largest:
+            pivot, largest = i, abs(column[i])
+    return pivot
 
 
-def _eliminate_columns(rows: Any, first: Any, last: Any, stop: Any) -> Any:
-    """Updates the columns below `stop`, and leaves each factor in the place that it clears.
+def _swap_rows(rows: Any, i: Any, k: Any, start: Any) -> None:
+    for j in range(start, rows.shape[1]):
+        rows[i, j], rows[k, j] = rows[k, j], rows[i, j]
+
+
+def _eliminate_columns(rows: Any, first: Any) -> Any:
+    """Clears the columns from `first` on, and leaves each factor in the place that it clears.
 
     Returns the product of the pivots, with the sign of the swaps.
     """
     n, width = rows.shape
     determinant = rows.dtype.type(1)
-    for k in range(first, last):
-        pivot = k
-        for i in range(k + 1, n):
-            if abs(rows[i, k]) > abs(rows[pivot, k]):
-                pivot = i
-        for j in range(first, width):
-            rows[k, j], rows[pivot, j] = rows[pivot, j], rows[k, j]
+    for k in range(first, n):
+        pivot = _pivot(rows[:, k], k)
+        _swap_rows(rows, k, pivot, first)
         determinant *= rows[k, k] if pivot == k else -rows[k, k]
         for i in range(k + 1, n if rows[k, k] != 0 else 0):
             factor = rows[i, k] / rows[k, k]
-            _subtract_row(rows, i, k, factor, k + 1, stop)
+            for j in range(k + 1, width):
+                rows[i, j] -= factor * rows[k, j]
             rows[i, k] = factor
+    return determinant
+
+
+def _eliminate_panel(rows: Any, first: Any) -> Any:
+    """As `_eliminate_columns`, in a copy of one panel that has its long columns contiguous."""
+    panel = rows[first:, first : first + PANEL].T.copy()
+    determinant = rows.dtype.type(1)
+    for k in range(PANEL):
+        panel[k, k:] -= panel[k, :k] @ panel[:k, k:]
+        pivot = _pivot(panel[k], k)
+        for j in range(PANEL):
+            panel[j, k], panel[j, pivot] = panel[j, pivot], panel[j, k]
+        _swap_rows(rows, first + k, first + pivot, first + PANEL)
+        diagonal = panel[k, k]
+        determinant *= diagonal if pivot == k else -diagonal
+        panel[k, k + 1 :] /= diagonal + (diagonal == 0)
+        panel[k + 1 :, k] -= panel[k + 1 :, :k] @ panel[:k, k]
+    rows[first:, first : first + PANEL] = panel.T
     return determinant
 
 
@@ -55,26 +78,20 @@ def _whole_panels(n: Any) -> Any:
 
 def _eliminate(rows: Any) -> Any:
     """Factor the leading square in place, and carry the rest along. Returns its determinant."""
-    n, width = rows.shape
-    determinant = rows.dtype.type(1)
+    n, determinant = len(rows), rows.dtype.type(1)
     for first in range(0, _whole_panels(n), PANEL):
         last = first + PANEL
-        determinant *= _eliminate_columns(rows, first, last, last)
+        determinant *= _eliminate_panel(rows, first)
         for i in range(first + 1, last):
-            for k in range(first, i):
-                _subtract_row(rows, i, k, rows[i, k], last, width)
+            rows[i, last:] -= rows[i, first:i] @ rows[first:i, last:]
         rows[last:, last:] -= rows[last:, first:last] @ rows[first:last, last:]
-    return determinant * _eliminate_columns(rows, _whole_panels(n), n, width)
+    return determinant * _eliminate_columns(rows, _whole_panels(n))
 
 
 def _substitute(rows: Any, first: Any, last: Any) -> None:
-    n, width = rows.shape
+    n = len(rows)
     for i in range(last - 1, first - 1, -1):
-        for k in range(i + 1, last):
-            _subtract_row(rows, i, k, rows[i, k], n, width)
-        diagonal = rows[i, i]
-        for j in range(n, width):
-            rows[i, j] /= diagonal
+        rows[i, n:] = (rows[i, n:] - rows[i, i + 1 : last] @ rows[i + 1 : last, n:]) / rows[i, i]
 
 
 def _solved(a: Any, b: Any) -> Any:
