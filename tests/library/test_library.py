@@ -47,6 +47,42 @@ def test_interp_is_exact_wherever_the_guess_is_wrong(level):
         np.testing.assert_array_equal(kernel(x, xp, fp), np.interp(x, xp, fp))
 
 
+def test_many_queries_among_points_of_any_spacing(level):
+    def placed(x, xp, fp):
+        return np.interp(x, xp, fp), np.interp(np.sort(x), xp, fp), np.histogram(x, xp)[0]
+
+    kernel, even, fp = sarjit.jit(placed), np.linspace(-2, 2, 70), random(70)
+    endless = np.concatenate([[-np.inf], even[1:-1], [np.inf]])
+    for xp in even, np.sinh(even), np.logspace(-9, 0, 70), even.round(1), even * 0, endless:
+        x = np.concatenate([random(3000), xp, np.nextafter(xp, -9), [np.nan, np.inf, -np.inf]])
+        for actual, expected in zip(kernel(x, xp, fp), placed(x, xp, fp), strict=True):
+            np.testing.assert_allclose(actual, expected, 0, 1e-14)
+
+
+def test_positions_at_any_density(level):
+    kernel, draws = sarjit.jit(lambda m: np.flatnonzero(m)), np.random.default_rng(0).random(9001)
+    for share in 0, 0.02, 0.5, 0.99, 1:
+        mask = draws < share
+        np.testing.assert_array_equal(kernel(mask), np.flatnonzero(mask))
+        mask[5000:-1], mask[-1] = False, True
+        np.testing.assert_array_equal(kernel(mask), np.flatnonzero(mask))
+
+
+def test_deleting_a_few_of_many():
+    for places in [0, -1, 7, 8, 7], [500] * 5, []:
+        agrees(lambda x, places: np.delete(x, places), random((30, 40), "c8"), np.int64(places))
+    raises_alike(sarjit.jit(lambda x, places: np.delete(x, places)), random(999), np.array([999]))
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(40, "f8"), (101, "f4"), (130, "u1")])
+def test_ranks_in_long_sliding_windows(width, dtype):
+    def filtered(x):
+        ranks = [scipy.ndimage.rank_filter(x[0], rank, width) for rank in (0, 3, -2, -1)]
+        return *ranks, scipy.ndimage.median_filter(x.T, (width, 1), mode="constant", origin=(7, 0))
+
+    agrees(filtered, random((3, 333), dtype))
+
+
 def test_windows_that_are_wider_than_a_vector(level):
     def filtered(image, weights):
         return (

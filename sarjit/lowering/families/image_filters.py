@@ -32,7 +32,7 @@ from sarjit.lowering.api import (
 )
 from sarjit.lowering.families.convolution import reversed_conjugate
 from sarjit.lowering.families.multiply_add import multiply_add
-from sarjit.lowering.families.ordering import ranked
+from sarjit.lowering.families.ordering import SHORTEST_SHARED, ranked, sliding_rank
 from sarjit.lowering.families.reductions import neutral
 from sarjit.lowering.families.stencils import Stencil
 from sarjit.lowering.stores import delivered
@@ -333,6 +333,11 @@ def rank_filter(
         raise _fault("rank not within filter footprint size")
     if same(a.size, 0):
         return _given(a, dtype, output)
+    if count >= SHORTEST_SHARED and count in stencil.extents:
+        axis = stencil.extents.index(count)
+        lines = call("numpy.moveaxis", stencil.padded(a, a.shape), axis, -1)
+        result = call("numpy.moveaxis", sliding_rank(lines, count, rank % count), -1, axis)
+        return _given(result, dtype, output)
     return _given(ranked(_windows(a, stencil), a.ndim, [rank])[0], dtype, output)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.arrays import tensor_type
+from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.protocols import items
 from sarjit.lowering.api import (
     Array,
@@ -27,19 +29,25 @@ from sarjit.lowering.api import (
     clamp,
     declare,
     flat_or_axis,
+    fold,
     generate,
     integer,
     is_number,
+    is_static,
+    least,
     operand,
     replaced,
     require_option,
     result_type,
     same,
+    scatter,
     select,
     shape_of,
     size,
+    stage,
     storage_order,
     valid_shape,
+    weaken,
 )
 from sarjit.lowering.families.creation import range_of_slice
 from sarjit.lowering.families.indexing import checked_index
@@ -47,6 +55,8 @@ from sarjit.lowering.stores import delivered, store_at
 
 # Up to this many pieces are joined in one map, which fuses but tests each element's position.
 MOST_FUSED_PIECES = 8
+# `np.delete` copies the runs that it keeps if they average this length, and else gathers them.
+SHORTEST_COPIED_RUN = 64
 
 
 def _sequence(value: Any) -> list[Any]:
@@ -330,7 +340,34 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
         )
     kept = call("numpy.ones", a.shape[axis], bool)
     kept[list(obj) if isinstance(obj, tuple) else obj] = False
+    most = bounds(obj.size)[1] if isinstance(obj, Array) else a.size
+    if a.ndim == 1 and is_static(a.shape) and most * SHORTEST_COPIED_RUN < a.size:
+        return _runs_between(a, call("numpy.flatnonzero", ~kept))
     return a[(*[slice(None)] * axis, kept)]
+
+
+def _runs_between(a: Array, gaps: Array) -> Array:
+    """Runs are copied in pieces of one size, and each overwrites the excess of the one before."""
+    piece = SHORTEST_COPIED_RUN
+    room = (a.size + piece,)
+
+    def copy_run(k: Int, result: Node) -> Node:
+        start = branch(k > 0, lambda: weaken(gaps.load([k - 1])) + 1, lambda: 0)
+        stop = branch(k < gaps.size, lambda: weaken(gaps.load([k])), lambda: a.size)
+
+        def copy_piece(number: Int, result: Node) -> Node:
+            def moved(index: Index) -> tuple[Number, Index]:
+                source = start + number * piece + index[0]
+                return a.load([least(source, a.size - 1)]), (source - k,)
+
+            return scatter(result, (piece,), moved, unique=True)
+
+        copied: Node = fold((stop - start + piece - 1) // piece, result, copy_piece)
+        return copied
+
+    (blank,) = stage().graph.add("sar.empty", [], [tensor_type(a.dtype, room)])
+    kept = Array.of(fold(gaps.size + 1, blank, copy_run), room)
+    return kept.view((a.size - gaps.size,), [along(0)])
 
 
 @declare("numpy.array_split")

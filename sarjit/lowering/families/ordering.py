@@ -43,6 +43,10 @@ from sarjit.lowering.api import (
 # SIMD lane at once. Its code grows as n log(n)**2.
 LARGEST_NETWORK = 128
 
+# Sliding windows at least this long share a sort with their neighbours. A larger group needs fewer
+# sorts, but a larger network for the samples that are not common to it.
+SHORTEST_SHARED, GROUPS = 40, (16, 32)
+
 # Keys of 16 bits fill a vector twice as well as those of 32, but only along a line this long.
 SHORTEST_OF_NARROW_KEYS = 64
 
@@ -234,6 +238,13 @@ def comparators(n: int) -> Iterator[tuple[int, int]]:
                         yield low, low + gap
 
 
+def _by_network(keys: list[Number]) -> list[Number]:
+    for low, high in comparators(len(keys)):
+        pair = keys[low], keys[high]
+        keys[low], keys[high] = emit("arith.minsi", *pair), emit("arith.maxsi", *pair)
+    return keys
+
+
 def _ranked_in_lines(lines: Array, ranks: Sequence[Int]) -> list[Array]:
     def is_greatest(rank: Int) -> bool:
         return lines.dtype.kind != "c" and same(rank, lines.shape[-1] - 1)
@@ -259,12 +270,46 @@ def ranked(a: Array, axes: int, ranks: Sequence[Int]) -> list[Array]:
         keys = [
             _key(a.load((*index, *unravel(k, shape))), _key_type(a.dtype)) for k in range(count)
         ]
-        for low, high in comparators(count):
-            pair = keys[low], keys[high]
-            keys[low], keys[high] = emit("arith.minsi", *pair), emit("arith.maxsi", *pair)
-        return _value(keys[rank], a.dtype)
+        return _value(_by_network(keys)[rank], a.dtype)
 
     return [generate(kept, a.dtype, functools.partial(element, rank)) for rank in ranks]
+
+
+def sliding_rank(lines: Array, width: int, rank: int) -> Array:
+    """What would be at `rank` in each window along the last axis, if that were sorted."""
+    *kept, length = lines.shape
+    group = GROUPS[width > LARGEST_NETWORK]
+    count, common, dtype = length - width + 1, width - group + 1, _key_type(lines.dtype)
+    groups = (*kept, (count + group - 1) // group)
+    keys = generate(
+        (*kept, groups[-1] * group + width - 1),
+        dtype,
+        lambda i: _key(lines.load((*i[:-1], least(i[-1], length - 1))), dtype),
+    )
+
+    def key(index: Index, offset: Int) -> Number:
+        return keys.load((*index[:-2], index[-2] * group + index[-1] + offset))
+
+    window = max(rank - group + 1, 0), min(rank, common - 1)
+    shared = generate((*groups, common), dtype, lambda i: key(i, group - 1))
+    shared = array_op("sar.sort", shared, len(groups), scalars=window)
+
+    def element(index: Index) -> Number:
+        own = _by_network(
+            [
+                select(index[-1] + k < group - 1, key(index, k), key(index, k + common))
+                for k in range(group - 1)
+            ]
+        )
+        # Of the ways to take rank + 1 keys from the starts of both lists, the least last key wins.
+        lasts = own[rank : rank + 1]
+        for place in range(window[0], window[1] + 1):
+            last = shared.load((*index[:-1], place))
+            lasts.append(emit("arith.maxsi", last, own[rank - place - 1]) if place < rank else last)
+        return _value(functools.reduce(functools.partial(emit, "arith.minsi"), lasts), lines.dtype)
+
+    result: Array = merged(generate((*groups, group), lines.dtype, element), 2)[..., :count]
+    return result
 
 
 def merged(a: Array, axes: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sarjit.ast_frontend.arrays import either, tensor_type, unravel
 from sarjit.ast_frontend.graph import Node
+from sarjit.ast_frontend.scalars import node_of
 from sarjit.lowering.api import (
     BOOL,
     INT64,
@@ -30,13 +31,14 @@ from sarjit.lowering.api import (
     same,
     scatter,
     stage,
+    table,
     weaken,
 )
 
-# Among this many flags or more, of which under this share are true, it pays to pack them into words
-# and visit only the bits that are set.
-FEWEST_PACKED, SPARSE_SHARE = 8192, 0.4
-WORD = 32
+# Among this many flags or more it pays to pack them into words. If under this share are true, only
+# the bits that are set are visited, and otherwise the positions in each byte are looked up.
+FEWEST_PACKED, SPARSE_SHARE = 8192, 0.1
+WORD, BYTE = 32, 8
 
 Found = tuple[Node, Int]  # a tensor that begins with flat positions, and how many
 
@@ -47,20 +49,24 @@ def flatnonzero(a: Any) -> Array:
     # `x[m]` and `y[m]` then share one count, so that their sizes are known to agree.
     key = ("nonzero", flags.base.version, flags.permutation)
     tensor, count = stage().graph.once(key, lambda: _true_positions(flags))
+    if _is_packed(flags.size):
+        return Array.of(tensor, (count,))
     return Array.of(tensor, (flags.size,)).view((count,), [along(0)])
+
+
+def _is_packed(total: Int) -> bool:
+    return is_static([total]) and total >= FEWEST_PACKED
 
 
 def _true_positions(flags: Array) -> Found:
     total = flags.size
     flat = generate((total,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
-    # Counted apart, since the count alone is often all that is used.
-    count = 0 if same(total, 0) else weaken(call("numpy.sum", flags))
-    count = assume(count, 0, bounds(total)[1])
-    if is_static([total]) and total >= FEWEST_PACKED:
-        (blank,) = stage().graph.add("sar.empty", [], [tensor_type(INT64, [total])])
-        by_words = functools.partial(_by_words, flat, blank, count)
-        tensor = either(count < SPARSE_SHARE * total, by_words, lambda: _in_turn(flat, blank))
+    if _is_packed(total):
+        tensor, count = _by_words(_packed(flat), total)
     else:
+        # Counted apart, since the count alone is often all that is used.
+        count = 0 if same(total, 0) else weaken(call("numpy.sum", flags))
+        count = assume(count, 0, bounds(total)[1])
         tensor = _in_turn(flat, generate((total,), INT64, lambda _: 0).base.version)
     tensor.bounds = 0, max(bounds(total)[1] - 1, 0)
     return tensor, count
@@ -80,15 +86,64 @@ def _in_turn(flags: Array, blank: Node) -> Node:
     return found[0]
 
 
-def _by_words(flags: Array, blank: Node, count: Int) -> Node:
+def _packed(flags: Array) -> Array:
     def bit(index: Index) -> Number:
         i = index[0] * WORD + index[1]
         flag = branch(i < flags.size, lambda: flags.load((i,)), lambda: np.False_)
         return cast(flag, np.uint32) << cast(index[1], np.uint32)
 
     bits = generate((-(-flags.size // WORD), WORD), np.uint32, bit)
-    words = call("numpy.sum", bits, 1, np.uint32)
+    return as_array(call("numpy.sum", bits, 1, np.uint32))
 
+
+def _by_words(words: Array, total: Int) -> Found:
+    count = call("numpy.sum", call("numpy.bitwise_count", words), None, INT64)
+    # The limit is spelled out for hardware, which sizes its memories by it.
+    count = assume(weaken(emit("arith.minsi", count, cast(total, INT64))), 0, total)
+    # With no room to spare, so that it can be a result without a copy.
+    (blank,) = stage().graph.add("sar.empty", [node_of(count)], [tensor_type(INT64, [count])])
+    by_bits, by_bytes = (functools.partial(f, words, blank, count) for f in (_by_bits, _by_bytes))
+    return either(count < SPARSE_SHARE * total, by_bits, by_bytes), count
+
+
+def _by_bytes(words: Array, blank: Node, total: Int) -> Node:
+    bits = np.arange(1 << BYTE)[:, None] >> np.arange(BYTE) & 1
+    # Each row lists a byte's set bits between zeros, so that the sum of two slices joins two lists.
+    listed = np.argsort(-bits, kind="stable") * -np.sort(-bits)
+    places = table(np.pad(listed, ((0, 0), (BYTE, BYTE))).astype(np.uint8))
+    counts = table(bits.sum(1, np.uint8))
+
+    def keep(found: Found, start: Int, pair: Int) -> Found:
+        tensor, count = found
+        low, high = pair & 0xFF, pair >> BYTE & 0xFF
+        first, second = (weaken(cast(counts.load((byte,)), INT64)) for byte in (low, high))
+
+        def element(index: Index) -> tuple[Number, Index]:
+            (i,) = index
+            place = places.load((low, BYTE + i)) + places.load((high, BYTE + i - first))
+            return start + cast(place, INT64) + BYTE * (i >= first), (count + i,)
+
+        # What lies past the count is overwritten later.
+        return scatter(tensor, (2 * BYTE,), element, unique=True), count + first + second
+
+    def visit(state: tuple[Int, Found]) -> tuple[Int, Found]:
+        start, found = state
+        word = weaken(cast(words.load((start // WORD,)), INT64))
+        for shift in range(0, WORD, 2 * BYTE):
+            found = keep(found, start + shift, word >> shift)
+        return start + WORD, found
+
+    def finish(state: tuple[Int, Found]) -> tuple[Int, Found]:
+        i, found = state
+        word = weaken(cast(words.load((i // WORD,)), INT64))
+        return i + 1, _appended(found, i, word >> i % WORD & 1)
+
+    state = repeat((0, (blank, 0)), lambda s: s[1][1] + WORD <= total, visit)
+    found: Found = repeat(state, lambda s: s[1][1] < total, finish)[1]
+    return found[0]
+
+
+def _by_bits(words: Array, blank: Node, count: Int) -> Node:
     def visit(k: Int, found: Found) -> Any:
         def keep(state: tuple[Number, Found]) -> tuple[Number, Found]:
             word, found = state
@@ -97,7 +152,7 @@ def _by_words(flags: Array, blank: Node, count: Int) -> Node:
         return repeat((cast(words.load((k,)), INT64), found), lambda s: s[0] != 0, keep)[1]
 
     # Each mark is the number of a word above its one bit, whose exponent vectors find quickest.
-    marks = Array.of(fold(words.size, (blank, 0), visit)[0], flags.shape)
+    marks = Array.of(fold(words.size, (blank, 0), visit)[0], (count,))
 
     def position(index: Index) -> Number:
         mark = marks.load(index)

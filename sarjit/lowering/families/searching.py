@@ -1,5 +1,6 @@
 """Finding a value's place among sorted points: searches, linear interpolation and histograms."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from sarjit.lowering.api import (
     INT64,
     Array,
     CompileError,
+    Index,
     Int,
     Number,
     as_array,
@@ -26,6 +28,7 @@ from sarjit.lowering.api import (
     dtype_of,
     elementwise,
     fold,
+    generate,
     greatest,
     inexact,
     is_number,
@@ -38,6 +41,7 @@ from sarjit.lowering.api import (
     same,
     select,
     size,
+    weaken,
 )
 from sarjit.lowering.families.ordering import comes_before
 
@@ -48,6 +52,13 @@ TABLE_BYTES = 8
 # Among this many points, a search takes longer than a few steps of Newton's method, which find the
 # place if the spacing changes smoothly.
 FEWEST_REFINED, REFINEMENTS = 64, 3
+# Among this many points, with this many queries for each, it pays to list where even cells start.
+# Finer cells seldom hold two points, but take more cache.
+FEWEST_TABULATED, QUERIES_PER_POINT, CELLS_PER_POINT = 16, 16, 4
+# Points this near their even places, in intervals, are found without that list.
+UNEVENNESS = 0.01
+
+Finder = Callable[[Number], Int]  # from a value to its interval
 
 
 def count_leading(n: Int, holds: Callable[[Int], Number]) -> Int:
@@ -73,11 +84,71 @@ def _whole_place(place: Number, last: Int) -> Int:
     return assume(cast(cast(place, narrow), INT64), 0, bounds(last)[1])
 
 
-def guessed_interval(points: Array, x: Number) -> Int:
+def _even_place(points: Array, x: Number, cells: Int) -> Number:
+    start, end = (cast(points.load([k]), FLOAT64) for k in (0, points.shape[0] - 1))
+    return (x - start) * (cells / (end - start))
+
+
+def _even_interval(points: Array, x: Number) -> Int:
     """The interval that would hold `x` if the points, of which there are some, were even."""
     last = points.shape[0] - 1
-    start, end = (cast(points.load([k]), FLOAT64) for k in (0, last))
-    return _whole_place((x - start) * (last / (end - start)), greatest(last - 1, 0))
+    return _whole_place(_even_place(points, x, last), greatest(last - 1, 0))
+
+
+def _repays_cells(points: Array, queries: Int) -> bool:
+    n = points.shape[0]
+    return is_static([n, queries]) and FEWEST_TABULATED <= n <= queries // QUERIES_PER_POINT
+
+
+def _by_cells(points: Array) -> Callable[[Number], Number]:
+    """As `interval` on the right, but in 32 bits, which fill vectors better.
+
+    A value's cell is never before a lesser value's, so only points in its own cell are in doubt.
+    """
+    n = points.shape[0]
+    cells = CELLS_PER_POINT * n
+
+    def cell_of(x: Number) -> Int:
+        return _whole_place(_even_place(points, cast(x, FLOAT64), cells), cells - 1)
+
+    crowds = call("sarjit.totals", elementwise(cell_of, INT64, points[1:-1]), 1, cells, np.int32)
+    firsts = call("numpy.cumsum", crowds, dtype=np.int32) - crowds
+    most = assume(weaken(cast(call("numpy.max", crowds), INT64)), 0, n - 2)
+
+    def first_in(cell: Int) -> Int:
+        return assume(weaken(cast(firsts.load([cell]), INT64)), 0, n - 2)
+
+    splits = generate((cells,), points.dtype, lambda i: points.load([first_in(i[0]) + 1]))
+
+    def alone(cell: Int, x: Number) -> Number:
+        return firsts.load([cell]) + (splits.load([cell]) <= x)
+
+    def crowded(first: Int, x: Number) -> Number:
+        passed = count_leading(most, lambda k: points.load([least(first + k + 1, n - 1)]) <= x)
+        return cast(first + passed, np.int32)
+
+    def find(x: Number) -> Number:
+        k = branch(most > 1, lambda: crowded(first_in(cell_of(x)), x), lambda: alone(cell_of(x), x))
+        return call("numpy.minimum", k, n - 2)
+
+    return find
+
+
+def _guesser(points: Array, queries: Int) -> Finder:
+    n, even = points.shape[0], functools.partial(_even_interval, points)
+    if not _repays_cells(points, queries):
+        return even
+
+    def is_placed(index: Index) -> Number:
+        return abs(_even_place(points, points.load(index), n - 1) - index[0]) < UNEVENNESS
+
+    is_even, find = call("numpy.all", generate((n,), bool, is_placed)), _by_cells(points)
+
+    def guess(x: Number) -> Int:
+        k = branch(is_even, lambda: cast(even(x), np.int32), lambda: find(x))
+        return assume(cast(k, INT64), 0, n - 2)
+
+    return guess
 
 
 def _interval_from(guess: Int, points: Array, x: Number, is_past: Callable[[Int], Number]) -> Int:
@@ -108,7 +179,7 @@ def interval(points: Array, x: Number, side: str) -> Int:
     def is_past(k: Int) -> Number:
         return comes_before(points.load([k]), x, or_equal=side == "right")
 
-    guess = guessed_interval(points, x)
+    guess = _even_interval(points, x)
     is_right = _is_interval(guess, points.shape[0] - 2, is_past)
     return branch(is_right, lambda: guess, lambda: _interval_from(guess, points, x, is_past))
 
@@ -191,7 +262,7 @@ def interp(
     ends = [None if end is None else as_array(end).load(()) for end in (left, right)]
     if dtype == FLOAT64 and any(end is not None and dtype_of(end).kind == "c" for end in ends):
         raise TypeError("left and right must be real, as fp is")
-    return elementwise(_Polyline(xp, fp, dtype, *ends).at, dtype, x)
+    return elementwise(_Polyline(xp, fp, dtype, _guesser(xp, x.size), *ends).at, dtype, x)
 
 
 def _periodic(x: Array, xp: Array, fp: Array, period: Any) -> Any:
@@ -205,9 +276,11 @@ def _periodic(x: Array, xp: Array, fp: Array, period: Any) -> Any:
 
 
 class _Polyline:
-    def __init__(self, xp: Array, fp: Array, dtype: Any, left: Any, right: Any) -> None:
+    def __init__(
+        self, xp: Array, fp: Array, dtype: Any, guess: Finder, left: Any, right: Any
+    ) -> None:
         self.xp, self.fp, self.dtype, self.left, self.right = xp, fp, dtype, left, right
-        self.last = xp.shape[0] - 1
+        self.guess, self.last = guess, xp.shape[0] - 1
 
     def _point(self, k: Int) -> Number:
         return cast(self.xp.load([k]), FLOAT64)
@@ -222,7 +295,7 @@ class _Polyline:
 
     def at(self, x: Number) -> Number:
         x = cast(x, FLOAT64)
-        k = guessed_interval(self.xp, x)
+        k = self.guess(x)
         start, end = self._point(k), self._point(least(k + 1, self.last))
         value = self._slope(k) * (x - start) + self._value(k)
         below, above = x < self._point(0), x > self._point(self.last)
@@ -274,6 +347,7 @@ def _is_empty(a: Any) -> bool:
     return same(a.size, 0)
 
 
+@declare("sarjit.totals", spelling="", composed=True)
 def _totals(places: Any, amounts: Any, count: Any, dtype: Any) -> Any:
     totals = np.zeros(count, dtype)
     np.add.at(totals, places, amounts)
@@ -312,12 +386,15 @@ def _outer_edges(a: Array) -> Any:
 
 
 @declare("sarjit.bin_of", spelling="")
-def _bin_of(edges: Any, a: Any) -> Any:
+def _bin_of(edges: Any, a: Any, bins: Any) -> Any:
     """The bin of each value, or the number of bins for a value that is in none."""
     count = edges.shape[0] - 1
+    find = _by_cells(edges) if not is_number(bins) and _repays_cells(edges, a.size) else None
 
     def place(x: Number) -> Int:
         inside = (x >= edges.load([0])) & (x <= edges.load([count]))
+        if find:
+            return select(inside, assume(cast(find(x), INT64), 0, count - 1), count)
         return branch(inside & (count > 0), lambda: interval(edges, x, "right"), lambda: count)
 
     return elementwise(place, INT64, a)
@@ -332,7 +409,7 @@ def histogram(
         raise ValueError("weights should have the same shape as a.")
     amounts = np.int64(1) if weights is None else np.ravel(weights)
     wide = np.result_type(amounts, np.float64 if amounts.dtype.kind in "fc" else amounts)
-    totals = _totals(_bin_of(edges, np.ravel(a)), amounts, len(edges), wide)
+    totals = _totals(_bin_of(edges, np.ravel(a), bins), amounts, len(edges), wide)
     counts = totals[:-1].astype(amounts.dtype)
     if constant(density):
         return counts / np.diff(edges).astype(np.float64) / counts.sum(), edges
