@@ -171,10 +171,7 @@ int64_t sar_next_task(SarCall *call, int64_t thread) {
     // Every thread ends by visiting every share, so one that is spent must not be written.
     if (share.next.load(std::memory_order_relaxed) >= share.end)
       continue;
-    // A locked increment waits for every store before it, which a lone thread need not do.
-    const int64_t task = call->shareCount > 1 ? share.next++ : share.next.load();
-    if (call->shareCount == 1)
-      share.next.store(task + 1, std::memory_order_relaxed);
+    const int64_t task = share.next++;
     if (task < share.end && !followsFailure(call, task * call->blocksInTask))
       return task * call->blocksInTask;
   }

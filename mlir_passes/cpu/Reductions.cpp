@@ -1,0 +1,180 @@
+#include "cpu/Reductions.h"
+
+#include "cpu/LookAhead.h"
+#include "support/Analysis.h"
+#include "support/Combine.h"
+
+namespace sar {
+namespace {
+
+// Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
+constexpr int64_t Fan = 16;
+// A tile of products is as exact as BLAS's with this many, and spends less on putting sums away.
+constexpr int64_t TileFan = 128;
+
+// `term + sum`, with a multiply-add for each product that `term` adds up.
+Value addFused(Builder &b, Value term, Value sum) {
+  if (auto fma = term.getDefiningOp<math::FmaOp>())
+    return b.create<math::FmaOp>(fma.getA(), fma.getB(), addFused(b, fma.getC(), sum));
+  auto negation = term.getDefiningOp<arith::NegFOp>();
+  auto product = (negation ? negation.getOperand() : term).getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return b.create<arith::AddFOp>(sum, term);
+  Value factor = negation ? b.create<arith::NegFOp>(product.getLhs()) : product.getLhs();
+  return b.create<math::FmaOp>(factor, product.getRhs(), sum);
+}
+
+// The parts of all the reductions travel end to end.
+class Reducer : SampleWriter {
+public:
+  Reducer(const SampleWriter &samples, ArrayRef<ReduceOp> together)
+      : SampleWriter(samples), together(together) {}
+
+  void write() { schedule.across ? reduceAcross() : reduceAlong(); }
+
+private:
+  Values fromEach(function_ref<Values(ReduceOp)> parts) {
+    Values all;
+    for (ReduceOp reduce : together)
+      all.append(parts(reduce));
+    return all;
+  }
+
+  ValueRange partsFor(ReduceOp reduce, ValueRange all) {
+    size_t count = partCount(elementOf(reduce));
+    return all.slice((llvm::find(together, reduce) - together.begin()) * count, count);
+  }
+
+  Values identities(Type part) {
+    return fromEach([&](ReduceOp reduce) {
+      return identityOf(b, reduce.getKind(), part, partCount(elementOf(reduce)));
+    });
+  }
+
+  Values termsAt(const Point &point) {
+    return fromEach([&](ReduceOp reduce) {
+      return b.split(evaluate(reduce.getInput().getDefiningOp(), point)[0]);
+    });
+  }
+
+  Values combined(ValueRange x, ValueRange y) {
+    return fromEach([&](ReduceOp reduce) {
+      return combine(b, reduce.getKind(), partsFor(reduce, x), partsFor(reduce, y));
+    });
+  }
+
+  void writeResults(const Point &line, ValueRange all) {
+    for (ReduceOp reduce : together)
+      writeLine(reduce, line, partsFor(reduce, all));
+  }
+
+  // Combines the vectors in [from, to), as a tree whose branches each cover `span` of them.
+  Values reduceVectors(Value from, Value to, int64_t span, const Values &none) {
+    return repeat(from, to, span, none, [&](Value first, ValueRange sum) {
+      return combined(
+          sum, span == 1 ? reducedVector(first, {}, none)
+                         : reduceVectors(first, b.min(b.add(first, span), to), span / Fan, none));
+    });
+  }
+
+  Values reducedVector(Value vector, Value active, const Values &none) {
+    Values parts = inLanes(active, ValueRange(none).getTypes(),
+                           [&](Value lane) { return termsAt(pointAlong(vector, lane)); });
+    if (!active)
+      return parts;
+    Value isActive = inLanes({}, VectorType::get(schedule.width, b.getI1Type()),
+                             [&](Value lane) { return Values{b.less(lane, active)}; })[0];
+    for (auto [part, filler] : llvm::zip(parts, none))
+      part = b.select(isActive, part, filler);
+    return parts;
+  }
+
+  void reduceAlong() {
+    Type part = partOf(elementOf(together[0]));
+    writeResults({}, identities(part));
+    unlessEmpty(together[0], [&] {
+      Values none = identities(VectorType::get(schedule.width, part));
+      Value length = lengthOf(together[0]), width = b.index(schedule.width);
+      Value whole = b.div(length, width), rest = b.rem(length, width);
+      int64_t span = 1;
+      while (span * Fan < getConstantIntValue(whole).value_or(Fan * Fan * Fan))
+        span *= Fan;
+      Values sum = reduceVectors(b.index(0), whole, span, none);
+      sum = b.branch(
+          b.equal(rest, b.index(0)), ValueRange(none).getTypes(), [&] { return sum; },
+          [&] { return combined(sum, reducedVector(whole, rest, none)); });
+      writeResults({}, fromEach([&](ReduceOp reduce) {
+                     return combineLanes(b, reduce.getKind(), partsFor(reduce, sum));
+                   }));
+    });
+  }
+
+  // `body` gets the vectors of lines that it is to take at once.
+  void forEachTile(function_ref<void(ArrayRef<Point>)> body) {
+    if (schedule.panels.empty())
+      return forEachLine({}, body);
+    inLanes({}, {}, [&](Value lane) {
+      body(llvm::map_to_vector(llvm::seq(schedule.strip / schedule.width), [&](int64_t vector) {
+        return Point{{}, {}, b.index(vector), lane};
+      }));
+      return Values();
+    });
+  }
+
+  Values withTerms(ValueRange partial, const Point &point) {
+    Values terms = termsAt(point);
+    if (schedule.panels.empty() || together[0].getKind() != "add" || schedule.vectorBytes == 16 ||
+        !isa<FloatType>(terms[0].getType()))
+      return combined(partial, terms);
+    for (auto [term, sum] : llvm::zip(terms, partial))
+      term = addFused(b, term, sum);
+    return terms;
+  }
+
+  // A few samples at a time are combined in registers, then added to the result.
+  void reduceAcross() {
+    Values none = identities(partOf(elementOf(together[0])));
+    int64_t fan = schedule.panels.empty() ? Fan : TileFan;
+    forEachTile([&](ArrayRef<Point> tile) {
+      for (const Point &line : tile)
+        writeResults(line, none);
+    });
+    unlessEmpty(together[0], [&] {
+      Value length = lengthOf(together[0]), order = lines.orderOf(together[0]);
+      repeat(b.index(0), length, fan, [&](Value first) {
+        Value last = b.min(b.add(first, fan), length);
+        forEachTile([&](ArrayRef<Point> tile) {
+          auto sumsFor = [&](const Point &line, ValueRange all) {
+            return all.slice((&line - tile.begin()) * none.size(), none.size());
+          };
+          Values empty;
+          for (size_t count = tile.size(); count; --count)
+            empty.append(none);
+          repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
+            Value index = indexAt(b, order, position);
+            Values sums;
+            for (const Point &line : tile)
+              sums.append(
+                  withTerms(sumsFor(line, partial), {index, position, line.vector, line.lane}));
+            return sums;
+          });
+          loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), tile[0].lane);
+          for (const Point &line : tile) {
+            Values before = fromEach([&](ReduceOp reduce) { return readLine(reduce, line); });
+            writeResults(line, combined(before, sumsFor(line, loops.back()->getResults())));
+          }
+        });
+      });
+    });
+  }
+
+  SmallVector<ReduceOp> together;
+};
+
+} // namespace
+
+void writeReductions(const SampleWriter &samples, ArrayRef<ReduceOp> together) {
+  Reducer(samples, together).write();
+}
+
+} // namespace sar

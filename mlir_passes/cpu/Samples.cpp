@@ -1,0 +1,200 @@
+#include "cpu/Samples.h"
+
+#include "cpu/Memory.h"
+#include "cpu/Runtime.h"
+#include "cpu/Threads.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/Analysis.h"
+
+namespace sar {
+
+// A raster this large has left the caches by the time that the next sweep reads it.
+constexpr double StreamedBytes = 24 << 20;
+// Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
+constexpr int64_t RowsAhead = 16;
+// Along a row it stops at each page, and arithmetic keeps it from running far enough ahead.
+constexpr int64_t BytesAhead = 8192;
+
+// A lone line this long is beyond the caches of one core, so it loses nothing by being shared out.
+constexpr int64_t SharedLine = 1 << 18;
+
+Value SampleWriter::lengthOf(Operation *op) {
+  if (isLineOp(op))
+    return lengthOf(op->getOperand(0).getDefiningOp());
+  Shape domain = domainOf(op);
+  if (domain.empty())
+    return {};
+  return domain[0].isStatic() ? b.size(domain[0]) : outer.lookupOrDefault(op->getOperand(0));
+}
+
+void SampleWriter::unlessEmpty(Operation *op, function_ref<void()> body) {
+  Value length = lengthOf(op);
+  b.when(length ? b.less(b.index(0), length) : b.integer(b.getI1Type(), 1), body);
+  for (Operation *loop : std::exchange(loops, {}))
+    hoistInvariants(
+        loop, [](Operation *inner) { return isa<ReadOp>(inner) || isMemoryEffectFree(inner); });
+}
+
+Values SampleWriter::repeat(Value from, Value to, int64_t step, ValueRange carried,
+                            function_ref<Values(Value, ValueRange)> body) {
+  return b.loop(from, to, b.index(step), carried, [&](Value counter, ValueRange values) {
+    Values results = body(counter, values);
+    loops.push_back(counter.getParentBlock()->getParentOp());
+    return results;
+  });
+}
+
+void SampleWriter::repeat(Value from, Value to, int64_t step, function_ref<void(Value)> body) {
+  repeat(from, to, step, {}, [&](Value counter, ValueRange) { return body(counter), Values(); });
+}
+
+Values SampleWriter::inLanes(Value active, TypeRange vectors, function_ref<Values(Value)> body) {
+  auto lanes = b.create<LanesOp>(vectors, schedule.width, active);
+  b.fill(lanes, 1, [&](ValueRange lane) { return body(lane[0]); });
+  loops.push_back(lanes);
+  return lanes.getResults();
+}
+
+void SampleWriter::forEachVector(Value count, bool mayBeRagged, bool isShared,
+                                 function_ref<void(Value, Value)> body) {
+  Value width = b.index(schedule.width), whole = b.div(count, width);
+  auto run = [&](Value vector, Value active) {
+    inLanes(active, {}, [&](Value lane) { return body(vector, lane), Values(); });
+  };
+  auto runWhole = [&](Value from, Value to) {
+    repeat(from, to, 1, [&](Value vector) { run(vector, {}); });
+  };
+  if (isShared)
+    shareOut(
+        b, whole, schedule.width, [](Value) {},
+        [&](Value from, Value to, Value) { runWhole(from, to), fenceStreams(b, sweep, schedule); });
+  else if (!matchPattern(whole, m_Zero()))
+    runWhole(b.index(0), whole);
+  if (Value rest = b.rem(count, width); mayBeRagged)
+    b.when(b.differ(rest, b.index(0)), [&] { run(whole, rest); });
+}
+
+void SampleWriter::forEachLine(Point point, function_ref<void(const Point &)> body) {
+  Extent total = domainOf(sweep)[*schedule.across];
+  forEachVector(
+      block.count, !total.isStatic() || total.getSize() % schedule.width, false,
+      [&](Value vector, Value lane) { body({point.index, point.position, vector, lane}); });
+}
+
+Point SampleWriter::pointAlong(Value vector, Value lane) {
+  Value index = b.add(b.mul(vector, schedule.width), lane);
+  return {index, index};
+}
+
+bool SampleWriter::isSharedAlong(Operation *op) {
+  auto emit = dyn_cast<EmitOp>(op);
+  return llvm::all_of(domainOf(sweep), [](Extent lines) { return lines == Extent(1); }) &&
+         domainOf(op)[0].isStatic() && domainOf(op)[0].getSize() >= SharedLine && !canFail(op) &&
+         (!emit || (emit.getUnique() && loadsIn(op, sweep.getDests()[emit.getDest()]).empty()));
+}
+
+void SampleWriter::forEachPoint(Operation *op, Value first,
+                                function_ref<void(const Point &)> body) {
+  Value length = lengthOf(op);
+  if (!length)
+    return schedule.across ? forEachLine({}, body) : body({});
+  if (!schedule.across)
+    return forEachVector(length, true, isSharedAlong(op),
+                         [&](Value v, Value lane) { body(pointAlong(v, lane)); });
+  repeat(first, length, 1, [&](Value position) {
+    forEachLine({indexAt(b, lines.orderOf(op), position), position}, body);
+  });
+}
+
+Value SampleWriter::startOf(Value line) { return advance(b, block.scratch, lines[line].start); }
+
+Value SampleWriter::offsetIn(const Line &line, const Point &point, int64_t part) {
+  Value position = point.position ? point.position : b.index(0);
+  if (!schedule.across)
+    return b.add(b.mul(line.pitch, part), position);
+  Value vectorsInGroup = b.index(line.groupSize / schedule.width);
+  Value group = b.add(b.mul(b.div(point.vector, vectorsInGroup), line.pitch),
+                      b.mul(b.rem(point.vector, vectorsInGroup), schedule.width));
+  Value sample = b.mul(b.add(b.mul(position, partCount(line.element)), part), line.groupSize);
+  return b.add(b.add(group, sample), point.lane);
+}
+
+Values SampleWriter::readLine(Value line, const Point &point) {
+  Values parts;
+  for (int64_t part : llvm::seq(partCount(elementOf(line))))
+    parts.push_back(
+        read(b, partOf(elementOf(line)), startOf(line), offsetIn(lines[line], point, part)));
+  return parts;
+}
+
+void SampleWriter::writeLine(Value line, const Point &point, ValueRange parts) {
+  for (auto [part, value] : llvm::enumerate(parts))
+    sar::write(b, value, startOf(line), offsetIn(lines[line], point, part));
+}
+
+Value SampleWriter::ahead(const Access &access, const Point &point) {
+  if (!point.index || !access.isRaster() || schedule.together > 1)
+    return {};
+  int64_t stride = access.strideOver(indicesOf(access.op)[0]).value_or(0);
+  if (schedule.isNarrow() && std::abs(stride) >= schedule.strip)
+    return b.index(RowsAhead * stride);
+  if (!schedule.across && stride > 0 && stride <= WidestSpanStride && access.load &&
+      estimateBytes(access.buffer) >= StreamedBytes)
+    return b.index(BytesAhead / bytesOf(elementOf(access.buffer)));
+  return {};
+}
+
+Value SampleWriter::lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point) {
+  Value source = load.getSource();
+  if (isa<MemRefType>(source.getType()))
+    return read(b, load.getType(), addressOf(b, source), offsetOf(b, source, indices),
+                ahead({op, source, load.getIndices(), load}, point));
+  Point at = point;
+  Value order = lines.orderOf(isReduced(op) ? *op->user_begin() : op);
+  if (indices.empty())
+    at.position = {};
+  else if (indices[0] != point.index || lines[source].order != order)
+    at.position = positionOf(b, lines[source].order, indices[0]);
+  return b.join(readLine(source, at));
+}
+
+Values SampleWriter::evaluate(Operation *op, const Point &point) {
+  IRMapping mapping = outer;
+  if (schedule.across)
+    mapping.map(indicesOf(sweep)[*schedule.across],
+                b.add(b.add(block.indices[*schedule.across], b.mul(point.vector, schedule.width)),
+                      point.lane));
+  if (point.index)
+    mapping.map(indicesOf(op)[0], point.index);
+  for (Operation &inner : op->getRegion(0).front().without_terminator())
+    b.clone(inner, mapping);
+  op->walk([&](Operation *inner) {
+    if (!isa<LoadOp, CheckOp>(inner))
+      return;
+    Operation *copy = mapping.lookup(inner);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(copy);
+    if (auto load = dyn_cast<LoadOp>(inner)) {
+      Value value = lowerLoad(op, load, cast<LoadOp>(copy).getIndices(), point);
+      copy->getResult(0).replaceAllUsesWith(value);
+      mapping.map(load.getResult(), value);
+    } else {
+      auto check = cast<CheckOp>(copy);
+      b.when(b.invert(check.getOk()), [&] { reportFailure(b, check, block.number); });
+    }
+    copy->erase();
+  });
+  return llvm::map_to_vector<4>(yieldedBy(op), [&](Value v) { return mapping.lookupOrDefault(v); });
+}
+
+bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
+  // A row that has just been read is in cache already.
+  return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
+}
+
+void fenceStreams(Builder &b, SweepOp sweep, const Schedule &schedule) {
+  if (llvm::any_of(sweep.getDests(), [&](Value dest) { return isStreamed(sweep, schedule, dest); }))
+    b.create<LLVM::CallIntrinsicOp>(b.getStringAttr("llvm.x86.sse.sfence"), ValueRange());
+}
+
+} // namespace sar
