@@ -43,7 +43,7 @@ STAGED_BYTES = 4 << 10
 ITEMS, LEFT, FAIL, LEADING_ARGUMENTS = range(4)
 
 _ROW_MAJOR_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
-_NEW_FROM_DESCR = 94  # in NumPy's table of functions
+_NEW_FROM_DESCR, _RESIZE = 94, 80  # in NumPy's table of functions
 
 
 class Argument(NamedTuple):
@@ -57,7 +57,8 @@ def launcher_self(result: DType) -> tuple[Any, ...]:
     types = ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p
     functions = native.python_function("PyCapsule_GetPointer", *types)
     capsule = np._core.multiarray._ARRAY_API  # type: ignore[attr-defined]
-    return np.ndarray, result, functions(capsule, None)[_NEW_FROM_DESCR]
+    table = functions(capsule, None)
+    return np.ndarray, result, table[_NEW_FROM_DESCR], table[_RESIZE]
 
 
 class _Launcher(BuiltinWriter):
@@ -107,10 +108,14 @@ class _Launcher(BuiltinWriter):
         makers = {"f": "PyFloat_FromDouble", "u": "PyLong_FromUnsignedLongLong"}
         return self.call("ptr", makers.get(dtype.kind, "PyLong_FromLongLong"), (wide, value))
 
-    def new_results(self, count: str, item_shape: Sequence[Any]) -> str:
+    def sizes(self, count: str, item_shape: Sequence[Any]) -> str:
         sizes = self.variable(f"[{1 + len(item_shape)} x i64]")
         for axis, size in enumerate((count, *item_shape)):
             self.store(str(size), self.address(sizes, INT64, axis), INT64)
+        return sizes
+
+    def new_results(self, count: str, item_shape: Sequence[Any]) -> str:
+        sizes = self.sizes(count, item_shape)
         kind, dtype, address = (self.item("%self", k) for k in range(3))
         self.python("void", "Py_IncRef", dtype)
         make = self.python("ptr", "PyLong_AsVoidPtr", address)
@@ -119,6 +124,17 @@ class _Launcher(BuiltinWriter):
         with self.when(self.let(f"icmp eq ptr {made}, null"), returns=True):
             self.do("ret ptr null")
         return made
+
+    def shorten(self, results: str, count: str, item_shape: Sequence[Any]) -> None:
+        shape = self.variable("{ptr, i32}")
+        self.put(shape, self.sizes(count, item_shape))
+        self.put(self.word(shape, 1), str(1 + len(item_shape)), "i32")
+        resize = self.python("ptr", "PyLong_AsVoidPtr", self.item("%self", 3))
+        none = self.let(f"call ptr {resize}(ptr {results}, ptr {shape}, i32 0, i32 0)")
+        with self.when(self.let(f"icmp eq ptr {none}, null"), returns=True):
+            self.python("void", "Py_DecRef", results)
+            self.do("ret ptr null")
+        self.python("void", "Py_DecRef", none)
 
     def room(self, count: str, item_shape: Sequence[Any], most_staged: int) -> tuple[str, str]:
         """An array for the results and its data, or for a few of them null and the stack."""
@@ -210,8 +226,14 @@ def launcher_ir(
             code.fail(failure, details, code.address(details, INT64, 1))
         code.do("ret ptr null")
     kept = code.variable("ptr", results)
-    unfit = code.let(f"icmp slt i64 {status}, {room}"), code.let(f"icmp eq ptr {results}, null")
-    with code.when(code.let(f"or i1 {', '.join(unfit)}")):
+    is_staged = code.let(f"icmp eq ptr {results}, null")
+    is_copied = code.let(f"or i1 {is_staged}, {code.let(f'icmp slt i64 {status}, {room}')}")
+    if period > 1:
+        # Little is left over, so the array is cut where it lies.
+        is_copied = is_staged
+        with code.unless(is_staged):
+            code.shorten(results, status, item_shape)
+    with code.when(is_copied):
         fewer = code.new_results(status, item_shape)
         size = code.let(f"mul i64 {status}, {item_bytes}")
         code.move(code.field("ptr", fewer, ARRAY_DATA), data, size)
