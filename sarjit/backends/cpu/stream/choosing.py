@@ -11,9 +11,10 @@ from sarjit.backends.cpu.stream.kernel import Homes, Kernel
 from sarjit.backends.cpu.stream.lanes import MOST_ABREAST, MOST_VECTORS, VECTOR_BUDGET, Lanes
 from sarjit.backends.cpu.stream.packs import Packs
 from sarjit.backends.cpu.stream.periods import find_period, repeated
-from sarjit.backends.cpu.stream.plan import Plan, is_shuffled
+from sarjit.backends.cpu.stream.plan import Plan
 from sarjit.backends.cpu.stream.rewriting import all_values
 from sarjit.backends.cpu.stream.rings import Rings
+from sarjit.backends.cpu.stream.transposes import LARGE_VECTOR_BYTES, is_shuffled
 from sarjit.lowering.stream.builder import Builder
 from sarjit.lowering.stream.firing import Firing
 
@@ -27,6 +28,9 @@ FEWEST_PACKED = 5
 SHORTEST_SHARED = 8
 # A shared load waits in a register for each later call. Past this many, calls only share in pairs.
 MOST_WAITING = 24
+# A sum of floats waits three or four cycles for each term, on CPUs that can start two in a cycle.
+# This many only fit in 16 registers if their calls are staggered.
+SUMS_IN_FLIGHT = 8
 # Lanes need few of LLVM's passes, if they do this many times the work that goes item by item.
 LANES_TO_SERIAL = 16
 
@@ -56,17 +60,16 @@ class _Kernels:
             if is_wide and not any(memory.stores for memory in firing.memories):
                 packs = Packs(firing, builder, homes, self.vector_bytes)
             integers.cheapen(firing, builder)
-        plan = Plan(firing, builder)
-        wide, narrow = (Lanes(plan, homes, self.vector_bytes, n) for n in (MOST_VECTORS, 1))
+        plan = Plan(firing, builder, self.vector_bytes)
+        wide, narrow = (Lanes(plan, homes, n) for n in (MOST_VECTORS, 1))
         if packs and packs.cost <= wide.item_cost + wide.step_cost / wide.lanes:
             return Choice(self._name(packs))
         if is_always_short:
             return Choice(self._name(narrow))
-        if not self.has_loop and (calls := _sharing_calls(plan)):
-            group, homes = repeated(firing, builder, homes, [{}] * calls)
-            grouped = Lanes(Plan(group, builder), homes, self.vector_bytes, MOST_VECTORS // calls)
+        if not self.has_loop and (sharing := _sharing_calls(plan)):
+            grouped, calls = self._grouped(wide, sharing)
             short, most = Choice(self._name(narrow)), 2 * narrow.lanes
-            if calls < MOST_VECTORS:
+            if sharing < MOST_VECTORS:
                 # The history of such wide items is slow to lay out for a group.
                 short, most = Choice(self._name(wide), short, most), 2 * wide.lanes
             return Choice(self._name(grouped), short, most, calls)
@@ -77,6 +80,18 @@ class _Kernels:
         fewer = Choice(self._name(narrow)) if narrow.lanes < wide.lanes else None
         return Choice(self._name(wide), fewer, narrow.lanes)
 
+    def _grouped(self, single: Lanes, calls: int) -> tuple[Lanes, int]:
+        """A kernel for up to this many neighbouring calls, and how many it takes."""
+        firing, vectors = single.plan.firing, MOST_VECTORS
+        results = firing.writes[0].values
+        staggers = self.vector_bytes < LARGE_VECTOR_BYTES and results[0].dtype.kind == "f"
+        if staggers:
+            vectors = SUMS_IN_FLIGHT // len(results)
+            calls = min(calls, vectors // 2)  # so that each tap serves two vectors
+        group, homes = repeated(firing, self.builder, single.homes, [{}] * calls)
+        plan = Plan(group, self.builder, self.vector_bytes)
+        return Lanes(plan, homes, vectors // calls, staggers), calls
+
 
 def _sharing_calls(plan: Plan) -> int:
     """How many neighbouring calls should share their loads, or 0."""
@@ -85,7 +100,7 @@ def _sharing_calls(plan: Plan) -> int:
     reals = len(plan.firing.reads[0].values)
     calls = MOST_VECTORS if (MOST_VECTORS - 1) * reals <= MOST_WAITING else 2
     is_small = MOST_VECTORS * len(plan.output.values) <= MOST_ABREAST
-    is_small &= is_shuffled(MOST_VECTORS * reals)
+    is_small &= is_shuffled(MOST_VECTORS * plan.firing.reads[0].values, plan.vector_bytes)
     is_deep = any(len(line.registers) >= SHORTEST_SHARED for line in plan.lines)
     return calls * (is_small and is_deep and MOST_VECTORS * len(plan.loop_of) <= VECTOR_BUDGET)
 

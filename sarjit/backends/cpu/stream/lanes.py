@@ -3,17 +3,21 @@
 import collections
 import itertools
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
+from sarjit.backends.cpu.stream import orders
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
-from sarjit.backends.cpu.stream.plan import RECURRING, Line, Plan, in_lanes, is_shuffled
+from sarjit.backends.cpu.stream.plan import RECURRING, Line, Plan, in_lanes
+from sarjit.backends.cpu.stream.transposes import Items
 from sarjit.backends.cpu.stream.writer import Lane, stored_type
 from sarjit.lowering.stream.firing import Register, Value, in_order
 from sarjit.lowering.stream.ranges import CASTS
 
 # The buffers, items and results of a chunk stay in the first-level cache.
 CHUNK_BYTES = 20 << 10
+# Staggered calls have wide items, and gain more from moving their history less often.
+STAGGERED_CHUNK_BYTES = 36 << 10
 LONGEST_CHUNK = 1024
 # Each op is given up to this many vectors, which hides its latency and multiplies compile time.
 MOST_VECTORS = 4
@@ -24,16 +28,18 @@ LONGEST_RUN = 16
 MOVES_PER_SHUFFLE = 2
 # Up to this many reals of a result are computed side by side. More would not stay in registers.
 MOST_ABREAST = 8
+# In a staggered loop, a tap is read again if more values than this lie between two of its uses.
+LONGEST_WAIT = 16
 # A result of up to this many reals is stored even if it is not kept, which saves a branch.
 MOST_UNBRANCHED = 4
 
 
 class Lanes(Kernel):
     def __init__(
-        self, plan: Plan, homes: Homes, vector_bytes: int, most_vectors: int = MOST_VECTORS
+        self, plan: Plan, homes: Homes, most_vectors: int = MOST_VECTORS, staggers: bool = False
     ) -> None:
         super().__init__(homes)
-        self.plan = plan
+        self.plan, self.staggers, vector_bytes = plan, staggers, plan.vector_bytes
         varying = {v: loop for v, loop in plan.loop_of.items() if v not in plan.invariant}
         wide = [value for value, loop in varying.items() if in_lanes(loop)]
         affordable = 1 << (VECTOR_BUDGET // (len(wide) + 1)).bit_length() >> 1
@@ -50,9 +56,8 @@ class Lanes(Kernel):
         size = sum(line.source.dtype.itemsize for line in plan.lines)
         ends = (*plan.firing.reads, *plan.firing.writes)
         size += sum(value.dtype.itemsize for end in ends for value in end.values)
-        self.chunk = (
-            max(1, min(LONGEST_CHUNK, CHUNK_BYTES // (size + 1)) // self.lanes) * self.lanes
-        )
+        room = STAGGERED_CHUNK_BYTES if staggers else CHUNK_BYTES
+        self.chunk = max(1, min(LONGEST_CHUNK, room // (size + 1)) // self.lanes) * self.lanes
         self._buffers: dict[Line, str] = {}
         self._variables: dict[Register, str] = {}
         self._hoisted: dict[Value, Any] = {}
@@ -140,7 +145,7 @@ class Lanes(Kernel):
         self._chunks = dict(self._buffers)
         self._copy_history({line: (at, 0) for line, at in self._buffers.items()}, inward=True)
         reals = plan.firing.reads[0].values
-        if reals and not is_shuffled(len(reals)):
+        if reals and not plan.shuffles_items:
             self._items = code.address("%items", reals[0].dtype, start, width=len(reals))
         elif reals:
             own, self._items, size = self._staged("%items", start, reals, ragged)
@@ -198,10 +203,19 @@ class Lanes(Kernel):
             def needs(value: Value) -> Sequence[Value]:
                 return value.operands * (value not in names and self._is_own(value, loop))
 
-            order = in_order(values, needs)
-            for value in (
-                _abreast(order, needs) if lanes and len(values) <= 1 + MOST_ABREAST else order
-            ):
+            if lanes and self.staggers:
+                order = orders.staggered(values, needs, plan.invariant)
+            elif lanes and len(values) <= 1 + MOST_ABREAST:
+                order = orders.abreast(values, needs)
+            else:
+                order = in_order(values, needs)
+            last_use: dict[Value, int] = {}
+            for k, value in enumerate(order):
+                for tap in filter(self._is_tap, needs(value) if lanes and self.staggers else ()):
+                    if k - last_use.get(tap, k) > LONGEST_WAIT:
+                        code.forget_loads()
+                        self._obtain(tap, loop, index, names)
+                    last_use[tap] = k
                 if value not in names:
                     self._obtain(value, loop, index, names)
             return [names[value] for value in values]
@@ -234,6 +248,9 @@ class Lanes(Kernel):
                 dtype = store.value.dtype
                 code.store(name, code.address(self.base(memory), dtype, place), dtype)
 
+    def _is_tap(self, value: Value) -> bool:
+        return value.name == "sar.load" and value in self.plan.invariant
+
     def _is_own(self, value: Value, loop: int) -> bool:
         """Whether a loop computes a value from its operands."""
         if value not in self.plan.invariant:
@@ -248,8 +265,8 @@ class Lanes(Kernel):
             reals = plan.firing.reads[0].values
             item = code.address(self._items, dtype, index, width=len(reals))
             if lanes:
-                vectors = [code.load(at, dtype, lanes) for at in self._vectors(item, reals, lanes)]
-                names |= zip(reals, code.deinterleave(vectors, dtype, lanes), strict=True)
+                items = Items(code, item, reals, lanes, plan.vector_bytes)
+                names |= zip(reals, items.load(), strict=True)
             else:
                 names[value] = code.load(code.address(item, dtype, value.detail[1]), dtype)
         elif value.name == "sar.state" and value in plan.serial and loop == RECURRING:
@@ -258,18 +275,14 @@ class Lanes(Kernel):
             self._run(value, names, lanes)
         elif value in plan.invariant:
             # Read again where it is used, a tap is one broadcast and needs no register.
-            is_load = value.name == "sar.load"
-            scalar = self._read(value, self._hoisted) if is_load else self._hoisted[value]
+            is_tap = self._is_tap(value)
+            scalar = self._read(value, self._hoisted) if is_tap else self._hoisted[value]
             names[value] = code.splat(scalar, dtype, lanes)
         else:
             line, age = plan.places[value]
             names[value] = code.load(
                 code.address(self._chunks[line], dtype, index, -age), dtype, lanes
             )
-
-    def _vectors(self, first: str, reals: Sequence[Value], lanes: int) -> list[str]:
-        """Where each vector lies, of the items that fill the lanes."""
-        return [self.code.address(first, real.dtype, k * lanes) for k, real in enumerate(reals)]
 
     def _run(self, value: Value, names: dict[Value, Any], lanes: int = 0) -> None:
         operands = [names[operand] for operand in value.operands]
@@ -297,9 +310,7 @@ class Lanes(Kernel):
         if lanes:
             dtype = values[0].dtype
             item = code.address(self._results, dtype, index, width=width)
-            vectors = code.interleave(reals, dtype, lanes)
-            for vector, at in zip(vectors, self._vectors(item, values, lanes), strict=True):
-                code.store(vector, at, dtype, lanes)
+            Items(code, item, values, lanes, self.plan.vector_bytes).store(reals)
             return
         # There is room for a result from each item, so a few reals are stored without a branch.
         with code.when("true" if width <= MOST_UNBRANCHED else enable):
@@ -314,12 +325,3 @@ def _depth(line: Line) -> int:
     """Its history, and room enough that the last run is a power of two, which is moved whole."""
     rest = len(line.registers) % LONGEST_RUN
     return len(line.registers) - rest + (rest and 1 << (rest - 1).bit_length())
-
-
-def _abreast(values: list[Value], needs: Callable[[Value], Sequence[Value]]) -> list[Value]:
-    """Each as late as it can be. Sums that share their terms then advance together."""
-    depths = dict.fromkeys(values, 0)
-    for value in values[::-1]:
-        for operand in needs(value):
-            depths[operand] = max(depths[operand], depths[value] + 1)
-    return sorted(values, key=lambda value: -depths[value])

@@ -10,17 +10,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from sarjit.backends.cpu.stream.transposes import is_shuffled
+from sarjit.backends.cpu.stream.writer import EXACT_MATH
 from sarjit.lowering.stream.builder import Builder
 from sarjit.lowering.stream.firing import Firing, Memory, Register, Value
 from sarjit.lowering.stream.recurrences import Part, groups, is_recurrence, sources
 
-# An item is moved to and from lanes by shuffles if it has at most this many reals, and if halving
-# leaves at most the second number, since each real then takes as many. Otherwise they go singly.
-MOST_SHUFFLED, LARGEST_ODD_SHUFFLED = 64, 7
 # With more reals in an item, a buffer for each costs more, to compile and to run, than lanes gain.
 WIDEST_IN_LANES = 256
-# The functions of `math` that are exact, and so the same in a vector as in the C library.
-EXACT_MATH = ("absf", "sqrt", "floor", "ceil", "trunc", "roundeven", "copysign")
 
 # Loops run in the order of these numbers. Those between them are in lanes.
 UNPACKING, RECURRING, PACKING = -(1 << 30), 0, 1 << 30
@@ -35,8 +32,9 @@ class Line:
 
 
 class Plan:
-    def __init__(self, firing: Firing, builder: Builder) -> None:
-        self.firing = firing
+    def __init__(self, firing: Firing, builder: Builder, vector_bytes: int) -> None:
+        self.firing, self.vector_bytes = firing, vector_bytes
+        self.shuffles_items = is_shuffled(firing.reads[0].values, vector_bytes)
         self.failure = first_failure(firing, builder)
         self.output = firing.writes[0] if firing.writes else None
         self.invariant: dict[Part, None] = {}
@@ -55,7 +53,7 @@ class Plan:
             return PACKING if later.intersection(values) or not self.serial else RECURRING
 
         self.output_loop, self.failure_loop = sink(written), sink(self.failure)
-        if is_shuffled(len(written) - 1) and written[0] is builder.true:
+        if is_shuffled(written[1:], vector_bytes) and written[0] is builder.true:
             self.output_loop -= self.output_loop == PACKING
         uses = [(value, self.output_loop) for value in written]
         self._order_loops([*uses, *((value, self.failure_loop) for value in self.failure)])
@@ -126,7 +124,7 @@ class Plan:
                 self.places[value] = self.lines[-1], 0
 
     def _is_unpacked(self, value: Value) -> bool:
-        return value.name == "sar.input" and not is_shuffled(len(self.firing.reads[0].values))
+        return value.name == "sar.input" and not self.shuffles_items
 
     def reads_input(self, value: Value, loop: int) -> bool:
         """Whether a loop takes this real straight from the stream."""
@@ -145,10 +143,6 @@ class Plan:
 
 
 _VARYING = ("sar.state", "sar.input")
-
-
-def is_shuffled(reals: int) -> bool:
-    return 0 < reals <= MOST_SHUFFLED and reals // (reals & -reals) <= LARGEST_ODD_SHUFFLED
 
 
 def in_lanes(loop: int) -> bool:

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sarjit.ast_frontend.graph import DType
-from sarjit.backends.cpu.stream.plan import EXACT_MATH
 from sarjit.lowering.stream.firing import Loop, Value
+
+# The functions of `math` that are exact, and so the same in a vector as in the C library.
+EXACT_MATH = ("absf", "sqrt", "floor", "ceil", "trunc", "roundeven", "copysign")
 
 _BINARY = {
     **{"addi": "add", "subi": "sub", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor"},
@@ -117,6 +119,10 @@ class Writer:
             return self.let(text)
         self.do(text)
         return ""
+
+    def forget_loads(self) -> None:
+        """LLVM may not reuse an earlier load for a later one. It takes no instruction."""
+        self.do('fence syncscope("singlethread") acquire')
 
     def table(self, data: bytes) -> str:
         name, text = f"@table{hashlib.sha256(data).hexdigest()[:16]}", data.hex("\\")
