@@ -39,6 +39,8 @@ _WATCHABLE = (type, types.FunctionType, types.ModuleType, types.CellType)
 _VERSION_TAG = type.__dictoffset__ + 15 * tuple.__itemsize__
 # `ma_version_tag` of PEP 509, after the header: no two states of any dicts have the same.
 DICT_VERSION = tuple.__itemsize__
+# `Py_TPFLAGS_MANAGED_DICT`, and where an instance of such a class has its dict, before its header.
+_HAS_MANAGED_DICT, _MANAGED_DICT = 1 << 4, -3 * tuple.__itemsize__
 # How often a line must have run for Python to have specialised it.
 _HOT = 100
 
@@ -175,6 +177,14 @@ def dicts_have_versions() -> bool:
     return len(versions) > _HOT
 
 
+def _dict_address(instance: Any) -> int | None:
+    """Where it points to its dict, which is quicker to read than to ask for."""
+    if not type(instance).__flags__ & _HAS_MANAGED_DICT or not dicts_have_versions():
+        return None
+    address, expected = id(instance) + _MANAGED_DICT, id(vars(instance))
+    return address if ctypes.c_void_p.from_address(address).value == expected else None
+
+
 def _home(owner: Any, key: str) -> type | None:
     """Where an instance's attribute is, while its class keeps its version: in a dict or a slot."""
     kind: Any = type(owner)
@@ -210,7 +220,12 @@ class _Table:
         keys = [*(owner if type(owner) is dict else vars(owner))]
         place = keys.index(key)
         record = place, *self.at(keys[place]), expected, target
-        self.entries[*self.at(owner), type(owner) is dict, self._seen(owner)].append(record)
+        (holder,), is_dict = self.at(owner), type(owner) is dict
+        if not is_dict and (address := _dict_address(owner)):
+            # The dict is not kept, since it could keep the instance. This word shows that it lives.
+            holder, is_dict = id(vars(owner)), True
+            self.words.append((address, holder))
+        self.entries[holder, is_dict, self._seen(owner)].append(record)
 
     def _seen(self, owner: Any) -> int:
         return ctypes.addressof(self.seen.setdefault(id(owner), ctypes.c_uint64()))
