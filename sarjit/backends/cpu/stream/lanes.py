@@ -9,7 +9,7 @@ from typing import Any, Self
 from sarjit.backends.cpu.stream import orders
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
 from sarjit.backends.cpu.stream.plan import RECURRING, Line, Plan, in_lanes
-from sarjit.backends.cpu.stream.transposes import Items
+from sarjit.backends.cpu.stream.transposes import LARGE_VECTOR_BYTES, Items
 from sarjit.backends.cpu.stream.writer import Lane, stored_type
 from sarjit.lowering.stream.firing import Register, Value, in_order
 from sarjit.lowering.stream.ranges import CASTS
@@ -280,6 +280,10 @@ class Lanes(Kernel):
             names[value] = code.splat(scalar, dtype, lanes)
         else:
             line, age = plan.places[value]
+            is_overlap = lanes > self._fewest_lanes and age and age % self._fewest_lanes == 0
+            if is_overlap and plan.vector_bytes < LARGE_VECTOR_BYTES:
+                # Its vectors were loaded for a later age too, but would have had to be spilled.
+                code.forget_loads()
             names[value] = code.load(
                 code.address(self._chunks[line], dtype, index, -age), dtype, lanes
             )
