@@ -75,9 +75,11 @@ class _Kernels:
             return Choice(self._name(grouped), short, most, calls)
         if wide.step_cost < CHEAPEST_REPLACED:
             return Choice(self._name(wide))
-        if packs and (most := wide.step_cost // (packs.cost - wide.item_cost)) > 1:
+        has_narrower = narrow.lanes < wide.lanes
+        most = wide.step_cost // (packs.cost - wide.item_cost) if packs else 0
+        if packs and most >= (2 if has_narrower else 1):
             return Choice(self._name(wide), Choice(self._name(packs)), most)
-        fewer = Choice(self._name(narrow)) if narrow.lanes < wide.lanes else None
+        fewer = Choice(self._name(narrow)) if has_narrower else None
         return Choice(self._name(wide), fewer, narrow.lanes)
 
     def _grouped(self, single: Lanes, calls: int) -> tuple[Lanes, int]:

@@ -5,7 +5,6 @@ vector, whose operands are rows in turn. What some vector already holds is shuff
 """
 
 import collections
-import itertools
 from collections.abc import Generator, Hashable, Sequence
 from typing import Any
 
@@ -15,23 +14,24 @@ from sarjit.ast_frontend.scalars import INT64, full_range
 from sarjit.backends.cpu.stream.integers import INT32, SUMS, linear_form
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
 from sarjit.backends.cpu.stream.plan import first_failure, is_scalar_only
+from sarjit.backends.cpu.stream.products import Pair, PairedSum, Row, in_pairs
 from sarjit.backends.cpu.stream.rewriting import all_values
-from sarjit.backends.cpu.stream.writer import Lane, listed, literal, type_of
+from sarjit.backends.cpu.stream.rings import over_one_period
+from sarjit.backends.cpu.stream.transposes import LARGE_VECTOR_BYTES, load_tile, tile_side
+from sarjit.backends.cpu.stream.writer import Lane, constants, literal, type_of
 from sarjit.lowering.stream.builder import Builder
-from sarjit.lowering.stream.firing import Firing, Value
+from sarjit.lowering.stream.firing import Firing, Value, in_order
 from sarjit.lowering.stream.ranges import lies_in
-from sarjit.typing import Array
 
-Row = tuple[Value, ...]
 # Yields each row that it needs, and is sent its vector. Sums nest too deeply for recursion.
 Steps = Generator[Row, str, Any]
 
 # Selects on a condition that at least this many share are kept apart from those on others.
 FEWEST_ON_CONDITION = 4
-# Sums of fewer products gain less from taking them in pairs than it takes to widen the result.
-FEWEST_PAIRED = 4
-
-INT16 = np.dtype(np.int16)
+# A column of the state that lies in this many vectors is transposed, with the columns after it.
+FEWEST_TRANSPOSED = 4
+# What only a counter decides is read from a table, if that needs at most this many rows.
+LONGEST_TABLE = 64
 
 
 class Packs(Kernel):
@@ -43,12 +43,15 @@ class Packs(Kernel):
         self.width = vector_bytes // 2  # a row of the narrowest usual samples fills a vector
         self.cost = 0  # of an item, in instructions
         self._lanes: dict[Value, Lane] = {}
+        self._columns: dict[Value, Lane] = {}  # of the state that has been transposed
+        self._held = {homes[register]: register.value for register in firing.registers}
         self._vectors: dict[Hashable, str] = {}
         self._runs: dict[Place, list[Place]] = {}  # the run that each is loaded in
         values = all_values(firing)
         selects = (value for value in values if value.name == "arith.select")
         self._conditions = collections.Counter(select.operands[0] for select in selects)
         self._siblings = self._by_origin(values)
+        self._tables = {state: over_one_period(state.detail, values) for state in self._choosers()}
         self._write()
 
     def _kind(self, value: Value) -> Hashable:
@@ -82,6 +85,12 @@ class Packs(Kernel):
                 rows[origin].append(value)
                 siblings[value] = rows[origin]
         return siblings
+
+    def _choosers(self) -> list[Value]:
+        """The state with few values that has a part in choosing whole rows."""
+        wide = [condition for condition, uses in self._conditions.items() if uses >= self.width]
+        states = (value for value in in_order(wide) if value.name == "sar.state")
+        return [v for v in states if v.bounds and 1 < v.bounds[1] - v.bounds[0] < LONGEST_TABLE]
 
     def _write(self) -> None:
         code, firing = self.code, self.firing
@@ -126,8 +135,8 @@ class Packs(Kernel):
             self.code.store(self._vectors[row], address, row[0].dtype, len(row))
             self._count(row)
 
-    def _count(self, row: Row) -> None:
-        self.cost += -(-len(row) * row[0].dtype.itemsize // self.vector_bytes)
+    def _count(self, row: Row, times: int = 1) -> None:
+        self.cost += times * -(-len(row) * row[0].dtype.itemsize // self.vector_bytes)
 
     def _scalar(self, value: Value) -> str:
         vector = self._vector((value,))
@@ -146,7 +155,8 @@ class Packs(Kernel):
         return str(answer)
 
     def _gathered(self, row: Row) -> Steps:
-        if row not in self._vectors:
+        if row not in self._vectors and not self._look_up(row):
+            self._transpose(row)
             kinds = collections.defaultdict(list)
             for value in dict.fromkeys(row):
                 if value.constant is None and not self._is_at_hand(value):
@@ -155,6 +165,49 @@ class Packs(Kernel):
                 yield from self._compute(alike)
             self._vectors[row] = self._shuffled(row)
         return self._vectors[row]
+
+    def _look_up(self, row: Row) -> bool:
+        """Whether it is a row of a counter's table, which is then loaded."""
+        varying = {value for value in row if value.constant is None}
+        for counter, tables in self._tables.items():
+            if len(varying) > 1 and varying <= tables.keys():
+                code, dtype, counts = self.code, row[0].dtype, tables[counter]
+                table = np.empty((len(counts), len(row)), dtype)
+                for k, value in enumerate(row):
+                    table[counts - counts.min(), k] = tables.get(value, value.constant)
+                index = self._scalar(self.builder.cast(counter, INT64)), -int(counts.min())
+                address = code.address(code.table(table.tobytes()), dtype, *index, width=len(row))
+                self._vectors[row] = code.load(address, dtype, len(row))
+                self._count(row)
+                return True
+        return False
+
+    def _transpose(self, row: Row) -> None:
+        """A delay line for each lane gives a column at a time, which is dear to gather alone."""
+        states = tuple(v for v in row if v.name == "sar.state" and v not in self._columns)
+        places = [self.homes[value.detail] for value in states]
+        is_column = len({self._runs[place][0] for place in places}) >= FEWEST_TRANSPOSED
+        if not is_column or self.vector_bytes == LARGE_VECTOR_BYTES:
+            return
+        dtype, lanes = row[0].dtype, 1 << (len(places) - 1).bit_length()
+        side = tile_side(dtype, lanes)
+        if not (starts := [*filter(None, (self._start(place, side) for place in places))]):
+            return
+        starts += starts[-1:] * (lanes - len(starts))
+        addresses = [self.code.address(base, dtype, first) for base, first in starts]
+        for k, vector in enumerate(load_tile(self.code, addresses, dtype)):
+            for lane, (base, first) in enumerate(starts):
+                self._columns.setdefault(self._held[base, first + k], Lane(vector, lanes, lane))
+        self.cost += lanes
+        self._count(states, side * (side.bit_length() - 1))
+
+    def _start(self, place: Place, size: int) -> Place | None:
+        """The last from which this many elements of the state take in a place."""
+        base, offset = place
+        for first in range(offset, offset - size, -1):
+            if all((base, first + k) in self._held for k in range(size)):
+                return base, first
+        return None
 
     def _is_at_hand(self, value: Value) -> bool:
         """Whether a vector holds it, if need be after a load."""
@@ -225,78 +278,50 @@ class Packs(Kernel):
         padded = ([*form, *[builder.integer(0, dtype)] * longest][:longest] for form in forms)
         columns = [(v,) * len(row) for v in terms] if is_matrix else [*zip(*padded, strict=True)]
         factors = [[f.get(v, 0) for f, v in zip(forms, each, strict=True)] for each in columns]
-        is_narrow = dtype == INT64 and all(lies_in(v.bounds, full_range(INT16)) for v in terms)
-        if pairs := is_narrow and _in_pairs(factors):
-            terms, *columns = (tuple(builder.cast(v, INT16) for v in c) for c in (terms, *columns))
+        total, type = constants(offsets, dtype), type_of(dtype, len(row))
+        if pairs := in_pairs(builder, columns, factors):
+            terms = tuple({term: None for pair in pairs for term in pair.left})
         for k in range(0, len(terms) * is_matrix, self.width):
             yield terms[k : k + self.width]
-        total, type = _constants(offsets, dtype), type_of(dtype, len(row))
         if pairs:
-            return self.code.let(
-                f"add {type} {total}, {(yield from self._paired(columns, *pairs))}"
+            low, high = full_range(INT32)
+            fits = (
+                lies_in(v.bounds, (low + k, high + k)) for v, k in zip(row, offsets, strict=True)
             )
+            vector = yield from self._paired(pairs, may_wrap=not all(fits))
+            return self.code.let(f"add {type} {total}, {vector}")
         for column, numbers in zip(columns, factors, strict=True):
             vector = yield column
             if set(numbers) != {1}:
-                vector = self.code.let(f"mul {type} {vector}, {_constants(numbers, dtype)}")
+                vector = self.code.let(f"mul {type} {vector}, {constants(numbers, dtype)}")
                 self._count(row)
             total = self.code.let(f"add {type} {total}, {vector}")
             self._count(row)
         return total
 
-    def _paired(self, columns: list[Row], factors: Array, signs: Array) -> Steps:
-        """A sum of products of int16, two at a time, which is one instruction.
-
-        The sum wraps in 32 bits. A second one, of the upper halves, tells how often it has.
-        """
-        code, size = self.code, len(columns[0])
-        narrow, both, wide = type_of(INT32, size), type_of(INT32, 2 * size), type_of(INT64, size)
-        wrapped = upper = "zeroinitializer"
-        for k, (numbers, sign) in enumerate(zip(factors, signs, strict=True)):
-            pairs = zip(columns[2 * k], columns[min(2 * k + 1, len(columns) - 1)], strict=True)
-            terms = code.let(f"sext {type_of(INT16, 2 * size)} {(yield sum(pairs, ()))} to {both}")
-            products = code.let(
-                f"mul {both} {terms}, {_constants(numbers.ravel().tolist(), INT32)}"
-            )
-            a, b = (code.shuffle(both, range(first, 2 * size, 2), products) for first in range(2))
-            pair = code.let(f"add {narrow} {a}, {b}")
-            pair = code.let(f"mul {narrow} {pair}, {_constants(sign.tolist(), INT32)}")
-            wrapped = code.let(f"add {narrow} {wrapped}, {pair}")
-            upper = code.let(
-                f"add {narrow} {upper}, {code.let(f'ashr {narrow} {pair}, splat (i32 16)')}"
-            )
-            self.cost += 4 * -(-size * INT32.itemsize // self.vector_bytes)
-        lower = code.let(
-            f"sub {narrow} {wrapped}, {code.let(f'shl {narrow} {upper}, splat (i32 16)')}"
-        )
-        upper = code.let(
-            f"shl {wide} {code.let(f'sext {narrow} {upper} to {wide}')}, splat (i64 16)"
-        )
-        return code.let(f"add {wide} {upper}, {code.let(f'zext {narrow} {lower} to {wide}')}")
+    def _paired(self, pairs: list[Pair], may_wrap: bool) -> Steps:
+        total = PairedSum(self.code, len(pairs[0].signs))
+        for left, right, signs in pairs:
+            for row in left, right:
+                self._transpose(row[::2])
+                self._transpose(row[1::2])
+            total.add((yield left), (yield right), signs)
+            self._count(left, 4 if may_wrap else 2)
+        return total.total(may_wrap)
 
     def _shuffled(self, row: Row) -> str:
         lanes = [self._lanes[v] if v.constant is None else literal(v.constant) for v in row]
+        turned = [self._columns.get(v, lane) for v, lane in zip(row, lanes, strict=True)]
+        lanes = min(lanes, turned, key=lambda each: len(_sources(each)))
         vector = self.code.gather(lanes, row[0].dtype)
-        for _ in {lane.vector for lane in lanes if isinstance(lane, Lane)} - {vector}:
+        for _ in _sources(lanes) - {vector}:
             self._count(row)
         return vector
 
 
-def _in_pairs(factors: list[list[int]]) -> tuple[Array, Array] | None:
-    """As int16, by pair of columns and by lane, and a sign for each pair, since 32768 is common."""
-    low, high = full_range(INT16)
-    if not FEWEST_PAIRED <= len(factors) <= high or max(map(abs, itertools.chain(*factors))) > -low:
-        return None
-    table = np.pad(factors, ((0, len(factors) % 2), (0, 0)))
-    pairs = np.stack([table[::2], table[1::2]], axis=-1)
-    signs = np.where(pairs.max(axis=-1) > high, -1, 1)
-    return None if np.all(abs(pairs) == -low, axis=-1).any() else (pairs * signs[..., None], signs)
+def _sources(lanes: Sequence[Lane | str]) -> set[str]:
+    return {lane.vector for lane in lanes if isinstance(lane, Lane)}
 
 
 def _is_sum(value: Value) -> bool:
     return value.name in SUMS and value.dtype.kind != "b"
-
-
-def _constants(numbers: Sequence[int], dtype: np.dtype[Any]) -> str:
-    wrapped = np.array([number % (1 << 64) for number in numbers], np.uint64).astype(dtype)
-    return listed(map(literal, wrapped), dtype)

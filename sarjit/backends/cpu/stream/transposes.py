@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sarjit.ast_frontend.graph import DType
 from sarjit.backends.cpu.stream.writer import Lane, Writer, type_of
 from sarjit.lowering.stream.firing import Value
 
@@ -37,20 +38,17 @@ class Items:
         self.code, self.first, self.lanes = code, first, lanes
         self.dtype, self.width = reals[0].dtype, len(reals)
         self.is_tiled = _is_tiled(reals, vector_bytes)
-        self.side = min(lanes, TILE_BYTES // self.dtype.itemsize)
+        self.side = tile_side(self.dtype, lanes)
 
     def load(self) -> list[str]:
-        code, dtype, lanes, side = self.code, self.dtype, self.lanes, self.side
+        code, dtype, lanes = self.code, self.dtype, self.lanes
         if not self.is_tiled:
             vectors = [code.load(self._at(0, k * lanes), dtype, lanes) for k in range(self.width)]
             return code.deinterleave(vectors, dtype, lanes)
         columns: dict[int, str] = {}
         for real in self._tiles():
-            rows = []
-            for row in range(side):
-                parts = [code.load(self._at(k, real), dtype, side) for k in range(row, lanes, side)]
-                rows.append(self._joined(parts))
-            columns = dict(enumerate(self._transposed(rows), real)) | columns
+            starts = [self._at(item, real) for item in range(lanes)]
+            columns = dict(enumerate(load_tile(code, starts, dtype), real)) | columns
         return [columns[real] for real in range(self.width)]
 
     def store(self, columns: list[str]) -> None:
@@ -60,7 +58,7 @@ class Items:
                 code.store(vector, self._at(0, k * lanes), dtype, lanes)
             return
         for real in self._tiles():
-            rows = self._transposed(columns[real : real + side])
+            rows = _transposed(code, columns[real : real + side], dtype, lanes)
             for k in range(lanes):
                 start = k - k % side
                 part = [Lane(rows[k % side], lanes, start + j) for j in range(side)]
@@ -73,23 +71,33 @@ class Items:
         """The first real of each. The last may overlap the one before."""
         return [min(real, self.width - self.side) for real in range(0, self.width, self.side)]
 
-    def _joined(self, parts: list[str]) -> str:
-        size = self.side
-        while len(parts) > 1:
-            type, pairs = type_of(self.dtype, size), zip(parts[::2], parts[1::2], strict=True)
-            size *= 2
-            parts = [self.code.shuffle(type, range(size), *pair) for pair in pairs]
-        return parts[0]
 
-    def _transposed(self, rows: list[str]) -> list[str]:
-        """Each square of `side` lanes, by zipping the first half of the rows with the second."""
-        type, half = type_of(self.dtype, self.lanes), self.side // 2
-        firsts = (k for k in range(self.lanes) if k % self.side < half)
-        low = [pick for k in firsts for pick in (k, self.lanes + k)]
-        high = [pick + half for pick in low]
-        for _ in range(half.bit_length()):
-            pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [
-                self.code.shuffle(type, picks, *pair) for pair in pairs for picks in (low, high)
-            ]
-        return rows
+def load_tile(code: Writer, starts: Sequence[str], dtype: DType) -> list[str]:
+    """From each address, one lane of each vector. Their number is a power of two."""
+    side = tile_side(dtype, len(starts))
+    parts = [code.load(start, dtype, side) for start in starts]
+    rows = [_joined(code, parts[row::side], dtype, side) for row in range(side)]
+    return _transposed(code, rows, dtype, len(starts))
+
+
+def tile_side(dtype: DType, lanes: int) -> int:
+    return min(lanes, TILE_BYTES // dtype.itemsize)
+
+
+def _joined(code: Writer, parts: list[str], dtype: DType, size: int) -> str:
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [code.shuffle(type_of(dtype, size), range(2 * size), *pair) for pair in pairs]
+        size *= 2
+    return parts[0]
+
+
+def _transposed(code: Writer, rows: list[str], dtype: DType, lanes: int) -> list[str]:
+    """Each square of lanes, by zipping the first half of the rows with the second."""
+    type, half = type_of(dtype, lanes), len(rows) // 2
+    low = [pick for k in range(lanes) if k % len(rows) < half for pick in (k, lanes + k)]
+    high = [pick + half for pick in low]
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [code.shuffle(type, picks, *pair) for pair in pairs for picks in (low, high)]
+    return rows

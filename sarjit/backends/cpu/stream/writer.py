@@ -7,6 +7,8 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sarjit.ast_frontend.graph import DType
 from sarjit.lowering.stream.firing import Loop, Value
 
@@ -54,6 +56,12 @@ def literal(number: Any, lanes: int = 0) -> str:
 def listed(texts: Iterable[str], dtype: DType) -> str:
     """A vector of constants."""
     return f"<{', '.join(f'{type_of(dtype)} {text}' for text in texts)}>"
+
+
+def constants(numbers: Sequence[int], dtype: DType) -> str:
+    """A vector of integers, which wrap."""
+    wrapped = np.array([number % (1 << 64) for number in numbers], np.uint64).astype(dtype)
+    return listed(map(literal, wrapped), dtype)
 
 
 class Lane(NamedTuple):
