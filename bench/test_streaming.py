@@ -1,6 +1,7 @@
 """Stream classes against SciPy and Numba, on blocks of several lengths. All keep their state.
 
 The loops in Numba may fuse and reorder, which a scan may not, and allocate only their results.
+Only a scan shares a long block among threads. OMP_NUM_THREADS=1 compares them on one.
 """
 
 import numba

@@ -14,6 +14,7 @@ from sarjit.backends.cpu import CpuBackend, codegen, loader
 from sarjit.backends.cpu.stream import binding, replay
 from sarjit.backends.cpu.stream.builtins import builtin
 from sarjit.backends.cpu.stream.choosing import write_scan
+from sarjit.backends.cpu.stream.kernel import THREADS
 from sarjit.backends.cpu.stream.launcher import Argument, launcher_ir, launcher_self
 from sarjit.backends.cpu.stream.rows import by_kernel, suits_kernel
 from sarjit.lowering.stream.assemble import assemble
@@ -65,15 +66,16 @@ def compile_scan(
     assembled, level = assemble(call, method, fixed, loose=varying), CpuBackend().level
     pointers = {leaf: f"%leaf{k}" for k, leaf in enumerate(call.leaves)}
     homes = {part: (pointers[leaf], offset) for part, (leaf, offset) in assembled.homes.items()}
-    modules, finished, scratch_bytes, drops, period = write_scan(
-        assembled.firing, assembled.builder, homes, [*pointers.values()], level.vector_bytes
+    passed = [*pointers.values(), THREADS]
+    modules, finished, scratch_bytes, drops, period, fewest_threaded = write_scan(
+        assembled.firing, assembled.builder, homes, passed, level.vector_bytes
     )
     stream = Argument(source.dtype, (None, *source.shape))
     result = (
         Argument(call.output.dtype, call.output.shape) if call.output else Argument(FLOAT64, None)
     )
     leaves = [_argument(call, leaf, leaf in fixed) for leaf in call.leaves]
-    launcher = launcher_ir(stream, result, leaves, scratch_bytes, drops, period)
+    launcher = launcher_ir(stream, result, leaves, scratch_bytes, drops, period, fewest_threaded)
     code = _linked(fetch, level, *modules, launcher, finished=finished)
     namespace: dict[str, Any] = host_names() | {"kinds": call.kinds, "converted": False}
     launch = namespace["launch"] = builtin(code, *launcher_self(result.dtype))

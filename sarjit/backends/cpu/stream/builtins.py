@@ -38,10 +38,6 @@ class BuiltinWriter(Writer):
     def python(self, result: str, name: str, *objects: str) -> str:
         return self.call(result, name, *(("ptr", each) for each in objects))
 
-    def word(self, first: str, k: int | str) -> str:
-        """The address of one in an array of pointers."""
-        return self.let(f"getelementptr ptr, ptr {first}, i64 {k}")
-
     def field(self, type: str, owner: str, offset: int) -> str:
         """What lies `offset` bytes after the header."""
         return self.get(self.let(f"getelementptr i8, ptr {owner}, i64 {HEADER + offset}"), type)

@@ -9,11 +9,13 @@ from sarjit.backends.cpu.stream import integers
 from sarjit.backends.cpu.stream.entry import Choice, Entry
 from sarjit.backends.cpu.stream.kernel import Homes, Kernel
 from sarjit.backends.cpu.stream.lanes import MOST_ABREAST, MOST_VECTORS, VECTOR_BUDGET, Lanes
+from sarjit.backends.cpu.stream.orders import gains_from_stagger
 from sarjit.backends.cpu.stream.packs import Packs
 from sarjit.backends.cpu.stream.periods import find_period, repeated
 from sarjit.backends.cpu.stream.plan import Plan
 from sarjit.backends.cpu.stream.rewriting import all_values
 from sarjit.backends.cpu.stream.rings import Rings
+from sarjit.backends.cpu.stream.teams import TASKS_PER_THREAD, Team, team_for
 from sarjit.backends.cpu.stream.transposes import LARGE_VECTOR_BYTES, is_shuffled
 from sarjit.lowering.stream.builder import Builder
 from sarjit.lowering.stream.firing import Firing
@@ -41,6 +43,7 @@ class Compiled(NamedTuple):
     scratch_bytes: int
     drops: bool  # whether a call may give None
     period: int  # only one of this many calls in a row gives a result
+    fewest_threaded: int | None  # a block of this many items is shared among threads
 
 
 class _Kernels:
@@ -67,7 +70,7 @@ class _Kernels:
         if is_always_short:
             return Choice(self._name(narrow))
         if not self.has_loop and (sharing := _sharing_calls(plan)):
-            grouped, calls = self._grouped(wide, sharing)
+            grouped, calls = self._grouped(firing, homes, sharing)
             short, most = Choice(self._name(narrow)), 2 * narrow.lanes
             if sharing < MOST_VECTORS:
                 # The history of such wide items is slow to lay out for a group.
@@ -82,17 +85,42 @@ class _Kernels:
         fewer = Choice(self._name(narrow)) if has_narrower else None
         return Choice(self._name(wide), fewer, narrow.lanes)
 
-    def _grouped(self, single: Lanes, calls: int) -> tuple[Lanes, int]:
+    def threaded(self, choice: Choice, pointers: Sequence[str]) -> Choice:
+        """With a team for the longest blocks, if its kernel allows one."""
+        kernel = self.named[choice.long]
+        if not (isinstance(kernel, Lanes) and (team := team_for(kernel, choice.long))):
+            return choice
+        task = team.size * choice.group
+        fewest = 2 * TASKS_PER_THREAD * task
+        return Choice(self._name(team.write(pointers)), choice, fewest - 1, task)
+
+    def modules(self, pointers: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Those that LLVM is to improve, and those that are finished."""
+        modules: tuple[list[str], list[str]] = [], []
+        for name, kernel in self.named.items():
+            is_finished = (
+                isinstance(kernel, Lanes) and kernel.step_cost > LANES_TO_SERIAL * kernel.item_cost
+            )
+            modules[is_finished].append(kernel.module(name, pointers))
+            if isinstance(kernel, Team):
+                modules[False].append(kernel.helper(pointers))
+        return modules
+
+    def _grouped(self, firing: Firing, homes: Homes, calls: int) -> tuple[Lanes, int]:
         """A kernel for up to this many neighbouring calls, and how many it takes."""
-        firing, vectors = single.plan.firing, MOST_VECTORS
+
+        def planned(calls: int) -> tuple[Plan, Homes]:
+            group, own = repeated(firing, self.builder, homes, [{}] * calls)
+            return Plan(group, self.builder, self.vector_bytes), own
+
         results = firing.writes[0].values
-        staggers = self.vector_bytes < LARGE_VECTOR_BYTES and results[0].dtype.kind == "f"
-        if staggers:
+        if self.vector_bytes < LARGE_VECTOR_BYTES and results[0].dtype.kind == "f":
             vectors = SUMS_IN_FLIGHT // len(results)
-            calls = min(calls, vectors // 2)  # so that each tap serves two vectors
-        group, homes = repeated(firing, self.builder, single.homes, [{}] * calls)
-        plan = Plan(group, self.builder, self.vector_bytes)
-        return Lanes(plan, homes, vectors // calls, staggers), calls
+            fewer = min(calls, vectors // 2)  # so that each tap serves two vectors
+            plan, own = planned(fewer)
+            if gains_from_stagger(plan.firing.writes[0].values, plan.invariant):
+                return Lanes(plan, own, vectors // fewer, staggers=True), fewer
+        return Lanes(*planned(calls), MOST_VECTORS // calls), calls
 
 
 def _sharing_calls(plan: Plan) -> int:
@@ -111,7 +139,7 @@ def _sharing_calls(plan: Plan) -> int:
 def write_scan(
     firing: Firing, builder: Builder, homes: Homes, pointers: Sequence[str], vector_bytes: int
 ) -> Compiled:
-    """`pointers` are those of the homes, as the launcher passes them."""
+    """`pointers` are those of the homes and then `THREADS`, as the launcher passes them."""
     registers, rings, period = [*firing.registers], Rings(firing, builder), None
     has_loop = any(value.name == "scf.while" for value in all_values(firing))
     if not has_loop:
@@ -120,14 +148,21 @@ def write_scan(
         period = find_period(firing, builder, homes)
     kernels = _Kernels(builder, vector_bytes, has_loop)
     single = kernels.choose(firing, homes, is_always_short=bool(period))
-    whole = (period, kernels.choose(period.firing, period.homes)) if period else None
+    passed, length = [*pointers, *rings.pointers], len(period.cycle.counts) if period else 1
+    longest = kernels.choose(period.firing, period.homes) if period else single
+    longest = kernels.threaded(longest, passed)
     entry = Entry(homes, rings, pointers, max(k.scratch_bytes for k in kernels.named.values()))
-    entry.write(registers, single, whole)
-    modules: tuple[list[str], list[str]] = [entry.module("scan", pointers)], []
-    for name, kernel in kernels.named.items():
-        is_finished = (
-            isinstance(kernel, Lanes) and kernel.step_cost > LANES_TO_SERIAL * kernel.item_cost
-        )
-        modules[is_finished].append(kernel.module(name, [*pointers, *rings.pointers]))
-    drops = any(write.enable is not builder.true for write in firing.writes)
-    return Compiled(*modules, entry.scratch_bytes, drops, len(period.cycle.counts) if period else 1)
+    if period:
+        entry.write(registers, single, (period, longest))
+    else:
+        entry.write(registers, longest, None)
+    modules, finished = kernels.modules(passed)
+    is_threaded = isinstance(kernels.named[longest.long], Team)
+    return Compiled(
+        [entry.module("scan", pointers), *modules],
+        finished,
+        entry.scratch_bytes,
+        drops=any(write.enable is not builder.true for write in firing.writes),
+        period=length,
+        fewest_threaded=length * (longest.most_short + 1) if is_threaded else None,
+    )

@@ -21,6 +21,8 @@ WORK_BETWEEN_SIGNALS = 1 << 30
 # How many of those an operation on one item counts for.
 SERIAL_WORK = 32
 ALIGNMENT = 64
+# The last of the launcher's pointers, to the number of threads that the scan may use.
+THREADS = "%threads"
 
 Place = tuple[str, int]  # a pointer, and an offset in elements
 Homes = dict[Register | Memory, Place]

@@ -9,7 +9,7 @@ from typing import Any, Self
 from sarjit.backends.cpu.stream import orders
 from sarjit.backends.cpu.stream.kernel import SERIAL_WORK, Homes, Kernel, Place, runs
 from sarjit.backends.cpu.stream.plan import RECURRING, Line, Plan, in_lanes
-from sarjit.backends.cpu.stream.transposes import LARGE_VECTOR_BYTES, Items
+from sarjit.backends.cpu.stream.transposes import LARGE_VECTOR_BYTES, Items, tiling_cost
 from sarjit.backends.cpu.stream.writer import Lane, stored_type
 from sarjit.lowering.stream.firing import Register, Value, in_order
 from sarjit.lowering.stream.ranges import CASTS
@@ -50,11 +50,13 @@ class Lanes(Kernel):
         # In instructions: for each time that the lanes are filled, and besides for each item.
         self.step_cost = sum(-(-self.lanes * v.dtype.itemsize // vector_bytes) for v in wide)
         self.step_cost += len(plan.firing.registers)
+        ends = (*plan.firing.reads, *plan.firing.writes)
+        self.step_cost += sum(tiling_cost(end.values, self.lanes, vector_bytes) for end in ends)
         self.item_cost = len(varying) - len(wide)
         if plan.output and not in_lanes(plan.output_loop):
             self.item_cost += len(plan.output.values)
+        self.work = sum(1 if in_lanes(loop) else SERIAL_WORK for loop in plan.loop_of.values())
         size = sum(line.source.dtype.itemsize for line in plan.lines)
-        ends = (*plan.firing.reads, *plan.firing.writes)
         size += sum(value.dtype.itemsize for end in ends for value in end.values)
         room = STAGGERED_CHUNK_BYTES if staggers else CHUNK_BYTES
         self.chunk = max(1, min(LONGEST_CHUNK, room // (size + 1)) // self.lanes) * self.lanes
@@ -71,8 +73,7 @@ class Lanes(Kernel):
         self._produced = code.variable("i64", "0")
         with code.counting("%count", self.chunk) as start:
             self._run_chunk(start)
-            work = sum(1 if in_lanes(loop) else SERIAL_WORK for loop in plan.loop_of.values())
-            self.poll(work * self.chunk)
+            self.poll(self.work * self.chunk)
         for register, variable in self._variables.items():
             dtype = register.value.dtype
             code.store(code.load(variable, dtype), self.home(register), dtype)
@@ -200,24 +201,7 @@ class Lanes(Kernel):
         names: dict[Value, Any] = {} if lanes else dict(self._hoisted)
 
         def named(values: Sequence[Value]) -> list[str]:
-            def needs(value: Value) -> Sequence[Value]:
-                return value.operands * (value not in names and self._is_own(value, loop))
-
-            if lanes and self.staggers:
-                order = orders.staggered(values, needs, plan.invariant)
-            elif lanes and len(values) <= 1 + MOST_ABREAST:
-                order = orders.abreast(values, needs)
-            else:
-                order = in_order(values, needs)
-            last_use: dict[Value, int] = {}
-            for k, value in enumerate(order):
-                for tap in filter(self._is_tap, needs(value) if lanes and self.staggers else ()):
-                    if k - last_use.get(tap, k) > LONGEST_WAIT:
-                        code.forget_loads()
-                        self._obtain(tap, loop, index, names)
-                    last_use[tap] = k
-                if value not in names:
-                    self._obtain(value, loop, index, names)
+            self._obtain_all(values, loop, index, names)
             return [names[value] for value in values]
 
         if plan.failure and loop == plan.failure_loop:
@@ -247,6 +231,28 @@ class Lanes(Kernel):
             with code.when(enable):
                 dtype = store.value.dtype
                 code.store(name, code.address(self.base(memory), dtype, place), dtype)
+
+    def _obtain_all(
+        self, values: Sequence[Value], loop: int, index: str, names: dict[Value, Any]
+    ) -> None:
+        def needs(value: Value) -> Sequence[Value]:
+            return value.operands * (value not in names and self._is_own(value, loop))
+
+        if staggers := self.staggers and in_lanes(loop):
+            order = orders.staggered(values, needs, self.plan.invariant)
+        elif in_lanes(loop) and len(values) <= 1 + MOST_ABREAST:
+            order = orders.abreast(values, needs)
+        else:
+            order = in_order(values, needs)
+        last_use: dict[Value, int] = {}
+        for k, value in enumerate(order):
+            for tap in filter(self._is_tap, needs(value) if staggers else ()):
+                if k - last_use.get(tap, k) > LONGEST_WAIT:
+                    self.code.forget_loads()
+                    self._obtain(tap, loop, index, names)
+                last_use[tap] = k
+            if value not in names:
+                self._obtain(value, loop, index, names)
 
     def _is_tap(self, value: Value) -> bool:
         return value.name == "sar.load" and value in self.plan.invariant
@@ -282,7 +288,7 @@ class Lanes(Kernel):
             line, age = plan.places[value]
             is_overlap = lanes > self._fewest_lanes and age and age % self._fewest_lanes == 0
             if is_overlap and plan.vector_bytes < LARGE_VECTOR_BYTES:
-                # Its vectors were loaded for a later age too, but would have had to be spilled.
+                # Ages a vector apart share loads, and LLVM would spill those to use them twice.
                 code.forget_loads()
             names[value] = code.load(
                 code.address(self._chunks[line], dtype, index, -age), dtype, lanes

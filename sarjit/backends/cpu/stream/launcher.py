@@ -17,6 +17,7 @@ import numpy as np
 from sarjit.ast_frontend.graph import DType
 from sarjit.ast_frontend.scalars import INT64
 from sarjit.backends import native
+from sarjit.backends.cpu import loader
 from sarjit.backends.cpu.stream.builtins import (
     ARRAY_DATA,
     ARRAY_DTYPE,
@@ -30,6 +31,7 @@ from sarjit.backends.cpu.stream.builtins import (
 )
 from sarjit.backends.cpu.stream.kernel import ALIGNMENT, INTERRUPTED, OUT_OF_BOUNDS
 from sarjit.backends.cpu.stream.writer import stored_type
+from sarjit.backends.machine import default_threads
 
 # A scan of fewer items keeps the GIL, since winning it back can take longer than the scan.
 FEWEST_WITHOUT_GIL = 2048
@@ -58,7 +60,12 @@ def launcher_self(result: DType) -> tuple[Any, ...]:
     functions = native.python_function("PyCapsule_GetPointer", *types)
     capsule = np._core.multiarray._ARRAY_API  # type: ignore[attr-defined]
     table = functions(capsule, None)
-    return np.ndarray, result, table[_NEW_FROM_DESCR], table[_RESIZE]
+    return np.ndarray, result, table[_NEW_FROM_DESCR], table[_RESIZE], _count_threads
+
+
+def _count_threads() -> int:
+    loader.start_openmp()
+    return default_threads()
 
 
 class _Launcher(BuiltinWriter):
@@ -146,6 +153,17 @@ class _Launcher(BuiltinWriter):
             self.put(data, self.field("ptr", made, ARRAY_DATA))
         return self.get(results), self.get(data)
 
+    def threads(self, count: str, fewest: int | None) -> str:
+        """Where their number is. Python is only asked if this many items could use them."""
+        threads = self.variable("i64", "1")
+        with self.when(self.let(f"icmp sge i64 {count}, {fewest}") if fewest else "false"):
+            counted = self.python("ptr", "PyObject_CallNoArgs", self.item("%self", 4))
+            with self.when(self.let(f"icmp eq ptr {counted}, null"), returns=True):
+                self.do("ret ptr null")
+            self.put(threads, self.python("i64", "PyLong_AsLongLong", counted), "i64")
+            self.python("void", "Py_DecRef", counted)
+        return threads
+
     def scratch(self, size: int, results: str) -> str:
         if size <= LARGEST_ON_STACK:
             return self.variable(f"[{size} x i8]", align=ALIGNMENT)
@@ -194,6 +212,7 @@ def launcher_ir(
     scratch_bytes: int,
     drops: bool,
     period: int,
+    fewest_threaded: int | None,
 ) -> str:
     """A result without a shape is never produced.
 
@@ -201,6 +220,7 @@ def launcher_ir(
     """
     code, item_shape = _Launcher(), [size or 0 for size in result.shape or ()]
     count, items, places = code.inputs(stream, leaves)
+    threads = code.threads(count, fewest_threaded)
     room = "0" if result.shape is None else count
     if period > 1:
         # One more is for part of a period, and another for a result that is stored but not kept.
@@ -212,7 +232,7 @@ def launcher_ir(
     is_long = code.let(f"icmp sge i64 {count}, {FEWEST_WITHOUT_GIL}")
     with code.when(is_long):
         code.put(thread, code.python("ptr", "PyEval_SaveThread"))
-    passed = [("ptr", each) for each in (items, data, scratch, details, *places)]
+    passed = [("ptr", each) for each in (items, data, scratch, details, *places, threads)]
     status = code.call("i64", "scan", ("i64", count), *passed)
     if scratch_bytes > LARGEST_ON_STACK:
         code.python("void", "free", scratch)

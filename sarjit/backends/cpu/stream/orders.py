@@ -24,12 +24,21 @@ def staggered(roots: Sequence[Value], needs: Needs, invariant: Container[object]
 
     That only works if the leader is the first to need them, so the roots are tried from each end.
     """
-
-    def varying(value: Value) -> list[Value]:
-        return [operand for operand in needs(value) if operand not in invariant]
-
+    varying = _without(needs, invariant)
     orders = (_eager(in_order(each, varying), varying) for each in (roots, roots[::-1]))
     return in_order(min(orders, key=lambda order: _most_live(order, varying)), needs)
+
+
+def gains_from_stagger(roots: Sequence[Value], invariant: Container[object]) -> bool:
+    """Whether so few values are then live at once that each could have twice the vectors."""
+    varying = _without(lambda value: value.operands, invariant)
+    orders = staggered(roots, varying, ()), abreast(roots, varying)
+    with_stagger, without = (_most_live(order, varying) for order in orders)
+    return 2 * with_stagger <= without
+
+
+def _without(needs: Needs, invariant: Container[object]) -> Needs:
+    return lambda value: [operand for operand in needs(value) if operand not in invariant]
 
 
 def _eager(values: list[Value], needs: Needs) -> list[Value]:

@@ -135,6 +135,15 @@ class Plan:
         return self.firing.reads[0].values == (line.source,)
 
     @property
+    def reach(self) -> int:
+        """How many of the latest items the state depends on. Nothing may be serial."""
+        ages: dict[Part, int] = {}
+        for part in self._parts:
+            is_delay = isinstance(part, Value) and part.name == "sar.state"
+            ages[part] = is_delay + max((ages[each] for each in sources(part)), default=0)
+        return max(ages.values(), default=0)
+
+    @property
     def loops(self) -> list[int]:
         found = {self.loop_of[line.source] for line in self.lines if not self.is_stream(line)}
         found |= {RECURRING} if self.serial else set()

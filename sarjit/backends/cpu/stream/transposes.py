@@ -24,6 +24,15 @@ def is_shuffled(reals: Sequence[Value], vector_bytes: int) -> bool:
     return is_halved or (count <= MOST_TILED and _is_tiled(reals, vector_bytes))
 
 
+def tiling_cost(reals: Sequence[Value], lanes: int, vector_bytes: int) -> int:
+    """In instructions: for each vector, the zips and two moves of its halves."""
+    if not (is_shuffled(reals, vector_bytes) and _is_tiled(reals, vector_bytes)):
+        return 0
+    dtype = reals[0].dtype
+    zips = tile_side(dtype, lanes).bit_length() - 1
+    return (zips + 2) * len(reals) * -(-lanes * dtype.itemsize // vector_bytes)
+
+
 def _is_tiled(reals: Sequence[Value], vector_bytes: int) -> bool:
     size = sum(real.dtype.itemsize for real in reals)
     return vector_bytes < LARGE_VECTOR_BYTES and size >= TILE_BYTES

@@ -179,6 +179,10 @@ class Writer:
             base = self.let(f"getelementptr {step}, ptr {base}, i64 {offset}")
         return base
 
+    def word(self, first: str, k: int | str) -> str:
+        """The address of one in an array of pointers."""
+        return self.let(f"getelementptr ptr, ptr {first}, i64 {k}")
+
     def load(self, address: str, dtype: DType, lanes: int = 0) -> str:
         type = stored_type(dtype, lanes)
         loaded = self.let(f"load {type}, ptr {address}, align {dtype.itemsize}")
