@@ -134,6 +134,7 @@ SAR_INLINE void forEachButterfly(const Stage<Real> &stage, const Pass<Real> &pas
 
 // A vector that subtracts with a fused multiply by 1, to the same result. A butterfly that has no
 // twiddles is nearly all sums, and would leave the multipliers idle while it waits for the adders.
+// Before AVX-512, AMD's multiply-add takes a port from the adders, and this only loses.
 template <class Real> struct Balanced {
   Vector<Real> lanes;
 
@@ -142,17 +143,15 @@ template <class Real> struct Balanced {
   SAR_INLINE Balanced operator-() const { return {-lanes}; }
   SAR_INLINE Balanced operator-(Balanced other) const {
     Vector<Real> one = Vector<Real>{} + 1;
-#if defined(__x86_64__) && defined(__FMA__)
     asm("" : "+v"(one));
-#endif
     return {lanes - other.lanes * one};
   }
 };
 
 template <int Radix, Twiddling When, class Legs, class Real>
 __attribute__((noinline)) void fixedStage(const Stage<Real> &stage, const Pass<Real> &pass) {
-  constexpr bool NearlyAllSums = When == Twiddling::None && Radix % 4 == 0;
-  using Value = Complex<std::conditional_t<NearlyAllSums, Balanced<Real>, Vector<Real>>>;
+  constexpr bool Balances = When == Twiddling::None && Radix % 4 == 0 && VectorBytes == 64;
+  using Value = Complex<std::conditional_t<Balances, Balanced<Real>, Vector<Real>>>;
   forEachButterfly<When, Legs>(stage, pass, [](auto load, auto store) SAR_ALWAYS_INLINE {
     Butterfly<Real, Radix>::run(
         [&](int leg) SAR_ALWAYS_INLINE { return __builtin_bit_cast(Value, load(leg)); },
