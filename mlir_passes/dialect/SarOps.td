@@ -158,7 +158,7 @@ def EmitOp : Sar_IndexedOp<"emit", [HasParent<"SweepOp">, MemoryEffects<[MemWrit
 
 def PhasorOp : Sar_Op<"phasor", [Pure]> {
   let summary = "exp(i phase). The phase is reduced before it is narrowed to the result's precision";
-  let arguments = (ins AnyTypeOf<[F32, F64]>:$phase);
+  let arguments = (ins AnyTypeOf<[F32, F64]>:$phase, UnitAttr:$in_half_turns);
   let results = (outs Sar_Complex:$result);
   let assemblyFormat = "$phase attr-dict `:` type($phase) `->` type($result)";
 }

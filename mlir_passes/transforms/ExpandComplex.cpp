@@ -63,7 +63,7 @@ public:
           return hasFma ? Value() : multiplyAdd(fma.getA(), fma.getB(), fma.getC());
         })
         .Case([&](complex::AbsOp) { return magnitude(parts(0)); })
-        .Case([&](PhasorOp op) { return phasor(op.getPhase(), partOf(op.getType())); })
+        .Case([&](PhasorOp op) { return phasor(op); })
         .Default([](Operation *) { return Value(); });
   }
 
@@ -113,13 +113,15 @@ private:
 
   // With phase = pi (k + r), the phasor is (-1)^k (cos(pi r) + i sin(pi r)). Only the reduction
   // needs more precision than the result, from a wider phase or from a fused multiply-add.
-  Value phasor(Value phase, Type part) {
-    bool single = part.isF32();
-    Value x = single && hasFma ? phase : convert(phase, getF64Type());
+  Value phasor(PhasorOp op) {
+    Type part = partOf(op.getType());
+    bool single = part.isF32(), inRadians = !op.getInHalfTurns();
+    Value x =
+        single && (hasFma || !inRadians) ? op.getPhase() : convert(op.getPhase(), getF64Type());
     bool singlePhase = x.getType().isF32();
-    Value halfTurns = times(x, like(x, InversePi));
+    Value halfTurns = inRadians ? times(x, like(x, InversePi)) : x;
     Value k, r;
-    if (hasFma && x.getType() == part) {
+    if (inRadians && hasFma && x.getType() == part) {
       Value lost = multiplyAdd(x, like(x, single ? InversePiRestF32 : InversePiRestF64),
                                multiplyAdd(x, like(x, InversePi), negate(halfTurns)));
       // Whole turns go first, since what the product lost may itself be several.

@@ -43,7 +43,8 @@ LogicalResult narrowRotation(CastOp cast, PatternRewriter &rewriter) {
   Builder b(cast, rewriter);
   auto narrow = [&](Value value) { return b.createOrFold<CastOp>(cast.getType(), value); };
   if (auto phasor = cast.getValue().getDefiningOp<PhasorOp>()) {
-    rewriter.replaceOpWithNewOp<PhasorOp>(cast, cast.getType(), phasor.getPhase());
+    rewriter.replaceOpWithNewOp<PhasorOp>(cast, cast.getType(), phasor.getPhase(),
+                                          phasor.getInHalfTurns());
     return success();
   }
   if (auto conjugate = cast.getValue().getDefiningOp<complex::ConjOp>()) {

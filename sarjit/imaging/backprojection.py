@@ -6,7 +6,7 @@ import numpy as np
 
 from sarjit.dispatcher import jit
 from sarjit.imaging.phase_history import check_shapes
-from sarjit.signal.primitives import multiply_add
+from sarjit.signal.primitives import multiply_add, rotated
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 
@@ -41,7 +41,7 @@ def backproject(
     bins = count * upsample
     step = (highest - lowest) / (count - 1)
     bins_per_metre = 2 * step * bins / C
-    radians_per_bin = 2 * np.pi * (lowest / step + count // 2) / bins
+    turns_per_bin = (lowest / step + count // 2) / bins
     padded = np.roll(np.pad(history, ((0, 0), (0, bins - count))), -(count // 2), axis=1)
     profiles = np.pad(np.fft.fftshift(np.fft.ifft(padded), axes=1), ((0, 0), (2, 2)))
     parts = np.stack([profiles.real, profiles.imag], axis=1)
@@ -69,7 +69,7 @@ def backproject(
     origin = np.sqrt((track**2).sum(axis=1)) if reference is None else reference * bins_per_metre
     delays = ranges - origin[:, None]
     rests = slow_squares - slow_centre, fast_squares - fast_centre
-    image = _sum_pulses(parts, ranges, delays, rests, relief, radians_per_bin)
+    image = _sum_pulses(parts, ranges, delays, rests, relief, turns_per_bin)
     image = image.reshape(slow_grid.size, fast_grid.size)[:columns, :rows]
     return np.where(looks_along_x, image.T, image.reshape(rows, columns)).copy()
 
@@ -97,7 +97,7 @@ def _sum_pulses(
     delays: Array,
     rests: tuple[Array, Array],
     relief: tuple[Array, Array] | None,
-    radians_per_bin: Any,
+    turns_per_bin: Any,
 ) -> Array:
     """A pixel's squared range is that of its tile's centre, plus a rest for each axis.
 
@@ -109,8 +109,8 @@ def _sum_pulses(
     whole = np.floor(delays)
     centre_bins = np.clip(whole + bins // 2, -(2**30), 2**30).astype(np.int32)
     fractions = (delays - whole).astype(real)
-    turns = whole * (radians_per_bin / (2 * np.pi))
-    phases = (2 * np.pi * (turns - np.rint(turns))).astype(real)
+    turns = whole * turns_per_bin
+    half_turns = (2 * (turns - np.rint(turns))).astype(real)
     squares, ranges = (ranges**2).astype(real), ranges.astype(real)
 
     image = np.zeros((len(slow), TILE, len(fast), TILE), np.result_type(real, np.complex64))
@@ -127,6 +127,6 @@ def _sum_pulses(
             multiply_add(part[index + 1] - part[index], beyond - steps, part[index])
             for part in (parts[i, 0], parts[i, 1])
         )
-        phase = multiply_add(beyond, real.type(radians_per_bin), phases[pulse])
-        image += (re + 1j * im) * np.exp(1j * phase)
+        phase = multiply_add(beyond, real.type(2 * turns_per_bin), half_turns[pulse])
+        image += rotated(re, im, phase)
     return image

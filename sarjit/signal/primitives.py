@@ -38,6 +38,11 @@ def multiply_add(a: Any, factor: Any, b: Any) -> Any:
     return a * factor + b
 
 
+def rotated(real: Any, imag: Any, half_turns: Any) -> Any:
+    """`real + 1j * imag`, turned by fewer than 2²² half turns, which are quicker than radians."""
+    return (real + 1j * imag) * np.exp(1j * np.pi * half_turns)
+
+
 def blockwise(function: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:
     """`function(*arrays)`, where the arrays broadcast on `axis`, and each index of it is apart.
 

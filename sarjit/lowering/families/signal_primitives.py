@@ -4,7 +4,18 @@ import operator
 from typing import Any
 
 from sarjit.ast_frontend.setup import compose, run_on_host
-from sarjit.lowering.api import Array, call, constant, declare, elementwise, operand, result_type
+from sarjit.lowering.api import (
+    Array,
+    Number,
+    call,
+    constant,
+    declare,
+    elementwise,
+    emit,
+    make_complex,
+    operand,
+    result_type,
+)
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.ordering import ranked
 
@@ -15,6 +26,17 @@ _MODULE = "sarjit.signal.primitives"
 def multiply_add_(a: Any, factor: Any, b: Any) -> Any:
     operands = [operand(each) for each in (a, factor, b)]
     return elementwise(multiply_add, result_type(*operands), *operands)
+
+
+@declare(f"{_MODULE}.rotated", spelling="")
+def rotated(real: Any, imag: Any, half_turns: Any) -> Any:
+    operands = [operand(each) for each in (real, imag, half_turns)]
+    dtype = result_type(*operands, 1j)
+
+    def turn(x: Number, y: Number, angle: Number) -> Number:
+        return make_complex(x, y) * emit("sar.phasor", angle, dtype=dtype, in_half_turns=True)
+
+    return elementwise(turn, dtype, *operands)
 
 
 @declare(f"{_MODULE}.blockwise", composed=True, spelling="")

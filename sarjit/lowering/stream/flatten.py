@@ -70,6 +70,10 @@ class Flattener(Elements):
             return self.merged(*operands)
         if name == "arith.constant":
             return self.constant(op.attributes["value"])
+        if op.attributes.get("in_half_turns"):
+            operands = [
+                self.op("arith.mulf", x, self.constant(x.dtype.type(np.pi))) for x in operands
+            ]
         if dtype.kind == "c" or name.startswith("complex."):
             return self.complex_op(name, operands, dtype)
         if name == "math.fma":
