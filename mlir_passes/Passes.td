@@ -64,7 +64,7 @@ def Vectorize : CpuPass<"sar-vectorize"> {
 }
 
 def CallMath : CpuPass<"sar-call-math"> {
-  let summary = "Call SLEEF for functions of vectors, and libm for those of scalars";
+  let summary = "Call the runtime or SLEEF for functions of vectors, and libm for those of scalars";
   let options = [VectorBytes];
 }
 

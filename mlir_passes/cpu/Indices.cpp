@@ -96,19 +96,32 @@ std::optional<Lanes> dividedNearby(VectorBuilder &b, const Lanes &x, Division di
 // A float index is guessed about in 32 bits, which every level converts to in one instruction.
 constexpr double LargestGuess = 0x1p30;
 
-// `vector` as integers, and the lanes, if any, that are too large for that.
-std::pair<Value, Value> asIndices(VectorBuilder &b, Value vector) {
-  Value outside;
-  if (isa<FloatType>(getElementTypeOrSelf(vector))) {
-    outside = b.create<arith::CmpFOp>(arith::CmpFPredicate::UGE, b.create<math::AbsFOp>(vector),
-                                      b.real(vector.getType(), LargestGuess));
-    vector = b.create<arith::FPToSIOp>(b.vectorType(b.getI32Type()), vector);
+// Whether no lane, read as unsigned, is above `limit`. Registers are merged before they are
+// compared, since LLVM would pack their flags together, at length.
+Value noneAbove(VectorBuilder &b, Value vector, Value limit) {
+  int lanes = b.width;
+  while (limit.getType().isInteger(32) && lanes > b.registerBytes / 4) {
+    lanes /= 2;
+    vector = b.create<arith::MaxUIOp>(
+        b.shuffle(vector, vector, lanes, [](int lane) { return lane; }),
+        b.shuffle(vector, vector, lanes, [&](int lane) { return lanes + lane; }));
   }
-  return {b.create<LLVM::FreezeOp>(vector), outside};
+  limit = b.broadcast(limit);
+  limit = b.shuffle(limit, limit, lanes, [](int) { return 0; });
+  return b.invert(b.any(b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, vector, limit)));
 }
 
-Value noneOf(VectorBuilder &b, Value lanes, Value more) {
-  return b.invert(b.any(more ? b.create<arith::OrIOp>(lanes, more) : lanes));
+// `vector` as integers, and whether they are small enough for that.
+std::pair<Value, Value> asIndices(VectorBuilder &b, Value vector) {
+  Value fits = b.integer(b.getI1Type(), 1);
+  if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(vector))) {
+    Type bits = b.getIntegerType(real.getWidth());
+    fits =
+        noneAbove(b, b.create<arith::BitcastOp>(b.vectorType(bits), b.create<math::AbsFOp>(vector)),
+                  b.createOrFold<arith::BitcastOp>(bits, b.real(real, LargestGuess)));
+    vector = b.create<arith::FPToSIOp>(b.vectorType(b.getI32Type()), vector);
+  }
+  return {b.create<LLVM::FreezeOp>(vector), fits};
 }
 
 Value widened(VectorBuilder &b, Value value) {
@@ -204,31 +217,32 @@ Value indexSource(Operation *op) {
       test && test.getPredicate() == arith::CmpFPredicate::OLT &&
       matchPattern(test.getLhs(), m_Op<math::AbsFOp>(matchers::m_Val(guard.getTrueValue()))) &&
       matchPattern(test.getRhs(), m_ConstantFloat(&limit)) &&
-      limit.convertToDouble() >= LargestGuess;
+      limit.convertToDouble() > LargestGuess;
   return implied ? guard.getTrueValue() : op->getOperand(0);
 }
 
 Guess guessConsecutive(VectorBuilder &b, Value vector) {
-  auto [indices, outside] = asIndices(b, vector);
+  auto [indices, areSmall] = asIndices(b, vector);
   Value first = b.create<LLVM::ExtractElementOp>(indices, b.index(0));
   Value last = b.create<LLVM::ExtractElementOp>(indices, b.index(b.width - 1));
-  Value strays = b.differ(indices, b.add(b.broadcast(first), b.ramp(indices.getType(), 1)));
-  return {{widened(b, first), 1}, b.both(b.less(first, last), noneOf(b, strays, outside))};
+  Value strays = b.sub(indices, b.add(b.broadcast(first), b.ramp(indices.getType(), 1)));
+  Value follow = noneAbove(b, strays, b.integer(first.getType(), 0));
+  return {{widened(b, first), 1}, b.both(b.less(first, last), b.both(follow, areSmall))};
 }
 
 Guess guessNear(VectorBuilder &b, Value vector) {
-  auto [indices, outside] = asIndices(b, vector);
+  auto [indices, areSmall] = asIndices(b, vector);
   Value first = b.create<LLVM::ExtractElementOp>(indices, b.index(0));
   Value last = b.create<LLVM::ExtractElementOp>(indices, b.index(b.width - 1));
   Value base = b.min(first, last), most = b.sub(b.create<arith::MaxSIOp>(first, last), base);
   Value steps = b.sub(indices, b.broadcast(base));
-  Value strays = b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, steps, b.broadcast(most));
+  Value lieBetween = noneAbove(b, steps, most);
   Value fits = b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, most,
                                        b.integer(most.getType(), b.window()));
   if (base.getType().isInteger(64))
     steps = b.create<arith::TruncIOp>(b.vectorType(b.getI32Type()), steps);
   return {{widened(b, base), 0, {}, {steps, widened(b, most), 1}},
-          b.both(fits, noneOf(b, strays, outside))};
+          b.both(fits, b.both(lieBetween, areSmall))};
 }
 
 IndexUses::IndexUses(LanesOp lanes) {

@@ -1,75 +1,146 @@
 #include "cpu/LookAhead.h"
 
-#include "cpu/Indices.h"
 #include "support/Analysis.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace sar {
 namespace {
 
-// The ops of `body` that `roots` are computed from, in order.
-SetVector<Operation *> sliceOf(ArrayRef<Value> roots, Block &body) {
-  DenseSet<Value> needed(llvm::from_range, roots);
-  SmallVector<Operation *> slice;
-  for (Operation &op : llvm::reverse(body))
-    if (llvm::any_of(op.getResults(), [&](Value result) { return needed.contains(result); })) {
-      slice.push_back(&op);
-      op.walk([&](Operation *inner) { needed.insert_range(inner->getOperands()); });
-    }
-  return {slice.rbegin(), slice.rend()};
+// In cycles. Shorter stages overlap better, but each adds a copy of those before it to the code.
+constexpr int64_t ShortestStage = 8, LongestStage = 28;
+constexpr int MostCuts = 3;
+// What passes between two stages takes registers from both. In bytes for each lane.
+constexpr int64_t MostCarried = 32;
+// A body with more ops than this has enough to do while it waits.
+constexpr size_t LongestBody = 400;
+
+int64_t cyclesOf(Operation *op) {
+  constexpr int64_t Arithmetic = 4, Division = 14, LookUp = 30;
+  return TypeSwitch<Operation *, int64_t>(op)
+      .Case<complex::CreateOp, complex::ReOp, complex::ImOp, arith::BitcastOp, arith::NegFOp>(
+          [](auto) { return 0; })
+      .Case<arith::DivFOp, math::SqrtOp>([&](auto) { return Division; })
+      .Case([&](arith::FPToSIOp) { return LookUp; })
+      .Default([&](auto) {
+        return llvm::any_of(op->getResultTypes(), llvm::IsaPred<FloatType>) ? Arithmetic : 0;
+      });
 }
 
-// The floats that the offsets of reads are rounded from.
-SmallVector<Value> positionsIn(Block &body) {
-  SmallVector<Value> offsets, positions;
-  body.walk([&](ReadOp read) { offsets.push_back(read.getOffset()); });
-  for (Operation *op : sliceOf(offsets, body))
-    if (isa<arith::FPToSIOp>(op)) {
-      Value position = indexSource(op);
-      while (isa_and_nonnull<math::FloorOp, math::RoundEvenOp>(position.getDefiningOp()))
-        position = position.getDefiningOp()->getOperand(0);
-      positions.push_back(position);
-    }
-  return positions;
+// What the vectoriser makes an index from must stay in its sight, and a call would spill all that
+// is carried.
+bool isStraight(Operation *op) {
+  if (isa<math::MathDialect>(op->getDialect()))
+    return isa<math::FmaOp, math::SqrtOp, math::FloorOp, math::RoundEvenOp>(op);
+  if (isa<ReadOp>(op))
+    return !op->getResult(0).getType().isInteger();
+  return isHarmless(op) && !isa<arith::FPToSIOp, arith::CmpFOp, arith::RemFOp>(op);
 }
 
-// What the rest of the body takes from the square roots and divisions in `slice`, lane by lane.
-SmallVector<Value> slowResults(const SetVector<Operation *> &slice, Value lane) {
-  DenseSet<Value> varying = dependentsOf(lane), slow;
-  SmallVector<Value> results;
-  for (Operation *op : slice) {
-    bool followsSlow = llvm::any_of(op->getOperands(), [&](Value x) { return slow.contains(x); });
-    for (Value result : op->getResults()) {
-      if (!varying.contains(result) || !(followsSlow || isa<math::SqrtOp, arith::DivFOp>(op)))
+// The ops that run early, and those of their results that the others need.
+struct Cut {
+  SmallVector<Operation *> early;
+  SmallVector<Value> carried;
+  int64_t bytes = 0;
+};
+
+class Chains {
+public:
+  Chains(scf::ForOp loop, Value lane) : body(*loop.getBody()) {
+    DenseSet<Value> varying{lane};
+    for (Operation &op : body) {
+      auto inputs = op.getOperands();
+      if (!isStraight(&op) || !llvm::all_of(inputs, [&](Value input) {
+            return input == loop.getInductionVar() || loop.isDefinedOutsideOfLoop(input) ||
+                   before.contains(input.getDefiningOp());
+          }))
         continue;
-      slow.insert(result);
-      if (llvm::any_of(result.getUsers(), [&](Operation *user) { return !slice.contains(user); }))
-        results.push_back(result);
+      int64_t ready = 0;
+      for (Value input : inputs)
+        ready = std::max(ready, before.lookup(input.getDefiningOp()));
+      bool varies = llvm::any_of(inputs, [&](Value input) { return varying.contains(input); });
+      if (varies)
+        varying.insert_range(op.getResults());
+      before[&op] = varies && !isa<ReadOp>(op) ? ready + cyclesOf(&op) : 0;
+    }
+    for (Operation &op : llvm::reverse(body)) {
+      int64_t longest = 0;
+      for (Operation *user : usersOf(&op))
+        longest = std::max(longest, cyclesOf(user) + after.lookup(user));
+      after[&op] = longest;
     }
   }
-  return results;
-}
 
-} // namespace
+  // Of the cuts that leave a stage behind them, the one that carries least.
+  std::optional<Cut> bestCut() const {
+    std::optional<Cut> best;
+    for (int64_t cycles = LongestStage; cycles >= ShortestStage; cycles -= 4)
+      if (Cut cut = cutAt(cycles); isWorthIt(cut) && (!best || cut.bytes < best->bytes))
+        best = cut;
+    return best;
+  }
 
-scf::ForOp lookAhead(scf::ForOp loop, Value lane) {
-  SetVector<Operation *> slice = sliceOf(positionsIn(*loop.getBody()), *loop.getBody());
-  // A read that waits for an earlier index may be safe only once that has been checked.
-  bool isPlain = llvm::none_of(slice, [&](Operation *op) {
-    return op->getNumRegions() || isa<arith::FPToSIOp>(op) ||
-           !(isHarmless(op) || isa<ReadOp>(op)) || llvm::any_of(op->getOperands(), [&](Value x) {
-             return llvm::is_contained(loop.getRegionIterArgs(), x);
+private:
+  SmallVector<Operation *> usersOf(Operation *op) const {
+    return llvm::map_to_vector(op->getUsers(),
+                               [&](Operation *user) { return body.findAncestorOpInBlock(*user); });
+  }
+
+  // Reads and index arithmetic take no time, and are repeated rather than carried.
+  Cut cutAt(int64_t cycles) const {
+    DenseSet<Operation *> early;
+    for (Operation &op : body)
+      if (before.contains(&op) && after.lookup(&op) >= cycles)
+        early.insert(&op);
+    auto isEarly = [&](Operation *op) { return early.contains(op); };
+    auto isCarried = [&](Operation *op) {
+      return before.lookup(op) && !llvm::all_of(usersOf(op), isEarly);
+    };
+    // What soon follows from values that are carried anyway need not be.
+    for (Operation &op : llvm::reverse(body))
+      if (cyclesOf(&op) < ShortestStage && llvm::none_of(usersOf(&op), isEarly) &&
+          llvm::all_of(op.getOperands(), [&](Value input) {
+            return !before.lookup(input.getDefiningOp()) || isCarried(input.getDefiningOp());
+          }))
+        early.erase(&op);
+    Cut cut;
+    for (Operation *op : llvm::make_filter_range(llvm::make_pointer_range(body), isEarly)) {
+      cut.early.push_back(op);
+      if (isCarried(op)) {
+        cut.carried.push_back(op->getResult(0));
+        cut.bytes += bytesOf(op->getResult(0).getType());
+      }
+    }
+    return cut;
+  }
+
+  bool isWorthIt(const Cut &cut) const {
+    return cut.bytes <= MostCarried && llvm::any_of(cut.carried, [&](Value value) {
+             int64_t saved = before.lookup(value.getDefiningOp());
+             return saved >= ShortestStage &&
+                    saved + after.lookup(value.getDefiningOp()) > LongestStage;
            });
-  });
-  SmallVector<Value> early = slowResults(slice, lane);
-  if (!isPlain || early.empty())
-    return loop;
+  }
 
+  Block &body;
+  // The longest chain up to the result of an op that could run early, and from that of any op on.
+  DenseMap<Operation *, int64_t> before, after;
+};
+
+scf::ForOp runEarly(scf::ForOp loop, const Cut &cut) {
+  auto eraseUnused = [](ArrayRef<Operation *> ops, ValueRange kept) {
+    for (Operation *op : llvm::reverse(ops))
+      if (op->use_empty() && !llvm::is_contained(kept, op->getResult(0)))
+        op->erase();
+  };
   auto computeAt = [&](Builder b, Value counter) {
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), counter);
-    for (Operation *op : slice)
-      b.clone(*op, mapping);
-    return llvm::map_to_vector(early, [&](Value value) { return mapping.lookup(value); });
+    auto copies =
+        llvm::map_to_vector(cut.early, [&](Operation *op) { return b.clone(*op, mapping); });
+    auto carried = llvm::map_to_vector(cut.carried, [&](Value x) { return mapping.lookup(x); });
+    eraseUnused(copies, carried);
+    return carried;
   };
   SmallVector<Value> first = computeAt(Builder(loop), loop.getLowerBound());
   Builder top(&loop.getBody()->front());
@@ -80,11 +151,23 @@ scf::ForOp lookAhead(scf::ForOp loop, Value lane) {
   auto longer = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(
       rewriter, first, false,
       [&](OpBuilder &, Location, ArrayRef<BlockArgument>) { return next; }));
-  rewriter.replaceAllUsesWith(early, longer.getRegionIterArgs().take_back(early.size()));
-  for (Operation *op : llvm::reverse(slice))
-    if (op->use_empty())
-      op->erase();
+  rewriter.replaceAllUsesWith(cut.carried, longer.getRegionIterArgs().take_back(next.size()));
+  eraseUnused(cut.early, {});
   return longer;
+}
+
+} // namespace
+
+scf::ForOp lookAhead(scf::ForOp loop, Value lane) {
+  if (loop.getBody()->getOperations().size() > LongestBody)
+    return loop;
+  for (int cuts = 0; cuts < MostCuts; ++cuts) {
+    std::optional<Cut> cut = Chains(loop, lane).bestCut();
+    if (!cut)
+      break;
+    loop = runEarly(loop, *cut);
+  }
+  return loop;
 }
 
 } // namespace sar

@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t Fan = 16;
 // A tile of products is as exact as BLAS's with this many, and spends less on putting sums away.
 constexpr int64_t TileFan = 128;
+// Terms that cost this many additions are computed in stages, which take a few terms to fill.
+constexpr int64_t DearTerm = 40, DearFan = 64;
 
 // `term + sum`, with a multiply-add for each product that `term` adds up.
 Value addFused(Builder &b, Value term, Value sum) {
@@ -121,9 +123,13 @@ private:
     });
   }
 
+  bool hasDearTerms() { return costOf(together[0].getInput().getDefiningOp()) >= DearTerm; }
+
   Values withTerms(ValueRange partial, const Point &point) {
     Values terms = termsAt(point);
-    if (schedule.panels.empty() || together[0].getKind() != "add" || schedule.vectorBytes == 16 ||
+    // Otherwise each multiply-add would wait for the one before.
+    bool hasOtherWork = !schedule.panels.empty() || (terms.size() == 2 && hasDearTerms());
+    if (!hasOtherWork || together[0].getKind() != "add" || schedule.vectorBytes == 16 ||
         !isa<FloatType>(terms[0].getType()))
       return combined(partial, terms);
     for (auto [term, sum] : llvm::zip(terms, partial))
@@ -134,7 +140,7 @@ private:
   // A few samples at a time are combined in registers, then added to the result.
   void reduceAcross() {
     Values none = identities(partOf(elementOf(together[0])));
-    int64_t fan = schedule.panels.empty() ? Fan : TileFan;
+    int64_t fan = !schedule.panels.empty() ? TileFan : hasDearTerms() ? DearFan : Fan;
     forEachTile([&](ArrayRef<Point> tile) {
       for (const Point &line : tile)
         writeResults(line, none);

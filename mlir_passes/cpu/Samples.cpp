@@ -1,5 +1,6 @@
 #include "cpu/Samples.h"
 
+#include "cpu/LookAhead.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "cpu/Threads.h"
@@ -12,8 +13,16 @@ namespace sar {
 constexpr double StreamedBytes = 24 << 20;
 // Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
 constexpr int64_t RowsAhead = 16;
+// Caches from before AVX-512 have eight ways, which all rows may share. So wide strips look less
+// far.
+constexpr int64_t WideStripBytes = 512, WideRowsAhead = 4;
+// A strip of lines this long is beyond L2, so reading it in scrambled order has to look ahead too.
+constexpr int64_t ScatteredLine = 2048, SamplesAhead = 2;
 // Along a row it stops at each page, and arithmetic keeps it from running far enough ahead.
 constexpr int64_t BytesAhead = 8192;
+
+// Fewer than this do not repay the stages that are run ahead in vain.
+constexpr int64_t ManyVectors = 32;
 
 // A lone line this long is beyond the caches of one core, so it loses nothing by being shared out.
 constexpr int64_t SharedLine = 1 << 18;
@@ -58,20 +67,25 @@ Values SampleWriter::inLanes(Value active, TypeRange vectors, function_ref<Value
 void SampleWriter::forEachVector(Value count, bool mayBeRagged, bool isShared,
                                  function_ref<void(Value, Value)> body) {
   Value width = b.index(schedule.width), whole = b.div(count, width);
-  auto run = [&](Value vector, Value active) {
-    inLanes(active, {}, [&](Value lane) { return body(vector, lane), Values(); });
-  };
   auto runWhole = [&](Value from, Value to) {
-    repeat(from, to, 1, [&](Value vector) { run(vector, {}); });
+    b.when(b.less(from, to), [&] {
+      inLanes({}, {}, [&](Value lane) {
+        repeat(from, to, 1, [&](Value vector) { body(vector, lane); });
+        if (getConstantIntValue(whole).value_or(ManyVectors) >= ManyVectors)
+          loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), lane);
+        return Values();
+      });
+    });
   };
   if (isShared)
     shareOut(
         b, whole, schedule.width, [](Value) {},
         [&](Value from, Value to, Value) { runWhole(from, to), fenceStreams(b, sweep, schedule); });
-  else if (!matchPattern(whole, m_Zero()))
+  else
     runWhole(b.index(0), whole);
   if (Value rest = b.rem(count, width); mayBeRagged)
-    b.when(b.differ(rest, b.index(0)), [&] { run(whole, rest); });
+    b.when(b.differ(rest, b.index(0)),
+           [&] { inLanes(rest, {}, [&](Value lane) { return body(whole, lane), Values(); }); });
 }
 
 void SampleWriter::forEachLine(Point point, function_ref<void(const Point &)> body) {
@@ -119,11 +133,15 @@ Value SampleWriter::offsetIn(const Line &line, const Point &point, int64_t part)
   return b.add(b.add(group, sample), point.lane);
 }
 
-Values SampleWriter::readLine(Value line, const Point &point) {
+Values SampleWriter::readLine(Value line, const Point &point, Value nextPosition) {
+  int64_t count = partCount(elementOf(line));
+  Value ahead;
+  if (nextPosition)
+    ahead = b.mul(b.sub(nextPosition, point.position), count * lines[line].groupSize);
   Values parts;
-  for (int64_t part : llvm::seq(partCount(elementOf(line))))
-    parts.push_back(
-        read(b, partOf(elementOf(line)), startOf(line), offsetIn(lines[line], point, part)));
+  for (int64_t part : llvm::seq(count))
+    parts.push_back(read(b, partOf(elementOf(line)), startOf(line),
+                         offsetIn(lines[line], point, part), part ? Value() : ahead));
   return parts;
 }
 
@@ -135,12 +153,22 @@ void SampleWriter::writeLine(Value line, const Point &point, ValueRange parts) {
 Value SampleWriter::ahead(const Access &access, const Point &point) {
   if (!point.index || !access.isRaster() || schedule.together > 1)
     return {};
-  int64_t stride = access.strideOver(indicesOf(access.op)[0]).value_or(0);
-  if (schedule.isNarrow() && std::abs(stride) >= schedule.strip)
-    return b.index(RowsAhead * stride);
+  Value along = indicesOf(access.op)[0];
+  int64_t stride = access.strideOver(along).value_or(0);
+  int64_t bytes = bytesOf(elementOf(access.buffer));
+  if (schedule.isNarrow() && std::abs(stride) >= schedule.strip) {
+    bool isWide = schedule.vectorBytes < 64 && schedule.strip * bytes >= WideStripBytes;
+    return b.index((isWide ? WideRowsAhead : RowsAhead) * stride);
+  }
+  // A look-up in one row after another will be near the same column in the next.
+  if (Access rows = access; schedule.across && !access.strideOver(along)) {
+    rows.indices = rows.indices.drop_back();
+    if (int64_t pitch = rows.strideOver(along).value_or(0))
+      return b.index(SamplesAhead * pitch);
+  }
   if (!schedule.across && stride > 0 && stride <= WidestSpanStride && access.load &&
       estimateBytes(access.buffer) >= StreamedBytes)
-    return b.index(BytesAhead / bytesOf(elementOf(access.buffer)));
+    return b.index(BytesAhead / bytes);
   return {};
 }
 
@@ -155,7 +183,11 @@ Value SampleWriter::lowerLoad(Operation *op, LoadOp load, ValueRange indices, co
     at.position = {};
   else if (indices[0] != point.index || lines[source].order != order)
     at.position = positionOf(b, lines[source].order, indices[0]);
-  return b.join(readLine(source, at));
+  bool unscrambles = !order && lines[source].order && at.position && indices[0] == point.index;
+  if (!unscrambles || estimateCount(shapeOf(source)) < ScatteredLine)
+    return b.join(readLine(source, at));
+  Value later = b.min(b.add(indices[0], SamplesAhead), b.add(lengthOf(op), -1));
+  return b.join(readLine(source, at, positionOf(b, lines[source].order, later)));
 }
 
 Values SampleWriter::evaluate(Operation *op, const Point &point) {

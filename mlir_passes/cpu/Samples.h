@@ -42,7 +42,8 @@ protected:
   // Across lines, starts at position `first`.
   void forEachPoint(Operation *op, Value first, function_ref<void(const Point &)> body);
   Value startOf(Value line);
-  Values readLine(Value line, const Point &point);
+  // Across lines, `nextPosition` is one that will be read soon.
+  Values readLine(Value line, const Point &point, Value nextPosition = {});
   void writeLine(Value line, const Point &point, ValueRange parts);
   // How far on the access will be a little later, if that is worth prefetching.
   Value ahead(const Access &access, const Point &point);

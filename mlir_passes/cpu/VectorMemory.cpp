@@ -10,7 +10,8 @@ namespace {
 // results.
 constexpr int MostPermutes = 4;
 static_assert(MostPermutes * 2 * CacheLine <= SlackBytes);
-constexpr int WordBytes = 4;
+// A permute within each chunk of a register is a quarter of the work of one across them on AMD's.
+constexpr int WordBytes = 4, ChunkWords = 4;
 
 // The stretch of memory, in parts, that holds the elements of all lanes at a small stride.
 struct Span {
@@ -57,7 +58,7 @@ Value pointerTo(VectorBuilder &b, const Places &places, Value offset) {
                                places.base, offset);
 }
 
-constexpr int IntoL2 = 2, WithoutKeeping = 0, Data = 1;
+constexpr int IntoL1 = 3, IntoL2 = 2, WithoutKeeping = 0, Data = 1;
 
 void prefetch(VectorBuilder &b, const Places &places, bool forWriting) {
   if (!places.ahead || places.offset.stride < 1)
@@ -66,13 +67,15 @@ void prefetch(VectorBuilder &b, const Places &places, bool forWriting) {
   // One more line than the size suggests: NumPy aligns its arrays to only 16 bytes.
   for (int64_t bytes = 0; bytes <= b.width * places.offset.stride * bytesOf(places.element);
        bytes += CacheLine)
-    b.create<LLVM::Prefetch>(advance(b, start, b.index(bytes)), forWriting, IntoL2, Data);
+    b.create<LLVM::Prefetch>(advance(b, start, b.index(bytes)), forWriting,
+                             b.registerBytes == 64 ? IntoL2 : IntoL1, Data);
 }
 
-// A streaming store wants no line fetched, but still has to find its page.
+// A streaming store wants no line fetched, but still has to find its page. Cores without AVX-512
+// find it sooner unaided.
 void prefetchPage(VectorBuilder &b, const Places &places) {
   constexpr int64_t PageBytes = 4096;
-  if (!places.ahead)
+  if (!places.ahead || b.registerBytes < 64)
     return;
   Value later = pointerTo(b, places, b.add(places.offset.scalar, places.ahead));
   Value page = b.both(b.create<LLVM::PtrToIntOp>(b.getI64Type(), later), b.index(-PageBytes));
@@ -87,8 +90,34 @@ Value load(VectorBuilder &b, Type type, Value pointer, Value mask) {
   return b.create<LLVM::LoadOp>(type, pointer, alignment);
 }
 
+// Complex numbers for AVX2, whose chunks are loaded into the halves of registers that they belong
+// in.
+Value readPairs(VectorBuilder &b, const Places &places) {
+  Type part = partOf(places.element);
+  int count = ChunkWords * WordBytes / bytesOf(part);
+  Value start = pointerTo(b, places, places.offset.scalar);
+  auto chunk = [&](int number) {
+    return load(b, VectorType::get(count, part),
+                advance(b, start, b.index(number * ChunkWords * WordBytes)), {});
+  };
+  Values real, imag;
+  for (int first = 0; first < 2 * b.width / count; first += 4) {
+    Value low = b.concatenate({chunk(first), chunk(first + 2)}, 2 * count);
+    Value high = b.concatenate({chunk(first + 1), chunk(first + 3)}, 2 * count);
+    auto slotOf = [&](int lane) {
+      return lane / count * count + 2 * lane % count + (2 * lane / count % 2) * 2 * count;
+    };
+    real.push_back(b.shuffle(low, high, 2 * count, slotOf));
+    imag.push_back(b.shuffle(low, high, 2 * count, [&](int lane) { return slotOf(lane) + 1; }));
+  }
+  return b.assemble({b.concatenate(real, b.width), b.concatenate(imag, b.width)});
+}
+
 Value readSpan(VectorBuilder &b, const Places &places) {
   prefetch(b, places, /*forWriting=*/false);
+  if (b.registerBytes == 32 && isa<ComplexType>(places.element) && places.offset.stride == 1 &&
+      !places.mask)
+    return readPairs(b, places);
   Span span(places, b.width);
   Value all = load(b, span.type, pointerTo(b, places, b.add(places.offset.scalar, span.first)),
                    span.mask(b, places.mask));
@@ -181,18 +210,24 @@ bool fitsWindow(VectorBuilder &b, const Places &places) {
          registersInWindow(b, places.element) <= MostPermutes * registersInPermute(b);
 }
 
-// For each lane of `picks`, that word of the registers in `table`.
+// For each lane of `picks`, that word of `table`: one chunk, or some registers.
 Value lookUp(VectorBuilder &b, ValueRange table, Value picks) {
   int count = registersInPermute(b), words = b.registerBytes / WordBytes;
+  auto permute = [&](StringRef name, ValueRange operands) {
+    return b.create<LLVM::CallIntrinsicOp>(operands[0].getType(), b.getStringAttr(name), operands)
+        .getResult(0);
+  };
+  if (cast<VectorType>(table[0].getType()).getNumElements() < words) {
+    Value repeated =
+        b.shuffle(table[0], table[0], words, [](int word) { return word % ChunkWords; });
+    return permute("llvm.x86.avx.vpermilvar.ps.256", {repeated, picks});
+  }
   Value found;
   for (size_t first = 0; first < table.size(); first += count) {
-    Values operands{table[first], picks};
-    if (count == 2)
-      operands.push_back(table[std::min(first + 1, table.size() - 1)]);
-    StringRef name = count == 2 ? "llvm.x86.avx512.vpermi2var.ps.512" : "llvm.x86.avx2.permps";
-    Value permuted =
-        b.create<LLVM::CallIntrinsicOp>(table[0].getType(), b.getStringAttr(name), operands)
-            .getResult(0);
+    Value last = table[std::min(first + 1, table.size() - 1)];
+    Value permuted = count == 2
+                         ? permute("llvm.x86.avx512.vpermi2var.ps.512", {table[first], picks, last})
+                         : permute("llvm.x86.avx2.permps", {table[first], picks});
     found = found
                 ? b.blend(b.less(picks, b.integer(picks.getType(), first * words)), found, permuted)
                 : permuted;
@@ -200,30 +235,32 @@ Value lookUp(VectorBuilder &b, ValueRange table, Value picks) {
   return found;
 }
 
-// Loads from the lowest lane's element to the highest's, and permutes that in registers.
-Value readWindow(VectorBuilder &b, const Places &places) {
+// From the lowest lane's element to the highest's, which are within `count` runs of `words`.
+Values loadTable(VectorBuilder &b, const Places &places, int count, int words) {
+  Type integers = VectorType::get(words, b.getI32Type()),
+       floats = VectorType::get(words, b.getF32Type());
+  Value start = pointerTo(b, places, places.offset.scalar);
+  Value end = b.broadcast(b.create<arith::TruncIOp>(
+      b.getI32Type(), b.mul(b.add(places.offset.near.most, 1), wordsIn(places.element))));
+  end = b.shuffle(end, end, words, [](int) { return 0; });
+  bool isNarrow = bytesOf(places.element) < WordBytes;
+  Type loaded = isNarrow ? VectorType::get(words, storedType(places.element)) : floats;
+  return llvm::map_to_vector<4>(llvm::seq(count), [&](int number) -> Value {
+    Value wanted = b.less(b.add(b.ramp(integers, 1), b.integer(integers, number * words)), end);
+    int64_t bytesIn = number * words * bytesOf(getElementTypeOrSelf(loaded));
+    Value run = load(b, loaded, advance(b, start, b.index(bytesIn)),
+                     hasSlack(places.base) ? Value() : wanted);
+    return isNarrow ? b.create<LLVM::BitcastOp>(floats, b.create<arith::ExtUIOp>(integers, run))
+                    : run;
+  });
+}
+
+Value pickFrom(VectorBuilder &b, const Places &places, ValueRange table) {
   Lanes::Near near = places.offset.near;
   int words = b.registerBytes / WordBytes, elementWords = wordsIn(places.element);
   int partWords = elementWords / partCount(places.element), resultWords = b.width * partWords;
   Type picksType = VectorType::get(words, b.getI32Type());
-  Value start = pointerTo(b, places, places.offset.scalar);
-  Value end = b.broadcast(
-      b.create<arith::TruncIOp>(b.getI32Type(), b.mul(b.add(near.most, 1), elementWords)));
-  end = b.shuffle(end, end, words, [](int) { return 0; });
   bool isNarrow = bytesOf(places.element) < WordBytes;
-  Type floats = VectorType::get(words, b.getF32Type());
-  Type loaded = isNarrow ? VectorType::get(words, storedType(places.element)) : floats;
-  Values table;
-  for (int number : llvm::seq(registersInWindow(b, places.element))) {
-    Value wanted = b.less(b.add(b.ramp(picksType, 1), b.integer(picksType, number * words)), end);
-    int64_t bytesIn = number * words * bytesOf(getElementTypeOrSelf(loaded));
-    Value run = load(b, loaded, advance(b, start, b.index(bytesIn)),
-                     hasSlack(places.base) ? Value() : wanted);
-    table.push_back(
-        isNarrow ? b.create<LLVM::BitcastOp>(floats, b.create<arith::ExtUIOp>(picksType, run))
-                 : run);
-  }
-
   Values parts;
   for (int part : llvm::seq(partCount(places.element))) {
     Values pieces;
@@ -243,6 +280,29 @@ Value readWindow(VectorBuilder &b, const Places &places) {
         isNarrow ? fromStored(b, b.create<arith::TruncIOp>(storedType(type), found), type) : found);
   }
   return b.assemble(parts);
+}
+
+// Loads the elements that the lanes lie among, and permutes them in registers. Where they lie
+// closer than the window allows, AVX2 needs fewer permutes, or ones that stay within a chunk.
+Value readWindow(VectorBuilder &b, const Places &places) {
+  if (places.ahead)
+    b.create<LLVM::Prefetch>(pointerTo(b, places, b.add(places.offset.scalar, places.ahead)), false,
+                             IntoL1, Data);
+  int words = b.registerBytes / WordBytes;
+  auto readIfWithin = [&](int tableWords, function_ref<Value()> otherwise) {
+    int elements = tableWords / wordsIn(places.element);
+    bool mayBe = b.registerBytes == 32 && elements >= ChunkWords && elements < b.window();
+    return b.branch(
+        mayBe ? b.less(places.offset.near.most, b.index(elements)) : b.integer(b.getI1Type(), 0),
+        b.vectorType(places.element),
+        [&] { return Values{pickFrom(b, places, loadTable(b, places, 1, tableWords))}; },
+        [&] { return Values{otherwise()}; })[0];
+  };
+  return readIfWithin(ChunkWords, [&] {
+    return readIfWithin(words, [&] {
+      return pickFrom(b, places, loadTable(b, places, registersInWindow(b, places.element), words));
+    });
+  });
 }
 
 // Scatter instructions lose to plain stores, as gathers do to loads.

@@ -100,11 +100,13 @@ Value VectorBuilder::restrict(Value mask, Value condition) {
 }
 
 Value VectorBuilder::bitsOf(Value mask) {
-  return create<LLVM::BitcastOp>(getIntegerType(width), mask);
+  int lanes = cast<VectorType>(mask.getType()).getNumElements();
+  return create<LLVM::BitcastOp>(getIntegerType(lanes), mask);
 }
 
 Value VectorBuilder::any(Value mask) {
-  return differ(bitsOf(mask), integer(getIntegerType(width), 0));
+  Value bits = bitsOf(mask);
+  return differ(bits, integer(bits.getType(), 0));
 }
 
 Value VectorBuilder::inFirstActiveLane(const Lanes &lanes, Value mask) {

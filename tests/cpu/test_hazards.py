@@ -168,3 +168,15 @@ def test_a_long_chain_of_choices_in_a_short_loop_compiles(run_script):
         print(last_quiet_row(np.zeros((48, 5, 2, 7), np.float32)))
     """
     assert run_script(source, SARJIT_ISA="avx2") == "47"
+
+
+@pytest.mark.parametrize("length", [512, 523, 4099, 300_001])
+def test_a_chain_in_stages_keeps_each_element_with_its_own(level, length):
+    def chain(x, y):
+        x[:] = y / (np.sqrt(1 / (np.sqrt(np.roll(y, 3) + x) + 1)) + x)
+        return 1 / np.sqrt(1 / np.sqrt(x[x > 0.3][::-1]) + 2) / 3
+
+    ours = np.random.default_rng(0).random((2, length), np.float32)
+    theirs = ours.copy()
+    np.testing.assert_array_equal(sarjit.jit(chain)(*ours), chain(*theirs))
+    np.testing.assert_array_equal(ours, theirs)

@@ -6,8 +6,8 @@ import pytest
 import sarjit
 from tests.language.agreement import random
 
-# Still, creeping, even, stretched to the edge of a window and past it, and backwards.
-SLOPES = np.array([0, 0.03, 0.5, 1, 1.01, 1.99, 2.07, 2.2, 9, -0.4, -1, -2.05])
+# Still, creeping, even, stretched to the edge of each window and past it, and backwards.
+SLOPES = np.array([0, 0.03, 0.22, 0.5, 1, 1.01, 1.99, 2.07, 2.2, 9, -0.4, -1, -2.05])
 DTYPES = ["?", "i2", "i4", "f4", "f8", "c8", "c16"]
 
 
@@ -22,8 +22,8 @@ def test_resampling_along_rows_and_down_columns(level, dtype):
         return *two_taps(x, along, 1), *two_taps(y, across, 0)
 
     positions = 150 + SLOPES[:, None] * (np.arange(301) - 140.3)
-    positions[3, 37] -= 9
-    arguments = random((12, 300), dtype), random((300, 301), dtype), positions, positions
+    positions[4, 37] -= 9
+    arguments = random((13, 300), dtype), random((300, 301), dtype), positions, positions
     for actual, expected in zip(
         sarjit.jit(resample)(*arguments), resample(*arguments), strict=True
     ):

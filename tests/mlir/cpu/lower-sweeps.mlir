@@ -52,3 +52,24 @@ func.func @sum_of_look_ups(%x: tensor<64x64xf32>, %table: tensor<9xf32>) -> tens
   %sum = "sar.reduce"(%terms) <{axis = 0 : i64, kind = "add"}> : (tensor<64x64xf32>) -> tensor<64xf32>
   return %sum : tensor<64xf32>
 }
+
+// A long chain is cut where least passes between its stages.
+// CHECK-LABEL: func @staged
+// CHECK:       sar.lanes
+// CHECK:       %[[FIRST:.*]] = math.sqrt
+// CHECK:       scf.for {{.*}} iter_args(%[[ROOT:.*]] = %[[FIRST]])
+// CHECK:       %[[NEXT:.*]] = math.sqrt
+// CHECK:       arith.divf %{{.*}}, %[[ROOT]]
+// CHECK:       sar.write
+// CHECK-NEXT:  scf.yield %[[NEXT]]
+func.func @staged(%x: tensor<1024xf32>, %a: f32, %c: f32) -> tensor<1024xf32> {
+  %y = sar.map : tensor<1024xf32> {
+  ^bb0(%i: i64):
+    %square = sar.load %x[%i] : tensor<1024xf32>
+    %root = math.sqrt %square : f32
+    %ratio = arith.divf %a, %root : f32
+    %inverse = arith.divf %c, %ratio : f32
+    sar.yield %inverse : f32
+  }
+  return %y : tensor<1024xf32>
+}
