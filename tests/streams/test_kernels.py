@@ -145,6 +145,19 @@ class Stateless:
         return x * x, -x
 
 
+class Halving:
+    """No item has a part in its loop, which a gain of infinity would make endless."""
+
+    def __init__(self):
+        self.gain = 7.0
+
+    def step(self, x):
+        gain = self.gain
+        while gain > 1:
+            gain /= 2
+        return gain * x
+
+
 @pytest.mark.parametrize(
     ("make", "dtype", "is_shared"),
     [
@@ -153,6 +166,7 @@ class Stateless:
         (lambda: streaming.FixedFir([9999, -5, 77]), np.int16, True),
         (lambda: streaming.Decimator(styles.taps(9), 3), np.float32, True),
         (styles.Biquad, np.float64, False),
+        (Halving, np.float64, False),
     ],
 )
 def test_threads_change_no_bit_of_a_long_block(make, dtype, is_shared, modules, monkeypatch):

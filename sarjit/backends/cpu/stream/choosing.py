@@ -88,7 +88,10 @@ class _Kernels:
     def threaded(self, choice: Choice, pointers: Sequence[str]) -> Choice:
         """With a team for the longest blocks, if its kernel allows one."""
         kernel = self.named[choice.long]
-        if not (isinstance(kernel, Lanes) and (team := team_for(kernel, choice.long))):
+        # A loop may be endless even if no item has a part in it, and no signal stops a task.
+        if self.has_loop or not isinstance(kernel, Lanes):
+            return choice
+        if not (team := team_for(kernel, choice.long)):
             return choice
         task = team.size * choice.group
         fewest = 2 * TASKS_PER_THREAD * task
