@@ -80,6 +80,15 @@ def test_staggered_calls_keep_the_order_of_each_sum(make, dtype, level, modules)
     check(make, items)
 
 
+class NoChannels(OldestFirst):
+    def step(self, x):
+        return np.zeros(0, np.float32) * OldestFirst.step(self, x)
+
+
+def test_a_result_with_no_elements_has_no_sums_to_stagger(level, modules):
+    check(NoChannels, noise(np.float32))
+
+
 class Symmetric(OldestFirst):
     def step(self, x):
         self.line[1:] = self.line[:-1]

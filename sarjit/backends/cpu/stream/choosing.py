@@ -132,7 +132,7 @@ def _sharing_calls(plan: Plan) -> int:
         return 0
     reals = len(plan.firing.reads[0].values)
     calls = MOST_VECTORS if (MOST_VECTORS - 1) * reals <= MOST_WAITING else 2
-    is_small = MOST_VECTORS * len(plan.output.values) <= MOST_ABREAST
+    is_small = 0 < MOST_VECTORS * len(plan.output.values) <= MOST_ABREAST
     is_small &= is_shuffled(MOST_VECTORS * plan.firing.reads[0].values, plan.vector_bytes)
     is_deep = any(len(line.registers) >= SHORTEST_SHARED for line in plan.lines)
     return calls * (is_small and is_deep and MOST_VECTORS * len(plan.loop_of) <= VECTOR_BUDGET)
