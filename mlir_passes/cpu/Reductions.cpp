@@ -53,10 +53,12 @@ private:
     });
   }
 
+  Values termAt(ReduceOp reduce, const Point &point) {
+    return b.split(evaluate(reduce.getInput().getDefiningOp(), point)[0]);
+  }
+
   Values termsAt(const Point &point) {
-    return fromEach([&](ReduceOp reduce) {
-      return b.split(evaluate(reduce.getInput().getDefiningOp(), point)[0]);
-    });
+    return fromEach([&](ReduceOp reduce) { return termAt(reduce, point); });
   }
 
   Values combined(ValueRange x, ValueRange y) {
@@ -125,16 +127,16 @@ private:
 
   bool hasDearTerms() { return costOf(together[0].getInput().getDefiningOp()) >= DearTerm; }
 
-  Values withTerms(ValueRange partial, const Point &point) {
-    Values terms = termsAt(point);
+  Values withTerm(ReduceOp reduce, ValueRange partial, const Point &point) {
+    Values term = termAt(reduce, point);
     // Otherwise each multiply-add would wait for the one before.
-    bool hasOtherWork = !schedule.panels.empty() || (terms.size() == 2 && hasDearTerms());
-    if (!hasOtherWork || together[0].getKind() != "add" || schedule.vectorBytes == 16 ||
-        !isa<FloatType>(terms[0].getType()))
-      return combined(partial, terms);
-    for (auto [term, sum] : llvm::zip(terms, partial))
-      term = addFused(b, term, sum);
-    return terms;
+    bool hasOtherWork = !schedule.panels.empty() || (term.size() == 2 && hasDearTerms());
+    if (!hasOtherWork || reduce.getKind() != "add" || schedule.vectorBytes == 16 ||
+        !isa<FloatType>(term[0].getType()))
+      return combine(b, reduce.getKind(), partial, term);
+    for (auto [part, sum] : llvm::zip(term, partial))
+      part = addFused(b, part, sum);
+    return term;
   }
 
   // A few samples at a time are combined in registers, then added to the result.
@@ -158,11 +160,16 @@ private:
             empty.append(none);
           repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
             Value index = indexAt(b, order, position);
-            Values sums;
-            for (const Point &line : tile)
-              sums.append(
-                  withTerms(sumsFor(line, partial), {index, position, line.vector, line.lane}));
-            return sums;
+            // Row by row, so that only the few vectors of a panel wait in registers.
+            SmallVector<Values> sums(tile.size());
+            for (ReduceOp reduce : together)
+              for (auto [line, own] : llvm::zip(tile, sums))
+                own.append(withTerm(reduce, partsFor(reduce, sumsFor(line, partial)),
+                                    {index, position, line.vector, line.lane}));
+            Values all;
+            for (const Values &own : sums)
+              all.append(own);
+            return all;
           });
           loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), tile[0].lane);
           for (const Point &line : tile) {
