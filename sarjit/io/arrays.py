@@ -183,7 +183,8 @@ def _echoes(name: str, stored: Any, fetch: Callable[[Any], Array], transposed: b
     is_verbatim = stored.dtype == dtype and not transposed
     if isinstance(stored, np.ndarray):
         is_mapped = is_verbatim and isinstance(stored, np.memmap) and stored.flags.c_contiguous
-        return Echoes(Lines(shape, dtype, read, None if is_mapped else 1))
+        is_converted = stored.dtype.kind != "c" and not transposed
+        return Echoes(Lines(shape, dtype, read, None if is_mapped else 1, is_converted))
     chunk = (stored.chunks or (1, 1))[transposed]
     return Echoes(Lines(shape, dtype, read, chunk, is_verbatim))
 

@@ -28,8 +28,8 @@ class Lines:
     read: Callable[[int, int], Array]
     # How many lines the file stores as one unit. None if `read` costs nothing, as for a memory map.
     chunk: int | None = 1
-    # Whether `read` has nothing to decode, and gives a new array that the caller may keep.
-    is_verbatim: bool = False
+    # Whether `read` needs no temporaries, and gives a new array that the caller may keep.
+    is_direct: bool = False
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -53,7 +53,7 @@ class Lines:
             raise IndexError("lines are read forwards")
         if self.chunk is None:
             return self.read(lines.start, lines.stop)[:: lines.step, columns]
-        if self.is_verbatim and lines and lines.step == 1 and columns == slice(None):
+        if self.is_direct and lines and lines.step == 1 and columns == slice(None):
             return self.read(lines.start, lines.stop)
         block = self.chunk * math.ceil(BLOCK_SAMPLES / (self.chunk * self.shape[1]))
         # Lines that lie further apart than a chunk are read one by one.
