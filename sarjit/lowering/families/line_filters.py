@@ -174,10 +174,15 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
 
 def _local_maxima(x: Any) -> Any:
     """The middle of each run of equal samples that is higher than both its neighbours."""
-    steps = np.flatnonzero(x[1:] != x[:-1])
-    before, after = steps[:-1], steps[1:]
-    is_peak = (x[before] < x[before + 1]) & (x[after] > x[after + 1])
-    return ((before + after + 1) // 2)[is_peak]
+    peaks, count = np.flatnonzero((x[1:-1] > x[:-2]) & (x[1:-1] >= x[2:])), 0
+    for k in range(len(peaks)):
+        before = peaks[k]
+        height, after = x[before + 1], before + 2
+        while x[after] == height and after + 1 < len(x):
+            after += 1
+        peaks[count] = (before + after) >> 1
+        count += int(x[after] < height)
+    return peaks[:count]
 
 
 def _spaced(peaks: Any, heights: Any, distance: Any) -> Any:
