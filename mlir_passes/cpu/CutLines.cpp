@@ -20,6 +20,15 @@ constexpr double ManyLines = 256;
 // partial sums would outweigh the operands.
 constexpr double LargestProduct = 1 << 24;
 
+// A period shorter than this would be mostly ragged ends, and a longer one too few segments.
+constexpr int64_t ShortestPeriod = 128, LongestPeriod = 4 * LongestSegment;
+
+std::optional<int64_t> divisorOf(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op)
+             ? getConstantIntValue(op->getOperand(1))
+             : std::nullopt;
+}
+
 // Whether `op` has one value for each line, and so waits until the segments are done.
 bool isOncePerLine(Operation &op) { return isArrayOp(&op) && domainOf(&op).empty(); }
 
@@ -44,11 +53,25 @@ bool isCuttable(Operation &op, SweepOp sweep, DenseSet<Operation *> &late) {
   return !waits || (isOncePerLine(op) && !canFail(&op));
 }
 
+// What the sweep divides its index by, as a reshape or a tiling does. A segment of that length then
+// needs no division.
+std::optional<int64_t> periodOf(SweepOp sweep) {
+  for (Operation *op : opsIn<Operation *>(sweep))
+    if (std::optional<int64_t> divisor = divisorOf(op);
+        divisor && *divisor >= ShortestPeriod && *divisor <= LongestPeriod)
+      if (Operation *owner = enclosingArrayOp(op);
+          owner && llvm::is_contained(indicesOf(owner), op->getOperand(0)))
+        return divisor;
+  return std::nullopt;
+}
+
 int64_t segmentFor(SweepOp sweep) {
   int64_t cost = 1;
   for (Operation &op : *sweep.getBody())
     cost += isOncePerLine(op) ? 0 : costOf(&op);
   uint64_t affordable = SegmentCost / cost;
+  if (std::optional<int64_t> period = periodOf(sweep); period && affordable >= uint64_t(*period))
+    return *period;
   return std::clamp<int64_t>(std::bit_floor(affordable), ShortestSegment, LongestSegment);
 }
 
@@ -118,7 +141,14 @@ private:
     Extent count =
         even ? segment : Extent::of(b.min(b.sub(b.size(length), first), b.index(segment)));
     auto evaluate = [&](Operation *op, ValueRange along) {
-      Values yielded = b.evaluate(op, b.add(first, along[0]), mapping);
+      Value index = b.add(first, along[0]);
+      Values yielded = b.evaluate(op, index, mapping);
+      for (Operation *user : index.getUsers())
+        if (divisorOf(user) == segment) {
+          Value known = isa<arith::RemSIOp, arith::RemUIOp>(user) ? along[0] : line.back();
+          llvm::replace(yielded, Value(user->getResult(0)), known);
+          user->getResult(0).replaceAllUsesWith(known);
+        }
       for (Operation &copy : *b.getInsertionBlock())
         for (LoadOp load : loadsIn(&copy))
           if (load.getSource().getParentBlock() == line[0].getParentBlock() &&

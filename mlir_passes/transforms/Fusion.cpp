@@ -224,7 +224,7 @@ bool dropUnusedIndices(MapOp map) {
 }
 
 // Whether a view does work that `site` would repeat: padding or a shift for each tap that gathers
-// it, or a conversion for each element that it is broadcast to.
+// it, or a conversion or padding for each element that it is broadcast to.
 bool isBetterStored(MapOp view, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
   if (!reader || loadsIn(view).empty())
@@ -232,11 +232,11 @@ bool isBetterStored(MapOp view, LoadOp site) {
   if (costOf(view) > PlainViewCost && isGather(site, reader))
     return true;
   double reads = estimateCount(domainOf(reader));
-  for (Operation *op = reader; op->getBlock() != view->getBlock(); op = op->getParentOp())
+  for (Operation *op = site; op->getBlock() != view->getBlock(); op = op->getParentOp())
     if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
       reads *= estimateTrips(loop);
   return reads > ManyReads * estimateCount(domainOf(view)) &&
-         llvm::any_of(*view.getBody(), llvm::IsaPred<CastOp, CastOpInterface>);
+         llvm::any_of(*view.getBody(), llvm::IsaPred<CastOp, CastOpInterface, scf::IfOp>);
 }
 
 void inlineViewsAt(LoadOp load) {

@@ -17,3 +17,19 @@ func.func @long_scan(%x: tensor<100000xf32>) -> tensor<100000xf32> {
   %sums = sar.scan %x {axis = 0, kind = "add"} : tensor<100000xf32>
   return %sums : tensor<100000xf32>
 }
+
+// A segment for each period, in which the remainder is just the index.
+// CHECK-LABEL: @tiled
+// CHECK:       sar.emit
+// CHECK-NEXT:  ^bb0(%[[ALONG:.*]]: i64):
+// CHECK:       sar.load %arg0[%[[ALONG]]]
+func.func @tiled(%x: tensor<500xf32>) -> tensor<100000xf32> {
+  %period = arith.constant 500 : i64
+  %tiled = sar.map : tensor<100000xf32> {
+  ^bb0(%i: i64):
+    %place = arith.remsi %i, %period : i64
+    %element = sar.load %x[%place] : tensor<500xf32>
+    sar.yield %element : f32
+  }
+  return %tiled : tensor<100000xf32>
+}
