@@ -99,7 +99,7 @@ constexpr double LargestGuess = 0x1p30;
 // Whether no lane, read as unsigned, is above `limit`. Registers are merged before they are
 // compared, since LLVM would pack their flags together, at length.
 Value noneAbove(VectorBuilder &b, Value vector, Value limit) {
-  int lanes = b.width;
+  int lanes = cast<VectorType>(vector.getType()).getNumElements();
   while (limit.getType().isInteger(32) && lanes > b.registerBytes / 4) {
     lanes /= 2;
     vector = b.create<arith::MaxUIOp>(
@@ -219,6 +219,27 @@ Value indexSource(Operation *op) {
       matchPattern(test.getRhs(), m_ConstantFloat(&limit)) &&
       limit.convertToDouble() > LargestGuess;
   return implied ? guard.getTrueValue() : op->getOperand(0);
+}
+
+Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
+  Type type = b.vectorType(op->getResult(0).getType()), words = b.vectorType(b.getI32Type());
+  vector = b.create<LLVM::FreezeOp>(vector);
+  auto convert = [&](Value from) {
+    return Values{b.create(OperationState(b.getLoc(), op->getName(), from, type))->getResult(0)};
+  };
+  if (isa<arith::FPToSIOp>(op)) {
+    auto [narrow, fits] = asIndices(b, vector);
+    return b.branch(
+        fits, type, [&] { return Values{b.create<arith::ExtSIOp>(type, narrow)}; },
+        [&] { return convert(vector); })[0];
+  }
+  Value raised = b.add(vector, b.integer(vector.getType(), -int64_t(INT32_MIN)));
+  Value high = b.create<arith::ShRUIOp>(raised, b.integer(vector.getType(), 32));
+  return b.branch(
+      noneAbove(b, b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, b.getI32Type()), high),
+                b.integer(b.getI32Type(), 0)),
+      type, [&] { return convert(b.create<arith::TruncIOp>(words, vector)); },
+      [&] { return convert(vector); })[0];
 }
 
 Guess guessConsecutive(VectorBuilder &b, Value vector) {

@@ -22,6 +22,9 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
 Guess guessNear(VectorBuilder &b, Value vector);
 // That it rises by one from each lane to the next.
 Guess guessConsecutive(VectorBuilder &b, Value vector);
+// `op`, to or from 64-bit integers, of `vector`. Only AVX-512 has an instruction for that, so it
+// goes through 32 bits whenever all the lanes fit.
+Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector);
 // What to guess about for the result of `op`: the narrower value that it converts, or else itself.
 Value indexSource(Operation *op);
 

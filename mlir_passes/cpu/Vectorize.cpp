@@ -242,10 +242,13 @@ private:
   }
 
   Values runArithmetic(Operation *op, Value mask) {
-    if (Lanes index = lanesOf(op->getOperand(0)); isa<arith::SIToFPOp>(op) &&
-                                                  b.registerBytes < 64 && index.isBounded() &&
-                                                  op->getResult(0).getType().isF64())
-      return {b.toDoubles(index)};
+    if (b.registerBytes < 64 && isa<arith::SIToFPOp, arith::FPToSIOp>(op)) {
+      Value input = op->getOperand(0), result = op->getResult(0);
+      if (lanesOf(input).isBounded() && result.getType().isF64())
+        return {b.toDoubles(lanesOf(input))};
+      if ((input.getType().isInteger(64) || result.getType().isInteger(64)) && !isLastVector(op))
+        return {convertNarrowly(b, op, vectorOf(input))};
+    }
 
     Values operands = vectorsOf(op->getOperands());
     if (!isHarmless(op)) // a division

@@ -68,3 +68,18 @@ def test_sums_lose_no_more_than_pairwise_ones(level, shape, axis):
     x = np.full(shape, 0.1, np.float32)
     total = sarjit.jit(lambda x: x.sum(axis))(x)
     np.testing.assert_allclose(total, x.sum(axis, np.float64), rtol=6e-7)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_conversions_of_wide_integers_whichever_lanes_need_the_width(level, dtype):
+    def convert(reals, integers):
+        return reals.astype(np.int64), integers.astype(reals.dtype)
+
+    edges = [sign * (2**k + d) for k in (30, 31, 32, 62) for d in (-1, 0, 1) for sign in (1, -1)]
+    integers = np.arange(37 * len(edges)) - 400
+    integers[::37] = edges
+    reals = (integers + 0.7).astype(dtype)
+    for actual, expected in zip(
+        sarjit.jit(convert)(reals, integers), convert(reals, integers), strict=True
+    ):
+        np.testing.assert_array_equal(actual, expected, strict=True)

@@ -28,6 +28,7 @@ from sarjit.lowering.api import (
     is_weak,
     make_complex,
     negate,
+    real_dtype,
     repeat,
     select,
     stage,
@@ -64,9 +65,10 @@ def int_(x: Any, /) -> Number:
     if not isinstance(x, Scalar):
         return int(x)
     if dtype_of(x).kind in "fc":
-        x = _real(x)
+        bits = emit("arith.bitcast", _real(x), dtype=INT64)
+        x = cast(x, real_dtype(dtype_of(x)))
         fits = abs(x) < 2.0**63
-        fail_unless(fits, "integer_error(float_of(s[0]))", emit("arith.bitcast", x, dtype=INT64))
+        fail_unless(fits, "integer_error(float_of(s[0]))", bits)
         if not stage().in_element:
             assume_truth(fits, True)
             assume(cast(x, INT64), -_GREATEST_FLOAT, _GREATEST_FLOAT)
