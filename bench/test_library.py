@@ -41,7 +41,8 @@ CASES = {
         ndimage.gaussian_filter(x, 10); ndimage.convolve(x, y[:5, :5]); ndimage.zoom(x, 0.25)
         signal.sosfilt(sos, v); signal.resample_poly(v, 3, 2); signal.find_peaks(v)[0]
         signal.fftconvolve(x, y[:9, :9]); np.correlate(r, r, 'full'); scipy.fft.rfft(x)
-        interpolate.interp1d(uneven, x)(even); np.polyfit(ramp, v, 3)
+        interpolate.interp1d(uneven, x)(even); np.polyfit(ramp, v, 3); np.histogram(x, uneven)[0]
+        np.median(v); x.astype(int); k.astype('f4')
     """,
     "f8": """
         la.solve(square, r); la.inv(square); la.det(x.reshape(-1, 5, 5)); la.svdvals(x)
