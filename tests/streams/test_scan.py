@@ -154,6 +154,15 @@ def test_a_repeated_scan_sees_each_change(monkeypatch):
     assert gone() is None
 
 
+def test_a_replay_sees_a_builtin_being_shadowed(monkeypatch):
+    fir, items = streaming.Fir([1.0, 2.0]), np.ones(4)
+    for _ in range(3):
+        assert sarjit.scan(fir.step, items)[-1] == 3
+    assert scans.HISTORIES[id(fir)].binding.replays
+    monkeypatch.setattr(streaming.filters, "sum", max, raising=False)
+    assert sarjit.scan(fir.step, items)[-1] == 2
+
+
 def test_replays_go_on_past_new_settings_moved_entries_and_a_shared_place():
     items = noise(np.float32, 4, (11,))
     pairs = [(styles.Beams(), styles.Beams()) for _ in range(2)]

@@ -307,7 +307,7 @@ def bind(launch: Any, method: Any, leading: Sequence[Any], *found: Any) -> Bindi
         *_group(table.by_getter["attribute"]),
         *_group(table.by_getter["item"]),
         *_group((*table.at(each), len(each)) for each in sequences),
-        *_group(table.at(*each) for each in absent),
+        *_group((*table.at(*each), 0) for each in absent),
         *_group(table.words),
         *_group(versions),
         *(word for key in FUNCTION_GETTERS for word in _group(table.by_getter[key])),

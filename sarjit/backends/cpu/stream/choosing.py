@@ -81,7 +81,8 @@ class _Kernels:
         has_narrower = narrow.lanes < wide.lanes
         most = wide.step_cost // (packs.cost - wide.item_cost) if packs else 0
         if packs and most >= (2 if has_narrower else 1):
-            return Choice(self._name(wide), Choice(self._name(packs)), most)
+            # Lanes that are not all filled cost about one item more.
+            return Choice(self._name(wide), Choice(self._name(packs)), most + 1, lanes=wide.lanes)
         fewer = Choice(self._name(narrow)) if has_narrower else None
         return Choice(self._name(wide), fewer, narrow.lanes)
 

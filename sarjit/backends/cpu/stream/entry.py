@@ -25,6 +25,7 @@ class Choice(NamedTuple):
     short: "Choice | None" = None
     most_short: int = 0
     group: int = 1  # how many firings are one of the kernel's
+    lanes: int = 1  # a short block that is left over after a multiple of these is taken too
 
 
 class Entry(Kernel):
@@ -145,7 +146,10 @@ class Entry(Kernel):
         if choice.short is None:
             return self._call(firing, choice.long, count)
         is_short = code.let(f"icmp sle i64 {count}, {choice.most_short}")
-        odd = code.let(f"urem i64 {count}, {choice.group}")
+        odd = code.let(f"urem i64 {count}, {choice.group * choice.lanes}")
+        if choice.lanes > 1:
+            is_few = code.let(f"icmp sle i64 {odd}, {choice.most_short}")
+            odd = code.let(f"select i1 {is_few}, i64 {odd}, i64 0")
         rest = code.let(f"select i1 {is_short}, i64 {count}, i64 {odd}")
         self._call(firing, choice.long, code.let(f"sub i64 {count}, {rest}"), choice.group)
         self._run(firing, choice.short, rest)

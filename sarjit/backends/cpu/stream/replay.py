@@ -51,8 +51,12 @@ class _Replayer(BuiltinWriter):
                 self.expect(self.found(getter, owner, key), expected)
         with self.each("ptr", "i64") as (items, length):
             self.expect(self.python("i64", "PyObject_Size", items), length, "i64")
-        with self.each("ptr", "ptr") as (names, key):
+        with (
+            self.each("ptr", "ptr", "place") as (names, key, seen),
+            self.unless(self.is_unchanged(names, seen)),
+        ):
             self.expect(self.python("i32", "PyDict_Contains", names, key), "0", "i32")
+            self.note_version(names, seen)
         for type in "i64", "i32":
             with self.each("ptr", type) as (address, expected):
                 self.expect(self.get(address, type), expected, type)
