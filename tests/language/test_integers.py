@@ -154,3 +154,13 @@ def test_indices_and_counters_need_no_check():
         return out, hits
 
     assert "OverflowError" not in histogram.to_mlir(np.zeros(1000), 10, 0)
+
+
+def test_an_index_from_a_float_wraps_unless_it_is_a_magnitude():
+    def picks(table, x):
+        return [
+            table[int(k)] for k in (abs(x[0]) * 2, abs(x[0]) * -2, abs(x[0]) + x[1], x[0] * x[0])
+        ]
+
+    arguments = np.arange(9), np.array([-1.6, -5])
+    assert sarjit.jit(picks)(*arguments) == picks(*arguments) == [3, 6, 6, 2]

@@ -5,6 +5,7 @@ import math
 import operator
 from typing import Any
 
+from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.protocols import truth
 from sarjit.ast_frontend.scalars import assume, assume_truth, fail_unless
 from sarjit.lowering import elementary
@@ -36,6 +37,8 @@ from sarjit.lowering.api import (
 )
 
 _GREATEST_FLOAT = int(math.nextafter(2.0**63, 0))  # that fits in 64 bits
+_MAGNITUDES = "math.absf", "complex.abs", "math.exp"
+_KEEP_SIGN = "arith.addf", "arith.mulf", "arith.divf", "arith.extf", "math.sqrt", "math.floor"
 
 
 def _number(value: Any) -> Number:
@@ -59,6 +62,17 @@ def _real(value: Any) -> Number:
     return cast(value, FLOAT64)
 
 
+def _may_be_negative(node: Node, depth: int = 6) -> bool:
+    """Of a float. An index that comes from a magnitude or a power needs no code to wrap it."""
+    if not (depth and (op := node.op)):
+        return True
+    if op.name == "arith.constant":
+        return math.copysign(1, op.attributes["value"]) < 0
+    if op.name in _MAGNITUDES or (op.name == "arith.mulf" and op.operands[0] is op.operands[1]):
+        return False
+    return op.name not in _KEEP_SIGN or any(_may_be_negative(x, depth - 1) for x in op.operands)
+
+
 @declare("builtins.int", "math.trunc", folds=True)
 def int_(x: Any, /) -> Number:
     x = _number(x)
@@ -71,7 +85,7 @@ def int_(x: Any, /) -> Number:
         fail_unless(fits, "integer_error(float_of(s[0]))", bits)
         if not stage().in_element:
             assume_truth(fits, True)
-            assume(cast(x, INT64), -_GREATEST_FLOAT, _GREATEST_FLOAT)
+            assume(cast(x, INT64), -_GREATEST_FLOAT * _may_be_negative(x.node), _GREATEST_FLOAT)
     elif dtype_of(x).kind == "u":
         check(x <= (1 << 63) - 1, OverflowError, "an integer does not fit in 64 bits")
     return weaken(cast(x, INT64))
