@@ -241,14 +241,26 @@ private:
         .Default([&](Operation *) { return runArithmetic(op, mask); });
   }
 
-  Values runArithmetic(Operation *op, Value mask) {
-    if (b.registerBytes < 64 && isa<arith::SIToFPOp, arith::FPToSIOp>(op)) {
-      Value input = op->getOperand(0), result = op->getResult(0);
-      if (lanesOf(input).isBounded() && result.getType().isF64())
-        return {b.toDoubles(lanesOf(input))};
-      if ((input.getType().isInteger(64) || result.getType().isInteger(64)) && !isLastVector(op))
-        return {convertNarrowly(b, op, vectorOf(input))};
+  // Only AVX-512 converts between floats and 64-bit integers. Null if `op` is to be left to LLVM.
+  Value convertWide(Operation *op) {
+    Value input = op->getOperand(0);
+    Type type = op->getResult(0).getType();
+    if (b.registerBytes == 64 || !(input.getType().isInteger(64) || type.isInteger(64)))
+      return {};
+    if (lanesOf(input).isBounded() && type.isF64())
+      return b.toDoubles(lanesOf(input));
+    if (auto rounding = input.getDefiningOp<arith::FPToSIOp>()) {
+      Value whole = b.create<math::TruncOp>(vectorOf(rounding.getIn()));
+      // An integer has no negative zero.
+      return b.create<arith::AddFOp>(b.convert(whole, b.vectorType(type)),
+                                     b.zero(b.vectorType(type)));
     }
+    return isLastVector(op) ? Value() : convertNarrowly(b, op, vectorOf(input));
+  }
+
+  Values runArithmetic(Operation *op, Value mask) {
+    if (Value converted = isa<arith::SIToFPOp, arith::FPToSIOp>(op) ? convertWide(op) : Value())
+      return {converted};
 
     Values operands = vectorsOf(op->getOperands());
     if (!isHarmless(op)) // a division

@@ -41,8 +41,8 @@ Value Builder::concatenate(Values vectors, int size) {
 Value Builder::convert(Value value, Type type) {
   if (value.getType() == type)
     return value;
-  return type.isF32() ? createOrFold<arith::TruncFOp>(type, value)
-                      : createOrFold<arith::ExtFOp>(type, value);
+  return getElementTypeOrSelf(type).isF32() ? createOrFold<arith::TruncFOp>(type, value)
+                                            : createOrFold<arith::ExtFOp>(type, value);
 }
 
 Values Builder::split(Value value) {

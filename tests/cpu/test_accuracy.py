@@ -70,10 +70,17 @@ def test_sums_lose_no_more_than_pairwise_ones(level, shape, axis):
     np.testing.assert_allclose(total, x.sum(axis, np.float64), rtol=6e-7)
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_conversions_of_wide_integers_whichever_lanes_need_the_width(level, dtype):
     def convert(reals, integers):
-        return reals.astype(np.int64), integers.astype(reals.dtype)
+        whole = reals.astype(np.int64)
+        return (
+            whole,
+            integers.astype(reals.dtype),
+            1 / (-reals).astype(int).astype("f4"),
+            reals - whole,
+        )
 
     edges = [sign * (2**k + d) for k in (30, 31, 32, 62) for d in (-1, 0, 1) for sign in (1, -1)]
     integers = np.arange(37 * len(edges)) - 400
