@@ -23,7 +23,7 @@ import numpy as np
 from sarjit import cache as disk
 from sarjit import lowering
 from sarjit.ast_frontend import source
-from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.identity import takes_out
 from sarjit.backends import COMPILING, Backend, InternalError, registered
 from sarjit.examples import Example
@@ -252,8 +252,13 @@ class Kernel(Generic[P, R]):
             if self._settings.uses_disk:
                 for name, packed in disk.load(disk_key, {variant.name for variant in tried}):
                     yield self._variant(name, packed, backend)
-            with COMPILING:
-                program = lowering.lower(self.py_func, arguments, keywords)
+            try:
+                with COMPILING:
+                    program = lowering.lower(self.py_func, arguments, keywords)
+            except FaultyProgram as fault:
+                if fault.may_be_second:
+                    self._run_up_to(fault, backend, arguments, keywords)
+                raise
             yield self._compile(backend, key, disk_key, program)
 
         # Taken first, since the call may change its arguments.
@@ -272,6 +277,20 @@ class Kernel(Generic[P, R]):
             if result is not MISS:
                 return result
         raise InternalError(f"{self!r} was compiled for a call that its guards then refused")
+
+    def _run_up_to(
+        self, fault: FaultyProgram, backend: Backend, arguments: tuple[Any, ...], keywords: Any
+    ) -> None:
+        """Raises what Python would raise before it came to `fault`, if anything."""
+        try:
+            with COMPILING:
+                program = lowering.lower(self.py_func, arguments, keywords, stops_at=fault)
+                packed = pack(program, backend.compile(program))
+            self._variant("", packed, backend).call(self.py_func, arguments, keywords, None)
+        except CompileError:
+            return
+        except Exception as earlier:
+            raise earlier from earlier.__cause__
 
     def _compile(self, backend: Backend, key: Hashable, disk_key: str, program: Program) -> Variant:
         name = disk.digest(program)

@@ -95,6 +95,7 @@ class FaultyProgram(CompileError):
     """An operation that raises `kind` whenever it is reached."""
 
     kind: type[Exception]
+    may_be_second = False  # data may fail an earlier check, with another exception
 
     @property
     def arguments(self) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from sarjit.ast_frontend.graph import MAX_NESTING, TooLarge
 from sarjit.ast_frontend.host import is_plain
 from sarjit.ast_frontend.objects import DictValue, ListValue
 from sarjit.ast_frontend.protocols import entries, items, plain, truth, unfit_key
-from sarjit.ast_frontend.scalars import Number, Scalar, Staged
+from sarjit.ast_frontend.scalars import Number, Scalar, Staged, fail_unless
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import defer
 from sarjit.ast_frontend.source import Definition, Source
@@ -80,7 +80,11 @@ class Expressions:
             graph.limit(graph.nesting, MAX_NESTING, "levels of nesting")
             return action(node)
         except Exception as error:
-            replacement = located(error, graph.position)
+            replacement, current = located(error, graph.position), stage()
+            may_stop = current.stops_at and self.source and not current.in_element
+            if may_stop and current.stops_at == str(replacement):
+                fail_unless(False, "CompileError('')")
+                raise PathEnds from None
             raise replacement from replacement.__cause__
         finally:
             graph.position, graph.nesting = outer, graph.nesting - 1

@@ -93,6 +93,7 @@ class Stage:
         self.blended_kinds = "biufc"  # those of the common type, for which they do
         self.narrows_int = False  # some Python int has taken a type that wraps sooner
         self.types_show = False  # some call has been compiled for each case of a blend
+        self.stops_at: str | None = None  # the text of a fault that is left until run time
         self.in_element = False  # within the region of a map or a scatter
 
     def pin(self, *values: HostValue) -> None:

@@ -17,15 +17,20 @@ def lower(
     arguments: tuple[Any, ...],
     keywords: Mapping[str, Any] | None = None,
     for_hardware: bool = False,
+    stops_at: Exception | None = None,
 ) -> Program:
-    """Compile `function` for calls like this one, or raise `CompileError`."""
+    """Compile `function` for calls like this one, or raise `CompileError`.
+
+    `stops_at` is one that an earlier attempt raised. The program then runs up to that fault.
+    """
     with _without_collections():
         # Imported late, so that loading a cached program does not pay for the frontend.
         from sarjit.lowering.driver import build_program
 
         token = FOR_HARDWARE.set(for_hardware)
         try:
-            return build_program(function, arguments, dict(keywords or {}))
+            fault = str(stops_at) if stops_at else None
+            return build_program(function, arguments, dict(keywords or {}), fault)
         finally:
             FOR_HARDWARE.reset(token)
 

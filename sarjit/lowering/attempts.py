@@ -38,6 +38,8 @@ def until_learnt(new_stage: Callable[[Lessons], Stage], attempt: Callable[[Stage
                 lessons.unrolls_ragged, first_error = True, error
                 continue
             error = first_error if first_error and isinstance(error, NotStatic) else error
+            if isinstance(error, FaultyProgram):
+                error.may_be_second = any(each.kind is not error.kind for each in stage.failures)
             # The user's own frames are in the message. The interpreter's would only bury it.
             raise error.with_traceback(None) from None
         finally:

@@ -30,9 +30,12 @@ from sarjit.lowering.results import Results
 
 
 def build_program(
-    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    stops_at: str | None,
 ) -> Program:
-    build = functools.partial(_learn_and_build, function, arguments, keywords)
+    build = functools.partial(_learn_and_build, function, arguments, keywords, stops_at)
     try:
         program, stage = build(keeps_ints=False)
     except Conflict:
@@ -49,11 +52,15 @@ def build_program(
 
 
 def _learn_and_build(
-    function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], keeps_ints: bool
+    function: Any,
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    stops_at: str | None,
+    keeps_ints: bool,
 ) -> tuple[Program, Stage]:
     def new_stage(lessons: Lessons) -> Stage:
         stage = Stage(DECLARATIONS, HostProgram(vars(host_support)), lessons, dispatch)
-        stage.keeps_types, stage.blended_kinds = keeps_ints, "iu"
+        stage.keeps_types, stage.blended_kinds, stage.stops_at = keeps_ints, "iu", stops_at
         return stage
 
     return until_learnt(new_stage, lambda s: (_attempt(s, function, arguments, keywords), s))

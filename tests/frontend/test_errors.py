@@ -156,3 +156,28 @@ def test_an_unsupported_argument_is_pointed_at(argument):
 
 def test_the_callers_lists_are_not_changed():
     assert "cannot change a list" in str(refused(lambda log: log.append(1), []))
+
+
+def test_a_fault_that_shapes_decide_waits_for_one_that_data_meets_first():
+    def guarded(x, k):
+        total = 0
+        for i in range(50):
+            if i + k == 5:
+                raise ValueError("too early")
+            total += x[7]
+        return total
+
+    def mismatched(x, k):
+        x[0] = x[k]
+        return x + np.ones(4)
+
+    x = np.arange(3.0)
+    with pytest.raises(ValueError, match="too early"):
+        sarjit.jit(guarded)(x, 5)
+    with pytest.raises(IndexError):
+        sarjit.jit(mismatched)(x, 3)
+    for function, kind in (guarded, IndexError), (mismatched, ValueError):
+        with pytest.raises(sarjit.CompileError) as caught:
+            sarjit.jit(function)(x, 2)
+        assert isinstance(caught.value, kind) and caught.value.lineno
+    assert x[0] == 0
