@@ -142,14 +142,19 @@ scf::ForOp runEarly(scf::ForOp loop, const Cut &cut) {
     eraseUnused(copies, carried);
     return carried;
   };
-  SmallVector<Value> first = computeAt(Builder(loop), loop.getLowerBound());
+  // In a block of its own, or a wrong guess about its indices would cost the whole loop its
+  // guesses.
+  Builder b(loop);
+  auto first = b.create<scf::ExecuteRegionOp>(ValueRange(cut.carried).getTypes());
+  b.createBlock(&first.getRegion());
+  b.create<scf::YieldOp>(computeAt(b, loop.getLowerBound()));
   Builder top(&loop.getBody()->front());
   Value following = top.min(top.add(loop.getInductionVar(), 1), top.add(loop.getUpperBound(), -1));
   SmallVector<Value> next = computeAt(top, following);
 
   IRRewriter rewriter(loop);
   auto longer = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(
-      rewriter, first, false,
+      rewriter, first.getResults(), false,
       [&](OpBuilder &, Location, ArrayRef<BlockArgument>) { return next; }));
   rewriter.replaceAllUsesWith(cut.carried, longer.getRegionIterArgs().take_back(next.size()));
   eraseUnused(cut.early, {});

@@ -217,6 +217,7 @@ private:
         .Case([&](scf::IfOp branch) { return runBranch(branch, mask); })
         .Case([&](scf::ForOp loop) { return runFor(loop, mask); })
         .Case([&](scf::WhileOp loop) { return runWhile(loop, mask); })
+        .Case([&](scf::ExecuteRegionOp apart) { return run(apart.getRegion().front(), {}, mask); })
         .Case([&](ReadOp read) { return Values{readVector(b, placesOf(read, read.getType()))}; })
         .Case([&](WriteOp write) {
           writeVector(b, placesOf(write, write.getValue().getType()), vectorOf(write.getValue()),

@@ -35,7 +35,8 @@ func.func @short_rows(%x: tensor<32x16xcomplex<f64>>) -> tensor<32x16xcomplex<f6
 
 // The next term's position is carried into each iteration of the sum.
 // CHECK-LABEL: func @sum_of_look_ups
-// CHECK:       %[[FIRST:.*]] = math.sqrt
+// CHECK:       %[[FIRST:.*]] = scf.execute_region
+// CHECK:       math.sqrt
 // CHECK:       scf.for {{.*}} iter_args(%{{.*}}, %[[POSITION:.*]] = %[[FIRST]])
 // CHECK:       %[[NEXT:.*]] = math.sqrt
 // CHECK:       arith.fptosi %[[POSITION]]
@@ -56,7 +57,8 @@ func.func @sum_of_look_ups(%x: tensor<64x64xf32>, %table: tensor<9xf32>) -> tens
 // A long chain is cut where least passes between its stages.
 // CHECK-LABEL: func @staged
 // CHECK:       sar.lanes
-// CHECK:       %[[FIRST:.*]] = math.sqrt
+// CHECK:       %[[FIRST:.*]] = scf.execute_region
+// CHECK:       math.sqrt
 // CHECK:       scf.for {{.*}} iter_args(%[[ROOT:.*]] = %[[FIRST]])
 // CHECK:       %[[NEXT:.*]] = math.sqrt
 // CHECK:       arith.divf %{{.*}}, %[[ROOT]]
