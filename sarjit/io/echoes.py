@@ -15,6 +15,8 @@ from sarjit.typing import Array
 
 # Samples decoded at a time: more leave the cache, and fewer cost calls.
 BLOCK_SAMPLES = 2**20
+# Of a block that is stored by columns, this many are copied at a time, to stay in the cache.
+TURNED_COLUMNS = 16
 # In samples. A smaller offset between the receive windows of two parts is taken as none.
 NEGLIGIBLE_SHIFT = 1e-3
 
@@ -61,8 +63,15 @@ class Lines:
         result = np.empty((len(lines), len(range(self.shape[1])[columns])), self.dtype)
         for k in range(0, len(lines), count):
             run = lines[k : k + count]
-            result[k : k + count] = self.read(run[0], run[-1] + 1)[:: run.step, columns]
+            _copy(result[k : k + count], self.read(run[0], run[-1] + 1)[:: run.step, columns])
         return result
+
+
+def _copy(target: Array, block: Array) -> None:
+    lies_by_columns = len(block) > TURNED_COLUMNS and block.strides[0] < block.strides[1]
+    width = TURNED_COLUMNS if lies_by_columns else max(block.shape[1], 1)
+    for first in range(0, block.shape[1], width):
+        target[:, first : first + width] = block[:, first : first + width]
 
 
 class Orbit(NamedTuple):
