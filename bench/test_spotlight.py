@@ -9,7 +9,6 @@ from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 
 TARGET = np.array([31.0, -17.0, 0.0])  # m
 PIXELS, SPACING = 1024, 0.1
-BACKPROJECTION = f"backproject GOTCHA {PIXELS}"
 JOBS = {
     "backprojection": {"algorithm": "backprojection"},
     "polar-format": {"algorithm": "polar-format"},
@@ -56,11 +55,16 @@ def exact_pixels(history, frequencies, antenna, x, y):
 
 
 @pytest.mark.parametrize("name", ["sarjit", "fastsar"])
-def test_backproject(name, measure, workload, note):
+@pytest.mark.parametrize("degrees", [0, 45])
+def test_backproject(name, degrees, measure, workload, note):
+    """The track is turned about the vertical. As it was flown, it looks nearly along x."""
     history, frequencies, antenna = workload("real_data").gotcha()
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    antenna = antenna @ [[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]]
+    group = f"backproject GOTCHA {PIXELS}, turned by {degrees}"
     if name == "sarjit":
         image = measure(
-            BACKPROJECTION,
+            group,
             name,
             lambda: imaging.backproject(history, frequencies, antenna, PIXELS, SPACING),
         )
@@ -71,11 +75,11 @@ def test_backproject(name, measure, workload, note):
         band = frequencies[0], np.diff(frequencies).mean(), len(frequencies)
         grid = PIXELS, PIXELS, SPACING, SPACING
         former = ExactFormer(antenna, *band, *grid, backend="cpu", interp="linear", window=False)
-        image = measure(BACKPROJECTION, name, lambda: former(history)).T
+        image = measure(group, name, lambda: former(history)).T
     rows, columns = np.random.default_rng(0).integers(0, PIXELS, (2, 200))
     x, y = (columns - PIXELS // 2) * SPACING, (rows - PIXELS // 2) * SPACING
     difference = error(image[rows, columns], exact_pixels(history, frequencies, antenna, x, y))
-    note(f"{BACKPROJECTION}: {name} is within {difference:.1e} of the exact sum")
+    note(f"{group}: {name} is within {difference:.1e} of the exact sum")
     assert difference < 1e-2
 
 
