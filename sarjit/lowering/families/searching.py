@@ -331,7 +331,7 @@ class _Polyline:
 
 @declare("numpy.bincount", composed=True)
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
-    x = np.asarray(x).astype(np.int64, casting="same_kind")
+    x = np.asarray(x).astype(np.int64, casting="same_kind", copy=False)
     if x.ndim != 1 or minlength < 0 or np.any(x < 0):
         raise ValueError("bincount needs one axis, and no negative element or minlength")
     count = max(int(x.max(initial=-1)) + 1, minlength)
@@ -339,7 +339,8 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
         return _totals(x, 1, count, np.int64)
     if np.shape(weights) != x.shape:
         raise ValueError("The weights and list don't have the same length.")
-    return _totals(x, np.asarray(weights).astype(np.float64, casting="safe"), count, np.float64)
+    weights = np.asarray(weights).astype(np.float64, casting="safe", copy=False)
+    return _totals(x, weights, count, np.float64)
 
 
 @declare("sarjit.is_empty", spelling="")
