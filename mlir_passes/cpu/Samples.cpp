@@ -186,7 +186,8 @@ Value SampleWriter::lowerLoad(Operation *op, LoadOp load, ValueRange indices, co
   bool unscrambles = !order && lines[source].order && at.position && indices[0] == point.index;
   if (!unscrambles || estimateCount(shapeOf(source)) < ScatteredLine)
     return b.join(readLine(source, at));
-  Value later = b.min(b.add(indices[0], SamplesAhead), b.add(lengthOf(op), -1));
+  Value last = b.add(lengthOf(source.getDefiningOp()), -1);
+  Value later = b.min(b.add(indices[0], SamplesAhead), last);
   return b.join(readLine(source, at, positionOf(b, lines[source].order, later)));
 }
 
