@@ -154,14 +154,14 @@ Value SampleWriter::ahead(const Access &access, const Point &point) {
   if (!point.index || !access.isRaster() || schedule.together > 1)
     return {};
   Value along = indicesOf(access.op)[0];
-  int64_t stride = access.strideOver(along).value_or(0);
-  int64_t bytes = bytesOf(elementOf(access.buffer));
+  std::optional<int64_t> regular = access.strideOver(along);
+  int64_t stride = regular.value_or(0), bytes = bytesOf(elementOf(access.buffer));
   if (schedule.isNarrow() && std::abs(stride) >= schedule.strip) {
     bool isWide = schedule.vectorBytes < 64 && schedule.strip * bytes >= WideStripBytes;
     return b.index((isWide ? WideRowsAhead : RowsAhead) * stride);
   }
   // A look-up in one row after another will be near the same column in the next.
-  if (Access rows = access; schedule.across && !access.strideOver(along)) {
+  if (Access rows = access; schedule.across && !regular) {
     rows.indices = rows.indices.drop_back();
     if (int64_t pitch = rows.strideOver(along).value_or(0))
       return b.index(SamplesAhead * pitch);

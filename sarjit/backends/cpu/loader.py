@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+from collections.abc import Callable
 from ctypes import c_void_p, py_object
 from typing import Any
 
@@ -35,18 +36,19 @@ def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
     except (AttributeError, RuntimeError) as fault:
         raise internal_error(f"a kernel could not be linked: {fault}") from None
     count = functools.partial(int, threads) if threads else default_threads
-
-    def start_and_count() -> int:
-        start_openmp()
-        return count()
-
     may_fork = any(name in artifact for name in FORKING)
-    owner = start_and_count if may_fork else count, code
+    owner = functools.partial(start_and_count, count) if may_fork else count, code
     # The code is unloaded when the last reference to it goes. The cycle collector must not hasten
     # that, since it goes on to read the method's definition, which lies in the code.
     untrack(owner)
     launch: Launch = new_builtin(code[thunk.NAME], owner, None)
     return launch
+
+
+def start_and_count(count: Callable[[], int]) -> int:
+    """How many threads code that is about to fork may use."""
+    start_openmp()
+    return count()
 
 
 def link(level: Level, artifact: bytes) -> llvm.ResourceTracker:

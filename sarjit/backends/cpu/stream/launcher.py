@@ -7,6 +7,7 @@ was compiled for. Otherwise it gives the results, and puts each number of the st
 """
 
 import ctypes
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -60,12 +61,8 @@ def launcher_self(result: DType) -> tuple[Any, ...]:
     functions = native.python_function("PyCapsule_GetPointer", *types)
     capsule = np._core.multiarray._ARRAY_API  # type: ignore[attr-defined]
     table = functions(capsule, None)
-    return np.ndarray, result, table[_NEW_FROM_DESCR], table[_RESIZE], _count_threads
-
-
-def _count_threads() -> int:
-    loader.start_openmp()
-    return default_threads()
+    count_threads = functools.partial(loader.start_and_count, default_threads)
+    return np.ndarray, result, table[_NEW_FROM_DESCR], table[_RESIZE], count_threads
 
 
 class _Launcher(BuiltinWriter):
@@ -247,12 +244,13 @@ def launcher_ir(
         code.do("ret ptr null")
     kept = code.variable("ptr", results)
     is_staged = code.let(f"icmp eq ptr {results}, null")
-    is_copied = code.let(f"or i1 {is_staged}, {code.let(f'icmp slt i64 {status}, {room}')}")
     if period > 1:
         # Little is left over, so the array is cut where it lies.
         is_copied = is_staged
         with code.unless(is_staged):
             code.shorten(results, status, item_shape)
+    else:
+        is_copied = code.let(f"or i1 {is_staged}, {code.let(f'icmp slt i64 {status}, {room}')}")
     with code.when(is_copied):
         fewer = code.new_results(status, item_shape)
         size = code.let(f"mul i64 {status}, {item_bytes}")
