@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.adoption import adopted
-from sarjit.ast_frontend.arrays import Array, Base, Walk, along, may_repeat, order_of_strides
+from sarjit.ast_frontend.arrays import Array, Base
 from sarjit.ast_frontend.bits import unsigned
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import DType, Node, Tensor
@@ -26,6 +26,7 @@ from sarjit.ast_frontend.scalars import (
     real_dtype,
     supported,
 )
+from sarjit.ast_frontend.shapes import Walk, along, may_repeat, order_of_strides
 from sarjit.ast_frontend.stage import Parameter, stage
 
 # A longer tuple or list of numbers is passed as one array, not as a parameter for each item.

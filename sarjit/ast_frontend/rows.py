@@ -6,16 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import (
-    Array,
-    Index,
-    along,
-    dimension,
-    either,
-    generate,
-    is_static,
-    scatter,
-)
+from sarjit.ast_frontend.arrays import Array, dimension, either, generate, scatter
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import DType, Node
 from sarjit.ast_frontend.objects import ListValue
@@ -35,6 +26,7 @@ from sarjit.ast_frontend.scalars import (
     select,
     weaken,
 )
+from sarjit.ast_frontend.shapes import Index, along, is_static
 from sarjit.ast_frontend.stage import call, stage
 from sarjit.ast_frontend.state import ANY
 

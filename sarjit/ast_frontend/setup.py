@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import Array, is_static
+from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.inputs import admit, library_value
 from sarjit.ast_frontend.library import name_of, public_name
 from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject, ListValue, Record, Unread
 from sarjit.ast_frontend.scalars import Scalar, Staged, dtype_of, is_weak
+from sarjit.ast_frontend.shapes import is_static
 from sarjit.ast_frontend.stage import stage
 
 # The elements in a set-up array, unless the inputs' lines are longer. More would let NumPy do

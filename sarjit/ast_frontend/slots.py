@@ -6,14 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sarjit.ast_frontend import blends
-from sarjit.ast_frontend.arrays import (
-    Array,
-    Base,
-    dimension,
-    generate,
-    is_static,
-    storage_order,
-)
+from sarjit.ast_frontend.arrays import Array, Base, dimension, generate, storage_order
 from sarjit.ast_frontend.errors import Conflict
 from sarjit.ast_frontend.graph import Node, Tensor
 from sarjit.ast_frontend.host import CHOICE
@@ -33,6 +26,7 @@ from sarjit.ast_frontend.scalars import (
     within,
 )
 from sarjit.ast_frontend.setup import compose
+from sarjit.ast_frontend.shapes import is_static
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import ANY
 

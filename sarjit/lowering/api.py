@@ -36,19 +36,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from sarjit.ast_frontend.arrays import (
-    Array,
-    Element,
-    Index,
-    Shape,
-    Walk,
-    along,
-    generate,
-    is_static,
-    scatter,
-    storage_order,
-    tensor_type,
-)
+from sarjit.ast_frontend.arrays import Array, Element, generate, scatter, storage_order
 from sarjit.ast_frontend.control import branch, fold, repeat
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import Node, Tensor
@@ -84,6 +72,7 @@ from sarjit.ast_frontend.scalars import (
     weaken,
     within,
 )
+from sarjit.ast_frontend.shapes import Index, Shape, Walk, along, is_static, tensor_type
 from sarjit.ast_frontend.stage import Declaration, call, stage
 from sarjit.lowering.masks import derive_twin
 

@@ -6,13 +6,14 @@ import math
 from typing import Any
 
 from sarjit.ast_frontend.adoption import host_of_adopted
-from sarjit.ast_frontend.arrays import Array, Base, Retyped, generate, is_static
+from sarjit.ast_frontend.arrays import Array, Base, Retyped, generate
 from sarjit.ast_frontend.blends import blend, is_lossless, others_of
 from sarjit.ast_frontend.export import Exporter, Slots
 from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.host import HostValue, literal
 from sarjit.ast_frontend.objects import Either
 from sarjit.ast_frontend.scalars import Scalar, same
+from sarjit.ast_frontend.shapes import is_static
 from sarjit.ast_frontend.stage import stage
 
 # From this many bytes a result is worth aligning and recycling, which cost about 0.3 microseconds.

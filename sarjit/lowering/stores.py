@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from sarjit.ast_frontend.arrays import Reshaped, Retyped, one_of, reread, unravel
+from sarjit.ast_frontend.arrays import Reshaped, Retyped, one_of, reread
 from sarjit.ast_frontend.bits import joined, split
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.scalars import full_range
+from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     INT64,
     Array,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import ravel
+from sarjit.ast_frontend.shapes import ravel
 from sarjit.lowering.api import (
     INT64,
     Array,

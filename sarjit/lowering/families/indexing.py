@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import ravel, unravel
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.scalars import MAX_COUNT, node_of
 from sarjit.ast_frontend.setup import compose
+from sarjit.ast_frontend.shapes import ravel, unravel
 from sarjit.lowering.api import (
     BOOL,
     INT64,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import tensor_type
 from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.protocols import items
+from sarjit.ast_frontend.shapes import tensor_type
 from sarjit.lowering.api import (
     Array,
     CompileError,

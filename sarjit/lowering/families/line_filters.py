@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import unravel
 from sarjit.ast_frontend.control import loop
+from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     Array,
     Index,

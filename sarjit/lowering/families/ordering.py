@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import unravel
+from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     INT64,
     Array,

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import either, tensor_type, unravel
+from sarjit.ast_frontend.arrays import either
 from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.scalars import node_of
+from sarjit.ast_frontend.shapes import tensor_type, unravel
 from sarjit.lowering.api import (
     BOOL,
     INT64,

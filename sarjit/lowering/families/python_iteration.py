@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import unravel
 from sarjit.ast_frontend.loops import SHORT_LOOP
 from sarjit.ast_frontend.objects import ListValue, Series
 from sarjit.ast_frontend.protocols import items, iterate, plain, truth
 from sarjit.ast_frontend.rows import Rows
+from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     Array,
     Int,

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from sarjit.ast_frontend.arrays import unravel
+from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     Array,
     Index,

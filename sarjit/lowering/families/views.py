@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from sarjit.ast_frontend.arrays import Reshaped, row_major
+from sarjit.ast_frontend.arrays import Reshaped
 from sarjit.ast_frontend.bits import joined
 from sarjit.ast_frontend.scalars import MAX_COUNT
+from sarjit.ast_frontend.shapes import row_major
 from sarjit.lowering.api import (
     BOOL,
     FLOAT64,

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sarjit.ast_frontend.arrays import Array, is_static
+from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.blends import Case, case_of, cases_of, type_of, united
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import DType
@@ -23,6 +23,7 @@ from sarjit.ast_frontend.scalars import (
     is_weak,
     supported,
 )
+from sarjit.ast_frontend.shapes import is_static
 from sarjit.lowering.stream.firing import Path
 from sarjit.lowering.stream.tree import SEQUENCES, show
 

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sarjit.ast_frontend.arrays import Array, generate, is_static, order_of_strides
+from sarjit.ast_frontend.arrays import Array, generate
 from sarjit.ast_frontend.blends import blend, converted, others_of
 from sarjit.ast_frontend.calls import dispatch
 from sarjit.ast_frontend.control import branch, trial
@@ -25,6 +25,7 @@ from sarjit.ast_frontend.objects import (
 )
 from sarjit.ast_frontend.protocols import plain, truth
 from sarjit.ast_frontend.scalars import BOOL, Number, Scalar, is_number, node_of
+from sarjit.ast_frontend.shapes import is_static, order_of_strides
 from sarjit.ast_frontend.source import definition
 from sarjit.ast_frontend.stage import Lessons, PathEnds, Restart, Stage, stage
 from sarjit.ast_frontend.state import now
