@@ -38,19 +38,21 @@ def map_npy(path: Path) -> Array:
 
 def read_matlab5(path: Path, parameters: Mapping[str, Any]) -> Echoes:
     """This format cannot be read in parts, but a variable has at most 2 GiB."""
-    arrays = matlab5_arrays(path)
+    arrays = matlab5_arrays(path, parameters.get("variable"))
     name = _choose(path, arrays, parameters)
-    stored = arrays[name]
-    transposed = parameters.get("transposed", False)
-    return _echoes(f"{name} in {path}", stored, stored.__getitem__, transposed)
+    fetch = functools.partial(_fetch_matlab5, path, name, {name: arrays[name]})
+    return _echoes(f"{name} in {path}", arrays[name], fetch, parameters.get("transposed", False))
 
 
-def matlab5_arrays(path: Path) -> dict[str, Array]:
-    """The variables, and the fields of structs under names such as `scene.raw`."""
+def matlab5_arrays(path: Path, wanted: str | None = None) -> dict[str, Array]:
+    """The variables, and the fields of structs under names such as `scene.raw`.
+
+    If the file has the `wanted` variable, no other is loaded.
+    """
     scipy_io = require("scipy.io", "io")
     with reading(path):
         classes = {name: kind for name, _, kind in scipy_io.whosmat(path)}
-        loaded = scipy_io.loadmat(path)
+        loaded = scipy_io.loadmat(path, variable_names=[wanted] if wanted in classes else None)
     arrays, pending = {}, [(name, loaded.get(name)) for name in classes]
     for name, value in pending:
         if not isinstance(value, np.ndarray):
@@ -68,12 +70,12 @@ def read_hdf5(path: Path, parameters: Mapping[str, Any], matlab: bool = False) -
     """MATLAB 7.3 is HDF5 with the axes in reverse order."""
     h5py = require("h5py", "io")
     with reading(path), h5py.File(path) as file:
-        names: list[str] = []
-        file.visit(names.append)
+        members: dict[str, Any] = {}
+        file.visititems(members.__setitem__)
         datasets = {
-            name: file[name]
-            for name in names
-            if isinstance(file[name], h5py.Dataset) and not name.startswith("#")
+            name: member
+            for name, member in members.items()
+            if isinstance(member, h5py.Dataset) and not name.startswith("#")
         }
         name = _choose(path, datasets, parameters)
         transposed = parameters.get("transposed", False) != matlab
@@ -112,20 +114,26 @@ def read_binary(path: Path, parameters: Mapping[str, Any]) -> Echoes:
 
 
 def fetch_hdf5(path: Path, name: str, index: Any) -> Any:
-    with reading(path), require("h5py", "io").File(path) as file:
+    # No chunk is read twice, so a cache of more than one would only crowd the processor's.
+    with reading(path), require("h5py", "io").File(path, rdcc_nslots=1) as file:
         return file[name][index]
 
 
 def as_complex(stored: Array) -> Array:
-    """Complex numbers from any of the forms that `_complex_type` accepts."""
+    """A writable raster from any form that `_complex_type` accepts, in its memory if possible."""
+    dtype = np.dtype(_complex_type(stored))
     if stored.dtype.kind == "c":
+        return np.require(stored, dtype, ["W", "E"])
+    return np.require(as_pairs(stored), np.finfo(dtype).dtype, ["C", "W", "E"]).view(dtype)[..., 0]
+
+
+def as_pairs(stored: Array) -> Array:
+    """Records of two parts as [pulse, sample, 2]."""
+    if not (names := _part_names(stored.dtype)):
         return stored
-    result = np.empty(stored.shape[:2], _complex_type(stored))
-    if names := _part_names(stored.dtype):
-        result.real, result.imag = (stored[part] for part in names)
-    else:
-        result[..., None].view(result.real.dtype)[...] = stored
-    return result
+    from numpy.lib.recfunctions import structured_to_unstructured  # which is slow to import
+
+    return np.asarray(structured_to_unstructured(stored[list(names)]))
 
 
 def _complex_type(stored: Any) -> np.dtype[Any] | None:
@@ -179,14 +187,16 @@ def _echoes(name: str, stored: Any, fetch: Callable[[Any], Array], transposed: b
     if 0 in stored.shape:
         raise InputError(f"{name} is empty: its shape is {stored.shape}")
     shape = stored.shape[transposed], stored.shape[not transposed]
-    read = functools.partial(_read_lines, fetch, transposed)
     is_verbatim = stored.dtype == dtype and not transposed
-    if isinstance(stored, np.ndarray):
-        is_mapped = is_verbatim and isinstance(stored, np.memmap) and stored.flags.c_contiguous
-        is_converted = stored.dtype.kind != "c" and not transposed
-        return Echoes(Lines(shape, dtype, read, None if is_mapped else 1, is_converted))
-    chunk = (stored.chunks or (1, 1))[transposed]
-    return Echoes(Lines(shape, dtype, read, chunk, is_verbatim))
+    if is_verbatim and isinstance(stored, np.memmap) and stored.flags.c_contiguous:
+        return Echoes(Lines(shape, dtype, functools.partial(_mapped_lines, fetch), chunk=None))
+    read = functools.partial(_read_lines, fetch, transposed)
+    chunk = (getattr(stored, "chunks", None) or (1, 1))[transposed]
+    return Echoes(Lines(shape, dtype, read, chunk, is_direct=True))
+
+
+def _mapped_lines(fetch: Callable[[Any], Array], first: int, stop: int) -> Array:
+    return fetch(np.s_[first:stop])
 
 
 def _read_lines(fetch: Callable[[Any], Array], transposed: bool, first: int, stop: int) -> Array:
@@ -197,6 +207,16 @@ def _read_lines(fetch: Callable[[Any], Array], transposed: bool, first: int, sto
 
 def _fetch_npy(path: Path, index: Any) -> Any:
     return map_npy(path)[index]
+
+
+def _fetch_matlab5(path: Path, name: str, loaded: dict[str, Array], index: Any) -> Any:
+    """A read of the whole variable takes the loaded one, which saves a copy."""
+    if (stored := loaded.get(name)) is None:
+        stored = loaded[name] = matlab5_arrays(path, name)[name]
+    if stored[index].size < stored.size:
+        return stored[index].copy("K")
+    loaded.clear()
+    return stored
 
 
 def _fetch_zarr(path: Path, stored: Any, index: Any) -> Any:

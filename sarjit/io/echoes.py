@@ -10,27 +10,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sarjit.errors import InputError
+from sarjit.scaling.stores import assign
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 
 # Samples decoded at a time: more leave the cache, and fewer cost calls.
 BLOCK_SAMPLES = 2**20
-# Of a block that is stored by columns, this many are copied at a time, to stay in the cache.
-TURNED_COLUMNS = 16
 # In samples. A smaller offset between the receive windows of two parts is taken as none.
 NEGLIGIBLE_SHIFT = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
 class Lines:
-    """A complex raster, [pulse, sample], that is read only when sliced: `lines[first:stop]`."""
+    """A complex raster, [pulse, sample], that is read only when sliced: `lines[first:stop]`.
+
+    Lines that are stored by columns, as MATLAB's are, may come that way: kernels take any layout.
+    """
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     read: Callable[[int, int], Array]
     # How many lines the file stores as one unit. None if `read` costs nothing, as for a memory map.
     chunk: int | None = 1
-    # Whether `read` needs no temporaries, and gives a new array that the caller may keep.
+    # Whether `read` gives a new array that the caller may keep, with no larger temporaries.
     is_direct: bool = False
 
     def __len__(self) -> int:
@@ -63,15 +65,8 @@ class Lines:
         result = np.empty((len(lines), len(range(self.shape[1])[columns])), self.dtype)
         for k in range(0, len(lines), count):
             run = lines[k : k + count]
-            _copy(result[k : k + count], self.read(run[0], run[-1] + 1)[:: run.step, columns])
+            assign(result[k : k + count], self.read(run[0], run[-1] + 1)[:: run.step, columns])
         return result
-
-
-def _copy(target: Array, block: Array) -> None:
-    lies_by_columns = len(block) > TURNED_COLUMNS and block.strides[0] < block.strides[1]
-    width = TURNED_COLUMNS if lies_by_columns else max(block.shape[1], 1)
-    for first in range(0, block.shape[1], width):
-        target[:, first : first + width] = block[:, first : first + width]
 
 
 class Orbit(NamedTuple):
@@ -126,9 +121,11 @@ def join(parts: Sequence[Echoes], names: Sequence[object]) -> Echoes:
     dtype = np.result_type(*(lines.dtype for lines, _ in placed))
     read = functools.partial(_read_placed, placed, samples, dtype)
     chunk = max(lines.chunk or 1 for lines, _ in placed)
+    shape = sum(len(lines) for lines, _ in placed), samples
+    is_direct = all(lines.is_direct or lines.chunk is None for lines, _ in placed)
     return dataclasses.replace(
         first,
-        lines=Lines((sum(len(lines) for lines, _ in placed), samples), dtype, read, chunk),
+        lines=Lines(shape, dtype, read, chunk, is_direct),
         parameters=parameters,
         times=_concatenated([part.times for part in parts]),
         attenuation=_concatenated([part.attenuation for part in parts]),
@@ -193,7 +190,7 @@ def _read_placed(
         start, end = max(first, top), min(stop, top + len(lines))
         if start < end:
             block = _delayed(lines.read(start - top, end - top), shift - round(shift))
-            result[start - first : end - first, round(shift) :][:, : lines.shape[1]] = block
+            assign(result[start - first : end - first, round(shift) :][:, : lines.shape[1]], block)
         top += len(lines)
     return result
 

@@ -147,7 +147,7 @@ def _is_gotcha(path: Path) -> bool:
     scipy_io = require("scipy.io", "io")
     with reading(path):
         has_struct = ("data", (1, 1), "struct") in scipy_io.whosmat(path)
-    return has_struct and "data.fp" in arrays.matlab5_arrays(path)
+    return has_struct and "data.fp" in arrays.matlab5_arrays(path, "data")
 
 
 def _as_described(echoes: Echoes, parameters: Parameters) -> Echoes:

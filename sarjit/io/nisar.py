@@ -10,7 +10,7 @@ import numpy as np
 
 from sarjit.errors import InputError
 from sarjit.extras import require
-from sarjit.io.arrays import as_complex, fetch_hdf5
+from sarjit.io.arrays import as_complex, as_pairs, fetch_hdf5
 from sarjit.io.echoes import Echoes, Lines, Orbit
 from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
@@ -96,9 +96,10 @@ def _decode(
     stored = fetch_hdf5(path, name, np.s_[first:stop])
     if table is not None:
         with reading(path):
-            stored = table.take(np.stack([stored["r"], stored["i"]], axis=-1))
+            stored = table.take(as_pairs(stored))
     samples, column = as_complex(stored), np.arange(stored.shape[1], dtype=np.int32)
-    valid = [(w[first:stop, :1] <= column) & (column < w[first:stop, 1:]) for w in windows]
+    edges = [window[first:stop].astype(np.int32) for window in windows]
+    valid = [(edge[:, :1] <= column) & (column < edge[:, 1:]) for edge in edges]
     samples[~np.any(valid, axis=0)] = 0
     return samples
 

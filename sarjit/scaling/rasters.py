@@ -29,6 +29,15 @@ def fetch(raster: Any, index: Any) -> Array:
     return result
 
 
+def fetch_rows(raster: Any, index: Any, dtype: Any) -> Array:
+    """As `fetch`, with each row's elements side by side, as work along rows needs."""
+    part = fetch(raster, index)
+    if part.dtype == dtype and part.strides[1] == part.itemsize:
+        return part
+    stores.assign(result := np.empty(part.shape, dtype), part)
+    return result
+
+
 def in_blocks(raster: Any, lines: int) -> Iterator[Array]:
     for first in range(0, raster.shape[0], lines):
         yield fetch(raster, slice(first, first + lines))

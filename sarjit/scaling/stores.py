@@ -21,6 +21,8 @@ U = TypeVar("U")
 REQUEST_BYTES = 16 << 20
 # A copy goes through two buffers of this size. Less stays in the caches, but makes shorter runs.
 COPY_BYTES = 32 << 20
+# Of a raster that lies by columns, this many are copied at a time, to stay in the cache.
+TURNED_COLUMNS = 16
 
 
 class Store:
@@ -34,7 +36,7 @@ class Store:
         self.identity: Hashable = id(self)  # the same for stores that lie in one file
 
     def read(self, box: Box, into: Array) -> None:
-        into[...] = self.array[slices(box)]
+        assign(into, self.array[slices(box)])
 
     def write(self, box: Box, data: Array) -> None:
         self.array[slices(box)] = data
@@ -74,11 +76,25 @@ class Chunked(Store):
 
     def read(self, box: Box, into: Array) -> None:
         for part in parts(box, self.grain, REQUEST_BYTES // self.dtype.itemsize):
-            into[within(part, box)] = self.array[slices(part)[:-1]]
+            assign(into[within(part, box)], self.array[slices(part)[:-1]])
 
     def write(self, box: Box, data: Array) -> None:
         for part in parts(box, self.grain, REQUEST_BYTES // self.dtype.itemsize):
             self.array[slices(part)[:-1]] = data[within(part, box)]
+
+
+def assign(target: Array, source: Array) -> None:
+    """`target[...] = source`, which NumPy does slowly if it has to turn columns into rows."""
+    if lies_by_columns(target) or not lies_by_columns(source):
+        target[...] = source
+        return
+    for first in range(0, source.shape[1], TURNED_COLUMNS):
+        target[:, first : first + TURNED_COLUMNS] = source[:, first : first + TURNED_COLUMNS]
+
+
+def lies_by_columns(array: Array) -> bool:
+    is_tall_raster = np.ndim(array) == 2 and len(array) > TURNED_COLUMNS
+    return is_tall_raster and abs(array.strides[0]) < abs(array.strides[1])
 
 
 def whole(shape: Sequence[int]) -> list[Span]:

@@ -30,6 +30,7 @@ FORMS = {
     "fortran.npy": (lambda p: np.save(p, np.asfortranarray(RAW)), {}),
     "pairs.npy": (lambda p: np.save(p, pairs(RAW, "i2")), {}),
     "records.npy": (lambda p: np.save(p, records(RAW, ">i2", "IQ")), {}),
+    "swapped.npy": (lambda p: np.save(p, records(1j * RAW.conj(), "f4", "QI")), {}),
     "transposed.npy": (lambda p: np.save(p, RAW.T.copy()), {"transposed": True}),
     "five.mat": (lambda p: scipy.io.savemat(p, {"x": RAW, "prf": 1, "chirp": RAW[0]}), {}),
     "named.mat": (lambda p: scipy.io.savemat(p, {"x": -RAW, "y": RAW}), {"variable": "y"}),
@@ -56,7 +57,7 @@ def test_every_form_gives_the_same_lines(name, monkeypatch):
     save(Path(name))
     lines = io.read(name, parameters).lines
     assert lines.shape == RAW.shape
-    assert lines[:].dtype.isnative and lines[:].flags.c_contiguous
+    assert lines[:].dtype.isnative and lines[:].flags.forc
     np.testing.assert_array_equal(lines[:], RAW)
     np.testing.assert_array_equal(lines[3:9, 2:5], RAW[3:9, 2:5])
 
@@ -69,6 +70,16 @@ def test_a_truncated_file_is_refused(name, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(io.InputError, match=f"{name} is truncated"):
         io.read(name, parameters).lines[:]
+
+
+@pytest.mark.parametrize("name", [name for name in FORMS if not name.startswith("complex")])
+def test_changing_what_was_read_changes_no_later_read(name):
+    save, parameters = FORMS[name]
+    save(Path(name))
+    lines = io.read(name, parameters).lines
+    for part in np.s_[2:5, :, :, 1:]:
+        lines[part][...] = 0
+        np.testing.assert_array_equal(lines[:7], RAW[:7])
 
 
 def test_a_plain_npy_is_mapped_and_keeps_its_precision():
