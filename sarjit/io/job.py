@@ -36,9 +36,8 @@ OUTPUT_FORMATS = {
     **{".sicd": "sicd", ".nitf": "sicd", ".ntf": "sicd"},
 }
 LIBRARIES = {"tiff": ("tifffile", "io"), "zarr": ("zarr", "zarr")}
-WITH_SIDECAR = "npy", "tiff", "zarr"
-# The outputs that an image can be focused into. They are written first, and the others from them.
-FILLABLE = "npy", "zarr"
+# The outputs that have a sidecar. An image can be focused into one, so they are written first.
+RASTER_FORMATS = "npy", "tiff", "zarr"
 # A job holds about this many times its echoes, if it is all done in memory.
 RASTERS_HELD = 4
 
@@ -72,7 +71,7 @@ def focus(
     `params` is a TOML or JSON file, a mapping or a `Radar`, and takes precedence over what the
     inputs say. `progress` is told of each stage. After any error, no file has changed.
     `memory_limit` is for the whole process, and `scheduler` is the address of a Dask cluster.
-    Unless `keep`, a lone .npy output takes over the image's memory, and the result maps that file.
+    Unless `keep`, a lone .npy or .tif takes over the image's memory, and the result maps that file.
     """
     sources, targets = as_paths(inputs), as_paths(output)
     parameters = load(params) | load({"algorithm": algorithm, "block_lines": block_lines})
@@ -103,7 +102,7 @@ def _run(
             raise InputError("SICD can be written only for CPHD input: use .npy, .tif or .png")
         sicd.require_geolocation(data)
     if isinstance(data, Echoes):
-        for path in (path for path, kind in kinds.items() if kind in WITH_SIDECAR):
+        for path in (path for path, kind in kinds.items() if kind in RASTER_FORMATS):
             outputs.check_space(path, math.prod(data.lines.shape) * data.lines.dtype.itemsize)
         formed = _stripmap(data, parameters, progress, on_cluster)
     elif on_cluster:
@@ -119,8 +118,11 @@ def _run(
         progress("writing")
     # The page cache then reuses the pages of the chain's planes. Untouched ones can be much slower.
     sarjit.release_memory()
-    formed.image.is_spent = not keep and sorted(kinds.values()) == ["npy", "sidecar"]
-    order = sorted(kinds, key=lambda path: (kinds[path] not in FILLABLE, kinds[path]))
+    formed.image.is_spent = not keep and sorted(kinds.values()) in (
+        ["npy", "sidecar"],
+        ["sidecar", "tiff"],
+    )
+    order = sorted(kinds, key=lambda path: (kinds[path] not in RASTER_FORMATS, kinds[path]))
     outputs.write_all({path: _writer(kinds[path], formed, sidecar) for path in order})
     if not isinstance(image := formed.image.pixels(), np.ndarray):
         image = require("zarr", "zarr").open_array(order[0], mode="r")  # where its draft has gone
@@ -221,7 +223,7 @@ def _output_formats(targets: Sequence[Path]) -> dict[Path, str]:
         if kind in LIBRARIES:
             require(*LIBRARIES[kind])
         kinds[path] = kind
-        if kind in WITH_SIDECAR:
+        if kind in RASTER_FORMATS:
             kinds[path.with_suffix(".json")] = "sidecar"
     return kinds
 

@@ -58,7 +58,20 @@ def write_npy(file: BinaryIO, image: Image) -> None:
     """As `np.save` does, but it can be interrupted, and an error has its cause."""
     header = {"descr": image.dtype.str, "fortran_order": False, "shape": image.shape}
     np.lib.format.write_array_header_1_0(file, header)
-    offset = file.tell()
+    _write_pixels(file, file.tell(), image)
+
+
+def write_tiff(file: BinaryIO, image: Image) -> None:
+    """One band of complex floats. It is a BigTIFF if it has to be."""
+    layout = {"shape": image.shape, "dtype": image.dtype, "photometric": "minisblack"}
+    offset, _ = require("tifffile", "io").imwrite(
+        file, **layout, rowsperstrip=image.lines_in(STRIP_BYTES), returnoffset=True
+    )
+    _write_pixels(file, offset, image)
+
+
+def _write_pixels(file: BinaryIO, offset: int, image: Image) -> None:
+    """Row after row. An image that has yet to be formed is focused into the file."""
     if image.formed is None:
         mapped = np.memmap(file, image.dtype, "r+", offset, image.shape)
         image.pixels(mapped)
@@ -67,6 +80,7 @@ def write_npy(file: BinaryIO, image: Image) -> None:
     # Reserved blocks fill a third faster. If they cannot be had, a write will say why.
     with contextlib.suppress(OSError):
         os.posix_fallocate(file.fileno(), offset, math.prod(image.shape) * image.dtype.itemsize)
+    file.seek(offset)
     pixels, lines = image.pixels(), image.lines_in(BLOCK_BYTES)
     for count, block in enumerate(rasters.in_blocks(pixels, lines), 1):
         file.write(np.ascontiguousarray(block).data)
@@ -74,15 +88,6 @@ def write_npy(file: BinaryIO, image: Image) -> None:
             discard(pixels[: count * lines])  # the page cache takes these for the next block
     if image.is_spent:
         image.formed = np.memmap(file, image.dtype, "r", offset, image.shape)
-
-
-def write_tiff(file: BinaryIO, image: Image) -> None:
-    """One band of complex floats. It is a BigTIFF if it has to be."""
-    lines = image.lines_in(STRIP_BYTES)
-    blocks = rasters.in_blocks(image.pixels(), lines * (BLOCK_BYTES // STRIP_BYTES))
-    strips = (strip.tobytes() for block in blocks for strip in rasters.in_blocks(block, lines))
-    layout = {"shape": image.shape, "dtype": image.dtype, "rowsperstrip": lines}
-    require("tifffile", "io").imwrite(file, strips, photometric="minisblack", **layout)
 
 
 def write_zarr(folder: Path, image: Image, sidecar: Mapping[str, Any]) -> None:

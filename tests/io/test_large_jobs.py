@@ -53,6 +53,12 @@ def test_every_output_is_written_under_a_limit(image, stored, slabs):
     assert abs(pictures[0] - pictures[1]).max() <= 1
 
 
+def test_a_tiff_is_focused_into(image, stored, slabs):
+    run(f"focus raw.zarr {LIMITED} -o x.tif")
+    assert max(slabs) > 2
+    assert error(tifffile.imread("x.tif"), image) < 2e-6
+
+
 def test_blocks_and_a_margin_go_from_zarr_to_zarr(stored):
     save_parameters(margin=40)
     raw = np.tile(echoes(), (6, 1))
