@@ -18,6 +18,8 @@ BLACK, WHITE = 2.0, 99.9
 LEAST_CONTRAST, MOST_CONTRAST = 20.0, 50.0
 # White is no further than this below the brightest pixel, so that a few targets keep their shape.
 MOST_SATURATION = 25.0
+# About as many pixels as decide the percentiles. More take longer, and change no grey level much.
+LEVEL_PIXELS = 1 << 17
 
 
 @jit
@@ -43,16 +45,25 @@ def quicklook(
     if image.dtype.kind not in "fc":
         image = np.asarray(image, np.float32)
     power = np.asarray(intensity(image, looks or _square_looks(image.shape, spacing, longest)))
-    lit = np.isfinite(power) & (power > 0)
-    grey = np.zeros(power.shape, np.uint8)
-    if lit.any():
-        decibels = power_to_db(power[lit])
-        black, white = np.percentile(decibels, [BLACK, WHITE])
-        white = max(white, decibels.max() - MOST_SATURATION, black + LEAST_CONTRAST)
-        white = min(white, decibels.max())
-        span = np.clip(white - black, LEAST_CONTRAST, MOST_CONTRAST)
-        grey[lit] = np.rint(255 * np.clip(1 + (decibels - white) / span, 0, 1))
-    return grey
+    is_lit = np.isfinite(power) & (power > 0)
+    if not is_lit.any():
+        return np.zeros(power.shape, np.uint8)
+    white, span = _levels(power.ravel() if is_lit.all() else power[is_lit])
+    # In place, and by the natural logarithm, the one that NumPy vectorises on every processor.
+    grey = np.log(power, out=np.full_like(power, -np.inf), where=is_lit)
+    grey *= 255 / span * 10 / math.log(10)
+    grey += 255 * (1 - white / span) + 0.5
+    return np.asarray(grey.clip(0, 255, out=grey), np.uint8)
+
+
+def _levels(powers: Array) -> tuple[float, float]:
+    """The decibels that become white, and how many lower black is."""
+    # An odd step does not keep to a few columns of an even width.
+    some = np.sort(powers[:: len(powers) // LEVEL_PIXELS | 1])
+    ranks = [round(percent / 100 * (len(some) - 1)) for percent in (BLACK, WHITE)]
+    black, white, brightest = power_to_db(np.append(some[ranks], powers.max())).tolist()
+    white = min(max(white, brightest - MOST_SATURATION, black + LEAST_CONTRAST), brightest)
+    return white, min(max(white - black, LEAST_CONTRAST), MOST_CONTRAST)
 
 
 def _square_looks(shape: tuple[int, ...], spacing: tuple[float, float], longest: int) -> Any:
