@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> None:
         return
     with Progress() as progress:
         image, sidecar = focus(*job, progress=progress, keep=False, **scale)
-    centroid = f", Doppler centroid {sidecar['doppler']:.0f} Hz" if "doppler" in sidecar else ""
+    centroid = f", Doppler centroid {sidecar['doppler']:z.0f} Hz" if "doppler" in sidecar else ""
     print(
         f"Wrote {', '.join(map(str, options.output))}: {image.shape[0]} x {image.shape[1]} pixels "
         f"by {sidecar['algorithm']}{centroid}"

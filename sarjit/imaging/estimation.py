@@ -17,7 +17,7 @@ from sarjit.errors import InputError
 from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
 from sarjit.imaging.patches import Patch, best_patches, compressed_contrast, sharpness, walk_scores
-from sarjit.scaling.rasters import fetch, in_blocks, rows
+from sarjit.scaling.rasters import fetch, fetch_rows, in_blocks, rows
 from sarjit.typing import Array
 
 # The samples that one statistic reads. Beyond this, lines are skipped evenly.
@@ -72,10 +72,13 @@ def finite(values: Any, raw: Any) -> Any:
 
 
 def _lines(raw: Any, first: int, stop: int, most: int = 0) -> Array:
-    lines = fetch(raw, np.s_[first : stop : _stride(raw, most)])
-    # Sums along lines that lie across memory take longer than turning them does.
-    dtype, is_along = np.result_type(lines, np.complex64), lines.strides[1] == lines.itemsize
-    return np.asarray(lines, dtype, "K" if is_along else "C")
+    dtype = np.result_type(raw.dtype, np.complex64)
+    return fetch_rows(raw, np.s_[first : stop : _stride(raw, most)], dtype)
+
+
+def _means(lines: Array) -> Array:
+    """Of each line. A dot product is several times quicker than NumPy's sum of complex numbers."""
+    return np.asarray(np.vecdot(np.ones(lines.shape[1], lines.dtype), lines) / lines.shape[1])
 
 
 def _stride(raw: Any, most: int = 0) -> int:
@@ -87,7 +90,7 @@ def _stride(raw: Any, most: int = 0) -> int:
 def estimate_bias(raw: Any) -> complex:
     """The offset of I and Q, or 0 if the echoes do not show one."""
     lines = _lines(raw, 0, raw.shape[0], MOST_SAMPLES // 4)
-    means = finite(lines.mean(axis=1), raw).astype(complex)
+    means = finite(_means(lines), raw).astype(complex)
     rms = math.sqrt(finite(np.vecdot(lines, lines).real, raw).mean(dtype=float) / raw.shape[1])
     # Neighbouring lines see the same scene, so the error is judged from groups of them.
     groups = np.array([group.mean() for group in np.array_split(means, min(len(means), 32))])
@@ -97,23 +100,24 @@ def estimate_bias(raw: Any) -> complex:
 
 
 @np.errstate(all="ignore")
-def pulse_pairs(raw: Any) -> tuple[Array, Array, float]:
+def pulse_pairs(raw: Any, most: int = 0) -> tuple[Array, Array, float]:
     """Some lines' numbers, the correlation of each with the next, and the noise in their sum."""
     count = raw.shape[0] - 1
-    if _stride(raw) == 1:
+    if _stride(raw, most) == 1:
         lines = _lines(raw, 0, count + 1)
         early, late = lines[:-1], lines[1:]
     else:
-        early, late = _lines(raw, 0, count), _lines(raw, 1, count + 1)
-    means = early.mean(axis=1).conj() * late.mean(axis=1)
+        early, late = _lines(raw, 0, count, most), _lines(raw, 1, count + 1, most)
+    means = _means(early).conj() * _means(late)
     products = finite(np.vecdot(early, late) - raw.shape[1] * means, raw).astype(complex)
     power = finite(np.vecdot(early, early).real, raw).astype(float)
-    return np.arange(0, count, _stride(raw)), products, math.sqrt(power @ power / raw.shape[1])
+    numbers = np.arange(0, count, _stride(raw, most))
+    return numbers, products, math.sqrt(power @ power / raw.shape[1])
 
 
-def baseband_doppler(raw: Any, prf: float) -> Estimate:
-    """The centroid's alias within half a PRF of zero."""
-    _, products, noise = pulse_pairs(raw)
+def baseband_doppler(raw: Any, prf: float, most: int = 0) -> Estimate:
+    """The centroid's alias within half a PRF of zero, from about `most` samples."""
+    _, products, noise = pulse_pairs(raw, most)
     value = float(np.angle(products.sum())) * prf / (2 * np.pi)
     if abs(products.sum()) > SURE * noise:
         return Estimate(value, True, "each pulse resembles the last")
@@ -163,7 +167,7 @@ def _ambiguities(squint: float, p: Radar) -> int:
 @np.errstate(all="ignore")
 def _take(patches: Iterator[Patch], count: int | None, raw: Any) -> list[Patch]:
     taken = list(itertools.islice(patches, count))
-    finite([patch.echoes.sum() for patch in taken], raw)
+    finite([_means(patch.echoes) for patch in taken], raw)
     return taken
 
 

@@ -14,7 +14,7 @@ from sarjit.dispatcher import jit
 from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
 from sarjit.imaging.stripmap import chirp_scaling, round_length
-from sarjit.scaling.rasters import fetch
+from sarjit.scaling.rasters import fetch, fetch_rows
 from sarjit.signal.primitives import fast_length
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
@@ -74,8 +74,8 @@ def best_patches(raw: Any, p: Radar, bias: complex) -> Iterator[Patch]:
     # The middle of a patch must be in front of the radar, as that of the whole raster is.
     corners = [c for c in corners if geometry.closest_range(c[1] + size[1] // 2, p) > 0]
     for top, left in corners[:MOST_PATCHES]:
-        echoes = fetch(raw, np.s_[top : top + size[0], left : left + size[1]])
-        echoes = np.subtract(echoes, bias, dtype=np.complex64, order="C")
+        part = np.s_[top : top + size[0], left : left + size[1]]
+        echoes = np.subtract(fetch_rows(raw, part, raw.dtype), bias, dtype=np.complex64)
         # Scores take fourth powers, in single precision.
         parts = echoes.view(np.float32)
         parts /= max(parts.max(), -parts.min(), np.finfo(np.float32).tiny)
@@ -148,6 +148,7 @@ def walk_scores(patch: Patch, doppler: float, errors: Array) -> Array:
     weight = np.cos(np.pi / 2 * np.minimum(k / band, 1)) ** 2 * (k > 0) / (smooth + TINY)
     cross = (cross * weight).ravel() / (np.sqrt(np.sum(variance * weight**2) / 2) + TINY)
     step = walk * trial.aperture() / looks
-    turns = np.outer(2 * np.pi * step * errors, np.outer(np.arange(1, lags + 1), k))
-    turns = turns.astype(np.float32)
-    return np.asarray((np.cos(turns) * cross.real - np.sin(turns) * cross.imag).sum(axis=1))
+    rates = 2 * np.pi * step * np.outer(np.arange(1, lags + 1), k)
+    turns, cross = np.outer(np.float32(errors), np.float32(rates)), cross.astype(np.complex64)
+    scores = np.vecdot(np.cos(turns), cross.real) - np.vecdot(np.sin(turns), cross.imag)
+    return np.asarray(scores, float)

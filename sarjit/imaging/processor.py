@@ -23,6 +23,8 @@ from sarjit.typing import Array
 
 # A given centroid is doubted if the echoes put it further away than this part of the PRF.
 DOUBTFUL_DOPPLER = 0.25
+# Enough to see so gross an error. Every job that is given a centroid reads them.
+DOUBTING_SAMPLES = 1 << 20
 
 
 class UnsureEstimateWarning(UserWarning):
@@ -214,7 +216,7 @@ def _doppler(raw: Any, times: Array | None, p: Radar, bias: complex) -> Estimate
 
 def _doubt_doppler(raw: Any, p: Radar) -> None:
     """A centroid in the wrong unit, or with the wrong sign, is possible but does not fit."""
-    baseband = estimation.baseband_doppler(raw, p.prf)
+    baseband = estimation.baseband_doppler(raw, p.prf, DOUBTING_SAMPLES)
     error = math.remainder(baseband.value - p.doppler, p.prf)
     if baseband.sure and abs(error) > DOUBTFUL_DOPPLER * p.prf:
         _warn(
