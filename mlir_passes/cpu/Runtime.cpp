@@ -23,9 +23,10 @@ Value callFunction(Builder &b, const Twine &name, Type result, ValueRange argume
   return result ? call.getResult() : Value();
 }
 
-Value opaque(Builder &b, Value integer) {
+Value opaque(Builder &b, Value value) {
+  StringRef registers = isa<VectorType>(value.getType()) ? "=x,0" : "=r,0";
   return b
-      .create<LLVM::InlineAsmOp>(integer.getType(), integer, "", "=r,0", false, false,
+      .create<LLVM::InlineAsmOp>(value.getType(), value, "", registers, false, false,
                                  LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
       .getRes();
 }

@@ -10,8 +10,8 @@ Value callFunction(Builder &b, const Twine &name, Type result, ValueRange argume
 // The same, with the kernel's SarCall as first argument. The kernel gains that parameter.
 Value callRuntime(Builder &b, const Twine &name, Type result, ValueRange arguments = {});
 Value callParameter(func::FuncOp kernel);
-// The same integer, of which LLVM knows nothing. It takes no instruction.
-Value opaque(Builder &b, Value integer);
+// The same integer or register of lanes, of which LLVM knows nothing. It takes no instruction.
+Value opaque(Builder &b, Value value);
 
 // Records the failure of `check`, which happened in `block`. A third detail takes its place.
 void reportFailure(Builder &b, CheckOp check, Value block);

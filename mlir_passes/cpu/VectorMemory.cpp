@@ -1,6 +1,7 @@
 #include "cpu/VectorMemory.h"
 
 #include "cpu/Memory.h"
+#include "cpu/Runtime.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sar {
@@ -111,6 +112,23 @@ Value readPairs(VectorBuilder &b, const Places &places) {
     imag.push_back(b.shuffle(low, high, 2 * count, [&](int lane) { return slotOf(lane) + 1; }));
   }
   return b.assemble({b.concatenate(real, b.width), b.concatenate(imag, b.width)});
+}
+
+// The reverse, for doubles. LLVM would merge the two steps into permutes that take thrice as long.
+Value interleaveDoubles(VectorBuilder &b, Value real, Value imag) {
+  Values pieces;
+  for (int first = 0; first < b.width; first += 4) {
+    auto zip = [&](int odd) {
+      return opaque(b, b.shuffle(real, imag, 4, [&](int slot) {
+        return first + odd + slot / 2 * 2 + slot % 2 * b.width;
+      }));
+    };
+    Value evens = zip(0), odds = zip(1);
+    for (int half : {0, 2})
+      pieces.push_back(
+          b.shuffle(evens, odds, 4, [&](int slot) { return half + slot % 2 + slot / 2 * 4; }));
+  }
+  return b.concatenate(pieces, 2 * b.width);
 }
 
 Value readSpan(VectorBuilder &b, const Places &places) {
@@ -348,8 +366,10 @@ void writeVector(VectorBuilder &b, const Places &places, Value vector, bool stre
 
   Span span(places, b.width);
   Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
-  Value all = span.spread(b, parts.front(), parts.back(), 0,
-                          [&](int lane, int part) { return part * b.width + lane; });
+  bool zipsDoubles = b.registerBytes == 32 && bytesOf(places.element) == 16 && span.stride == 1;
+  Value all = zipsDoubles ? interleaveDoubles(b, parts[0], parts[1])
+                          : span.spread(b, parts.front(), parts.back(), 0,
+                                        [&](int lane, int part) { return part * b.width + lane; });
   unsigned alignment = bytesOf(partOf(places.element));
   if (Value slots = span.mask(b, places.mask)) {
     b.create<LLVM::MaskedStoreOp>(all, start, slots, alignment);
