@@ -4,7 +4,9 @@
 #include "cpu/Runtime.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/Analysis.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace sar {
@@ -14,6 +16,9 @@ namespace sar {
 namespace {
 
 constexpr int64_t SlotBytes = 8;
+// A buffer up to this size is filled in about the time that the heap takes to find it. Threads may
+// have small stacks.
+constexpr int64_t MostBytesOnStack = 2048, StackBytes = 32 << 10;
 
 int64_t headerBytes(Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
@@ -49,6 +54,34 @@ Value allocate(Builder &b, AllocOp alloc) {
   return start;
 }
 
+// Whether no loop, branch or callback takes it over.
+bool keepsItsOwner(AllocOp alloc) {
+  return llvm::all_of(alloc->getUsers(), llvm::IsaPred<AddressOp, LoadOp, AssignOp, DimOp, FreeOp>);
+}
+
+// At the entry, so that one in a loop does not grow the stack.
+Value reserveOnStack(func::FuncOp kernel, int64_t bytes) {
+  Builder b(&kernel.front().front());
+  return b.create<LLVM::AllocaOp>(pointerType(b.getContext()), b.getI8Type(), b.index(bytes),
+                                  CacheLine);
+}
+
+llvm::MapVector<AllocOp, Value> placeOnStack(func::FuncOp kernel) {
+  llvm::MapVector<AllocOp, Value> placed;
+  int64_t used = 0;
+  for (AllocOp alloc : opsIn<AllocOp>(kernel)) {
+    double bytes = estimateBytes(alloc);
+    if (headerBytes(alloc) || bytes > MostBytesOnStack || !keepsItsOwner(alloc) ||
+        !alloc->getParentOfType<LoopLikeOpInterface>() || (used += bytes + SlackBytes) > StackBytes)
+      continue;
+    placed.insert({alloc, reserveOnStack(kernel, bytes + SlackBytes)});
+    for (Operation *user : llvm::make_early_inc_range(alloc->getUsers()))
+      if (isa<FreeOp>(user))
+        user->erase();
+  }
+  return placed;
+}
+
 // Whether the caller may keep `buffer`, and use its header. That saves copying a result.
 bool diesAt(CallbackOp callback, Value buffer) {
   if (!headerBytes(buffer) || llvm::count(callback.getValues(), buffer) > 1)
@@ -71,10 +104,8 @@ void callBack(Builder &b, CallbackOp callback) {
     if (diesAt(callback, value))
       callRuntime(b, "sar_offer", {}, addressOf(b, value));
   }
-  // At the entry, so that a callback in a loop does not grow the stack.
-  Builder entry(&callback->getParentOfType<func::FuncOp>().front().front());
-  Value array = entry.create<LLVM::AllocaOp>(pointerType(b.getContext()), b.getI64Type(),
-                                             entry.index(slots.size() + 1));
+  Value array =
+      reserveOnStack(callback->getParentOfType<func::FuncOp>(), (slots.size() + 1) * SlotBytes);
   for (auto [number, slot] : llvm::enumerate(slots))
     write(b, slot, array, b.index(number));
   callRuntime(b, "sar_callback", {}, {b.index(callback.getId()), array});
@@ -116,6 +147,7 @@ template <typename Op, typename Lower> void lowerAll(func::FuncOp kernel, Lower 
 // Each step leaves only ops that a later one lowers.
 void lowerKernel(func::FuncOp kernel) {
   callParameter(kernel);
+  llvm::MapVector<AllocOp, Value> allocations = placeOnStack(kernel);
   lowerAll<CallbackOp>(kernel, callBack);
   lowerAll<LoadOp>(kernel, [](Builder &b, LoadOp op) {
     return read(b, op.getType(), addressOf(b, op.getSource()),
@@ -130,10 +162,10 @@ void lowerKernel(func::FuncOp kernel) {
                 advance(b, addressOf(b, op.getBuffer()), b.index(-headerBytes(op.getBuffer()))));
   });
   // Pointers take the place of buffers from here on, so sizes are settled first.
-  SmallVector<std::pair<AllocOp, Value>> allocations;
   kernel.walk([&](AllocOp op) {
     Builder b(op);
-    allocations.push_back({op, allocate(b, op)});
+    if (!allocations.contains(op))
+      allocations.insert({op, allocate(b, op)});
   });
   lowerAll<DimOp>(kernel, [](Builder &b, DimOp op) {
     if (Extent extent = Extent::of(op.getSource(), op.getAxis()); extent.isStatic())
