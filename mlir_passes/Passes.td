@@ -37,6 +37,10 @@ def JoinLines : SarPass<"sar-join-lines"> {
   let summary = "Run an elementwise sweep over short or ragged rows as one line";
 }
 
+def HalveProducts : SarPass<"sar-halve-products"> {
+  let summary = "Compute only one triangle of a matrix times its own transpose";
+}
+
 def CutLines : SarPass<"sar-cut-lines"> {
   let summary = "Cut long lines into segments that threads can share and caches can hold";
 }

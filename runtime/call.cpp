@@ -150,7 +150,7 @@ int64_t sar_sweep_begin(SarCall *call, int64_t blocks, int64_t blocksInTask, int
   const int64_t count =
       std::max<int64_t>(1, std::min({call->threads, tasks, work / WorkPerThread}));
   auto start = [&](int64_t share) {
-    return tasks / count * share + std::min(share, tasks % count);
+    return count == 1 ? tasks * share : tasks / count * share + std::min(share, tasks % count);
   };
   for (int64_t number = 0; number < count; ++number) {
     Share &share = call->shares[number];
@@ -165,6 +165,14 @@ int64_t sar_next_task(SarCall *call, int64_t thread) {
   if (call->halted)
     return -1;
   SarCall::Share &own = call->shares[thread];
+  // An atomic step would wait for the stores of the task before, which may be all of a few rows.
+  if (call->shareCount == 1) {
+    const int64_t task = own.next.load(std::memory_order_relaxed);
+    const bool isLeft = task < own.end && !followsFailure(call, task * call->blocksInTask);
+    own.next.store(task + 1, std::memory_order_relaxed);
+    own.busy.store(isLeft, std::memory_order_relaxed);
+    return isLeft ? task * call->blocksInTask : -1;
+  }
   own.busy.store(true, std::memory_order_relaxed);
   for (; own.helping < call->shareCount; ++own.helping) {
     SarCall::Share &share = call->shares[(thread + own.helping) % call->shareCount];

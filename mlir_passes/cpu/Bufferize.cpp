@@ -64,7 +64,8 @@ void writeInPlace(Operation *op) {
     b.create<AssignOp>(dest, store.getValue(), store.getIndices());
     op->getResult(0).replaceAllUsesWith(dest);
   } else if (auto sweep = dyn_cast<SweepOp>(op)) {
-    auto inPlace = b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests());
+    auto inPlace = b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests(),
+                                     sweep.getTriangleAttr());
     inPlace.getRegion().takeBody(sweep.getRegion());
     op->replaceAllUsesWith(sweep.getDests());
   } else {

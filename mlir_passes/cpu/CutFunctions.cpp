@@ -1,8 +1,10 @@
 // Many passes of LLVM, and the lowering of loops and threads before it, take time that is quadratic
 // in the length of a function. So a long block becomes calls of functions that each hold a part.
+// A threaded region that may find little to do becomes a function too, which can be called alone.
 #include "Passes.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
+#include "cpu/Threads.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "support/Analysis.h"
@@ -61,7 +63,7 @@ void replaceInputs(func::FuncOp part, function_ref<Value(Value)> take) {
       }
 }
 
-void outline(ArrayRef<Operation *> ops, const Twine &name) {
+func::CallOp outline(ArrayRef<Operation *> ops, const Twine &name) {
   auto kernel = ops[0]->getParentOfType<func::FuncOp>();
   func::FuncOp part = addPart(kernel, name);
   Builder after(ops.back()->getNextNode());
@@ -90,6 +92,21 @@ void outline(ArrayRef<Operation *> ops, const Twine &name) {
   });
   part.setType(before.getFunctionType(part.front().getArgumentTypes(), before.getI1Type()));
   callParameter(part);
+  return call;
+}
+
+// OpenMP takes as long to start a team of one as a small sweep takes to run.
+void callDirectlyIfAlone(omp::ParallelOp parallel, const Twine &name) {
+  Block &body = parallel.getRegion().front();
+  parallel->removeDiscardableAttr(MayBeSlightAttr);
+  func::CallOp call =
+      outline(llvm::to_vector(llvm::make_pointer_range(body.without_terminator())), name);
+  Builder b(parallel);
+  Value threads = parallel.getNumThreads();
+  b.branch(
+      b.equal(threads, b.integer(threads.getType(), 1)), {},
+      [&] { return b.clone(*call), Values(); }, [&] { return b.clone(*parallel), Values(); });
+  parallel.erase();
 }
 
 struct CutFunctions : impl::CutFunctionsBase<CutFunctions> {
@@ -103,6 +120,9 @@ struct CutFunctions : impl::CutFunctionsBase<CutFunctions> {
   void runOnOperation() override {
     for (func::FuncOp kernel : opsIn<func::FuncOp>(getOperation()))
       cut(kernel);
+    for (omp::ParallelOp parallel : opsIn<omp::ParallelOp>(getOperation()))
+      if (parallel->hasAttr(MayBeSlightAttr))
+        callDirectlyIfAlone(parallel, "region" + Twine(count++));
   }
 
   // These return the length of what is left, in ops.

@@ -16,9 +16,6 @@ constexpr int64_t LongestSegment = 2048;
 constexpr int64_t ShortestSegment = 16, SegmentCost = 1 << 19;
 // With this many lines, threads have enough to share.
 constexpr double ManyLines = 256;
-// A product is cut so that its panels stay in cache, unless it has more sums than this: then the
-// partial sums would outweigh the operands.
-constexpr double LargestProduct = 1 << 24;
 
 // A period shorter than this would be mostly ragged ends, and a longer one too few segments.
 constexpr int64_t ShortestPeriod = 128, LongestPeriod = 4 * LongestSegment;
@@ -94,7 +91,8 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
   if (!length || (length->isStatic() && length->getSize() < 2 * segmentFor(sweep)))
     return std::nullopt;
   double lines = estimateCount(domainOf(sweep));
-  bool pays = storesLines || lines < ManyLines || (lines <= LargestProduct && isProduct(sweep));
+  // A product is cut so that its panels stay in cache.
+  bool pays = storesLines || lines < ManyLines || (lines <= MostStoredSums && isProduct(sweep));
   return pays ? length : std::nullopt;
 }
 
@@ -114,9 +112,9 @@ public:
     for (ReduceOp reduce : sweep.getOps<ReduceOp>())
       dests.push_back(b.empty(lines, elementOf(reduce)));
     SweepOp segments = b.sweep(lines, dests, [&](ValueRange line) { writeSegment(line); });
-    replaceResults(emits, segments);
+    takeOver(emits, segments);
     if (!lastEmits.empty())
-      replaceResults(lastEmits, b.sweep(domainOf(sweep), destsOf(lastEmits), [&](ValueRange line) {
+      takeOver(lastEmits, b.sweep(domainOf(sweep), destsOf(lastEmits), [&](ValueRange line) {
         finishLine(line, segments.getResults().drop_front(emits.size()));
       }));
     sweep.erase();
@@ -128,7 +126,8 @@ private:
                                   [&](EmitOp emit) { return sweep.getDests()[emit.getDest()]; });
   }
 
-  void replaceResults(MutableArrayRef<EmitOp> some, SweepOp replacement) {
+  void takeOver(MutableArrayRef<EmitOp> some, SweepOp replacement) {
+    replacement.setTriangleAttr(sweep.getTriangleAttr());
     for (auto [emit, result] : llvm::zip(some, replacement.getResults()))
       sweep.getResult(emit.getDest()).replaceAllUsesWith(result);
   }

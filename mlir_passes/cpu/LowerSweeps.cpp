@@ -39,7 +39,8 @@ public:
     if (!ordered && !matchPattern(blocks, m_One()) && !isSlight(blocks, cycles))
       return shareOut(
           b, blocks, cycles, [&](Value) { takeScratch(); },
-          [&](Value from, Value to, Value last) { runBlocks(from, to, last, scratch); });
+          [&](Value from, Value to, Value last) { runBlocks(from, to, last, scratch); },
+          dynamicLength());
     takeScratch();
     // A plan or the scratch may have failed for lack of memory.
     if (scratch)
@@ -54,14 +55,53 @@ private:
     return index == schedule.across ? b.ceilDiv(extents[index], schedule.strip) : extents[index];
   }
 
+  // The length of the first line, if the sweep's cost is in proportion to one that data decides.
+  Value dynamicLength() {
+    Value length;
+    for (Operation &op : *sweep.getBody())
+      if (Shape domain = isa<MapOp, EmitOp>(op) ? domainOf(&op) : Shape(); !domain.empty()) {
+        if (domain[0].isStatic() || (length && length != op.getOperand(0)))
+          return {};
+        length = op.getOperand(0);
+      }
+    if (!length)
+      return {};
+    IRMapping first;
+    for (Value index : indicesOf(sweep))
+      first.map(index, b.index(0));
+    for (Operation &op : sweep.getBody()->without_terminator())
+      if (!isArrayOp(&op))
+        b.clone(op, first);
+    return first.lookupOrDefault(length);
+  }
+
+  // Where the block lies along each index.
+  Values placeOfBlock(Value number) {
+    Values place(extents.size());
+    for (unsigned index : llvm::reverse(schedule.order)) {
+      place[index] = index == schedule.order[0] ? number : b.rem(number, blocksAlong(index));
+      number = b.div(number, blocksAlong(index));
+    }
+    return place;
+  }
+
+  // Whether the block has a line in the sweep's triangle, if there is one.
+  Value isNeeded(Value number) {
+    if (!sweep.getTriangle())
+      return b.integer(b.getI1Type(), 1);
+    Values place = placeOfBlock(number);
+    auto firstLine = [&](unsigned index, int64_t blocksOn) {
+      int64_t lines =
+          index == schedule.across ? schedule.strip : schedule.repeats.lookup_or(index, 1);
+      return b.mul(b.add(place[index], blocksOn), lines);
+    };
+    Value least = firstLine(sweep.getTriangle()->front(), 0);
+    return b.less(least, firstLine(sweep.getTriangle()->back(), 1));
+  }
+
   void runBlocks(Value from, Value to, Value last, Value scratch) {
     b.loop(from, to, 1, [&](Value number) {
-      BlockOfLines block{number, Values(extents.size()), {}, scratch};
-      Value rest = number;
-      for (unsigned index : llvm::reverse(schedule.order)) {
-        block.indices[index] = index == schedule.order[0] ? rest : b.rem(rest, blocksAlong(index));
-        rest = b.div(rest, blocksAlong(index));
-      }
+      BlockOfLines block{number, placeOfBlock(number), {}, scratch};
       if (schedule.across) {
         Value &first = block.indices[*schedule.across], total = extents[*schedule.across];
         first = b.mul(first, schedule.strip);
@@ -77,8 +117,9 @@ private:
         Value before = b.select(b.equal(number, from), last, b.add(number, -1));
         block.hasPanels =
             b.both(b.less(b.index(-1), before), b.equal(b.div(before, run), b.div(number, run)));
+        block.hasPanels = b.both(block.hasPanels, isNeeded(before));
       }
-      writeBlock(b, sweep, schedule, lines, block);
+      b.when(isNeeded(number), [&] { writeBlock(b, sweep, schedule, lines, block); });
     });
     fenceStreams(b, sweep, schedule);
   }

@@ -26,17 +26,21 @@ MapOp plainTermOf(SweepOp sweep) {
   if (!term || costOf(term) > PlainProduct || domainOf(term)[0].estimate() < 2)
     return {};
   // Rows past the last repeat it, and lanes past the last hold anything. Neither may matter.
-  bool isPlain =
-      !canFail(sweep) &&
-      llvm::all_of(term.getBody()->without_terminator(),
-                   [&](Operation &op) {
-                     auto load = dyn_cast<LoadOp>(op);
-                     return load ? isOutside(load.getSource(), sweep) : isHarmless(&op);
-                   }) &&
-      llvm::all_of(sweep.getDests(), [&](Value dest) { return loadsIn(sweep, dest).empty(); }) &&
-      llvm::all_of(*sweep.getBody(), [&](Operation &op) {
-        return !isArrayOp(&op) || domainOf(&op).empty() || &op == term || &op == sums[0];
-      });
+  bool isPlain = !canFail(sweep) &&
+                 llvm::all_of(term.getBody()->without_terminator(),
+                              [&](Operation &op) {
+                                auto load = dyn_cast<LoadOp>(op);
+                                return load ? isOutside(load.getSource(), sweep) : isHarmless(&op);
+                              }) &&
+                 llvm::all_of(sweep.getOps<EmitOp>(),
+                              [&](EmitOp emit) {
+                                Value dest = sweep.getDests()[emit.getDest()];
+                                return loadsIn(sweep, dest).size() ==
+                                       (emit.getUnique() ? loadsIn(emit, dest).size() : 0);
+                              }) &&
+                 llvm::all_of(*sweep.getBody(), [&](Operation &op) {
+                   return !isArrayOp(&op) || domainOf(&op).empty() || &op == term || &op == sums[0];
+                 });
   return isPlain ? term : MapOp();
 }
 
@@ -68,7 +72,30 @@ std::optional<unsigned> rowsFor(SweepOp sweep, MapOp term, unsigned columns) {
   return std::nullopt;
 }
 
-void repeatOver(SweepOp sweep, unsigned index, int64_t times) {
+void eraseDeadOps(Operation *owner) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(owner->getRegion(0).front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+// Rows past the last repeat it, so all must have read what they update before any writes.
+void readBeforeWriting(SweepOp sweep) {
+  for (EmitOp emit : llvm::to_vector(sweep.getOps<EmitOp>())) {
+    Value dest = sweep.getDests()[emit.getDest()];
+    if (loadsIn(emit, dest).empty())
+      continue;
+    Builder b(emit);
+    Value updated = b.map({}, elementOf(dest), [&](ValueRange) { return b.evaluate(emit, {})[0]; });
+    Operation *yield = emit.getBody()->getTerminator();
+    yield->setOperand(0, Builder(yield).load(updated, {}));
+    eraseDeadOps(emit);
+  }
+}
+
+void repeatOver(SweepOp sweep, Schedule &schedule, unsigned index, int64_t times) {
+  readBeforeWriting(sweep);
+  schedule.repeats[index] = times;
+  schedule.together *= times;
   Value count = sweep.getExtents()[index], group = indicesOf(sweep)[index];
   sweep.getExtentsMutable()[index].set(Builder(sweep).ceilDiv(count, times));
   auto originals = llvm::to_vector(llvm::make_pointer_range(sweep.getBody()->without_terminator()));
@@ -81,12 +108,6 @@ void repeatOver(SweepOp sweep, unsigned index, int64_t times) {
       b.clone(*op, copy);
   for (Operation *op : llvm::reverse(originals))
     op->erase();
-}
-
-void eraseDeadOps(MapOp map) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*map.getBody())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
 }
 
 // Gives a line of its own to each of those loads, which are alike in all the terms.
@@ -159,12 +180,11 @@ void tileAcross(SweepOp sweep, MapOp term, Schedule &schedule, unsigned rows, un
   schedule.width = lanesFor(term, schedule.vectorBytes);
   Tile tile = chooseTile(term, schedule, height, width);
   schedule.strip = tile.vectors * schedule.width;
-  schedule.together = tile.rows;
   schedule.lineCycles = tile.cycles / height / width * tile.rows * domainOf(term)[0].estimate();
   stepLastThrough(schedule, {columns, rows});
 
   llvm::SmallBitVector inPanels = loadsOver(term, indicesOf(sweep)[columns]);
-  repeatOver(sweep, rows, tile.rows);
+  repeatOver(sweep, schedule, rows, tile.rows);
   schedule.panels = separatePanels(sweep, inPanels);
 }
 
@@ -173,8 +193,7 @@ void tileAlong(SweepOp sweep, MapOp term, Schedule &schedule, ArrayRef<unsigned>
   int64_t sums = registersIn(schedule) / 2 / partCount(elementOf(term));
   schedule.width = lanesFor(term, schedule.vectorBytes);
   for (auto [index, times] : llvm::zip(indices, std::array{FewestRows, sums / FewestRows})) {
-    repeatOver(sweep, index, times);
-    schedule.together *= times;
+    repeatOver(sweep, schedule, index, times);
     stepLastThrough(schedule, index);
   }
   // Shared loads about halve the time of each sum.

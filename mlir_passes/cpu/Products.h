@@ -6,6 +6,10 @@
 
 namespace sar {
 
+// More sums than this are not stored on the way to a result, since they would outweigh the
+// operands.
+constexpr double MostStoredSums = 1 << 24;
+
 // Whether `sweep` is such a sum, in which rows share some loads and columns the others.
 bool isProduct(SweepOp sweep);
 

@@ -18,6 +18,8 @@ struct Schedule {
   // Maps whose lines serve every block until an index other than the last in `order` changes. The
   // reductions then take all the vectors of a strip at once.
   SmallVector<Operation *> panels;
+  // For an index of which each step has been made to stand for several lines, how many.
+  DenseMap<unsigned, int64_t> repeats{0};
 
   // Whether each row of a strip is a few cache lines, which hardware does not prefetch.
   bool isNarrow() const { return across && strip <= 128; }

@@ -4,9 +4,6 @@
 
 namespace sar {
 
-// A guess at a size that depends on data: enough for SIMD and, squared, for threads.
-constexpr int64_t TypicalDynamicSize = 1024;
-
 Extent Extent::of(Value size) {
   if (std::optional<int64_t> constant = getConstantIntValue(size))
     return *constant;
@@ -32,7 +29,14 @@ Extent Extent::of(Value array, unsigned axis) {
       .Default([&](Operation *) { return Extent(array, int(axis)); });
 }
 
-int64_t Extent::estimate() const { return isStatic() ? size : TypicalDynamicSize; }
+int64_t Extent::estimate() const {
+  if (isStatic())
+    return size;
+  // Segments, with the elements in each, are to count as many as the line that was cut.
+  auto parts = axis < 0 ? source.getDefiningOp<arith::DivUIOp>() : nullptr;
+  int64_t divisor = parts ? getConstantIntValue(parts.getRhs()).value_or(1) : 1;
+  return llvm::divideCeil(TypicalDynamicSize, std::max<int64_t>(divisor, 1));
+}
 
 OpFoldResult Extent::fold(DimOp dim) const {
   if (isStatic())

@@ -5,6 +5,9 @@
 
 namespace sar {
 
+// A guess at a size that depends on data: enough for SIMD and, squared, for threads.
+constexpr int64_t TypicalDynamicSize = 1024;
+
 class Extent {
 public:
   Extent(int64_t size) : size(size) {}

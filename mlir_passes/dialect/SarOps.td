@@ -138,9 +138,10 @@ def SweepOp : Sar_IndexedOp<"sweep", [AttrSizedOperandSegments]> {
     The region has an index for each of `extents`, which together pick a line. It holds array ops
     of rank 1 (the line) and 0 (a value for each line), which load from one another and from any
     array outside. `sar.emit` writes to `dests`. If those are tensors, the results are their new
-    versions.
+    versions. `triangle` names two indices: a line where the first is the greater may be left out.
   }];
-  let arguments = (ins Variadic<I64>:$extents, Variadic<Sar_Array>:$dests);
+  let arguments = (ins Variadic<I64>:$extents, Variadic<Sar_Array>:$dests,
+                       OptionalAttr<DenseI64ArrayAttr>:$triangle);
   let results = (outs Variadic<Sar_Tensor>:$results);
   let assemblyFormat = [{
     `(` $extents `)` (`into` $dests^ `:` type($dests))? (`->` type($results)^)?

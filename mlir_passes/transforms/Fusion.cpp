@@ -20,13 +20,13 @@ constexpr double CachedCount = 1 << 14;
 // The values behind an index that are searched. It also ends the fusion of a long chain of shifts.
 constexpr size_t LongIndex = 256;
 
-// A map that only picks, converts or counts: a slice, a broadcast, a constant, an arange.
+// A map that only picks, converts or counts: a slice, a broadcast, a conjugate, an arange.
 bool isView(MapOp map) {
   if (costOf(map) > ViewCost || loadsIn(map).size() > 1 || canFail(map))
     return false;
   WalkResult arithmetic = map.getRegion().walk([](Operation *op) {
     bool moves = isa<LoadOp, CastOp, CastOpInterface, arith::ConstantOp, arith::SelectOp, scf::IfOp,
-                     complex::CreateOp, complex::ReOp, complex::ImOp>(op);
+                     complex::CreateOp, complex::ReOp, complex::ImOp, complex::ConjOp>(op);
     bool counts = llvm::all_of(op->getResultTypes(), llvm::IsaPred<IntegerType>);
     return moves || counts ? WalkResult::advance() : WalkResult::interrupt();
   });

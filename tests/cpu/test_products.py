@@ -64,3 +64,17 @@ def after_long_sums(x, weights, total):
 def test_work_that_follows_sums_of_segments():
     shapes = (14, 9001), (20, 3), (14,)
     assert_exact(after_long_sums, *(whole_numbers(shape, "f8") for shape in shapes))
+
+
+def with_own_transpose(x, y):
+    stack, loaded = x.reshape(2, -1, x.shape[1]), y.copy()
+    loaded[1:, 1:] -= x[:-1] @ x[:-1].conj().T
+    unlike = x[1:] @ x[:-1].T
+    return loaded, x @ x.T + y, stack.conj() @ stack.mT, x.T @ x, unlike
+
+
+@pytest.mark.parametrize("level", [level.name for level in host_levels()])
+@pytest.mark.parametrize(("dtype", "shape"), [("f4", (134, 259)), ("c8", (74, 70))])
+def test_products_of_which_half_is_a_mirror_image(level, dtype, shape, monkeypatch):
+    monkeypatch.setenv("SARJIT_ISA", level)
+    assert_exact(with_own_transpose, *(whole_numbers(s, dtype) for s in (shape, shape[:1] * 2)))

@@ -1,0 +1,28 @@
+// RUN: sar-opt %s --sar-plan-sweeps --sar-halve-products | FileCheck %s
+
+!rows = tensor<64x200xcomplex<f32>>
+!terms = tensor<64x64x200xcomplex<f32>>
+!sums = tensor<64x64xcomplex<f32>>
+
+// CHECK-LABEL: @covariance
+// CHECK:       %[[HALF:.*]] = sar.sweep
+// CHECK:       sar.reduce
+// CHECK:       triangle = array<i64: 0, 1>
+// CHECK:       sar.sweep
+// CHECK-NEXT:  ^bb0(%[[I:.*]]: i64, %[[J:.*]]: i64):
+// CHECK:       sar.load %[[HALF]][%[[J]], %[[I]]]
+// CHECK-NEXT:  complex.conj
+// CHECK:       sar.load %[[HALF]][%[[I]], %[[J]]]
+// CHECK-NOT:   sar.reduce
+func.func @covariance(%x: !rows) -> !sums {
+  %terms = sar.map : !terms {
+  ^bb0(%i: i64, %j: i64, %k: i64):
+    %a = sar.load %x[%i, %k] : !rows
+    %b = sar.load %x[%j, %k] : !rows
+    %conjugate = complex.conj %b : complex<f32>
+    %product = complex.mul %a, %conjugate : complex<f32>
+    sar.yield %product : complex<f32>
+  }
+  %sums = sar.reduce %terms {axis = 2, kind = "add"} : !terms -> !sums
+  return %sums : !sums
+}
