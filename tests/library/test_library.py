@@ -140,12 +140,14 @@ def test_least_squares_by_reflections_at_any_rank(shape, dtype):
             np.testing.assert_allclose(actual, expected, 0, 1e-13 * peak, strict=True)
 
 
-def test_elimination_by_panels():
-    kernel = sarjit.jit(lambda a, b: (np.linalg.solve(a, b), np.linalg.det(a)))
-    a, b = np.linalg.qr(random((101, 101), "c16"))[0], random((101, 3))
-    for actual, expected in zip(kernel(a, b), (a.conj().T @ b, np.linalg.det(a)), strict=True):
+@pytest.mark.parametrize(("side", "dtype"), [(21, "f8"), (101, "c16"), (260, "f8")])
+def test_elimination_by_panels(side, dtype):
+    kernel = sarjit.jit(lambda a, b: (np.linalg.solve(a, b), np.linalg.inv(a), np.linalg.det(a)))
+    a, b = np.linalg.qr(random((side, side), dtype))[0], random((side, 3))
+    wanted = a.conj().T @ b, a.conj().T, np.linalg.det(a)
+    for actual, expected in zip(kernel(a, b), wanted, strict=True):
         np.testing.assert_allclose(actual, expected, 0, 1e-12, strict=True)
-    a[:, 40] = 0
+    a[:, 20] = 0
     raises_alike(kernel, a, b)
 
 
@@ -154,3 +156,15 @@ def test_a_new_kaiser_beta_or_quantile_does_not_recompile():
     for beta, q in (2.5, 0.1), (9.0, 0.75):
         agrees(kernel, random(30), beta, q)
     assert len(kernel.signatures) == 1
+
+
+def test_an_ill_conditioned_system_of_a_size_from_data_leaves_little_residual():
+    @sarjit.jit
+    def solution(a, b):
+        kept = np.flatnonzero(b > -1)
+        return np.linalg.solve(a[kept][:, kept], b[kept]), kept
+
+    u, v = (np.linalg.qr(random((90, 90), seed=seed))[0] for seed in (1, 2))
+    a, b = u * np.logspace(0, -14, 90) @ v, random(90)
+    x, kept = solution(a, b)
+    assert np.abs(a[kept][:, kept] @ x - b[kept]).max() < 1e-15 * np.abs(x).max()

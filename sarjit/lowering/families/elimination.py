@@ -1,0 +1,226 @@
+"""Gaussian elimination with partial pivoting, in double precision, in a form for each size."""
+
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering import FOR_HARDWARE
+from sarjit.lowering.api import (
+    Array,
+    Index,
+    Int,
+    Number,
+    along,
+    call,
+    declare,
+    generate,
+    is_static,
+    replaced,
+    same,
+)
+from sarjit.lowering.stores import store_at
+
+# Lines are padded to a multiple of this, since a store under a mask costs as much as ten others.
+VECTOR = 8
+# Up to this side, setting up for vectors takes longer than the arithmetic.
+MOST_IN_LOOPS = 8
+# Columns of up to this many bytes make one panel, which compiles in a third of the time.
+LONE_PANEL_BYTES = 512
+# The width of a panel, from each side on. A narrow one leaves less to one thread, and a wide one
+# makes fewer passes over the rest.
+PANELS = {0: 8, 72: 16, 256: 32}
+
+
+@declare("sarjit.panel_width", spelling="")
+def _panel_width(a: Array, dtype: Any) -> int | None:
+    """None for plain loops, and 0 for a matrix that is not cut up."""
+    n = a.shape[0] if is_static(a.shape[:1]) else max(PANELS) - 1
+    if n <= MOST_IN_LOOPS or FOR_HARDWARE.get():
+        return None
+    if n * dtype.itemsize <= LONE_PANEL_BYTES:
+        return 0
+    return max(width for side, width in PANELS.items() if side <= n)
+
+
+@declare("sarjit.whole_vectors", spelling="")
+def _whole_vectors(count: Int) -> Int:
+    return count if same(count, 1) else (count + VECTOR - 1) // VECTOR * VECTOR
+
+
+@declare("sarjit.run", spelling="")
+def _run(a: Array, axis: int, start: Int, count: Int) -> Array:
+    """A slice that is known to be in range, so that its length stays what was asked for."""
+    walks = [along(each, start if each == axis else 0) for each in range(a.ndim)]
+    return a.view(replaced(a.shape, axis, count), walks)
+
+
+@declare("sarjit.picked_rows", spelling="")
+def _picked(rows: Any, order: Any) -> Any:
+    """`rows[order]`. These three take an `order` that is in range and has no repeats."""
+    shape = order.size, rows.shape[1]
+    return generate(shape, rows.dtype, lambda i: rows.load((order.load(i[:1]), i[1])))
+
+
+@declare("sarjit.times_picked_rows", spelling="")
+def _times_picked(factors: Any, rows: Any, order: Any) -> Any:
+    """`factors @ rows[order]`."""
+
+    def term(index: Index) -> Number:
+        i, j, k = index
+        return factors.load((i, k)) * rows.load((order.load((k,)), j))
+
+    shape = factors.shape[0], rows.shape[1], factors.shape[1]
+    return call("numpy.sum", generate(shape, rows.dtype, term), 2)
+
+
+@declare("sarjit.subtract_from_picked_rows", spelling="")
+def _subtract_from_picked(rows: Any, order: Any, amounts: Any) -> None:
+    """`rows[order] -= amounts`."""
+
+    def lessened(index: Index) -> tuple[Number, Index]:
+        place = order.load(index[:1]), index[1]
+        return rows.load(place) - amounts.load(index), place
+
+    store_at(rows, amounts.shape, lessened, unique=True)
+
+
+def _pivot(column: Any, start: Any) -> Any:
+    pivot, largest = start, np.float64(0)
+    for i in range(start, len(column)):
+        size = abs(column[i].real) + abs(column[i].imag)
+        if size > largest:
+            pivot, largest = i, size
+    return pivot
+
+
+def _solved_in_loops(a: Any, b: Any, dtype: Any) -> Any:
+    n, determinant = len(a), dtype.type(1)
+    rows = np.concatenate([a, np.eye(n) if b is None else b], axis=1, dtype=dtype)
+    for k in range(n):
+        pivot = _pivot(rows[:, k], k)
+        for j in range(rows.shape[1]):
+            rows[k, j], rows[pivot, j] = rows[pivot, j], rows[k, j]
+        determinant *= rows[k, k] if pivot == k else -rows[k, k]
+        for i in range(k + 1, n if rows[k, k] != 0 else 0):
+            factor = rows[i, k] / rows[k, k]
+            for j in range(k + 1, rows.shape[1]):
+                rows[i, j] -= factor * rows[k, j]
+    for i in range(n - 1, -1, -1):
+        rows[i, n:] = (rows[i, n:] - rows[i, i + 1 : n] @ rows[i + 1 :, n:]) / rows[i, i]
+    return rows[:, n:], determinant, np.diagonal(rows)
+
+
+def _factored(columns: Any, order: Any, first: Any) -> Any:
+    """Clears each column from `first` on below the diagonal, and swaps `order` as it does the rows.
+
+    Returns the factors, by columns too, and the product of the pivots with the sign of the swaps.
+    """
+    factors, determinant = np.zeros_like(columns), columns.dtype.type(1)
+    for k in range(first, len(columns)):
+        pivot = _pivot(_run(columns[k], 0, 0, len(order)), k)
+        order[k], order[pivot] = order[pivot], order[k]
+        heads = columns[:, pivot].copy()
+        for j in range(len(columns)):
+            columns[j, pivot], columns[j, k] = columns[j, k], heads[j]
+            factors[j, pivot], factors[j, k] = factors[j, k], factors[j, pivot]
+        determinant *= heads[k] if pivot == k else -heads[k]
+        below = np.arange(columns.shape[1]) > k
+        factors[k] = np.where(below, _divided(columns[k], heads[k] + (heads[k] == 0)), 0)
+        columns[k + 1 :] -= heads[k + 1 :, None] * factors[k]
+    return factors, determinant
+
+
+def _divided(row: Any, divisor: Any) -> Any:
+    """A real quotient is exact where it can be, so that equal rows cancel to 0."""
+    return row * (1 / divisor) if np.iscomplexobj(divisor) else row / divisor
+
+
+def _substitute_forward(lower: Any, x: Any) -> None:
+    """The diagonal counts as 1."""
+    for k in range(len(x) - 1):
+        row = x[k].copy()
+        for i in range(k + 1, len(x)):
+            x[i] -= lower[i, k] * row
+
+
+def _substitute_back(upper: Any, x: Any) -> None:
+    for k in range(len(x) - 1, -1, -1):
+        row = _divided(x[k], upper[k, k])
+        x[k] = row
+        x[:k] -= upper[:k, k, None] * row
+
+
+def _padded(rows: Any, dtype: Any) -> Any:
+    width = rows.shape[1]
+    return np.pad(rows.astype(dtype, "C"), ((0, 0), (0, _whole_vectors(width) - width)))
+
+
+def _solved_as_one_panel(a: Any, b: Any, dtype: Any) -> Any:
+    columns, order = _padded(a.T, dtype), np.arange(len(a))
+    factors, determinant = _factored(columns, order, 0)
+    b = order[:, None] == np.arange(len(a)) if b is None else _picked(b, order)
+    x = _padded(b, dtype)
+    _substitute_forward(factors.T, x)
+    _substitute_back(columns.T, x)
+    return x[:, : b.shape[1]], determinant, np.diagonal(columns)
+
+
+def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
+    """The triangle and what follows it, the order of its rows, and its determinant.
+
+    `rows` are never swapped, so each thread keeps its own columns of them in its cache.
+    """
+    n = len(rows)
+    upper, order, determinant = np.empty_like(rows), np.arange(n), rows.dtype.type(1)
+    for first in range(0, n, width):
+        last = first + width
+        columns = _picked(_run(rows, 1, first, width), order[first:]).T.copy()
+        factors, pivots = _factored(columns, order[first:], max(added - first, 0))
+        determinant *= pivots
+        upper[first:last, first:last] = columns[:, :width].T
+        inverse = np.eye(width, dtype=rows.dtype)
+        _substitute_forward(factors.T, inverse)
+        # The identity's columns are put in the order of the pivots, so all the later ones are 0.
+        end = n + last if inverts else rows.shape[1]
+        if inverts:
+            for k in range(first, last):
+                rows[order[k], n + k] = 1
+        top = _run(upper, 0, first, width)[:, last:end]
+        top[...] = _times_picked(inverse, rows[:, last:end], order[first:last])
+        _subtract_from_picked(rows[:, last:end], order[last:], factors.T[width:] @ top)
+    return upper, order, determinant
+
+
+def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
+    for first in range(len(x) - width, -1, -width):
+        block = _run(x, 0, first, width).copy()
+        _substitute_back(upper[first:, first:], block)
+        x[first : first + width] = block
+        x[:first] -= _run(upper[:first], 1, first, width) @ block
+
+
+def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
+    # Rows and columns of the identity in front make all the panels whole.
+    added = -len(a) % width
+    n = len(a) + added
+    m = n if b is None else b.shape[1]
+    rows = np.zeros((n, _whole_vectors(n + m)), dtype)
+    rows[added:, added:n] = a
+    if b is not None:
+        rows[added:, n : n + m] = b
+    for k in range(added):
+        rows[k, k] = 1
+    upper, order, determinant = _eliminate_panels(rows, added, width, b is None)
+    x = np.tril(upper[:, n:]) if b is None else _padded(upper[:, n : n + m], dtype)
+    _substitute_panels(upper, x, width)
+    x = x[added:, np.argsort(order)[added:]] if b is None else x[added:, :m]
+    return x, determinant, np.diagonal(upper)
+
+
+def eliminated(a: Any, b: Any) -> Any:
+    """The x for which `a @ x` is `b`, or the identity for None; then det(a) and the pivots."""
+    dtype = np.result_type(a, a if b is None else b, np.float64)
+    width = _panel_width(a, dtype)
+    if width is None:
+        return _solved_in_loops(a, b, dtype)
+    return _solved_by_panels(a, b, dtype, width) if width else _solved_as_one_panel(a, b, dtype)
