@@ -30,7 +30,7 @@ _GENERATOR = "a generator", "Return an array or a list."
 _UNSUPPORTED_SYNTAX = {
     ast.TryStar: ("except*", "Use a plain except."),
     ast.ClassDef: ("a class definition", "Define the class outside the kernel."),
-    ast.Match: ("a match statement", "Use if and elif."),
+    ast.Match: ("a pattern of a sequence, a mapping or a class", "Use if and elif."),
     ast.Set: ("a set", "Use a tuple."),
     ast.SetComp: ("a set", "Use a list."),
     ast.Yield: _GENERATOR,

@@ -18,6 +18,7 @@ from typing import Any
 
 from sarjit.ast_frontend.errors import CompileError, Position
 from sarjit.ast_frontend.identity import KERNEL_MARKER, code_digest
+from sarjit.ast_frontend.matching import rewrite_matches
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -191,6 +192,7 @@ def _find(source: Source, code: CodeType) -> Definition | None:
         return None
     # Of nested lambdas that hold every instruction, the innermost owns them.
     node = nodes[-1]
+    rewrite_matches(node)
     rivals = [rival for rival in codes if rival.co_firstlineno == code.co_firstlineno]
     if code in rivals:
         return node

@@ -69,6 +69,12 @@ def generator(x):
     yield x
 
 
+def takes_apart(x):
+    match x.shape:
+        case (size,):
+            return size
+
+
 def forgets(x):
     global COUNT
     del COUNT
@@ -121,6 +127,7 @@ def reused_buffer(x):
     [
         (timed_out, "clock"),
         (generator, "generator"),
+        (takes_apart, "pattern of a sequence"),
         (forgets, "global 'COUNT'"),
         (endless, "recursion"),
         (lambda x: np.asmatrix(x).sum(), "'sum' of np.matrix"),

@@ -260,3 +260,45 @@ def test_lists_that_serve_as_arrays():
         return running, rows
 
     agrees(fill, random(50))
+
+
+def tapered(x, window):
+    match window:
+        case "hann" | "hanning":
+            return x * np.hanning(len(x))
+        case None:
+            return x
+        case beta if beta != "flat" and beta > 0:
+            return x * np.kaiser(len(x), beta)
+        case _:
+            raise ValueError("no such window")
+
+
+@pytest.mark.parametrize("window", ["hann", "hanning", None, 2.5])
+def test_match_chooses_by_an_argument(window):
+    agrees(tapered, random(9), window)
+    raises_alike(tapered, random(9), "flat")
+
+
+def test_match_chooses_by_data():
+    def decoded(codes):
+        total = 0
+        for code in codes:
+            match code % 5:
+                case 0:
+                    continue
+                case (1 | 2) as small if small < code:
+                    match code:
+                        case 6:
+                            total -= small
+                        case other:
+                            total += 10 * other
+                case 3 if total > 1000:
+                    break
+                case -1 | 4:
+                    total += 100
+            total += 1
+        return total
+
+    for seed in range(3):
+        agrees(decoded, random(100, np.int64, seed))
