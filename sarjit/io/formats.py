@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sarjit.io import arrays, cphd, gotcha, nisar, sentinel1
 from sarjit.io.echoes import Echoes, join
 from sarjit.io.parameters import Parameters, Source, load
 from sarjit.io.sources import Paths, as_paths, reading
+from sarjit.io.tables import table
 from sarjit.typing import Array
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -86,30 +87,6 @@ def identify(paths: Sequence[Path], parameters: Parameters) -> Format:
             raise InputError(f"{path} is given twice")
         seen.add(path.resolve())
     return kinds[0]
-
-
-def table(value: Any, key: str) -> Array:
-    """Real numbers that a parameter lists, or that are in the .npy, .mat or text file it names."""
-    if isinstance(value, Path):
-        value = _table_file(value)
-    if value.dtype.kind not in "iuf" or not np.isfinite(value).all():
-        raise InputError(f"{key} must hold finite real numbers")
-    return np.asarray(value, float)
-
-
-def _table_file(path: Path) -> Any:
-    if path.suffix.lower() == ".npy":
-        return arrays.map_npy(path)
-    if path.suffix.lower() != ".mat":
-        separator = "," if path.suffix.lower() == ".csv" else None
-        try:
-            return np.loadtxt(path, delimiter=separator, encoding="utf-8-sig")
-        except ValueError as error:
-            raise InputError(f"{path} must hold only numbers: {error}") from None
-    found = {name: x for name, x in arrays.matlab5_arrays(path).items() if x.size > 1}
-    if len(found) != 1:
-        raise InputError(f"{path} must hold one array, not {', '.join(found) or 'none'}")
-    return found.popitem()[1]
 
 
 def _format(path: Path, parameters: Parameters) -> Format:

@@ -28,6 +28,7 @@ from sarjit.io.parameters import (
     load,
 )
 from sarjit.io.sources import Paths, as_paths
+from sarjit.io.tables import table
 from sarjit.scaling import room
 from sarjit.typing import Array
 
@@ -193,7 +194,7 @@ def _spotlight(
     _require_algorithm(given, SPOTLIGHT_ALGORITHMS, "a spotlight phase history")
     options = {key: given[key] for key in imaging.SpotlightOptions._fields if key in given}
     if "heights" in options:
-        options["heights"] = formats.table(options["heights"], "heights")
+        options["heights"] = table(options["heights"], "heights")
     progress("focusing")
     result = imaging.focus_spotlight(
         history,
