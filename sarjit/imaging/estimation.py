@@ -28,6 +28,8 @@ SURE = 4.0
 MEDIAN_STEP = 0.954
 # A bias below this part of the echoes' rms is left alone.
 LEAST_BIAS = 1e-3
+# The lines that show an offset, and the part of their deviation from which it would pass for noise.
+OFFSET_LINES, GROSS_OFFSET = 8, 0.25
 # Below this many lines or samples, the standard errors of the ambiguity search do not hold.
 SMALLEST_PATCH = 64
 # Ambiguities are considered up to this squint, in degrees. Where the looks of a faint scene do
@@ -76,6 +78,13 @@ def _lines(raw: Any, first: int, stop: int, most: int = 0) -> Array:
     return fetch_rows(raw, np.s_[first : stop : _stride(raw, most)], dtype)
 
 
+def _gross_offset(lines: Array) -> complex:
+    """The mean of a few lines, if that would drown them, as it does for unsigned samples."""
+    few = lines[:: len(lines) // OFFSET_LINES or 1]
+    offset = complex(few.mean())
+    return offset if abs(offset) > GROSS_OFFSET * few.std() else 0j
+
+
 def _means(lines: Array) -> Array:
     """Of each line. A dot product is several times quicker than NumPy's sum of complex numbers."""
     return np.asarray(np.vecdot(np.ones(lines.shape[1], lines.dtype), lines) / lines.shape[1])
@@ -108,6 +117,8 @@ def pulse_pairs(raw: Any, most: int = 0) -> tuple[Array, Array, float]:
         early, late = lines[:-1], lines[1:]
     else:
         early, late = _lines(raw, 0, count, most), _lines(raw, 1, count + 1, most)
+    if offset := _gross_offset(early):
+        early, late = early - offset, late - offset
     means = _means(early).conj() * _means(late)
     products = finite(np.vecdot(early, late) - raw.shape[1] * means, raw).astype(complex)
     power = finite(np.vecdot(early, early).real, raw).astype(float)
@@ -156,7 +167,7 @@ def estimate_doppler(raw: Any, radar: Radar) -> Estimate:
 def chirp_looks_reversed(raw: Any, p: Radar) -> bool:
     """Whether some lines are clearly sharper with the other sign of `chirp_rate`."""
     lines = _lines(raw, 0, raw.shape[0], CHIRP_LINES * raw.shape[1])
-    other = p._replace(chirp_rate=-p.chirp_rate)
+    lines, other = lines - _gross_offset(lines), p._replace(chirp_rate=-p.chirp_rate)
     return compressed_contrast(lines, other) > REVERSED_CONTRAST * compressed_contrast(lines, p)
 
 

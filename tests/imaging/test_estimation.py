@@ -102,6 +102,15 @@ def test_the_doppler_bandwidth_is_that_of_the_beam(band):
     assert found.value == pytest.approx(band, rel=0.02)
 
 
+@pytest.mark.parametrize("middle", [127.5, 32767.5])
+def test_the_offset_of_unsigned_samples_hides_nothing(raw, middle):
+    stored = 2 * raw + 4 * noise(SHAPE) + middle * (1 + 1j)
+    found = estimate_doppler(stored, UNKNOWN)
+    assert found.sure and found.value == pytest.approx(RADAR.doppler, abs=50)
+    with pytest.warns(UnsureEstimateWarning, match="other sign"):
+        focus_stripmap(20 * raw + middle, RADAR._replace(chirp_rate=-RADAR.chirp_rate))
+
+
 def test_bias_and_gain_are_removed(raw):
     assert estimate_bias(raw) == estimate_bias(noise(SHAPE)) == 0
     gain = np.where(np.arange(SHAPE[0]) < 400, 1.0, 2.5)
