@@ -195,7 +195,10 @@ private:
     Step whole = wholeStep(members, budget);
     Demand demand(whole);
     if (demand.largest > budget.slab || !demand.fits(budget)) {
-      if (std::optional<Step> cut = bestCut(members, budget))
+      std::optional<Step> cut = bestCut(members, budget);
+      if (cut && reduceFirst(members, Demand(*cut).traffic))
+        return;
+      if (cut)
         return addCut(std::move(*cut));
     }
     if (demand.fits(budget))
@@ -204,6 +207,25 @@ private:
       return addControl(op);
     if (!takeApart(members) && !gatherFirst(members, demand.widest))
       refusal = refusalOf(members, budget);
+  }
+
+  // What only finishes a reduction, as the division of a mean does, would force a cut across the
+  // runs of memory. Not where slabs follow the count of threads, as the partial sums then would.
+  bool reduceFirst(ArrayRef<Member> members, double traffic) {
+    auto isReduce = [](const Member &member) { return isa<ReduceOp>(member.op); };
+    ArrayRef<Member> rest = members.drop_until(isReduce);
+    if (budget.slabs || rest.size() < 2)
+      return false;
+    rest = rest.drop_front();
+    Step finish = wholeStep(rest, budget);
+    if (Demand(finish).largest > budget.slab)
+      return false;
+    std::optional<Step> cut = bestCut(members.drop_back(rest.size()), budget);
+    if (!cut || !cut->reduction || Demand(*cut).traffic >= traffic)
+      return false;
+    addCut(std::move(*cut));
+    place(rest);
+    return true;
   }
 
   // Places the longest run from the start that can be cut, and then the rest. What is only reduced

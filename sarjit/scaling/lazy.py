@@ -46,6 +46,8 @@ dask, da = require("dask", "dask"), require("dask.array", "dask")
 # A rechunk has a task for each pair of slabs, so chunks smaller than this are joined, as long as
 # that leaves a slab for each thread.
 SMALL_CHUNK = 64 << 20
+# Where nothing is rechunked, a chunk of this size takes longer to copy than a task takes to start.
+WORTHY_CHUNK = 2 << 20
 # Up to this many tiles go straight to the task that joins them. Dask has better ways for more.
 MOST_TILES = 4096
 # An array of up to this size is never worth refusing to gather.
@@ -55,11 +57,10 @@ TRIFLING_BYTES = 1 << 16
 def call_lazily(program: Program, call: Call, room: int, launcher: Launcher) -> Any:
     """What the host program gives, with Dask arrays for results. A task may hold `room` bytes."""
     checks = call.rehearse(program)
-    budget = _budget([array for array in call.foreign if is_lazy(array)], room)
-    remedy = "An array in one chunk, as from rechunk(-1), is taken whole if it fits in memory."
+    largest = max(filter(is_lazy, call.foreign), key=lambda array: array.nbytes)
 
     def launch(callback: Any, *parameters: Any) -> Any:
-        steps = split(program, budget, integers_in(program, parameters), remedy)
+        steps = _split(program, integers_in(program, parameters), largest, room)
         # Dask gives each task one core.
         remote = dataclasses.replace(launcher, threads=launcher.threads or 1)
         graph = _Graph(steps, dataclasses.replace(launcher, callback=callback), remote, checks)
@@ -90,9 +91,21 @@ def _threads() -> int:
     return max(default_threads(), 2)
 
 
-def _budget(arrays: Sequence[Any], room: int) -> Budget:
-    largest = max(arrays, key=lambda array: array.nbytes)
+def _split(program: Program, integers: tuple[int, ...], largest: Any, room: int) -> Split:
+    """Into the chunks of the `largest` argument as they are, if no sweep cuts across them."""
+    remedy = "An array in one chunk, as from rechunk(-1), is taken whole if it fits in memory."
     chunk = math.prod(largest.chunksize) * largest.dtype.itemsize
+    budget = _budget(largest, chunk, room)
+    chunked = {axis for axis, count in enumerate(largest.numblocks) if count > 1}
+    if len(chunked) == 1 and WORTHY_CHUNK <= chunk <= budget.slab_bytes:
+        steps = split(program, budget._replace(slab_bytes=chunk, slabs=0), integers, remedy)
+        reads = [read for work in steps.body.all_work() for read in work.reads]
+        if {read.axis for read in reads if len(read.shape) == largest.ndim} <= {None, *chunked}:
+            return steps
+    return split(program, budget, integers, remedy)
+
+
+def _budget(largest: Any, chunk: int, room: int) -> Budget:
     threads = _threads()
     share = largest.nbytes // threads
     slab = max(chunk, min(share, SMALL_CHUNK), 1)

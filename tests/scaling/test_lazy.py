@@ -203,6 +203,17 @@ def test_small_chunks_become_one_even_slab_for_each_thread(monkeypatch):
     assert padded(chunked()[:149]).chunks == ((85, 84), (230,))
 
 
+def test_chunks_are_joined_only_for_a_rechunk(monkeypatch):
+    monkeypatch.setattr("sarjit.scaling.lazy._threads", lambda: 2)
+    monkeypatch.setattr("sarjit.scaling.lazy.WORTHY_CHUNK", 1000)
+    x = chunked()[:149]
+    assert sarjit.jit(lambda x: np.fft.fft(x))(x).chunks == x.chunks
+    assert spectrum(x).npartitions == 2
+    profile = sarjit.jit(lambda x: abs(x).mean(axis=0))(x)
+    assert profile.npartitions == 1  # from a sum for each chunk of rows, not a slab of columns
+    assert_matches(profile.compute(), abs(raster()[:149]).mean(axis=0))
+
+
 def test_a_data_array_is_its_array():
     xarray = pytest.importorskip("xarray")
     labelled = xarray.DataArray(raster(), dims=("azimuth", "range"))
