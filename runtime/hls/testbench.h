@@ -35,15 +35,20 @@ public:
     const auto *expected = load<Word<T, Lanes>>(name, count, "expected");
     const auto *decided = load<Word<bool, Lanes>>(name, count, "decided");
     double worst = 0, peak = 0;
-    size_t compared = 0;
+    size_t compared = 0, unequal = 0;
     for (size_t word = 0; word < count; ++word)
       for (int lane = 0; lane < Lanes; ++lane)
-        if (decided[word][lane])
-          ++compared, compare(words[word][lane], expected[word][lane], worst, peak);
+        if (decided[word][lane]) {
+          double error = 0;
+          compare(words[word][lane], expected[word][lane], error, peak);
+          ++compared, unequal += error > 0, worst = std::fmax(worst, error);
+        }
     const bool passes = worst <= Tolerance * peak;
     if (compared)
       printf("%s: %s, %zu elements are off by at most %g\n", name, passes ? "ok" : "WRONG",
              compared, worst);
+    if (!passes && std::is_integral<T>::value)
+      printf("  %zu differ. A few may, where rounding decides a comparison or a cast\n", unequal);
     failed |= !passes;
   }
 
