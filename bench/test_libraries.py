@@ -119,7 +119,7 @@ def test_read(name, who, folder, timed):
     assert np.array_equal(lines, READERS[name](folder / name))
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".zarr", ".png"])
+@pytest.mark.parametrize("suffix", [".npy", ".tif", ".zarr", ".png"])
 def test_focus(suffix, folder, tmp_path, timed):
     job = folder / "x.npy", tmp_path / f"image{suffix}", expert.RADAR
     assert timed("io.focus", f"sarjit ({suffix})", lambda: io.focus(*job)).image.shape == SHAPE
@@ -138,17 +138,21 @@ def decibels(x):
     return 20 * np.log10(abs(x) + 1)
 
 
+def profile(x):
+    return (abs(x) ** 2).mean(axis=0)
+
+
 @pytest.mark.parametrize("who", ["dask.array", "sarjit"])
-@pytest.mark.parametrize("function", [spectrum, decibels])
+@pytest.mark.parametrize("function", [spectrum, decibels, profile])
 def test_dask(function, who, raw, timed):
     def plain(x):
-        if function is decibels:
-            return decibels(x)
+        if function is not spectrum:
+            return function(x)
         return da.fft.fft(da.fft.fft(x - x.mean()).rechunk((-1, 751)), axis=0)
 
     lazy, run = da.from_array(raw, (500, -1)), sarjit.jit(function) if who == "sarjit" else plain
     result = timed(f"{function.__name__} by Dask's threads", who, lambda: run(lazy).compute())
-    assert error(result, function(raw)) < 2e-6
+    assert error(result, function(raw.astype(complex))) < 2e-6
 
 
 @pytest.mark.parametrize("who", ["numpy, with no limit", "sarjit"])
