@@ -178,7 +178,7 @@ def _ambiguities(squint: float, p: Radar) -> int:
 @np.errstate(all="ignore")
 def _take(patches: Iterator[Patch], count: int | None, raw: Any) -> list[Patch]:
     taken = list(itertools.islice(patches, count))
-    finite([_means(patch.echoes) for patch in taken], raw)
+    finite([patch.echoes.ravel("K").view(np.float32).max() for patch in taken], raw)
     return taken
 
 

@@ -14,7 +14,7 @@ from sarjit.dispatcher import jit
 from sarjit.imaging import geometry
 from sarjit.imaging.geometry import Radar
 from sarjit.imaging.stripmap import chirp_scaling, round_length
-from sarjit.scaling.rasters import fetch, fetch_rows
+from sarjit.scaling.rasters import fetch
 from sarjit.signal.primitives import fast_length
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
@@ -74,10 +74,10 @@ def best_patches(raw: Any, p: Radar, bias: complex) -> Iterator[Patch]:
     # The middle of a patch must be in front of the radar, as that of the whole raster is.
     corners = [c for c in corners if geometry.closest_range(c[1] + size[1] // 2, p) > 0]
     for top, left in corners[:MOST_PATCHES]:
-        part = np.s_[top : top + size[0], left : left + size[1]]
-        echoes = np.subtract(fetch_rows(raw, part, raw.dtype), bias, dtype=np.complex64)
+        echoes = fetch(raw, np.s_[top : top + size[0], left : left + size[1]])
+        echoes = np.subtract(echoes, bias, dtype=np.complex64)
         # Scores take fourth powers, in single precision.
-        parts = echoes.view(np.float32)
+        parts = echoes.ravel("K").view(np.float32)
         parts /= max(parts.max(), -parts.min(), np.finfo(np.float32).tiny)
         near_range = p.near_range + left * C / (2 * p.sample_rate)
         yield Patch(echoes, p._replace(near_range=near_range))
