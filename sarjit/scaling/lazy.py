@@ -18,7 +18,6 @@ from sarjit.lowering.program import Program
 from sarjit.scaling import slabs
 from sarjit.scaling.arguments import (
     Call,
-    as_tensor,
     integers_in,
     is_lazy,
     is_native,
@@ -228,13 +227,11 @@ class _Graph(Runner[Any]):
         self._guard: Any = None  # done once the checks so far have passed
 
     def launch(self, parameters: list[Any]) -> None:
-        body, types = self._steps.body, self._steps.types
         if any(k is not None for k in self._steps.writes):
             raise ValueError("a kernel that is given a Dask array cannot store to its arguments")
-        given = zip(parameters, body.arguments, self._steps.strides, strict=False)
-        arguments = [as_tensor(array, types[k].shape, steps) for array, k, steps in given]
+        arguments = self._steps.tensors(parameters)
         buffers = parameters[len(arguments) :]
-        for buffer, value in zip(buffers, self.run(body, arguments), strict=True):
+        for buffer, value in zip(buffers, self.run(self._steps.body, arguments), strict=True):
             if not is_lazy(value) and (value.ndim or self._guard is not None):
                 value = da.from_array(value, name=False)
             if self._guard is not None:

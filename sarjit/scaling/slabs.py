@@ -13,7 +13,7 @@ from sarjit.backends.memory import allocate, release_memory
 from sarjit.lowering import host_support
 from sarjit.lowering.program import Program
 from sarjit.scaling import files, stores
-from sarjit.scaling.arguments import Call, as_tensor, check_out, integers_in, mapped_arrays
+from sarjit.scaling.arguments import Call, check_out, integers_in, mapped_arrays
 from sarjit.scaling.files import Mapped, Plane, store_of
 from sarjit.scaling.launcher import Failed, Launcher
 from sarjit.scaling.replacing import replacing
@@ -107,9 +107,7 @@ class _Slabs(Runner[Store]):
         }
 
     def launch(self, parameters: list[Any]) -> None:
-        body, types = self._steps.body, self._steps.types
-        given = zip(parameters, body.arguments, self._steps.strides, strict=False)
-        arguments = [store_of(as_tensor(array, types[k].shape, steps)) for array, k, steps in given]
+        arguments = [*map(store_of, self._steps.tensors(parameters))]
         fresh = map(store_of, parameters[len(arguments) :])
         targets = [next(fresh) if k is None else arguments[k] for k in self._steps.writes]
         with contextlib.ExitStack() as stack:

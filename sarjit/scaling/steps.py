@@ -16,6 +16,7 @@ import numpy as np
 from sarjit.ast_frontend.errors import CompileError, Position
 from sarjit.backends import native, run_stage
 from sarjit.lowering.program import Program
+from sarjit.scaling.arguments import as_tensor
 from sarjit.scaling.sizes import readable
 from sarjit.typing import Array
 
@@ -151,6 +152,11 @@ class Split(NamedTuple):
     types: list[Type]
     strides: list[list[int] | None]  # of each argument that is not row-major, in elements
     writes: list[int | None]  # for each result, the argument that it is the new contents of
+
+    def tensors(self, parameters: Sequence[Any]) -> list[Any]:
+        """The arguments among the parameters of a launch, as the steps see them."""
+        given = zip(parameters, self.body.arguments, self.strides, strict=False)
+        return [as_tensor(array, self.types[k].shape, steps) for array, k, steps in given]
 
 
 class CannotSplit(CompileError, MemoryError):
