@@ -171,10 +171,7 @@ def prepare_stripmap(
     p = geometry.checked(raw.shape, p._replace(doppler=0.0) if is_missing else p, doppler_bandwidth)
     if raw.dtype.kind != "c":
         raise InputError(f"echoes must be complex, with I and Q, not {raw.dtype}")
-    if gain is not None:
-        gain = np.array(gain, float)
-        if gain.shape != raw.shape[:1] or not np.isfinite(gain).all():
-            raise InputError(f"gain must be one finite factor for each of the {raw.shape[0]} lines")
+    gain = None if gain is None else _checked_gain(gain, raw.shape[0])
     times = None if pulse_times is None else elapsed(pulse_times, raw.shape[0], p)
     bias, estimates = estimation.estimate_bias(raw), {}
     settings: dict[str, Any] = {"algorithm": algorithm, "bias": [bias.real, bias.imag]}
@@ -197,12 +194,16 @@ def prepare_stripmap(
         estimates["doppler_bandwidth"] = estimation.estimate_doppler_bandwidth(raw, p)
         doppler_bandwidth = estimates["doppler_bandwidth"].value
     options = {"window": window, "doppler_bandwidth": doppler_bandwidth}
-    for name, estimate in estimates.items():
-        if not estimate.sure:
-            used = (p._asdict() | options)[name]
-            _warn(f"the estimate of {name} is unsure, and {used:.6g} is used: {estimate.reason}")
+    _warn_of_unsure(estimates, p._asdict() | options)
     chain = STRIPMAP_CHAINS[algorithm]
     return Prepared(raw, bias, gain, chain, p, options, settings | options, estimates)
+
+
+def _checked_gain(gain: Any, lines: int) -> Array:
+    factors = np.array(gain, float)
+    if factors.shape != (lines,) or not np.isfinite(factors).all():
+        raise InputError(f"gain must be one finite factor for each of the {lines} lines")
+    return factors
 
 
 def _doppler(raw: Any, times: Array | None, p: Radar, bias: complex) -> Estimate:
@@ -221,9 +222,17 @@ def _doubt_doppler(raw: Any, p: Radar) -> None:
     if baseband.sure and abs(error) > DOUBTFUL_DOPPLER * p.prf:
         _warn(
             f"doppler is {p.doppler:g} Hz, but the echoes centre on {p.doppler + error:.0f} Hz, "
-            "give or take whole PRFs: leave it out to have it estimated"
+            "give or take whole PRFs: leave it out to have it estimated",
+            5,
         )
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, UnsureEstimateWarning, stacklevel=4)
+def _warn_of_unsure(estimates: dict[str, Estimate], used: dict[str, Any]) -> None:
+    for name, (_, sure, reason) in estimates.items():
+        if not sure:
+            _warn(f"the estimate of {name} is unsure, and {used[name]:.6g} is used: {reason}", 5)
+
+
+def _warn(message: str, stacklevel: int = 4) -> None:
+    """`stacklevel` leads to the caller of `focus_stripmap`."""
+    warnings.warn(message, UnsureEstimateWarning, stacklevel)

@@ -41,6 +41,23 @@ def _separate(
     return dataclasses.replace(options, **settings), rest
 
 
+def _chosen_call(
+    function: Callable[..., Any], call: Call, last: Example | None, options: Options
+) -> Call:
+    """The one that is given, or the kernel's last if that has no arguments."""
+    if not any(call) and last:
+        if options.fixed:
+            raise InputError("to fix scalars, pass emit_hls the arguments that have their values")
+        call = last.call
+    try:
+        inspect.signature(function).bind(*call[0], **call[1])
+    except TypeError as error:
+        raise TypeError(
+            f"emit_hls needs the kernel's arguments, or a call before it: {error}"
+        ) from None
+    return call
+
+
 def _with_contents(call: Call) -> Call:
     """Noise takes the place of arrays that are only a shape and a dtype."""
     generator = np.random.default_rng(0)
@@ -62,18 +79,7 @@ def emit_kernel(
     last: Example | None,
 ) -> Design:
     options, keywords = _separate(function, keywords)
-    call = arguments, keywords
-    if not (arguments or keywords) and last:
-        if options.fixed:
-            raise InputError("to fix scalars, pass emit_hls the arguments that have their values")
-        call = last.call
-    try:
-        inspect.signature(function).bind(*call[0], **call[1])
-    except TypeError as error:
-        raise TypeError(
-            f"emit_hls needs the kernel's arguments, or a call before it: {error}"
-        ) from None
-
+    call = _chosen_call(function, (arguments, keywords), last, options)
     shapes = interface.blank(call)
     with COMPILING:
         program = lowering.lower(function, *shapes, for_hardware=True)
