@@ -97,6 +97,7 @@ VALUES = {
     + """
         also(dict(k=s), lambda d: d.setdefault("j", n)); tuple(w); w.tolist(); len(m); copy.copy(x)
         copy.deepcopy(x); Pair(s, n)._replace(first=c).first; Pair(s, n)._asdict()
+        dataclasses.asdict(Box([Box(x), s]))
         dataclasses.replace(Box(s), value=n).value; types.SimpleNamespace(k=s).k; x[slice(n)]
         type(s) is float; isinstance(x, np.ndarray); hasattr(x, "T"); getattr(m, "T"); callable(s)
         also(Box(s), lambda box: setattr(box, "value", n))

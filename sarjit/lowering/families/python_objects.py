@@ -1,5 +1,6 @@
 """The builtins that ask about objects, copy them and turn them into text."""
 
+import dataclasses
 import enum
 import functools
 from collections.abc import Callable
@@ -105,6 +106,23 @@ def deepcopy(x: Any) -> Any:
         return copies[id(value)][1]
 
     return copied(x)
+
+
+@raw("dataclasses.asdict")
+def asdict(obj: Any) -> Any:
+    def has_fields(value: Any) -> bool:
+        return isinstance(value, Record | HostObject) and dataclasses.is_dataclass(kind_of(value))
+
+    def converted(value: Any) -> Any:
+        if has_fields(value := definite(value)):
+            names = field_names(_fields(value).kind)
+            return DictValue({name: converted(attribute(value, name)) for name in names})
+        is_container = kind_of(value) in (dict, list, tuple)
+        return _copied(value, converted) if is_container else deepcopy(value)
+
+    if not has_fields(definite(obj)):
+        raise TypeError("asdict() should be called on dataclass instances")
+    return converted(obj)
 
 
 def _type_of(value: Any) -> Any:
