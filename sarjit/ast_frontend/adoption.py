@@ -9,9 +9,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject, Record, Unread, describe
+from sarjit.ast_frontend.scalars import supported
 from sarjit.ast_frontend.stage import Restart, stage
 
 
@@ -26,6 +29,10 @@ class Adopted:
 def begin_changing(value: HostObject, *, attribute: bool = False) -> NoReturn:
     """Start again with this object adopted, or refuse if it cannot be."""
     example, changed = value.example, stage().lessons.changed
+    if isinstance(example, np.ndarray):
+        supported(example.dtype)  # which is why Python has made it
+    if value.host.template.endswith(".__dict__"):  # the object's attributes would not follow
+        raise CompileError("a kernel cannot change an object's __dict__", "Use setattr.")
     kind = type(example)
     is_instance = hasattr(example, "__dict__") and not callable(example)
     is_instance = is_instance and kind.__name__ != "module" and not isinstance(example, dict | list)

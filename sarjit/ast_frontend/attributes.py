@@ -1,6 +1,7 @@
 """Reading and setting attributes."""
 
 import datetime
+import functools
 import inspect
 from types import FunctionType
 from typing import Any
@@ -100,6 +101,9 @@ def _object_attribute(value: Record | HostObject, name: str) -> Any:
     binds = isinstance(member, FunctionType) or hasattr(type(member), KERNEL_MARKER)
     if isinstance(value, Record):
         is_method = binds or isinstance(member, staticmethod | classmethod)
+        if isinstance(member, functools.cached_property):
+            message = f"{name!r} is a cached_property of an object that the kernel made"
+            raise CompileError(message, "Make it a property, or set it in __init__.")
         if hasattr(member, "__get__") and not is_method:
             raise _unsupported(value, name)
         found = admit(kind.attribute(name))

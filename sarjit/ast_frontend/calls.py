@@ -59,6 +59,9 @@ DEEPEST_RECURSION = 24
 # For a function that has effects, by the start of its name.
 _REMEDIES = {
     "builtins.iter": "Use a for loop, or an index.",
+    "builtins.set": "Use a tuple or a list.",
+    "builtins.vars": "Name the attributes, or use dataclasses.asdict.",
+    "itertools": "Use a for loop.",
     "matplotlib": "Plot in the caller, or behind a flag that is off.",
     "numpy.random": "Draw the numbers in the caller, and pass them in.",
     "": "Call it outside the kernel, and pass in any result that is needed.",

@@ -26,7 +26,7 @@ OPERATORS: dict[Any, str] = {
     **{ast.Is: "is_", ast.IsNot: "is_not"},
 }
 
-_GENERATOR = "a generator", "Return an array or a list."
+_GENERATOR = "a generator", "Return an array or a list, or make a context manager a class."
 _UNSUPPORTED_SYNTAX = {
     ast.TryStar: ("except*", "Use a plain except."),
     ast.ClassDef: ("a class definition", "Define the class outside the kernel."),

@@ -11,6 +11,13 @@ from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.objects import Record, is_written
 from sarjit.ast_frontend.stage import stage
 
+_STAND_INS = {
+    "Counter": "Use np.bincount, or np.unique with return_counts.",
+    "OrderedDict": "Use a dict, which keeps its order too.",
+    "defaultdict": "Use a dict, and its setdefault.",
+    "deque": "Use a list, or the rows of an array as a ring.",
+}
+
 
 def field_names(kind: HostValue) -> tuple[str, ...]:
     """The fields of a NamedTuple or a dataclass."""
@@ -34,7 +41,8 @@ def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str,
         current.host.require("{}.__init__ is object.__init__", kind)
         return record
     if is_written(example.__new__) or not (has_fields or is_written(example.__init__)):
-        raise CompileError(f"a kernel cannot make {example.__name__} objects", "Use a dataclass.")
+        remedy = _STAND_INS.get(example.__name__, "Use a dataclass.")
+        raise CompileError(f"a kernel cannot make {example.__name__} objects", remedy)
     if is_written(example.__init__):
         current.dispatch(admit(kind.attribute("__init__")), (record, *arguments), keywords)
         return record

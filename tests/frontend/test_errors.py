@@ -1,3 +1,5 @@
+import collections
+import functools
 import pickle
 import time
 
@@ -75,6 +77,17 @@ def takes_apart(x):
             return size
 
 
+def fills_records(x):
+    found = np.zeros(4, [("range", "f8")])
+    found["range"] = x
+
+
+class Taper:
+    @functools.cached_property
+    def weights(self):
+        return np.hanning(4)
+
+
 def forgets(x):
     global COUNT
     del COUNT
@@ -128,6 +141,9 @@ def reused_buffer(x):
         (timed_out, "clock"),
         (generator, "generator"),
         (takes_apart, "pattern of a sequence"),
+        (fills_records, "dtype [('range'"),
+        (lambda x: x * Taper().weights, "Make it a property"),
+        (lambda x: collections.defaultdict(list), "setdefault"),
         (forgets, "global 'COUNT'"),
         (endless, "recursion"),
         (lambda x: np.asmatrix(x).sum(), "'sum' of np.matrix"),
@@ -163,6 +179,10 @@ def test_an_unsupported_argument_is_pointed_at(argument):
 
 def test_the_callers_lists_are_not_changed():
     assert "cannot change a list" in str(refused(lambda log: log.append(1), []))
+
+
+def test_attributes_are_not_changed_behind_their_object():
+    assert "setattr" in str(refused(lambda taper: taper.__dict__.update(gain=2), Taper()))
 
 
 def test_a_fault_that_shapes_decide_waits_for_one_that_data_meets_first():
