@@ -1,10 +1,14 @@
 """Fixtures that the tests and the benchmarks share."""
 
 import importlib
+import signal
 
 import pytest
 
 from tests.outside import SHARED
+
+# A shell starts a background job with Ctrl-C ignored, which every child process would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
