@@ -49,9 +49,6 @@ void turnGroup(const FourStep<Real> &plan, int64_t group, const Real *columns, R
     turnTiles<false>(plan, group, columns, bands);
 }
 
-// A line this long repays threads, and polls.
-constexpr int64_t SharedLength = 1 << 15;
-
 // Calls body(step, work) for each step of a round, with the work space of the thread that runs it.
 template <class Real, class Body>
 void forEachStep(SarCall *call, const AlongPlan<Real> &plan, Real *work, int64_t steps, Body body) {
@@ -103,6 +100,35 @@ void fourStep(SarCall *call, const AlongPlan<Real> &along, Real *re, Real *im, R
   forEachBatch(wholeBands, finishBands);
 }
 
+// Each band goes from the columns to the line in registers.
+template <class Real>
+void narrowSteps(const AlongPlan<Real> &along, Real *re, Real *im, Real *work) {
+  constexpr int W = Lanes<Real>;
+  const auto [column, positions, allTwiddles] = *along.narrow;
+  Real *columns = work + along.groupsAt;
+  runStage<Twiddling::After>(*column->first, {{re, im, W}, Lines<Real>::packed(columns), 1, 0, 0},
+                             work);
+  scramble(*column, Lines<Real>::packed(columns), work, 1);
+
+  const int64_t rows = column->n, bands = (rows + W - 1) / W;
+  for (int64_t step = 0; step < bands; ++step) {
+    // A ragged band spills onto the place of the first band, so it goes before that one.
+    const int64_t band = (step ? step : bands) - 1;
+    const int32_t *from = positions + band * W;
+    const Real *twiddles = allTwiddles + band * (W - 1) * SampleReals<Real>;
+    Sample<Real> legs[W];
+    transpose<Real>([&](int i) SAR_ALWAYS_INLINE { return sampleAt(columns, from[i]).re; },
+                    [&](int i, Vector<Real> part) SAR_ALWAYS_INLINE { legs[i].re = part; });
+    transpose<Real>([&](int i) SAR_ALWAYS_INLINE { return sampleAt(columns, from[i]).im; },
+                    [&](int i, Vector<Real> part) SAR_ALWAYS_INLINE { legs[i].im = part; });
+    const StridedLegs<Real> line{{}, {re + band * W, im + band * W, rows}};
+    butterfly<W, Real>(
+        [&](int leg)
+            SAR_ALWAYS_INLINE { return leg ? legs[leg] * sampleAt(twiddles, leg - 1) : legs[0]; },
+        [&](int leg, Sample<Real> value) SAR_ALWAYS_INLINE { line.store(leg, value); });
+  }
+}
+
 // Bluestein's convolution. The padded line and its spectrum exist only one group at a time.
 template <class Real>
 void convolveLine(SarCall *call, const AlongPlan<Real> &plan, Real *re, Real *im, Real *work) {
@@ -142,7 +168,9 @@ void convolveLine(SarCall *call, const AlongPlan<Real> &plan, Real *re, Real *im
 // Without a call, it takes no threads and cannot be stopped.
 template <class Real>
 void transformAlong(SarCall *call, const AlongPlan<Real> &plan, Real *re, Real *im, Real *work) {
-  if (plan.backward)
+  if (plan.narrow)
+    narrowSteps(plan, re, im, work);
+  else if (plan.backward)
     convolveLine(call, plan, re, im, work);
   else if (plan.n > 1)
     fourStep(call, plan, re, im, work);

@@ -158,6 +158,9 @@ FftCosts::Shape FftCosts::bestShape(int64_t n, int64_t unit) {
 
 FftCosts::Shape FftCosts::along(int64_t n) {
   Shape best = bestShape(n, 1);
+  if (const int64_t rows = n / lanes; n % lanes == 0 && rows >= lanes && n < SharedLength)
+    if (double cost = rows * (across(rows).cost + TurnCost); cost < best.cost)
+      best = {rows, lanes, cost, true};
   int64_t rough = n;
   for (int64_t prime : {2, 3, 5, 7})
     while (rough % prime == 0)

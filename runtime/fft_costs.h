@@ -27,6 +27,7 @@ public:
   struct Shape {
     int64_t rows, columns;
     double cost; // of the whole line
+    bool isNarrow = false;
   };
   Shape along(int64_t n);
 

@@ -88,6 +88,8 @@ public:
       return nullptr;
     const FftCosts::Shape shape = costs.along(n);
     const AcrossPlan<Real> *column = across(shape.rows);
+    if (column && shape.isNarrow)
+      return makeNarrow(*plan, *column) ? plan : nullptr;
     const AcrossPlan<Real> *row = shape.columns == shape.rows ? column : across(shape.columns);
     if (!column || !row || !(plan->forward = fourStep(*column, *row)))
       return nullptr;
@@ -225,6 +227,24 @@ private:
     for (int64_t k = 0; positions && k < padded; ++k)
       positions[k] = k < plan.n ? plan.positionOf[k] : spare;
     return positions;
+  }
+
+  bool makeNarrow(AlongPlan<Real> &plan, const AcrossPlan<Real> &column) {
+    Roots roots(column.n * lanes);
+    auto *steps = arena.make<NarrowSteps<Real>>(1);
+    auto *twiddles = arena.make<Real>(2 * roundUp(column.n, lanes) * (lanes - 1));
+    const int32_t *positions = paddedPositions(column, 0);
+    if (!roots || !steps || !twiddles || !positions)
+      return false;
+    for (int64_t row = 0; row < column.n; ++row)
+      for (int64_t leg = 1; leg < lanes; ++leg)
+        setLane(twiddles, row / lanes * (lanes - 1) + leg - 1, row % lanes,
+                roots.at<Real>(row * leg));
+    *steps = {&column, positions, twiddles};
+    plan.n = column.n * lanes, plan.narrow = steps;
+    plan.groupsAt = column.workBytes / sizeof(Real);
+    plan.workBytes = column.workBytes + bytesOf(column.n);
+    return true;
   }
 
   const FourStep<Real> *fourStep(const AcrossPlan<Real> &column, const AcrossPlan<Real> &row) {

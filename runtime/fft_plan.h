@@ -64,8 +64,19 @@ template <class Real> struct FourStep {
   const Complex<Real> *groupTwiddles;
 };
 
+// The same for a matrix of W columns. They are one group, and a band is one butterfly.
+template <class Real> struct NarrowSteps {
+  const AcrossPlan<Real> *column;
+  const int32_t *positions; // as `columnPositions`
+  const Real *twiddles;     // samples, [band][column], but for the first column
+};
+
+// A line this long repays threads, and polls. Those need a matrix of many groups.
+constexpr int64_t SharedLength = 3 << 14;
+
 template <class Real> struct AlongPlan : SarFftPlan {
   int64_t n;
+  const NarrowSteps<Real> *narrow; // if not null, in place of all the other plans and tables
   const FourStep<Real> *forward;
   // Null unless the line is convolved (Bluestein). `forward` then has the padded length, and this
   // has its two factors exchanged, so that each band of one is a group of the other.

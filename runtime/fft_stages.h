@@ -1,10 +1,8 @@
 // One pass of butterflies over W lines side by side.
 #pragma once
 
+#include "deferred.h"
 #include "fft_plan.h"
-#include "simd.h"
-
-#include <type_traits>
 
 namespace sar {
 namespace {
@@ -132,31 +130,23 @@ SAR_INLINE void forEachButterfly(const Stage<Real> &stage, const Pass<Real> &pas
   }
 }
 
-// A vector that subtracts with a fused multiply by 1, to the same result. A butterfly that has no
-// twiddles is nearly all sums, and would leave the multipliers idle while it waits for the adders.
-// Before AVX-512, AMD's multiply-add takes a port from the adders, and this only loses.
-template <class Real> struct Balanced {
-  Vector<Real> lanes;
-
-  SAR_INLINE Balanced operator+(Balanced other) const { return {lanes + other.lanes}; }
-  SAR_INLINE Balanced operator*(Real factor) const { return {lanes * factor}; }
-  SAR_INLINE Balanced operator-() const { return {-lanes}; }
-  SAR_INLINE Balanced operator-(Balanced other) const {
-    Vector<Real> one = Vector<Real>{} + 1;
-    asm("" : "+v"(one));
-    return {lanes - other.lanes * one};
-  }
-};
+template <int Radix, class Real, bool Balances = false, class Load, class Store>
+SAR_INLINE void butterfly(Load load, Store store) {
+  using Part = Deferred<Real, Balances>;
+  Butterfly<typename Part::Factor, Radix>::run(
+      [&](int leg) SAR_ALWAYS_INLINE {
+        const Sample<Real> value = load(leg);
+        return Complex<Part>{{value.re}, {value.im}};
+      },
+      [&](int leg, Complex<Part> value)
+          SAR_ALWAYS_INLINE { store(leg, {value.re.product(), value.im.product()}); });
+}
 
 template <int Radix, Twiddling When, class Legs, class Real>
 __attribute__((noinline)) void fixedStage(const Stage<Real> &stage, const Pass<Real> &pass) {
-  constexpr bool Balances = When == Twiddling::None && Radix % 4 == 0 && VectorBytes == 64;
-  using Value = Complex<std::conditional_t<Balances, Balanced<Real>, Vector<Real>>>;
+  constexpr bool IsAllSums = When == Twiddling::None && Radix % 4 == 0 && Radix < 16;
   forEachButterfly<When, Legs>(stage, pass, [](auto load, auto store) SAR_ALWAYS_INLINE {
-    Butterfly<Real, Radix>::run(
-        [&](int leg) SAR_ALWAYS_INLINE { return __builtin_bit_cast(Value, load(leg)); },
-        [&](int leg, Value value)
-            SAR_ALWAYS_INLINE { store(leg, __builtin_bit_cast(Sample<Real>, value)); });
+    butterfly<Radix, Real, IsAllSums>(load, store);
   });
 }
 

@@ -63,7 +63,7 @@ def test_along_a_line_matches_numpy(level, dtype):
 
 
 @every_level
-@pytest.mark.parametrize("n", [1 << 15, 65537, 100_000, 509 * 521])
+@pytest.mark.parametrize("n", [1 << 16, 65537, 100_000, 509 * 521])
 def test_threads_do_not_change_a_long_line(level, n):
     x, results = noise((n,), np.complex64), []
     for threads in 1, 3:
