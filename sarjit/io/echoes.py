@@ -122,7 +122,8 @@ def join(parts: Sequence[Echoes], names: Sequence[object]) -> Echoes:
     read = functools.partial(_read_placed, placed, samples, dtype)
     chunk = max(lines.chunk or 1 for lines, _ in placed)
     shape = sum(len(lines) for lines, _ in placed), samples
-    is_direct = all(lines.is_direct or lines.chunk is None for lines, _ in placed)
+    is_aligned = all(abs(shift - round(shift)) < NEGLIGIBLE_SHIFT for shift in shifts)
+    is_direct = is_aligned and all(lines.is_direct or lines.chunk is None for lines, _ in placed)
     return dataclasses.replace(
         first,
         lines=Lines(shape, dtype, read, chunk, is_direct),

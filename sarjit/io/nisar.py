@@ -45,8 +45,9 @@ def read(path: Path, parameters: Mapping[str, Any]) -> Echoes:
             for k in range(int(pulses["numberOfSubSwaths"][()]))
         ]
         decode = functools.partial(_decode, path, samples.name, table, windows)
+        chunk = (samples.chunks or (1,))[0]
         return Echoes(
-            Lines(samples.shape, np.dtype(np.complex64), decode, (samples.chunks or (1,))[0]),
+            Lines(samples.shape, np.dtype(np.complex64), decode, chunk, is_direct=True),
             parameters={
                 "band": band,
                 "polarisation": polarisation,
@@ -94,14 +95,24 @@ def _decode(
 ) -> Array:
     """Samples outside the valid windows, where the radar was transmitting, are zero."""
     stored = fetch_hdf5(path, name, np.s_[first:stop])
-    if table is not None:
-        with reading(path):
-            stored = table.take(as_pairs(stored))
-    samples, column = as_complex(stored), np.arange(stored.shape[1], dtype=np.int32)
-    edges = [window[first:stop].astype(np.int32) for window in windows]
-    valid = [(edge[:, :1] <= column) & (column < edge[:, 1:]) for edge in edges]
-    samples[~np.any(valid, axis=0)] = 0
+    with reading(path):
+        samples = as_complex(stored if table is None else _looked_up(table, as_pairs(stored)))
+        samples = samples.astype(np.complex64, copy=False)
+        spans = [window[first:stop].clip(0).tolist() for window in windows]
+        for line, *valid in zip(samples, *spans, strict=True):
+            done = 0
+            for start, end in sorted(valid):
+                line[done:start], done = 0, max(done, end)
+            line[done:] = 0
     return samples
+
+
+def _looked_up(table: Array, codes: Array) -> Array:
+    """A line at a time, since NumPy first widens the codes to 64 bits."""
+    values = np.empty(codes.shape, np.float32)
+    for k, line in enumerate(codes):
+        values[k] = table.take(line)
+    return values
 
 
 def _orbit(group: Any, epoch: datetime.datetime) -> Orbit:

@@ -107,8 +107,9 @@ def _echoes(
     dropped = DROPPED_REFERENCE_CYCLES / library.constants.F_REF
     delay = header["Rank"] * header["PRI"] + header["SWST"] + dropped
     shape = len(run), 2 * int(header["Number of Quads"])
+    decode = functools.partial(_decode, path, decoder, run)
     return Echoes(
-        Lines(shape, np.dtype(np.complex64), functools.partial(_decode, path, decoder, run)),
+        Lines(shape, np.dtype(np.complex64), decode, is_direct=True),
         parameters={
             # The names run like TX_V_RX_VH and RXH_POL_CHANNEL.
             "polarisation": header["Polarisation"].name[3] + header["Rx Channel ID"].name[2],
