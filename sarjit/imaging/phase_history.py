@@ -70,7 +70,7 @@ class PhaseHistory:
             if values is not None and not np.isfinite(values).all():
                 place = np.argwhere(~np.isfinite(values))[0].tolist()
                 raise InputError(f"{name}{place} is not finite")
-        if not self.samples.any():
+        if not any(pulse.any() for pulse in self.samples):
             raise InputError("the samples are all zero")
         even_frequencies(self.frequencies)
         if not np.hypot(self.antenna[:, 0], self.antenna[:, 1]).all():

@@ -17,6 +17,7 @@ from sarjit.imaging.phase_history import Acquisition, PhaseHistory
 from sarjit.imaging.spotlight_focus import SpotlightImage
 from sarjit.imaging.spotlight_options import POLAR_FORMAT
 from sarjit.imaging.windows import unit_weights
+from sarjit.scaling.stores import assign
 from sarjit.typing import Array
 
 NAMESPACE = "urn:SICD:1.3.0"
@@ -57,8 +58,9 @@ def write(file: BinaryIO, result: SpotlightImage, history: PhaseHistory) -> None
         im_subheader_part={"isorce": source} | security,
         de_subheader_part=security,
     )
+    assign(pixels := np.empty(scene.shape, np.complex64), result.pixels.T[::-1])
     with sicd.NitfWriter(file, metadata) as writer:
-        writer.write_image(np.ascontiguousarray(result.pixels.T[::-1], np.complex64))
+        writer.write_image(pixels)
 
 
 class _Scene:
