@@ -361,7 +361,9 @@ Value readVector(VectorBuilder &b, const Places &places) {
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {
   Values parts =
       llvm::map_to_vector<4>(b.parts(vector), [&](Value part) { return toStored(b, part); });
-  if (!Span::fits(places.offset))
+  // Gaps need a mask, and without AVX-512 a masked store may cost more than one for each lane.
+  bool skipsGaps = std::abs(places.offset.stride) > 1 && !places.mask && b.registerBytes < 64;
+  if (!Span::fits(places.offset) || skipsGaps)
     return scatter(b, places, parts);
 
   Span span(places, b.width);
