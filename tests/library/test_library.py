@@ -124,7 +124,9 @@ def test_polyfit_copes_with_badly_scaled_points():
     np.testing.assert_allclose(fitted[0], 3e-9, rtol=1e-8)
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [((45, 12), "f8"), ((12, 45), "c16")])
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((45, 12), "f8"), ((12, 45), "c16"), ((400, 6), "c16")]
+)
 def test_least_squares_by_reflections_at_any_rank(shape, dtype):
     @sarjit.jit
     def solutions(a, b):

@@ -16,7 +16,9 @@ MOST_ROTATED = 8
 # Jacobi rotations converge quadratically, in well under this many rounds.
 MOST_ROUNDS = 60
 # Enough to narrow the bound on all singular values to the rounding of the greatest.
-BISECTIONS = 56
+QUARTERINGS = 28
+# With this many rows for each column, it pays to reduce a matrix to a square one first.
+VERY_TALL = 64
 EPSILON = 2.0**-52
 # Beside elements of up to 1 this counts as 0, and its square is still a normal number.
 NEGLIGIBLE = 1e-100
@@ -60,13 +62,25 @@ def _by_rotations(a: Any, rcond: Any) -> Any:
     return (v.T * np.where(kept, 1 / singular**2, 0)) @ w.conj(), np.sort(singular)[::-1][: len(a)]
 
 
-def _reflector(x: Any) -> Any:
-    """The v for which `x - v * vdot(v, x)` is 0 after its first element, and that element."""
+def _reflector(x: Any, k: Any = 0) -> Any:
+    """The v for which `x - v * vdot(v, x)` is 0 but for its element k, and that element."""
     length, v = np.linalg.norm(x), x.copy()
-    lead = length * np.sign(v[0] + (v[0] == 0))
-    gain = 1 / np.sqrt(length * (length + abs(v[0]))) if length > NEGLIGIBLE else np.float64(0)
-    v[0] += lead
+    lead = length * np.sign(v[k] + (v[k] == 0))
+    gain = 1 / np.sqrt(length * (length + abs(v[k]))) if length > NEGLIGIBLE else np.float64(0)
+    v[k] += lead
     return v * gain, -lead
+
+
+def _squared_up(a: Any, b: Any) -> Any:
+    """A system with the same singular values and solution, and square if this one is very tall."""
+    m, n = _known_shape(a)
+    if m <= VERY_TALL * n or not n:
+        return a, b
+    columns = np.concatenate([a.T, b.T], dtype=np.result_type(a, b)).copy()
+    for k in range(n):
+        v, _ = _reflector(np.where(np.arange(m) >= k, columns[k], 0), k)
+        columns[k:] -= (columns[k:] @ v.conj())[:, None] * v
+    return np.triu(columns[:n, :n].T), columns[n:, :n].T
 
 
 def _bidiagonalised(a: Any) -> Any:
@@ -97,6 +111,12 @@ def _reflected(x: Any, reflectors: Any, order: Any) -> Any:
     return x
 
 
+def _next_pivot(state: Any, shift: Any, diagonal: Any, beside: Any) -> Any:
+    carried, positive = state
+    pivot = diagonal + carried
+    return carried * beside / (pivot if pivot != 0 else -NEGLIGIBLE) - shift, positive + (pivot > 0)
+
+
 def _bisected(band: Any) -> Any:
     """The singular values of a bidiagonal matrix, from the greatest.
 
@@ -106,16 +126,15 @@ def _bisected(band: Any) -> Any:
     n, squares = len(band) // 2, np.abs(band) ** 2
     singular, bound = np.zeros(n), np.sqrt(squares.max())
     for k in range(n):
-        value, step = np.float64(0), bound
-        for _ in range(BISECTIONS):
-            shift = (value + step) ** 2
-            carried, above = -shift, 0
+        value, step = np.float64(0), bound / 2
+        for _ in range(QUARTERINGS):
+            # Three shifts take no longer than one, whose divisions wait for one another.
+            shifts = [(value + each * step) ** 2 for each in (1, 2, 3)]
+            states = [(-shift, 0) for shift in shifts]
             for j in range(n):
-                pivot = squares[2 * j] + carried
-                above += pivot > 0
-                carried *= squares[2 * j + 1]
-                carried = carried / (pivot if pivot != 0 else -NEGLIGIBLE) - shift
-            value, step = value + step if above > k else value, step / 2
+                pair = squares[2 * j], squares[2 * j + 1]
+                states = [_next_pivot(*each, *pair) for each in zip(states, shifts, strict=True)]
+            value, step = value + step * sum(above > k for _, above in states), step / 4
         singular[k] = value
     return singular
 
@@ -159,8 +178,11 @@ def _scaled(a: Any) -> Any:
 
 def _solved(a: Any, b: Any, rcond: Any) -> Any:
     """The pseudoinverse times the matrix `b`, or alone for None, and the singular values."""
-    m, n = _known_shape(a)
+    _known_shape(a)
     a, scale = _scaled(a)
+    if b is not None:
+        a, b = _squared_up(a, b)
+    m, n = _known_shape(a)
     tall = a.conj().T if m < n else a
 
     def rotated() -> Any:
@@ -200,6 +222,7 @@ def svdvals(x: Any, /) -> Any:
     x = np.asarray(x)
     (m, n), (a, scale) = _known_shape(x), _scaled(x)
     tall = a.T if m < n else a
+    tall, _ = _squared_up(tall, tall[:, :0])
     if min(m, n) <= MOST_ROTATED:
         singular = _by_rotations(tall, 0.0)[1]
     else:
