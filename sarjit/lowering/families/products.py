@@ -16,6 +16,7 @@ from sarjit.lowering.api import (
     along,
     as_array,
     axes_of,
+    bounds,
     broadcast_shapes,
     call,
     cast,
@@ -45,7 +46,11 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
     for array, labels in terms:
         for label, n in zip(labels, array.shape, strict=True):
             (sizes[label],) = broadcast_shapes((sizes.get(label, 1),), (n,))
-    domain = [*output, *(label for label in sizes if label not in output)]
+    summed = [label for label in sizes if label not in output]
+    if all(set(output) - set(labels) for _, labels in terms):
+        # The sums over the last label are stored, and those of a matrix product may be many.
+        summed.sort(key=lambda label: bounds(sizes[label])[1])
+    domain = [*output, *summed]
 
     def element(index: Index) -> Number:
         place = dict(zip(domain, index, strict=True))
