@@ -29,7 +29,7 @@ CASES = {
     "i2": "x // 7; np.isin(x, k); np.unique(x); np.bincount(k.ravel()); x.astype('f4').view('c8')",
     "c8": """
         x / y; abs(x); np.angle(x); np.exp(x); x.view('f4') * 2; np.fft.fftshift(x); x @ r
-        x[rows % 2 == 0]; scipy.fft.fft2(x); np.convolve(v, r[:40]); np.cov(x)
+        x @ x.conj().T; x[rows % 2 == 0]; scipy.fft.fft2(x); np.convolve(v, r[:40]); np.cov(x)
     """,
     "f4": """
         x[x > 2]; x[1:, 1:].ravel(); np.pad(x, 8, 'reflect'); np.roll(x, 77); np.tile(r, len(x))
@@ -46,7 +46,8 @@ CASES = {
     """,
     "f8": """
         la.solve(square, r); la.inv(square); la.det(x.reshape(-1, 5, 5)); la.svdvals(x)
-        la.lstsq(x[:, :6], y[:, 0])[0]
+        la.lstsq(x[:, :6], y[:, 0])[0]; y[:, 0] @ x; y[:, :8].T @ x; np.count_nonzero(b)
+        v.reshape(-1, 4) @ square[:4, :4]
     """,
 }
 

@@ -41,6 +41,10 @@ def HalveProducts : SarPass<"sar-halve-products"> {
   let summary = "Compute only one triangle of a matrix times its own transpose";
 }
 
+def StopEarly : SarPass<"sar-stop-early"> {
+  let summary = "Let `any` and `all` of a whole array stop once the answer is known";
+}
+
 def CutLines : SarPass<"sar-cut-lines"> {
   let summary = "Cut long lines into segments that threads can share and caches can hold";
 }

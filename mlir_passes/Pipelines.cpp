@@ -37,6 +37,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   if (!options.explain) {
     kernel.addPass(createJoinLines());
     kernel.addPass(createHalveProducts());
+    kernel.addPass(createStopEarly());
     kernel.addPass(createCutLines());
   }
   kernel.addPass(createBufferize());

@@ -65,7 +65,7 @@ void writeInPlace(Operation *op) {
     op->getResult(0).replaceAllUsesWith(dest);
   } else if (auto sweep = dyn_cast<SweepOp>(op)) {
     auto inPlace = b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests(),
-                                     sweep.getTriangleAttr());
+                                     sweep.getTriangleAttr(), sweep.getStopsAtAttr());
     inPlace.getRegion().takeBody(sweep.getRegion());
     op->replaceAllUsesWith(sweep.getDests());
   } else {

@@ -1,5 +1,6 @@
 // A sweep that is elementwise along its lines, or only reduces them, can run on segments of them.
 #include "Passes.h"
+#include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
@@ -16,6 +17,11 @@ constexpr int64_t LongestSegment = 2048;
 constexpr int64_t ShortestSegment = 16, SegmentCost = 1 << 19;
 // With this many lines, threads have enough to share.
 constexpr double ManyLines = 256;
+
+// A short band suits the TLB, but each stores as many rows of results as an element has uses.
+constexpr int64_t ShortestBand = 128, LongestBand = 1024, RowsForEachUse = 16;
+// A smaller raster stays in the caches of the cores.
+constexpr double BandedBytes = 2 << 20;
 
 // A period shorter than this would be mostly ragged ends, and a longer one too few segments.
 constexpr int64_t ShortestPeriod = 128, LongestPeriod = 4 * LongestSegment;
@@ -62,6 +68,31 @@ std::optional<int64_t> periodOf(SweepOp sweep) {
   return std::nullopt;
 }
 
+// Whether `load` goes down a column of a wide raster as `map` goes along its line.
+bool descendsRaster(SweepOp sweep, MapOp map, LoadOp load) {
+  Value raster = load.getSource();
+  ValueRange place = load.getIndices();
+  return place.size() > 1 && !isStrided(raster) && estimateBytes(raster) >= BandedBytes &&
+         shapeOf(raster).back().estimate() >= ManyLines &&
+         llvm::is_contained(indicesOf(sweep), place.back()) &&
+         dependentsOf(indicesOf(map)[0]).contains(place.drop_back().back());
+}
+
+// Columns that are reduced to a few results each are taken a band of rows at a time. Long runs of
+// each row are then read together, and threads have more blocks to share.
+std::optional<int64_t> bandFor(SweepOp sweep) {
+  for (ReduceOp reduce : sweep.getOps<ReduceOp>())
+    if (auto map = reduce.getInput().getDefiningOp<MapOp>(); map && !indicesOf(map).empty())
+      for (LoadOp load : loadsIn(map))
+        if (descendsRaster(sweep, map, load)) {
+          double terms = estimateCount(domainOf(sweep)) * estimateCount(domainOf(map));
+          double rows = RowsForEachUse * terms / estimateCount(shapeOf(load.getSource()));
+          if (rows <= LongestBand)
+            return std::max<int64_t>(std::bit_ceil(uint64_t(rows)), ShortestBand);
+        }
+  return std::nullopt;
+}
+
 int64_t segmentFor(SweepOp sweep) {
   int64_t cost = 1;
   for (Operation &op : *sweep.getBody())
@@ -69,7 +100,8 @@ int64_t segmentFor(SweepOp sweep) {
   uint64_t affordable = SegmentCost / cost;
   if (std::optional<int64_t> period = periodOf(sweep); period && affordable >= uint64_t(*period))
     return *period;
-  return std::clamp<int64_t>(std::bit_floor(affordable), ShortestSegment, LongestSegment);
+  return std::clamp<int64_t>(std::bit_floor(affordable), ShortestSegment,
+                             bandFor(sweep).value_or(LongestSegment));
 }
 
 // The one length of the sweep's lines, if they can be cut and it is worth doing.
@@ -92,7 +124,8 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
     return std::nullopt;
   double lines = estimateCount(domainOf(sweep));
   // A product is cut so that its panels stay in cache.
-  bool pays = storesLines || lines < ManyLines || (lines <= MostStoredSums && isProduct(sweep));
+  bool pays = storesLines || lines < ManyLines || bandFor(sweep) ||
+              (lines <= MostStoredSums && isProduct(sweep));
   return pays ? length : std::nullopt;
 }
 
@@ -100,18 +133,20 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
 class Cutter {
 public:
   Cutter(SweepOp sweep, Extent length)
-      : sweep(sweep), length(length), segment(segmentFor(sweep)), b(sweep) {
+      : sweep(sweep), length(length), segment(segmentFor(sweep)), b(sweep),
+        segmentCount(Extent::of(b.ceilDiv(b.size(length), segment))) {
     for (EmitOp emit : sweep.getOps<EmitOp>())
       (isOncePerLine(*emit) ? lastEmits : emits).push_back(emit);
   }
 
   void cut() {
     Shape lines = domainOf(sweep);
-    lines.push_back(Extent::of(b.ceilDiv(b.size(length), segment)));
+    lines.push_back(segmentCount);
     Values dests = destsOf(emits);
     for (ReduceOp reduce : sweep.getOps<ReduceOp>())
-      dests.push_back(b.empty(lines, elementOf(reduce)));
+      dests.push_back(b.empty(inStoredOrder(lines), elementOf(reduce)));
     SweepOp segments = b.sweep(lines, dests, [&](ValueRange line) { writeSegment(line); });
+    segments.setStopsAtAttr(sweep.getStopsAtAttr());
     takeOver(emits, segments);
     if (!lastEmits.empty())
       takeOver(lastEmits, b.sweep(domainOf(sweep), destsOf(lastEmits), [&](ValueRange line) {
@@ -121,6 +156,13 @@ public:
   }
 
 private:
+  // Of a line's indices and then its segment. Partial results lie in the way that lanes will run.
+  template <typename List> List inStoredOrder(List list) {
+    if (estimateCount(domainOf(sweep)) >= ManyLines)
+      std::rotate(list.begin(), list.end() - 1, list.end());
+    return list;
+  }
+
   Values destsOf(ArrayRef<EmitOp> some) {
     return llvm::map_to_vector<4>(some,
                                   [&](EmitOp emit) { return sweep.getDests()[emit.getDest()]; });
@@ -172,7 +214,7 @@ private:
     }
     for (ReduceOp reduce : sweep.getOps<ReduceOp>())
       b.emit({}, dest++, /*unique=*/true, [&](ValueRange) {
-        return concat(b.load(mapping.lookup(reduce.getResult()), {}), line);
+        return concat(b.load(mapping.lookup(reduce.getResult()), {}), inStoredOrder(Values(line)));
       });
     eraseUnusedMaps();
   }
@@ -185,8 +227,9 @@ private:
       b.setLoc(op.getLoc());
       if (auto reduce = dyn_cast<ReduceOp>(op)) {
         Value parts = partials[reduced++];
-        Value row = b.map(shapeOf(parts).back(), elementOf(parts),
-                          [&](ValueRange part) { return b.load(parts, concat(line, part)); });
+        Value row = b.map(segmentCount, elementOf(parts), [&](ValueRange part) {
+          return b.load(parts, inStoredOrder(concat(line, part)));
+        });
         mapping.map(reduce.getInput(), row);
       } else if (isArrayOp(&op) && !isOncePerLine(op)) {
         continue;
@@ -207,6 +250,7 @@ private:
   Extent length;
   int64_t segment;
   Builder b;
+  Extent segmentCount;
   SmallVector<EmitOp> emits, lastEmits;
 };
 

@@ -59,13 +59,6 @@ bool keepsItsOwner(AllocOp alloc) {
   return llvm::all_of(alloc->getUsers(), llvm::IsaPred<AddressOp, LoadOp, AssignOp, DimOp, FreeOp>);
 }
 
-// At the entry, so that one in a loop does not grow the stack.
-Value reserveOnStack(func::FuncOp kernel, int64_t bytes) {
-  Builder b(&kernel.front().front());
-  return b.create<LLVM::AllocaOp>(pointerType(b.getContext()), b.getI8Type(), b.index(bytes),
-                                  CacheLine);
-}
-
 llvm::MapVector<AllocOp, Value> placeOnStack(func::FuncOp kernel) {
   llvm::MapVector<AllocOp, Value> placed;
   int64_t used = 0;

@@ -36,11 +36,15 @@ public:
     bool ordered =
         llvm::any_of(sweep.getOps<EmitOp>(), [](EmitOp emit) { return !emit.getUnique(); });
     double cycles = schedule.strip * schedule.lineCycles;
-    if (!ordered && !matchPattern(blocks, m_One()) && !isSlight(blocks, cycles))
-      return shareOut(
-          b, blocks, cycles, [&](Value) { takeScratch(); },
-          [&](Value from, Value to, Value last) { runBlocks(from, to, last, scratch); },
-          dynamicLength());
+    if (!ordered && !matchPattern(blocks, m_One()) && !isSlight(blocks, cycles)) {
+      Value isSettled = sweep.getStopsAt() ? flagSettlement() : Value();
+      auto runTask = [&](Value from, Value to, Value last) {
+        Value skips =
+            isSettled ? read(b, b.getI1Type(), isSettled, b.index(0)) : b.integer(b.getI1Type(), 0);
+        b.when(b.invert(skips), [&] { runBlocks(from, to, last, scratch); });
+      };
+      return shareOut(b, blocks, cycles, [&](Value) { takeScratch(); }, runTask, dynamicLength());
+    }
     takeScratch();
     // A plan or the scratch may have failed for lack of memory.
     if (scratch)
@@ -53,6 +57,17 @@ public:
 private:
   Value blocksAlong(unsigned index) {
     return index == schedule.across ? b.ceilDiv(extents[index], schedule.strip) : extents[index];
+  }
+
+  // The address of a flag that is set by a line which emits what the sweep stops at.
+  Value flagSettlement() {
+    Value flag = reserveOnStack(sweep->getParentOfType<func::FuncOp>(), 1);
+    write(b, b.integer(b.getI1Type(), 0), flag, b.index(0));
+    Operation *yield = (*sweep.getOps<EmitOp>().begin()).getBody()->getTerminator();
+    Builder end(yield);
+    end.when(*sweep.getStopsAt() ? yield->getOperand(0) : end.invert(yield->getOperand(0)),
+             [&] { write(end, end.integer(end.getI1Type(), 1), flag, end.index(0)); });
+    return flag;
   }
 
   // The length of the first line, if the sweep's cost is in proportion to one that data decides.

@@ -17,6 +17,12 @@ Value advance(Builder &b, Value pointer, Value bytes) {
   return b.create<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer, ValueRange(bytes));
 }
 
+Value reserveOnStack(func::FuncOp kernel, int64_t bytes) {
+  Builder b(&kernel.front().front());
+  return b.create<LLVM::AllocaOp>(pointerType(b.getContext()), b.getI8Type(), b.index(bytes),
+                                  CacheLine);
+}
+
 bool hasSlack(Value pointer) {
   while (auto step = pointer.getDefiningOp<LLVM::GEPOp>())
     pointer = step.getBase();

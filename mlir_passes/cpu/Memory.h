@@ -15,6 +15,8 @@ Type pointerType(MLIRContext *context);
 Value addressOf(Builder &b, Value buffer);
 Value advance(Builder &b, Value pointer, Value bytes);
 bool hasSlack(Value pointer);
+// At the entry, so that a use in a loop does not grow the stack.
+Value reserveOnStack(func::FuncOp kernel, int64_t bytes);
 
 // Whether a tensor is an argument that is not row-major.
 bool isStrided(Value tensor);

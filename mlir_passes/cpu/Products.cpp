@@ -10,9 +10,11 @@ namespace {
 
 // Two loads and a complex product, and a little more.
 constexpr int64_t PlainProduct = 12;
-// Fewer rows than this gain too little from sharing, and more run out of registers for addresses.
+// Along the sum, fewer rows than this gain too little from sharing. Across, more than this run out
+// of registers for addresses.
 constexpr int64_t FewestRows = 4, MostRows = 8;
-// With this many rows and columns, it pays to turn one operand so that lanes run across it.
+// With this many rows and columns, it pays to turn one operand so that lanes run across it. Half
+// the columns do for complex numbers, which are then split only once.
 constexpr int64_t TurningSide = 12;
 // A panel has to stay in L2 while the rows pass through.
 constexpr int64_t PanelBytes = 1 << 19;
@@ -57,7 +59,7 @@ llvm::SmallBitVector loadsOver(MapOp term, Value index) {
 SmallVector<unsigned> sharingIndices(SweepOp sweep, MapOp term) {
   SmallVector<unsigned> indices;
   for (BlockArgument index : llvm::reverse(indicesOf(sweep)))
-    if (domainOf(sweep)[index.getArgNumber()].estimate() >= FewestRows &&
+    if (domainOf(sweep)[index.getArgNumber()].estimate() >= 2 &&
         loadsOver(term, indicesOf(term)[0]).reset(loadsOver(term, index)).any())
       indices.push_back(index.getArgNumber());
   return indices;
@@ -213,14 +215,19 @@ void shareProductLoads(SweepOp sweep, Schedule &schedule) {
   SmallVector<unsigned> indices = term ? sharingIndices(sweep, term) : SmallVector<unsigned>();
   if (indices.empty())
     return;
-  auto isLong = [&](unsigned index) { return domainOf(sweep)[index].estimate() >= TurningSide; };
+  auto isLong = [&](unsigned index, int64_t parts) {
+    return domainOf(sweep)[index].estimate() * parts >= TurningSide;
+  };
   for (unsigned columns : indices)
     if (std::optional<unsigned> rows = rowsFor(sweep, term, columns);
-        rows && isLong(*rows) && isLong(columns) && canRunAcross(sweep, indicesOf(sweep)[columns]))
+        rows && isLong(*rows, 1) && isLong(columns, partCount(elementOf(term))) &&
+        canRunAcross(sweep, indicesOf(sweep)[columns]))
       return tileAcross(sweep, term, schedule, *rows, columns);
-  if (!schedule.across)
-    return tileAlong(sweep, term, schedule, indices);
-  if (std::optional<unsigned> rows = rowsFor(sweep, term, *schedule.across))
+  llvm::erase_if(indices,
+                 [&](unsigned index) { return domainOf(sweep)[index].estimate() < FewestRows; });
+  if (!schedule.across && !indices.empty())
+    tileAlong(sweep, term, schedule, indices);
+  else if (auto rows = schedule.across ? rowsFor(sweep, term, *schedule.across) : std::nullopt)
     tileAcross(sweep, term, schedule, *rows, *schedule.across);
 }
 

@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t Fan = 16;
 // A tile of products is as exact as BLAS's with this many, and spends less on putting sums away.
 constexpr int64_t TileFan = 128;
+// Rows of a raster that are read side by side may all fall in one set of a cache with eight ways.
+constexpr int64_t RasterFan = 8;
 // Terms that cost this many additions are computed in stages, which take a few terms to fill.
 constexpr int64_t DearTerm = 40, DearFan = 64;
 
@@ -127,6 +129,11 @@ private:
 
   bool hasDearTerms() { return costOf(together[0].getInput().getDefiningOp()) >= DearTerm; }
 
+  bool readsWideRows() {
+    return !schedule.isNarrow() && llvm::any_of(accessesOf(together[0].getInput().getDefiningOp()),
+                                                std::mem_fn(&Access::isRaster));
+  }
+
   Values withTerm(ReduceOp reduce, ValueRange partial, const Point &point) {
     Values term = termAt(reduce, point);
     // Otherwise each multiply-add would wait for the one before.
@@ -142,7 +149,10 @@ private:
   // A few samples at a time are combined in registers, then added to the result.
   void reduceAcross() {
     Values none = identities(partOf(elementOf(together[0])));
-    int64_t fan = !schedule.panels.empty() ? TileFan : hasDearTerms() ? DearFan : Fan;
+    int64_t fan = !schedule.panels.empty() ? TileFan
+                  : hasDearTerms()         ? DearFan
+                  : readsWideRows()        ? RasterFan
+                                           : Fan;
     forEachTile([&](ArrayRef<Point> tile) {
       for (const Point &line : tile)
         writeResults(line, none);

@@ -151,6 +151,9 @@ void SampleWriter::writeLine(Value line, const Point &point, ValueRange parts) {
 }
 
 Value SampleWriter::ahead(const Access &access, const Point &point) {
+  // A panel takes a little of each of more rows than hardware can follow.
+  if (llvm::is_contained(schedule.panels, access.op) && access.isRaster())
+    return b.index(schedule.strip);
   if (!point.index || !access.isRaster() || schedule.together > 1)
     return {};
   Value along = indicesOf(access.op)[0];
@@ -221,6 +224,11 @@ Values SampleWriter::evaluate(Operation *op, const Point &point) {
 }
 
 bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
+  // The strip of a product is narrow, and part of a cache line is streamed very slowly.
+  auto isWhole = [&](int64_t count) { return count * bytesOf(elementOf(dest)) % CacheLine == 0; };
+  if (!schedule.panels.empty() &&
+      !(isWhole(schedule.strip) && isWhole(shapeOf(dest).back().estimate())))
+    return false;
   // A row that has just been read is in cache already.
   return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
 }

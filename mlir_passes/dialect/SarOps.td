@@ -139,9 +139,10 @@ def SweepOp : Sar_IndexedOp<"sweep", [AttrSizedOperandSegments]> {
     of rank 1 (the line) and 0 (a value for each line), which load from one another and from any
     array outside. `sar.emit` writes to `dests`. If those are tensors, the results are their new
     versions. `triangle` names two indices: a line where the first is the greater may be left out.
+    So may any line, once another has emitted the boolean `stops_at`.
   }];
   let arguments = (ins Variadic<I64>:$extents, Variadic<Sar_Array>:$dests,
-                       OptionalAttr<DenseI64ArrayAttr>:$triangle);
+                       OptionalAttr<DenseI64ArrayAttr>:$triangle, OptionalAttr<BoolAttr>:$stops_at);
   let results = (outs Variadic<Sar_Tensor>:$results);
   let assemblyFormat = [{
     `(` $extents `)` (`into` $dests^ `:` type($dests))? (`->` type($results)^)?

@@ -179,7 +179,7 @@ Value Builder::emptyLike(Value tensor) {
 SweepOp Builder::sweep(ArrayRef<Extent> lines, ValueRange dests,
                        function_ref<void(ValueRange)> body) {
   auto results = llvm::filter_to_vector(dests.getTypes(), llvm::IsaPred<TensorType>);
-  auto sweep = create<SweepOp>(results, sizes(lines), dests, DenseI64ArrayAttr());
+  auto sweep = create<SweepOp>(results, sizes(lines), dests, DenseI64ArrayAttr(), BoolAttr());
   fill(sweep, lines.size(), [&](ValueRange line) { return body(line), Values(); });
   return sweep;
 }

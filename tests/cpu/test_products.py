@@ -1,4 +1,4 @@
-"""Sums of products, several rows of which run together, at sizes that leave rows and lanes over."""
+"""Products and other reductions that take short cuts, at sizes that leave rows and lanes over."""
 
 import numpy as np
 import pytest
@@ -78,3 +78,35 @@ def with_own_transpose(x, y):
 def test_products_of_which_half_is_a_mirror_image(level, dtype, shape, monkeypatch):
     monkeypatch.setenv("SARJIT_ISA", level)
     assert_exact(with_own_transpose, *(whole_numbers(s, dtype) for s in (shape, shape[:1] * 2)))
+
+
+def verdicts(x, flags):
+    columns = flags.reshape(-1, 3)
+    rows = flags.reshape(6, -1).any(axis=1)
+    return (x > 0).any(), (~flags).all(), columns.any(), rows, rows.any(), flags.sum(axis=0)
+
+
+def test_any_and_all_stop_only_when_they_know():
+    kernel, x = sarjit.jit(verdicts), np.zeros((900, 1100), "f4")
+    for place in None, (0, 0), (450, 3), (899, 1099), None:
+        x[...] = 0
+        if place:
+            x[place] = 1
+        for actual, expected in zip(kernel(x, x > 0), verdicts(x, x > 0), strict=True):
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_counts_outgrow_the_type_of_each_line():
+    def counts(flags):
+        return np.count_nonzero(flags), flags.sum(axis=0), flags.sum(axis=1), flags[:, :99].sum()
+
+    assert_exact(counts, np.ones((400, 33_000), bool))
+
+
+def down_columns(x, weights):
+    return weights[0] @ x, weights[:3] @ x, weights @ x, x.sum(axis=0) / 2, x @ x[:7].T
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
+def test_sums_down_a_raster_in_bands(dtype):
+    assert_exact(down_columns, *(whole_numbers(s, dtype) for s in [(300, 1003), (13, 300)]))
