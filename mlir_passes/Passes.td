@@ -37,8 +37,8 @@ def JoinLines : SarPass<"sar-join-lines"> {
   let summary = "Run an elementwise sweep over short or ragged rows as one line";
 }
 
-def HalveProducts : SarPass<"sar-halve-products"> {
-  let summary = "Compute only one triangle of a matrix times its own transpose";
+def PrepareProducts : SarPass<"sar-prepare-products"> {
+  let summary = "Halve symmetric matrix products, and turn a left operand that lies by columns";
 }
 
 def StopEarly : SarPass<"sar-stop-early"> {

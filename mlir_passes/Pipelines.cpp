@@ -36,7 +36,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   // The explanation is of whole lines, which is how users think of them.
   if (!options.explain) {
     kernel.addPass(createJoinLines());
-    kernel.addPass(createHalveProducts());
+    kernel.addPass(createPrepareProducts());
     kernel.addPass(createStopEarly());
     kernel.addPass(createCutLines());
   }

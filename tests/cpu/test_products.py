@@ -74,7 +74,7 @@ def with_own_transpose(x, y):
 
 
 @pytest.mark.parametrize("level", [level.name for level in host_levels()])
-@pytest.mark.parametrize(("dtype", "shape"), [("f4", (134, 259)), ("c8", (74, 70))])
+@pytest.mark.parametrize(("dtype", "shape"), [("f4", (134, 192)), ("c8", (74, 70))])
 def test_products_of_which_half_is_a_mirror_image(level, dtype, shape, monkeypatch):
     monkeypatch.setenv("SARJIT_ISA", level)
     assert_exact(with_own_transpose, *(whole_numbers(s, dtype) for s in (shape, shape[:1] * 2)))

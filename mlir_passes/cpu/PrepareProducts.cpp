@@ -1,12 +1,12 @@
-// A matrix times its own transpose, or conjugate transpose, has each sum twice. One sweep computes
-// a triangle of them, and whatever followed the sum reads that or its mirror image.
+// Rewrites of a matrix product that need a sweep of their own.
 #include "Passes.h"
+#include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
 
 namespace sar {
-#define GEN_PASS_DEF_HALVEPRODUCTS
+#define GEN_PASS_DEF_PREPAREPRODUCTS
 #include "Passes.h.inc"
 
 namespace {
@@ -15,6 +15,10 @@ namespace {
 constexpr int64_t ShortestSide = 32;
 // A sum of fewer bytes than this is computed sooner than it is fetched from across the diagonal.
 constexpr int64_t FewestBytes = 512;
+// From this many rows, columns and terms, a copy of an operand is a small part of the time.
+constexpr int64_t TurnedSide = 128;
+// Rows that are a multiple of this apart reach so few sets of the caches that the copy pays.
+constexpr int64_t CrowdedPitch = 256;
 
 struct Symmetry {
   unsigned first, second; // line indices
@@ -44,7 +48,7 @@ std::optional<Symmetry> symmetryOf(SweepOp sweep, ReduceOp sum) {
   return std::nullopt;
 }
 
-Value sumTriangle(SweepOp sweep, ReduceOp sum, Symmetry symmetry) {
+SweepOp sumTriangle(SweepOp sweep, ReduceOp sum, Symmetry symmetry) {
   Builder b(sweep);
   Shape lines = domainOf(sweep);
   SweepOp half = b.sweep(lines, b.empty(lines, elementOf(sum)), [&](ValueRange line) {
@@ -57,7 +61,7 @@ Value sumTriangle(SweepOp sweep, ReduceOp sum, Symmetry symmetry) {
            [&](ValueRange) { return concat(b.load(mapping.lookup(sum.getResult()), {}), line); });
   });
   half.setTriangle(ArrayRef<int64_t>{symmetry.first, symmetry.second});
-  return half.getResult(0);
+  return half;
 }
 
 void readMirrored(SweepOp sweep, ReduceOp sum, Symmetry symmetry, Value triangle) {
@@ -79,18 +83,53 @@ void readMirrored(SweepOp sweep, ReduceOp sum, Symmetry symmetry, Value triangle
   term->erase();
 }
 
-struct HalveProducts : impl::HalveProductsBase<HalveProducts> {
+// A matrix times its own transpose, or conjugate transpose, has each sum twice. One sweep computes
+// a triangle of them, and whatever followed the sum reads that or its mirror image. Returns the
+// sweep that has the sum.
+SweepOp halve(SweepOp sweep) {
+  ReduceOp sum = *sweep.getOps<ReduceOp>().begin();
+  Type element = elementOf(sum);
+  std::optional<Symmetry> symmetry = symmetryOf(sweep, sum);
+  if (!symmetry || estimateCount(domainOf(sweep)) > MostStoredSums ||
+      domainOf(sum)[0].estimate() * bytesOf(element) * partCount(element) < FewestBytes)
+    return sweep;
+  SweepOp half = sumTriangle(sweep, sum, *symmetry);
+  readMirrored(sweep, sum, *symmetry, half.getResult(0));
+  return half;
+}
+
+// A tile takes a few elements from each row of an operand that lies by columns.
+// The right operand is copied to panels anyway.
+void turnLeftOperand(SweepOp sweep) {
+  auto term = (*sweep.getOps<ReduceOp>().begin()).getInput().getDefiningOp<MapOp>();
+  if (indicesOf(sweep).size() != 2 ||
+      !llvm::all_of(domainOf(sweep), std::mem_fn(&Extent::isStatic)))
+    return;
+  Value row = indicesOf(sweep)[0], along = indicesOf(term)[0];
+  Extent rows = domainOf(sweep)[0], length = domainOf(term)[0];
+  if (!length.isStatic() ||
+      std::min({rows.getSize(), domainOf(sweep)[1].getSize(), length.getSize()}) < TurnedSide ||
+      estimateCount({rows, length}) > MostStoredSums)
+    return;
+  for (LoadOp load : loadsIn(term)) {
+    if (!llvm::equal(load.getIndices(), ValueRange{along, row}) || isStrided(load.getSource()) ||
+        shapeOf(load.getSource())[1].estimate() * bytesOf(load.getType()) % CrowdedPitch)
+      continue;
+    Builder b(sweep);
+    SweepOp turned = b.sweep(rows, b.empty({rows, length}, load.getType()), [&](ValueRange line) {
+      b.emit(length, 0, /*unique=*/true, [&](ValueRange place) {
+        return concat(b.load(load.getSource(), {place[0], line[0]}), line, place);
+      });
+    });
+    load->setOperands({turned.getResult(0), row, along});
+  }
+}
+
+struct PrepareProducts : impl::PrepareProductsBase<PrepareProducts> {
   void runOnOperation() override {
-    for (SweepOp sweep : opsIn<SweepOp>(getOperation())) {
-      if (!isProduct(sweep) || estimateCount(domainOf(sweep)) > MostStoredSums)
-        continue;
-      ReduceOp sum = *sweep.getOps<ReduceOp>().begin();
-      Type element = elementOf(sum);
-      if (domainOf(sum)[0].estimate() * bytesOf(element) * partCount(element) < FewestBytes)
-        continue;
-      if (std::optional<Symmetry> symmetry = symmetryOf(sweep, sum))
-        readMirrored(sweep, sum, *symmetry, sumTriangle(sweep, sum, *symmetry));
-    }
+    for (SweepOp sweep : opsIn<SweepOp>(getOperation()))
+      if (isProduct(sweep))
+        turnLeftOperand(halve(sweep));
   }
 };
 

@@ -1,4 +1,4 @@
-// RUN: sar-opt %s --sar-plan-sweeps --sar-halve-products | FileCheck %s
+// RUN: sar-opt %s --sar-plan-sweeps --sar-prepare-products | FileCheck %s
 
 !rows = tensor<64x200xcomplex<f32>>
 !terms = tensor<64x64x200xcomplex<f32>>
