@@ -17,6 +17,8 @@ constexpr size_t MostPeeks = 16;
 constexpr int64_t RoundTripCost = 56;
 // Below this many elements a tensor stays in cache, so keeping it costs less than recomputing it.
 constexpr double CachedCount = 1 << 14;
+// In narrower rows of a concatenation, many vectors would compute both neighbours under masks.
+constexpr int64_t WideBlock = 64;
 // The values behind an index that are searched. It also ends the fusion of a long chain of shifts.
 constexpr size_t LongIndex = 256;
 
@@ -122,6 +124,20 @@ bool crossesGathers(MapOp map, LoadOp site, Operation *reader) {
   });
 }
 
+// Whether `map` is one block of a larger array, as in a concatenation: each element is needed once,
+// and most vectors lie wholly inside. What leads into a line op is left for the planner to place.
+bool isBlockOf(MapOp map, LoadOp site, Operation *reader) {
+  if (indicesOf(reader).empty() || site.getIndices().size() != indicesOf(reader).size() ||
+      domainOf(map).back().estimate() < WideBlock || llvm::any_of(reader->getUsers(), isLineOp))
+    return false;
+  return llvm::all_of_zip(site.getIndices(), indicesOf(reader), [](Value place, Value index) {
+    Operation *shift = place.getDefiningOp();
+    return place == index ||
+           (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(shift) && shift->getOperand(0) == index &&
+            matchPattern(shift->getOperand(1), m_Constant()));
+  });
+}
+
 // Whether computing `map` at `site` is right, and no more work than computing it whole.
 bool fitsAt(MapOp map, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
@@ -133,7 +149,9 @@ bool fitsAt(MapOp map, LoadOp site) {
     if (!isa<scf::IfOp>(op))
       return false;
   double share = estimateCount(domainOf(reader)) / estimateCount(domainOf(map));
-  return share <= (isGather(site, reader) || crossesGathers(map, site, reader) ? 0.25 : 1.5);
+  if (isGather(site, reader) || crossesGathers(map, site, reader))
+    return share <= 0.25;
+  return share <= 1.5 || isBlockOf(map, site, reader);
 }
 
 // A load of one element, beside the map. Functions are left out: theirs round differently on

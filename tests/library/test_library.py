@@ -170,3 +170,10 @@ def test_an_ill_conditioned_system_of_a_size_from_data_leaves_little_residual():
     a, b = u * np.logspace(0, -14, 90) @ v, random(90)
     x, kept = solution(a, b)
     assert np.abs(a[kept][:, kept] @ x - b[kept]).max() < 1e-15 * np.abs(x).max()
+
+
+def test_blocks_are_computed_where_they_go():
+    kernel = sarjit.jit(lambda x, y: np.block([[x * y, np.exp(y)], [y - 1, x]]))
+    x, y = random((30, 70)), random((30, 70), seed=1)
+    np.testing.assert_allclose(kernel(x, y), kernel.py_func(x, y), 1e-14)
+    assert str(kernel.explain(x, y)).startswith("1 sweep")
