@@ -100,16 +100,26 @@ bool coversEveryElement(MapOp map, LoadOp site, Operation *reader) {
   return llvm::count_if(domain, [](Extent e) { return e != 1; }) == walkers.size();
 }
 
-// Whether `map`, or a map that it takes element by element, gathers from within slabs on `axis`.
+// Whether `map`, or a map that it takes element by element in any order of axes, gathers from
+// within slabs on `axis`.
 bool gathersWithin(MapOp map, int axis) {
-  SetVector<Operation *> maps;
-  maps.insert(map);
-  for (size_t next = 0; next < maps.size(); ++next)
-    for (LoadOp load : loadsIn(maps[next]))
-      if (isPointwise(maps[next], load) && load.getSource().getDefiningOp<MapOp>())
-        maps.insert(load.getSource().getDefiningOp());
-      else if (llvm::is_contained(walkedBy(maps[next], load), axis) && isGather(load, maps[next]))
+  SetVector<std::pair<Operation *, int>> maps;
+  maps.insert({map, axis});
+  for (size_t next = 0; next < maps.size(); ++next) {
+    auto [reader, index] = maps[next];
+    for (LoadOp load : loadsIn(reader)) {
+      SmallVector<int> walkers = walkedBy(reader, load);
+      auto *walker = llvm::find(walkers, index);
+      if (walker == walkers.end())
+        continue;
+      bool turns = walkers.size() == indicesOf(reader).size() && !llvm::is_contained(walkers, -1);
+      if (auto input = load.getSource().getDefiningOp<MapOp>();
+          input && (turns || isPointwise(reader, load)))
+        maps.insert({input, walker - walkers.begin()});
+      else if (isGather(load, reader))
         return true;
+    }
+  }
   return false;
 }
 

@@ -137,6 +137,19 @@ def test_numpy_gives_the_same_a_block_at_a_time(monkeypatch):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def test_the_taps_of_a_turned_resampling_are_summed_before_they_are_stored():
+    def image(data, positions):
+        first, total = np.floor(2 * positions).astype(int), 0
+        for tap in range(4):
+            index = np.clip(first + tap, 0, len(data) - 1)
+            total = total + np.sin(positions - index) * np.take_along_axis(data.T, index, 1)
+        return np.fft.fft2(np.fft.ifftshift(total.T))
+
+    arguments, kernel = (random((64, 256), "c16"), 30 * random((256, 256), "f8")), sarjit.jit(image)
+    np.testing.assert_allclose(kernel(*arguments), image(*arguments), atol=1e-9)
+    assert " 1 MiB of temporaries" in str(kernel.explain(*arguments))
+
+
 def test_interp1d_joins_the_sweep_of_its_ffts():
     def migrate(data, stretch):
         spectrum = np.fft.fft(data)
