@@ -124,6 +124,21 @@ std::pair<Value, Value> asIndices(VectorBuilder &b, Value vector) {
   return {b.create<LLVM::FreezeOp>(vector), fits};
 }
 
+// x, if `conversion` is of select(|x| < limit, x, -limit), the frontend's guard against overflow.
+Value guardedBy(Operation *conversion) {
+  auto guard = conversion->getOperand(0).getDefiningOp<arith::SelectOp>();
+  auto test = guard ? guard.getCondition().getDefiningOp<arith::CmpFOp>() : arith::CmpFOp();
+  APFloat limit(0.0), otherwise(0.0);
+  bool matches =
+      test && test.getPredicate() == arith::CmpFPredicate::OLT &&
+      matchPattern(test.getLhs(), m_Op<math::AbsFOp>(matchers::m_Val(guard.getTrueValue()))) &&
+      matchPattern(test.getRhs(), m_ConstantFloat(&limit)) &&
+      matchPattern(guard.getFalseValue(), m_ConstantFloat(&otherwise)) && otherwise == -limit &&
+      limit.convertToDouble() ==
+          std::ldexp(1, conversion->getResult(0).getType().getIntOrFloatBitWidth() - 1);
+  return matches ? guard.getTrueValue() : Value();
+}
+
 Value widened(VectorBuilder &b, Value value) {
   return value.getType().isInteger(64) ? value : b.create<arith::ExtSIOp>(b.getI64Type(), value);
 }
@@ -209,16 +224,28 @@ Value indexSource(Operation *op) {
     return op->getOperand(0);
   if (!isa<arith::FPToSIOp>(op))
     return op->getResult(0);
-  // The frontend's guard against overflow, select(|x| < limit, x, ...), is implied by any guess.
-  auto guard = op->getOperand(0).getDefiningOp<arith::SelectOp>();
-  auto test = guard ? guard.getCondition().getDefiningOp<arith::CmpFOp>() : arith::CmpFOp();
-  APFloat limit(0.0);
-  bool implied =
-      test && test.getPredicate() == arith::CmpFPredicate::OLT &&
-      matchPattern(test.getLhs(), m_Op<math::AbsFOp>(matchers::m_Val(guard.getTrueValue()))) &&
-      matchPattern(test.getRhs(), m_ConstantFloat(&limit)) &&
-      limit.convertToDouble() > LargestGuess;
-  return implied ? guard.getTrueValue() : op->getOperand(0);
+  // Any guess implies the guard.
+  Value guarded = guardedBy(op);
+  return guarded ? guarded : op->getOperand(0);
+}
+
+Value convertGuarded(VectorBuilder &b, Operation *op, function_ref<Value(Value)> vectorOf) {
+  Value guarded = isa<arith::FPToSIOp>(op) ? guardedBy(op) : Value();
+  if (!guarded || !op->getResult(0).getType().isInteger(32) || b.registerBytes != 32)
+    return {};
+  int count = b.registerBytes / bytesOf(guarded.getType());
+  if (b.width < count)
+    return {};
+  Value vector = vectorOf(guarded);
+  StringAttr name = b.getStringAttr(guarded.getType().isF32() ? "llvm.x86.avx.cvtt.ps2dq.256"
+                                                              : "llvm.x86.avx.cvtt.pd2dq.256");
+  Values pieces;
+  for (int first = 0; first < b.width; first += count)
+    pieces.push_back(b.create<LLVM::CallIntrinsicOp>(
+                          VectorType::get(count, b.getI32Type()), name,
+                          b.shuffle(vector, vector, count, [&](int lane) { return first + lane; }))
+                         .getResult(0));
+  return b.concatenate(pieces, b.width);
 }
 
 Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
@@ -270,8 +297,11 @@ IndexUses::IndexUses(LanesOp lanes) {
   lanes.walk([&](ReadOp read) {
     DenseSet<Value> inputs;
     collect(read.getOffset(), inputs, choices, lanes.getRegion());
-    indirectReads += llvm::any_of(
-        inputs, [](Value input) { return isa<ReadOp, arith::FPToSIOp>(input.getDefiningOp()); });
+    auto sources = llvm::map_range(inputs, [](Value input) { return input.getDefiningOp(); });
+    taps += llvm::any_of(sources, llvm::IsaPred<ReadOp, arith::FPToSIOp>);
+    if (llvm::any_of(sources,
+                     llvm::IsaPred<ReadOp, arith::FPToSIOp, arith::ExtSIOp, arith::ExtUIOp>))
+      indirectReads.insert(read);
     offsets.insert_range(inputs);
     for (Operation *op = read->getParentOp(); op != lanes; op = op->getParentOp())
       if (auto branch = dyn_cast<scf::IfOp>(op))

@@ -25,6 +25,9 @@ Guess guessConsecutive(VectorBuilder &b, Value vector);
 // `op`, to or from 64-bit integers, of `vector`. Only AVX-512 has an instruction for that, so it
 // goes through 32 bits whenever all the lanes fit.
 Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector);
+// `op`, a guarded conversion of floats to i32, as the instruction that needs no guard. Null if it
+// is another conversion. `vectorOf` gives the lanes of an operand.
+Value convertGuarded(VectorBuilder &b, Operation *op, function_ref<Value(Value)> vectorOf);
 // What to guess about for the result of `op`: the narrower value that it converts, or else itself.
 Value indexSource(Operation *op);
 
@@ -32,9 +35,10 @@ Value indexSource(Operation *op);
 struct IndexUses {
   explicit IndexUses(LanesOp lanes);
 
-  int indirectReads = 0;   // whose offsets come from data
-  DenseSet<Value> offsets; // that the offset of a read is computed from
-  DenseSet<Value> choices; // that decide whether a read happens, or where
+  DenseSet<Operation *> indirectReads; // whose offsets come from data
+  int taps = 0;                        // those of them whose data is read or rounded in plain sight
+  DenseSet<Value> offsets;             // that the offset of a read is computed from
+  DenseSet<Value> choices;             // that decide whether a read happens, or where
 };
 
 } // namespace sar

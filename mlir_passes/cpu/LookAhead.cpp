@@ -15,13 +15,27 @@ constexpr int64_t MostCarried = 32;
 // A body with more ops than this has enough to do while it waits.
 constexpr size_t LongestBody = 400;
 
+bool makesIndex(Operation *op) {
+  return isa<arith::FPToSIOp, arith::ExtSIOp, arith::ExtUIOp>(op) &&
+         op->getResult(0).getType().isInteger(64);
+}
+
+// Whether `op` is only part of the guard of a conversion to 32 bits.
+bool guardsNarrowing(Operation *op) {
+  while (isa<math::AbsFOp, arith::CmpFOp, arith::SelectOp>(op) && op->hasOneUse())
+    op = *op->user_begin();
+  return isa<arith::FPToSIOp>(op) && !makesIndex(op);
+}
+
 int64_t cyclesOf(Operation *op) {
   constexpr int64_t Arithmetic = 4, Division = 14, LookUp = 30;
+  if (makesIndex(op))
+    return LookUp;
   return TypeSwitch<Operation *, int64_t>(op)
       .Case<complex::CreateOp, complex::ReOp, complex::ImOp, arith::BitcastOp, arith::NegFOp>(
           [](auto) { return 0; })
       .Case<arith::DivFOp, math::SqrtOp>([&](auto) { return Division; })
-      .Case([&](arith::FPToSIOp) { return LookUp; })
+      .Case([&](arith::FPToSIOp) { return Arithmetic; })
       .Default([&](auto) {
         return llvm::any_of(op->getResultTypes(), llvm::IsaPred<FloatType>) ? Arithmetic : 0;
       });
@@ -30,11 +44,16 @@ int64_t cyclesOf(Operation *op) {
 // What the vectoriser makes an index from must stay in its sight, and a call would spill all that
 // is carried.
 bool isStraight(Operation *op) {
+  if (makesIndex(op))
+    return false;
+  if (isa<math::AbsFOp, arith::CmpFOp>(op))
+    return guardsNarrowing(op);
   if (isa<math::MathDialect>(op->getDialect()))
     return isa<math::FmaOp, math::SqrtOp, math::FloorOp, math::RoundEvenOp>(op);
   if (isa<ReadOp>(op))
-    return !op->getResult(0).getType().isInteger();
-  return isHarmless(op) && !isa<arith::FPToSIOp, arith::CmpFOp, arith::RemFOp>(op);
+    return isa<FloatType, ComplexType>(op->getResult(0).getType()) ||
+           op->getResult(0).getType().isInteger(32);
+  return isHarmless(op) && !isa<arith::RemFOp>(op);
 }
 
 // The ops that run early, and those of their results that the others need.

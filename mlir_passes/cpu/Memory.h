@@ -6,6 +6,8 @@
 namespace sar {
 
 constexpr int64_t CacheLine = 64;
+// The part of a register within which shuffles are cheapest.
+constexpr int64_t ChunkBytes = 16;
 // Temporaries and scratch can be read this far past their ends, so a table look-up needs no mask.
 constexpr int64_t SlackBytes = 512;
 // Up to this stride, reading the gaps too and shuffling them away beats a gather.

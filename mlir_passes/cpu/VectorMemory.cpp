@@ -12,7 +12,10 @@ namespace {
 constexpr int MostPermutes = 4;
 static_assert(MostPermutes * 2 * CacheLine <= SlackBytes);
 // A permute within each chunk of a register is a quarter of the work of one across them on AMD's.
-constexpr int WordBytes = 4, ChunkWords = 4;
+constexpr int WordBytes = 4, ChunkWords = ChunkBytes / WordBytes;
+
+// Lanes are mostly near their neighbours, so a gather looks ahead for only one in this many.
+constexpr int LanesInPrefetch = 8;
 
 // The stretch of memory, in parts, that holds the elements of all lanes at a small stride.
 struct Span {
@@ -147,19 +150,35 @@ Value readSpan(VectorBuilder &b, const Places &places) {
   return b.assemble(parts);
 }
 
-void forEachAddress(VectorBuilder &b, const Places &places, Lanes offset,
+// One lane of `vector`, as an i64. It is widened only after it is extracted, which is cheaper.
+Value wideLane(VectorBuilder &b, Value vector, int lane) {
+  Operation *widening = vector.getDefiningOp();
+  bool isWidened = isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(widening) &&
+                   getElementTypeOrSelf(vector).isInteger(64);
+  Value value =
+      b.create<LLVM::ExtractElementOp>(isWidened ? widening->getOperand(0) : vector, b.index(lane));
+  if (isWidened && isa<arith::ExtSIOp>(widening))
+    return b.create<arith::ExtSIOp>(b.getI64Type(), value);
+  return value.getType().isInteger(64) ? value : b.create<arith::ExtUIOp>(b.getI64Type(), value);
+}
+
+// A lane that is off gets the address of one that is on.
+void forEachAddress(VectorBuilder &b, const Places &places,
                     function_ref<void(Value lane, Value address)> body) {
+  Lanes offset = places.offset;
+  if (places.mask)
+    offset = Lanes::varying(b.blend(places.mask, b.vector(offset),
+                                    b.broadcast(b.inFirstActiveLane(offset, places.mask))));
   if (offset.vector)
     offset = b.asSteps(offset.vector);
   Value start = pointerTo(b, places, offset.scalar);
+  // Or LLVM would add up its terms again in each lane.
+  if (offset.near.steps)
+    start = opaque(b, start);
   for (int lane : llvm::seq(b.width)) {
     Value distance = b.index(lane * offset.stride);
-    if (offset.near.steps) {
-      Value steps = b.create<LLVM::ExtractElementOp>(offset.near.steps, b.index(lane));
-      if (offset.near.most)
-        steps = b.create<arith::ExtUIOp>(b.getI64Type(), steps);
-      distance = b.add(distance, b.mul(steps, offset.near.step));
-    }
+    if (offset.near.steps)
+      distance = b.add(distance, b.mul(wideLane(b, offset.near.steps, lane), offset.near.step));
     body(b.index(lane), pointerTo(b, {places.element, start}, distance));
   }
 }
@@ -168,16 +187,12 @@ void forEachAddress(VectorBuilder &b, const Places &places, Lanes offset,
 // CPUs, and on Intel's with current microcode, so they serve only where code is rarely run.
 Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesIn) {
   unsigned alignment = bytesOf(partOf(places.element));
-  Lanes offset = places.offset;
-  if (places.mask && places.isRare)
+  if (places.isRare)
     return b.create<LLVM::masked_gather>(
-        type, advance(b, pointerTo(b, places, b.vector(offset)), b.index(bytesIn)), places.mask,
-        b.zero(type), alignment);
-  if (places.mask)
-    offset = Lanes::varying(b.blend(places.mask, b.vector(offset),
-                                    b.broadcast(b.inFirstActiveLane(offset, places.mask))));
+        type, advance(b, pointerTo(b, places, b.vector(places.offset)), b.index(bytesIn)),
+        b.maskOrAll(places.mask), b.zero(type), alignment);
   Value gathered = b.zero(type);
-  forEachAddress(b, places, offset, [&](Value lane, Value address) {
+  forEachAddress(b, places, [&](Value lane, Value address) {
     Value value = b.create<LLVM::LoadOp>(getElementTypeOrSelf(type),
                                          advance(b, address, b.index(bytesIn)), alignment);
     gathered = b.create<LLVM::InsertElementOp>(gathered, value, lane);
@@ -185,8 +200,60 @@ Value gatherAs(VectorBuilder &b, const Places &places, Type type, int64_t bytesI
   return gathered;
 }
 
+// Sorts the parts in `rows` by their place in a run of `rows.size()`. None leaves its chunk.
+Values deinterleave(VectorBuilder &b, ValueRange rows, int chunkParts) {
+  if (rows.size() == 1)
+    return rows;
+  Values halves[2];
+  for (int parity : {0, 1}) {
+    for (size_t row = 0; row < rows.size(); row += 2)
+      halves[parity].push_back(b.shuffle(rows[row], rows[row + 1], b.width, [&](int lane) {
+        int slot = 2 * (lane % chunkParts) + parity;
+        return slot / chunkParts * b.width + lane / chunkParts * chunkParts + slot % chunkParts;
+      }));
+    halves[parity] = deinterleave(b, halves[parity], chunkParts);
+  }
+  Values sorted;
+  for (auto [even, odd] : llvm::zip(halves[0], halves[1]))
+    sorted.append({even, odd});
+  return sorted;
+}
+
+bool canGatherRuns(VectorBuilder &b, const Places &places) {
+  int64_t partBytes = bytesOf(partOf(places.element));
+  return !places.isRare && partBytes >= WordBytes && b.width * partBytes >= ChunkBytes;
+}
+
+// `count` elements from each lane's on, with one load for each lane.
+Values gatherRuns(VectorBuilder &b, const Places &places, int count) {
+  Type part = partOf(places.element);
+  int parts = partCount(places.element), runParts = count * parts;
+  int chunkParts = ChunkBytes / bytesOf(part), runsInChunk = chunkParts / runParts;
+  // LLVM loads half a chunk into its place only if it is a double.
+  auto runType = VectorType::get(runParts * bytesOf(part) / 8, b.getF64Type());
+  SmallVector<Values> runs(runParts);
+  int lane = 0;
+  forEachAddress(b, places, [&](Value, Value address) {
+    if (places.ahead && lane % LanesInPrefetch == 1)
+      b.create<LLVM::Prefetch>(pointerTo(b, {places.element, address}, places.ahead), false, IntoL1,
+                               Data);
+    runs[lane++ % chunkParts / runsInChunk].push_back(
+        b.create<LLVM::LoadOp>(runType, address, bytesOf(part)));
+  });
+  Values rows = llvm::map_to_vector<4>(runs, [&](const Values &row) -> Value {
+    return b.create<LLVM::BitcastOp>(b.vectorType(part),
+                                     b.concatenate(row, row.size() * runType.getNumElements()));
+  });
+  Values sorted = deinterleave(b, rows, chunkParts);
+  return llvm::map_to_vector<4>(llvm::seq(count), [&](int number) {
+    return b.assemble(ValueRange(sorted).slice(number * parts, parts));
+  });
+}
+
 Value gather(VectorBuilder &b, const Places &places) {
   Type part = partOf(places.element), vector = b.vectorType(part);
+  if (isa<ComplexType>(places.element) && canGatherRuns(b, places))
+    return gatherRuns(b, places, 1)[0];
   if (!isa<ComplexType>(places.element))
     return fromStored(b, gatherAs(b, places, storedType(vector), 0), vector);
   if (part.isF64())
@@ -195,6 +262,41 @@ Value gather(VectorBuilder &b, const Places &places) {
                                           gatherAs(b, places, b.vectorType(b.getF64Type()), 0));
   return b.assemble({b.shuffle(pairs, pairs, b.width, [](int lane) { return 2 * lane; }),
                      b.shuffle(pairs, pairs, b.width, [](int lane) { return 2 * lane + 1; })});
+}
+
+Values readEach(VectorBuilder &b, ArrayRef<Places> reads,
+                function_ref<Value(VectorBuilder &, const Places &)> read) {
+  return llvm::map_to_vector<4>(reads, [&](const Places &places) { return read(b, places); });
+}
+
+SmallVector<Type> typesOf(VectorBuilder &b, ArrayRef<Places> reads) {
+  return SmallVector<Type>(reads.size(), b.vectorType(reads[0].element));
+}
+
+bool stepAlike(const Lanes &x, const Lanes &y) {
+  return x.scalar && y.scalar && x.stride == y.stride && x.near == y.near;
+}
+
+// Whether `other` is `distance` beyond `first` in every lane that is on.
+Value liesBeyond(VectorBuilder &b, const Places &first, const Lanes &other, int64_t distance) {
+  if (stepAlike(first.offset, other))
+    return b.equal(other.scalar, b.add(first.offset.scalar, distance));
+  Value gap = b.sub(b.vector(other), b.vector(first.offset));
+  return b.invert(b.any(b.restrict(first.mask, b.differ(gap, b.integer(gap.getType(), distance)))));
+}
+
+Values gatherAll(VectorBuilder &b, ArrayRef<Places> reads) {
+  if (reads.size() == 1 || !canGatherRuns(b, reads[0]))
+    return readEach(b, reads, gather);
+  Value adjoin = b.integer(b.getI1Type(), 1);
+  SmallVector<Places> parted(reads);
+  for (auto [number, places] : llvm::enumerate(parted)) {
+    adjoin = b.both(adjoin, liesBeyond(b, reads[0], places.offset, number));
+    places.isRare = true;
+  }
+  return b.branch(
+      adjoin, typesOf(b, reads), [&] { return gatherRuns(b, reads[0], reads.size()); },
+      [&] { return readEach(b, parted, gather); });
 }
 
 // Each lane wants its own column of one of a few rows.
@@ -302,23 +404,29 @@ Value pickFrom(VectorBuilder &b, const Places &places, ValueRange table) {
 
 // Loads the elements that the lanes lie among, and permutes them in registers. Where they lie
 // closer than the window allows, AVX2 needs fewer permutes, or ones that stay within a chunk.
-Value readWindow(VectorBuilder &b, const Places &places) {
-  if (places.ahead)
-    b.create<LLVM::Prefetch>(pointerTo(b, places, b.add(places.offset.scalar, places.ahead)), false,
+Values readWindows(VectorBuilder &b, ArrayRef<Places> reads) {
+  const Places &first = reads[0];
+  if (first.ahead)
+    b.create<LLVM::Prefetch>(pointerTo(b, first, b.add(first.offset.scalar, first.ahead)), false,
                              IntoL1, Data);
-  int words = b.registerBytes / WordBytes;
-  auto readIfWithin = [&](int tableWords, function_ref<Value()> otherwise) {
-    int elements = tableWords / wordsIn(places.element);
-    bool mayBe = b.registerBytes == 32 && elements >= ChunkWords && elements < b.window();
-    return b.branch(
-        mayBe ? b.less(places.offset.near.most, b.index(elements)) : b.integer(b.getI1Type(), 0),
-        b.vectorType(places.element),
-        [&] { return Values{pickFrom(b, places, loadTable(b, places, 1, tableWords))}; },
-        [&] { return Values{otherwise()}; })[0];
+  auto readFrom = [&](int count, int words) {
+    return readEach(b, reads, [&](VectorBuilder &, const Places &places) {
+      return pickFrom(b, places, loadTable(b, places, count, words));
+    });
   };
+  auto readIfWithin = [&](int words, function_ref<Values()> otherwise) {
+    int elements = words / wordsIn(first.element);
+    if (b.registerBytes != 32 || elements < ChunkWords || elements >= b.window())
+      return otherwise();
+    return b.branch(
+        b.less(first.offset.near.most, b.index(elements)), typesOf(b, reads),
+        [&] { return readFrom(1, words); }, otherwise);
+  };
+  int words = b.registerBytes / WordBytes;
   return readIfWithin(ChunkWords, [&] {
     return readIfWithin(words, [&] {
-      return pickFrom(b, places, loadTable(b, places, registersInWindow(b, places.element), words));
+      bool isDearer = b.registerBytes == 32 && reads.size() > 1 && wordsIn(first.element) > 1;
+      return isDearer ? gatherAll(b, reads) : readFrom(registersInWindow(b, first.element), words);
     });
   });
 }
@@ -339,7 +447,7 @@ void scatter(VectorBuilder &b, const Places &places, Values parts) {
     return forEachPart(pointerTo(b, places, b.vector(places.offset)), [&](Value part, Value to) {
       b.create<LLVM::masked_scatter>(part, to, places.mask, partBytes);
     });
-  forEachAddress(b, places, places.offset, [&](Value lane, Value address) {
+  forEachAddress(b, places, [&](Value lane, Value address) {
     forEachPart(address, [&](Value part, Value to) {
       b.create<LLVM::StoreOp>(b.create<LLVM::ExtractElementOp>(part, lane), to, partBytes);
     });
@@ -348,14 +456,21 @@ void scatter(VectorBuilder &b, const Places &places, Values parts) {
 
 } // namespace
 
-Value readVector(VectorBuilder &b, const Places &places) {
-  if (Span::fits(places.offset))
-    return readSpan(b, places);
-  if (fitsWindow(b, places))
-    return readWindow(b, places);
-  if (places.offset.near.most && places.offset.stride == 1)
-    return readRows(b, places);
-  return gather(b, places);
+Values readVectors(VectorBuilder &b, ArrayRef<Places> reads) {
+  const Lanes &offset = reads[0].offset;
+  if (llvm::none_of(reads, [](const Places &places) { return places.offset.isBounded(); }))
+    return gatherAll(b, reads);
+  if (!llvm::all_of(reads.drop_front(),
+                    [&](const Places &other) { return stepAlike(offset, other.offset); }))
+    return readEach(b, reads,
+                    [](VectorBuilder &b, const Places &one) { return readVectors(b, one)[0]; });
+  if (Span::fits(offset))
+    return readEach(b, reads, readSpan);
+  if (fitsWindow(b, reads[0]))
+    return readWindows(b, reads);
+  if (offset.near.most && offset.stride == 1)
+    return readEach(b, reads, readRows);
+  return gatherAll(b, reads);
 }
 
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {

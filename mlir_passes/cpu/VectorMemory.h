@@ -14,7 +14,8 @@ struct Places {
   bool isRare = false; // so that short code counts for more than quick code
 };
 
-Value readVector(VectorBuilder &b, const Places &places);
+// `reads` are one, or `Neighbours`.
+Values readVectors(VectorBuilder &b, ArrayRef<Places> reads);
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming);
 
 } // namespace sar

@@ -2,10 +2,12 @@
 // step evenly become contiguous accesses, and branches and loops that lanes disagree on use masks.
 #include "Passes.h"
 #include "cpu/Indices.h"
+#include "cpu/Neighbours.h"
 #include "cpu/Runtime.h"
 #include "cpu/VectorMemory.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
+#include "transforms/Loops.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -34,9 +36,13 @@ int64_t opsFrom(Operation *op) {
 
 class Vectorizer {
 public:
-  Vectorizer(LanesOp op, int registerBytes) : b(op, op.getWidth(), registerBytes), uses(op) {
+  Vectorizer(LanesOp op, int registerBytes)
+      : b(op, op.getWidth(), registerBytes), uses(op),
+        neighbours(groupNeighbours(op, uses.indirectReads)) {
+    for (const Neighbours &group : llvm::make_second_range(neighbours))
+      grouped.insert_range(group);
     if (!op.getActive())
-      boldness = uses.indirectReads >= ManyTaps ? GuessConsecutive : GuessNear;
+      boldness = uses.taps >= ManyTaps ? GuessConsecutive : GuessNear;
     opsToCopy = boldness * opsFrom(&op.getBody()->front()) + SpareOps;
     Lanes lane{b.index(0), 1};
     Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(activeLanes(op))) : Value();
@@ -146,12 +152,24 @@ private:
         operands, [](const Lanes &x) { return x.near.most && getConstantIntValue(x.near.most); });
     if (std::optional<Guess> guess = isPeriodic ? std::nullopt : guessOneSide(b, op, operands))
       return guess;
-    if (!isOffset || !result.getType().isInteger(64))
+    if (!isOffset || !result.getType().isInteger(64) || isCheapToGather(op))
       return std::nullopt;
     Value source = indexSource(op);
     if (source == result)
       runVarying(op, mask);
     return (boldness == GuessNear ? guessNear : guessConsecutive)(b, vectorOf(source));
+  }
+
+  // Before AVX-512, complex neighbours take fewer steps to gather than to permute. A guess would
+  // then save only arithmetic on 64 bits, of which an index that is widened last has none.
+  bool isCheapToGather(Operation *op) const {
+    return isa<arith::ExtSIOp, arith::ExtUIOp>(op) && b.registerBytes < 64 &&
+           boldness == GuessNear && !grouped.empty() &&
+           llvm::all_of(
+               uses.indirectReads,
+               [&](Operation *read) {
+                 return grouped.contains(read) && isa<ComplexType>(read->getResult(0).getType());
+               });
   }
 
   static bool followsWrite(Operation *op) {
@@ -162,6 +180,8 @@ private:
 
   // True if `op` needs no vectors.
   bool runExact(Operation *op) {
+    if (grouped.contains(op))
+      return false;
     if (isOpTriviallyDead(op) || runUniform(op))
       return true;
     SmallVector<Lanes> operands = operandsOf(op);
@@ -195,8 +215,20 @@ private:
   }
 
   void runVarying(Operation *op, Value mask) {
+    if (grouped.contains(op))
+      return runNeighbours(neighbours.lookup(op), mask);
     for (auto [result, vector] : llvm::zip(op->getResults(), resultsOf(op, mask)))
       known[result] = Lanes::varying(vector);
+  }
+
+  // The first read of a group runs all of it, and the others nothing.
+  void runNeighbours(Neighbours reads, Value mask) {
+    if (llvm::all_of(reads, [&](ReadOp read) { return runUniform(read); }))
+      return;
+    auto places = llvm::map_to_vector(
+        reads, [&](ReadOp read) { return placesOf(read, read.getType(), mask); });
+    for (auto [read, vector] : llvm::zip(reads, readVectors(b, places)))
+      known[read] = Lanes::varying(vector);
   }
 
   // Whether `op` is only for the few lanes that whole vectors leave over.
@@ -204,24 +236,25 @@ private:
     return bool(op->getParentOfType<LanesOp>().getActive());
   }
 
+  template <typename Access> Places placesOf(Access access, Type element, Value mask) {
+    return {element,
+            lanesOf(access.getBase()).scalar,
+            lanesOf(access.getOffset()),
+            lanesOf(access.getAhead()).scalar,
+            mask,
+            /*isRare=*/mask && isLastVector(access)};
+  }
+
   Values resultsOf(Operation *op, Value mask) {
-    auto placesOf = [&](auto access, Type element) {
-      return Places{element,
-                    lanesOf(access.getBase()).scalar,
-                    lanesOf(access.getOffset()),
-                    lanesOf(access.getAhead()).scalar,
-                    mask,
-                    /*isRare=*/isLastVector(op)};
-    };
     return TypeSwitch<Operation *, Values>(op)
         .Case([&](scf::IfOp branch) { return runBranch(branch, mask); })
         .Case([&](scf::ForOp loop) { return runFor(loop, mask); })
         .Case([&](scf::WhileOp loop) { return runWhile(loop, mask); })
         .Case([&](scf::ExecuteRegionOp apart) { return run(apart.getRegion().front(), {}, mask); })
-        .Case([&](ReadOp read) { return Values{readVector(b, placesOf(read, read.getType()))}; })
+        .Case([&](ReadOp read) { return readVectors(b, placesOf(read, read.getType(), mask)); })
         .Case([&](WriteOp write) {
-          writeVector(b, placesOf(write, write.getValue().getType()), vectorOf(write.getValue()),
-                      write.getStreaming());
+          writeVector(b, placesOf(write, write.getValue().getType(), mask),
+                      vectorOf(write.getValue()), write.getStreaming());
           return Values();
         })
         .Case([&](LLVM::CallOp failure) {
@@ -237,7 +270,10 @@ private:
         })
         .Case([&](arith::SelectOp) {
           Values in = vectorsOf(op->getOperands());
-          return Values{b.blend(in[0], in[1], in[2])};
+          Lanes condition = lanesOf(op->getOperand(0));
+          // LLVM would pack flags to meet one that is broadcast.
+          bool choosesFlags = condition.isUniform() && op->getResult(0).getType().isInteger(1);
+          return Values{b.blend(choosesFlags ? condition.scalar : in[0], in[1], in[2])};
         })
         .Default([&](Operation *) { return runArithmetic(op, mask); });
   }
@@ -261,6 +297,8 @@ private:
 
   Values runArithmetic(Operation *op, Value mask) {
     if (Value converted = isa<arith::SIToFPOp, arith::FPToSIOp>(op) ? convertWide(op) : Value())
+      return {converted};
+    if (Value converted = convertGuarded(b, op, [&](Value x) { return vectorOf(x); }))
       return {converted};
 
     Values operands = vectorsOf(op->getOperands());
@@ -339,27 +377,67 @@ private:
     return ValueRange(results).drop_front(2);
   }
 
-  // Carries the lanes that are still looping, the results of the others, and the loop's own values.
-  Values runWhile(scf::WhileOp loop, Value mask) {
-    size_t count = loop.getNumResults();
+  // The constant by which a value of the body of `loop` grows in each step, if the lanes that are
+  // still looping all agree on it.
+  std::optional<int64_t> sharedStep(scf::WhileOp loop, BlockArgument value) const {
+    auto carried = dyn_cast<BlockArgument>(loop.getConditionOp().getArgs()[value.getArgNumber()]);
+    if (!carried || carried.getOwner() != loop.getBeforeBody() || !value.getType().isInteger(64) ||
+        !lanesOf(loop.getInits()[carried.getArgNumber()]).isUniform())
+      return std::nullopt;
+    auto next = loop.getYieldOp().getOperand(carried.getArgNumber()).getDefiningOp<arith::AddIOp>();
+    return next && next.getLhs() == value ? getConstantIntValue(next.getRhs()) : std::nullopt;
+  }
 
+  // Carries the lanes that are still looping, the steps so far of all and of each, and the loop's
+  // own values. Counters follow from the steps. The mask is in words, or LLVM would pack it.
+  Values runWhile(scf::WhileOp loop, Value mask) {
+    Type words = b.vectorType(b.getIntegerType(b.registerBytes == 64 ? 1 : 32));
+    Type counts = b.vectorType(
+        b.getIntegerType(mostTripsOf(loop).value_or(INT64_MAX) <= INT32_MAX ? 32 : 64));
+    auto widened = [&](Value flags, Type type) {
+      return flags.getType() == type ? flags : b.create<arith::ExtSIOp>(type, flags);
+    };
+    auto flagsOf = [&](Value wide) { return b.less(wide, b.zero(words)); };
+    auto steps = llvm::map_to_vector(loop.getAfterArguments(),
+                                     [&](BlockArgument value) { return sharedStep(loop, value); });
+    auto counterAt = [&](size_t number, Value count) {
+      auto carried = cast<BlockArgument>(loop.getConditionOp().getArgs()[number]);
+      return b.add(lanesOf(loop.getInits()[carried.getArgNumber()]).scalar,
+                   b.mul(count, *steps[number]));
+    };
+
+    Values first = run(*loop.getBeforeBody(), operandsOf(loop), mask);
     Values results = b.loopWhile(
-        concat(b.maskOrAll(mask), zeros(loop.getResultTypes()), vectorsOf(loop.getInits())),
+        concat({widened(b.restrict(mask, first[0]), words), b.index(0), b.zero(counts)},
+               ValueRange(first).drop_front()),
+        [&](ValueRange state) { return concat(b.any(flagsOf(state[0])), state); },
         [&](ValueRange state) {
+          Value lanes = flagsOf(state[0]);
+          SmallVector<Lanes> values = varying(state.drop_front(3));
+          for (auto [number, value] : llvm::enumerate(values))
+            if (steps[number])
+              value = {counterAt(number, state[1])};
           Values tested =
-              run(*loop.getBeforeBody(), varying(state.drop_front(1 + count)), state[0]);
-          Value lanes = b.restrict(state[0], tested[0]);
-          return concat({b.any(lanes), lanes}, blendEach(state[0], ValueRange(tested).drop_front(),
-                                                         state.slice(1, count)));
-        },
-        [&](ValueRange state) {
-          return concat(state, run(*loop.getAfterBody(), varying(state.drop_front()), state[0]));
+              run(*loop.getBeforeBody(), varying(run(*loop.getAfterBody(), values, lanes)), lanes);
+          Values next{b.both(b.create<LLVM::FreezeOp>(widened(tested[0], words)), state[0]),
+                      b.add(state[1], 1), b.sub(state[2], widened(lanes, counts))};
+          for (auto [result, fresh, old] :
+               llvm::zip(loop.getResults(), llvm::drop_begin(tested), state.drop_front(3)))
+            next.push_back(result.use_empty() ? fresh : b.blend(lanes, fresh, old));
+          return next;
         });
-    return ValueRange(results).drop_front();
+    Value taken = widened(results[2], b.vectorType(b.getI64Type()));
+    results.erase(results.begin(), results.begin() + 3);
+    for (auto [number, result] : llvm::enumerate(results))
+      if (steps[number])
+        result = b.add(first[number + 1], b.mul(taken, b.integer(taken.getType(), *steps[number])));
+    return results;
   }
 
   VectorBuilder b;
   IndexUses uses;
+  DenseMap<Operation *, Neighbours> neighbours;
+  DenseSet<Operation *> grouped;
   Boldness boldness = NoGuess;
   int64_t opsToCopy;
   DenseMap<Value, Lanes> known;

@@ -161,8 +161,9 @@ bool implies(Value flag, DenseSet<Value> &tried, function_ref<bool(Value)> suffi
   return suffices(flag);
 }
 
-// Whether `loop` goes on only while a rising counter is below a fixed limit.
-bool isCounted(scf::WhileOp loop) {
+} // namespace
+
+arith::CmpIOp countingTestOf(scf::WhileOp loop) {
   auto yieldedFor = [&](Value value) {
     auto carried = dyn_cast<BlockArgument>(value);
     bool isCarried = carried && carried.getOwner() == loop.getBeforeBody();
@@ -170,20 +171,34 @@ bool isCounted(scf::WhileOp loop) {
   };
   Value flag = yieldedFor(loop.getConditionOp().getCondition());
   DenseSet<Value> tried;
-  return flag && implies(flag, tried, [&](Value condition) {
-           auto test = condition.getDefiningOp<arith::CmpIOp>();
-           auto next = test ? test.getLhs().getDefiningOp<arith::AddIOp>() : arith::AddIOp();
-           auto counter = next ? dyn_cast<BlockArgument>(next.getLhs()) : BlockArgument();
-           return counter && counter.getOwner() == loop.getAfterBody() &&
-                  yieldedFor(loop.getConditionOp().getArgs()[counter.getArgNumber()]) == next &&
-                  getConstantIntValue(next.getRhs()).value_or(0) > 0 &&
-                  llvm::is_contained({arith::CmpIPredicate::slt, arith::CmpIPredicate::sle},
-                                     test.getPredicate()) &&
-                  isOutside(test.getRhs(), loop);
-         });
+  arith::CmpIOp test;
+  bool isCounted =
+      flag && implies(flag, tried, [&](Value condition) {
+        test = condition.getDefiningOp<arith::CmpIOp>();
+        auto next = test ? test.getLhs().getDefiningOp<arith::AddIOp>() : arith::AddIOp();
+        auto counter = next ? dyn_cast<BlockArgument>(next.getLhs()) : BlockArgument();
+        return counter && counter.getOwner() == loop.getAfterBody() &&
+               yieldedFor(loop.getConditionOp().getArgs()[counter.getArgNumber()]) == next &&
+               getConstantIntValue(next.getRhs()).value_or(0) > 0 &&
+               llvm::is_contained({arith::CmpIPredicate::slt, arith::CmpIPredicate::sle},
+                                  test.getPredicate()) &&
+               isOutside(test.getRhs(), loop);
+      });
+  return isCounted ? test : arith::CmpIOp();
 }
 
-} // namespace
+std::optional<int64_t> mostTripsOf(scf::WhileOp loop) {
+  arith::CmpIOp test = countingTestOf(loop);
+  if (!test)
+    return std::nullopt;
+  auto counter = cast<BlockArgument>(test.getLhs().getDefiningOp()->getOperand(0));
+  auto carried = cast<BlockArgument>(loop.getConditionOp().getArgs()[counter.getArgNumber()]);
+  std::optional<int64_t> first = getConstantIntValue(loop.getInits()[carried.getArgNumber()]),
+                         limit = getConstantIntValue(test.getRhs());
+  if (!first || !limit || !llvm::isInt<32>(*first) || !llvm::isInt<32>(*limit))
+    return std::nullopt;
+  return std::max<int64_t>(*limit - *first, 0) + 1;
+}
 
 bool failsInOrder(scf::ForOp loop) {
   SmallVector<CheckOp> checks = opsIn<CheckOp>(loop);
@@ -192,7 +207,8 @@ bool failsInOrder(scf::ForOp loop) {
     return !loop.isDefinedOutsideOfLoop(check.getOk()) && !check->hasAttr("sar.any_order");
   });
   // A later iteration's `while` might never end, and this check never be reached.
-  if (!llvm::all_of(opsIn<scf::WhileOp>(loop), isCounted) &&
+  if (!llvm::all_of(opsIn<scf::WhileOp>(loop),
+                    [](scf::WhileOp inner) { return bool(countingTestOf(inner)); }) &&
       llvm::any_of(checks, [](CheckOp check) { return check->hasAttr("sar.after_while"); }))
     return false;
   return raiseAlike(varying) || !scalarSlice(loop, checks).empty() ||

@@ -27,6 +27,12 @@ CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried);
 // Adding it changes nothing, not even the sign of a zero, so the addition folds away.
 Value neutralTerm(Builder &b, Type type);
 
+// The test by which `loop` goes on only while a rising counter is below a fixed limit, if any. Its
+// left side is the counter after a step.
+arith::CmpIOp countingTestOf(scf::WhileOp loop);
+// No fewer than the iterations of such a loop, if constants decide that.
+std::optional<int64_t> mostTripsOf(scf::WhileOp loop);
+
 // Whether `loop`, once batched, would still raise what its first failing iteration raises.
 bool failsInOrder(scf::ForOp loop);
 // Moves the checks of scalar code to maps that nothing uses. The planner runs such a map before all
@@ -59,6 +65,10 @@ bool isAlwaysValid(Value tensor, ValueRange place);
 // has been replaced with one that does.
 bool sinkStores(scf::IfOp branch);
 bool carryElements(scf::ForOp loop);
+
+// Replaces a cheap branch, in a loop that stays one, with a choice and checks that only one side
+// has to pass. Data may make the branch hard to predict.
+void chooseDespiteChecks(scf::IfOp branch);
 
 // Rewrites that uncover independent iterations. True if the kernel must be simplified to see them.
 bool normaliseLoops(func::FuncOp kernel);

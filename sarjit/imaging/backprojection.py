@@ -44,9 +44,8 @@ def backproject(
     turns_per_bin = (lowest / step + count // 2) / bins
     padded = np.roll(np.pad(history, ((0, 0), (0, bins - count))), -(count // 2), axis=1)
     profiles = np.pad(np.fft.fftshift(np.fft.ifft(padded), axes=1), ((0, 0), (2, 2)))
-    parts = np.stack([profiles.real, profiles.imag], axis=1)
 
-    # Neighbouring pixels read neighbouring bins if the last axis lies across the line of sight.
+    # Neighbouring pixels read closer bins if the last axis lies across the line of sight.
     # Data cannot decide a shape, so only a square image has the choice.
     looks_along_x = rows != columns or abs(antenna[:, 0].mean()) > abs(antenna[:, 1].mean())
     track = antenna.astype(np.float64) * bins_per_metre
@@ -69,7 +68,7 @@ def backproject(
     origin = np.sqrt((track**2).sum(axis=1)) if reference is None else reference * bins_per_metre
     delays = ranges - origin[:, None]
     rests = slow_squares - slow_centre, fast_squares - fast_centre
-    image = _sum_pulses(parts, ranges, delays, rests, relief, turns_per_bin)
+    image = _sum_pulses(profiles, ranges, delays, rests, relief, turns_per_bin)
     image = image.reshape(slow_grid.size, fast_grid.size)[:columns, :rows]
     return np.where(looks_along_x, image.T, image.reshape(rows, columns)).copy()
 
@@ -92,7 +91,7 @@ def _tiled(plane: Array) -> Array:
 
 
 def _sum_pulses(
-    parts: Array,
+    profiles: Array,
     ranges: Array,
     delays: Array,
     rests: tuple[Array, Array],
@@ -103,7 +102,7 @@ def _sum_pulses(
 
     `relief` is a pixel's height above that centre, and twice the centre's above the antenna.
     """
-    real, bins = parts.dtype, parts.shape[2]
+    real, bins = profiles.real.dtype, profiles.shape[1]
     slow, fast = (rest.astype(real) for rest in rests)
     rise_and_below = [part.astype(real) for part in relief or ()]
     whole = np.floor(delays)
@@ -114,7 +113,7 @@ def _sum_pulses(
     squares, ranges = (ranges**2).astype(real), ranges.astype(real)
 
     image = np.zeros((len(slow), TILE, len(fast), TILE), np.result_type(real, np.complex64))
-    for i in range(len(parts)):
+    for i in range(len(profiles)):
         pulse = np.s_[..., i, :]
         rest = slow[pulse] + fast[pulse]
         if relief is not None:
@@ -122,11 +121,12 @@ def _sum_pulses(
             rest = multiply_add(rise, rise + below[pulse], rest)
         beyond = rest / (np.sqrt(squares[pulse] + rest) + ranges[pulse]) + fractions[pulse]
         steps = np.floor(beyond)
-        index = np.clip(steps.astype(np.int64) + centre_bins[pulse], 0, bins - 2)
-        re, im = (
-            multiply_add(part[index + 1] - part[index], beyond - steps, part[index])
-            for part in (parts[i, 0], parts[i, 1])
-        )
+        # Unsigned, a bin beyond either end is read from the zeros at the far one.
+        index = (steps.astype(np.int32) + centre_bins[pulse]).astype(np.uint32)
+        index = np.minimum(index, bins - 2).astype(np.int64)
+        low, high = profiles[i][index], profiles[i][index + 1]
+        re = multiply_add(high.real - low.real, beyond - steps, low.real)
+        im = multiply_add(high.imag - low.imag, beyond - steps, low.imag)
         phase = multiply_add(beyond, real.type(2 * turns_per_bin), half_turns[pulse])
         image += rotated(re, im, phase)
     return image

@@ -103,3 +103,28 @@ def test_short_rows_whose_inputs_lie_otherwise(level, length):
     x = np.arange(5 * 61 * length, dtype="f4").reshape(5, 61, length)
     planes = x.transpose(2, 0, 1).astype("c8", order="C")
     np.testing.assert_equal(sarjit.jit(mixed)(x, planes), mixed(x, planes))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4", "f4", "f8", "c8", "c16"])
+def test_neighbours_in_a_table(level, dtype):
+    """A wrap or a clamp parts some of them."""
+
+    def taps(table, positions):
+        k, last = positions.astype(np.int32), len(table) - 1
+        wide, inside = k.astype(np.int64), np.clip(k, 0, last - 1).astype(np.int64)
+        wrapped = sum(table[wide + tap] * 3**tap for tap in (2, 0, 1, 4, 3, 5))
+        clamped = table[np.clip(wide, 0, last)] - 2 * table[np.clip(wide + 1, 0, last)]
+        masked = np.where(k % 3 == 0, table[wide + 1] - table[wide], 0)
+        return wrapped, clamped, masked, table[inside] - 2 * table[inside + 1]
+
+    generator = np.random.default_rng(0)
+    table = (random(300, dtype) * 9).round() if dtype[0] != "i" else np.arange(300, dtype=dtype)
+    positions = np.concatenate([generator.uniform(-290, 290, 700), np.arange(-20, 290, 0.3)])
+    np.testing.assert_equal(sarjit.jit(taps)(table, positions), taps(table, positions))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_floats_beyond_32_bits_become_the_least_integer(level, dtype):
+    x = np.resize(np.array([np.nan, 2.0**31, -3e9, np.inf, -7.9, 2e9, 0.5], dtype), 100)
+    expected = np.resize([-(2**31)] * 4 + [-7, 2 * 10**9, 0], 100)
+    np.testing.assert_array_equal(sarjit.jit(lambda x: x.astype(np.int32))(x), expected)

@@ -67,3 +67,23 @@ func.func @uneven_loop(%step: f32) -> vector<4xf32> {
   }
   return %r : vector<4xf32>
 }
+
+// CHECK-LABEL:   @neighbours
+// CHECK-COUNT-8: llvm.load {{.*}} -> vector<2xf64>
+// CHECK-NOT:     llvm.load
+func.func @neighbours(%table: !llvm.ptr, %where: !llvm.ptr) -> vector<8xf32> {
+  %c1 = arith.constant 1 : i64
+  %r = sar.lanes 8 -> vector<8xf32> {
+  ^bb0(%lane: i64):
+    %narrow = sar.read %where[%lane] : !llvm.ptr -> i32
+    %index = arith.extsi %narrow : i32 to i64
+    %low = sar.read %table[%index] : !llvm.ptr -> complex<f32>
+    %next = arith.addi %index, %c1 : i64
+    %high = sar.read %table[%next] : !llvm.ptr -> complex<f32>
+    %x = complex.re %low : complex<f32>
+    %y = complex.im %high : complex<f32>
+    %sum = arith.addf %x, %y : f32
+    sar.yield %sum : f32
+  }
+  return %r : vector<8xf32>
+}

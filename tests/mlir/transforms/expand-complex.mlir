@@ -15,7 +15,8 @@ func.func @rotate(%s: complex<f32>, %phase: f64) -> complex<f32> {
 
 // Half turns need no more precision to be reduced exactly.
 // CHECK-LABEL: @half_turns
-// CHECK:       math.roundeven %arg0 : f32
+// CHECK-NOT:   f64
+// CHECK:       math.roundeven %{{.*}} : f32
 func.func @half_turns(%phase: f32) -> complex<f32> {
   %turn = sar.phasor %phase {in_half_turns} : f32 -> complex<f32>
   return %turn : complex<f32>
