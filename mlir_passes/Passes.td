@@ -61,6 +61,11 @@ def ThreadLoops : CpuPass<"sar-thread-loops"> {
   let summary = "Share among threads the loops over independent lines that could not be raised";
 }
 
+def SkipAhead : CpuPass<"sar-skip-ahead"> {
+  let summary = "Skip, a vector at a time, the iterations of a scalar loop that do nothing";
+  let options = [VectorBytes];
+}
+
 def LowerSweeps : CpuPass<"sar-lower-sweeps"> {
   let summary = "Lower sweeps to threads, loops, lanes and calls of leaf kernels";
   let options = [VectorBytes];

@@ -50,6 +50,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   kernel.addPass(createExpandComplex({.hasFma = options.vectorBytes > 16}));
   kernel.addPass(createCanonicalizerPass());
   module.addPass(createThreadLoops());
+  module.addPass(createSkipAhead({.vectorBytes = options.vectorBytes}));
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
   module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "support/Analysis.h"
+#include "transforms/Loops.h"
 
 namespace sar {
 #define GEN_PASS_DEF_INSERTPOLLS
@@ -67,7 +68,10 @@ private:
     if (auto loop = dyn_cast<scf::ForOp>(op))
       return pollLoop(loop, ops);
     if (auto loop = dyn_cast<scf::WhileOp>(op)) {
-      Builder b(loop.getYieldOp());
+      if (int64_t trips = mostTripsOf(loop).value_or(Budget); trips < Budget / ops)
+        return ops * trips;
+      // At the start, so that LLVM can branch on each part of the loop's condition as it comes.
+      Builder b(&loop.getAfterBody()->front());
       charge(b, b.index(ops));
     }
     return ops;

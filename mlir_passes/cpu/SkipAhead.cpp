@@ -1,0 +1,239 @@
+// A search, or a loop that lists the few elements which pass a test, does nothing in most of its
+// iterations. Lanes find the next vector of iterations in which something happens.
+#include "Passes.h"
+#include "cpu/Memory.h"
+#include "cpu/Vectors.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/Analysis.h"
+#include "transforms/Loops.h"
+
+namespace sar {
+#define GEN_PASS_DEF_SKIPAHEAD
+#include "Passes.h.inc"
+
+namespace {
+
+// A shorter loop does not repay the copy of its test.
+constexpr int64_t ShortestLoop = 32;
+// While there is nothing to skip, the runs between tries double up to this, so that few are wasted.
+constexpr int64_t LongestRun = 1024;
+
+bool hasNoEffect(Operation *op) { return isHarmless(op) || isa<LoadOp, scf::IfOp>(op); }
+
+bool isQuiet(Region &region) {
+  return llvm::all_of(region.getOps(), [](Operation &op) {
+    return hasNoEffect(&op) && llvm::all_of(op.getRegions(), isQuiet);
+  });
+}
+
+bool fitsLanes(Operation &op) {
+  return llvm::all_of(opsIn<Operation *>(&op), [](Operation *inner) {
+    return hasNoEffect(inner) && llvm::none_of(inner->getResultTypes(), llvm::IsaPred<MemRefType>);
+  });
+}
+
+// The conditions under which an iteration changes nothing.
+class Idleness {
+public:
+  explicit Idleness(Block &body) : body(body) {}
+
+  // These return false if they see no such condition.
+  bool keeps(Value next, Value old) {
+    if (next == old)
+      return true;
+    Operation *op = next.getDefiningOp();
+    if (!isa_and_nonnull<arith::SelectOp, scf::IfOp>(op) || op->getBlock() != &body)
+      return false;
+    for (int side : {0, 1}) {
+      Value chosen = isa<arith::SelectOp>(op) ? op->getOperand(1 + side)
+                                              : op->getRegion(side).front().back().getOperand(
+                                                    cast<OpResult>(next).getResultNumber());
+      if (chosen == old)
+        return needs(op->getOperand(0), !side);
+    }
+    return false;
+  }
+
+  bool hasNoEffects() {
+    Values unchanged; // loads that no write has followed
+    return llvm::all_of(body, [&](Operation &op) {
+      if (auto assign = dyn_cast<AssignOp>(op))
+        return putsBack(assign, std::exchange(unchanged, {}));
+      if (auto branch = dyn_cast<scf::IfOp>(op))
+        return avoidsEffects(branch);
+      if (isa<LoadOp>(op))
+        unchanged.push_back(op.getResult(0));
+      return hasNoEffect(&op);
+    });
+  }
+
+  // `condition` has to come from arithmetic and loads that no check guards.
+  bool needs(Value condition, bool truth) {
+    conditions.insert({condition, truth});
+    size_t next = slice.size();
+    include(condition);
+    for (; next < slice.size(); ++next)
+      slice[next]->walk([&](Operation *op) {
+        llvm::for_each(op->getOperands(), [&](Value input) { include(input); });
+      });
+    bool mayHaveFailed = false;
+    for (Operation &op : body) {
+      if (slice.contains(&op) && (mayHaveFailed || !fitsLanes(op)))
+        return false;
+      mayHaveFailed |= canFail(&op);
+    }
+    return true;
+  }
+
+  bool isConditional() const { return !conditions.empty(); }
+
+  // The first of `from`, `from + width` and so on at which something may happen within `width`
+  // iterations, or no more than that many are left before `end`.
+  Value skip(VectorBuilder &b, Value counter, Value from, Value end, IRMapping mapping) {
+    Type flag = b.getI1Type();
+    return b.loopWhile(
+        from,
+        [&](ValueRange first) {
+          Value skips = b.branch(
+              b.less(b.index(b.width), b.sub(end, first[0])), flag,
+              [&] {
+                auto lanes = b.create<LanesOp>(b.vectorType(flag), b.width, Value());
+                b.fill(lanes, 1, [&](ValueRange lane) {
+                  mapping.map(counter, b.add(first[0], lane[0]));
+                  return Values{b.invert(evaluate(b, mapping))};
+                });
+                llvm::for_each(loadsIn(lanes), lowerLoad);
+                return Values{b.invert(b.any(lanes.getResult(0)))};
+              },
+              [&] { return Values{b.integer(flag, 0)}; })[0];
+          return Values{skips, first[0]};
+        },
+        [&](ValueRange first) { return Values{b.add(first[0], b.width)}; })[0];
+  }
+
+private:
+  void include(Value value) {
+    if (Operation *op = value.getDefiningOp(); op && op->getBlock() == &body)
+      slice.insert(op);
+  }
+
+  bool avoidsEffects(scf::IfOp branch) {
+    bool ifTrue = isQuiet(branch.getThenRegion()), ifFalse = isQuiet(branch.getElseRegion());
+    return ifTrue == ifFalse ? ifTrue : needs(branch.getCondition(), ifTrue);
+  }
+
+  bool putsBack(AssignOp assign, const Values &unchanged) {
+    return llvm::any_of(unchanged, [&](Value old) {
+      auto load = old.getDefiningOp<LoadOp>();
+      return load.getSource() == assign.getBuffer() &&
+             sameValues(load.getIndices(), assign.getIndices()) && keeps(assign.getValue(), old);
+    });
+  }
+
+  Value evaluate(Builder &b, IRMapping &mapping) const {
+    for (Operation &op : body)
+      if (slice.contains(&op))
+        b.clone(op, mapping);
+    Value all = b.integer(b.getI1Type(), 1);
+    for (auto [condition, truth] : conditions) {
+      Value copy = mapping.lookupOrDefault(condition);
+      all = b.both(all, truth ? copy : b.invert(copy));
+    }
+    return all;
+  }
+
+  static void lowerLoad(LoadOp load) {
+    Builder b(load);
+    load.replaceAllUsesWith(read(b, load.getType(), addressOf(b, load.getSource()),
+                                 offsetOf(b, load.getSource(), load.getIndices())));
+    load.erase();
+  }
+
+  Block &body;
+  SetVector<std::pair<Value, unsigned>> conditions;
+  SetVector<Operation *> slice; // that computes them
+};
+
+// Skips and runs take turns.
+void skipIn(scf::ForOp loop, VectorBuilder &b) {
+  Idleness idle(*loop.getBody());
+  if (!matchPattern(loop.getStep(), m_One()) ||
+      getConstantIntValue(loop.getLowerBound()).value_or(-1) < 0 ||
+      tripCountOf(loop).value_or(ShortestLoop) < ShortestLoop || !idle.hasNoEffects() ||
+      !llvm::all_of_zip(loop.getYieldedValues(), loop.getRegionIterArgs(),
+                        [&](Value next, Value old) { return idle.keeps(next, old); }) ||
+      !idle.isConditional())
+    return;
+  Value end = loop.getUpperBound();
+  Values results = b.loopWhile(
+      concat({loop.getLowerBound(), b.index(b.width / 2)}, loop.getInitArgs()),
+      [&](ValueRange state) { return concat(b.less(state[0], end), state); },
+      [&](ValueRange state) {
+        IRMapping mapping;
+        mapping.map(loop.getRegionIterArgs(), state.drop_front(2));
+        Value first = idle.skip(b, loop.getInductionVar(), state[0], end, mapping);
+        Value run = b.select(b.equal(first, state[0]), b.mul(state[1], 2), b.index(b.width));
+        run = b.min(b.min(run, b.index(LongestRun)), b.sub(end, first));
+        Value last = b.add(first, run);
+        Operation *copy = b.clone(*loop);
+        copy->setOperands(concat({first, last, loop.getStep()}, state.drop_front(2)));
+        return concat({last, run}, copy->getResults());
+      });
+  loop.replaceAllUsesWith(ValueRange(results).drop_front(2));
+  loop.erase();
+}
+
+// The loop starts later. It still runs at least once, which sets whatever it only replaces.
+void skipIn(scf::WhileOp loop, VectorBuilder &b) {
+  arith::CmpIOp test = countingTestOf(loop);
+  if (!test || mostTripsOf(loop).value_or(ShortestLoop) < ShortestLoop ||
+      !loop.getBeforeBody()->without_terminator().empty())
+    return;
+  Operation *step = test.getLhs().getDefiningOp();
+  Value counter = step->getOperand(0);
+  auto numberOf = [](Value carried) { return cast<BlockArgument>(carried).getArgNumber(); };
+  OperandRange inits = loop.getInits(), next = loop.getYieldOp().getOperands();
+  ValueRange passed = loop.getConditionOp().getArgs();
+  unsigned flag = numberOf(loop.getConditionOp().getCondition()),
+           count = numberOf(passed[numberOf(counter)]);
+  Idleness idle(*loop.getAfterBody());
+  if (!matchPattern(step->getOperand(1), m_One()) ||
+      getConstantIntValue(inits[count]).value_or(-1) < 0 || !idle.hasNoEffects() ||
+      !idle.needs(next[flag], true))
+    return;
+  IRMapping mapping;
+  for (auto [value, carried] : llvm::zip(loop.getAfterArguments(), passed)) {
+    bool isFixed = isOutside(carried, loop);
+    mapping.map(value, isFixed ? carried : inits[numberOf(carried)]);
+    if (value != counter && !isFixed && !value.use_empty() &&
+        !idle.keeps(next[numberOf(carried)], value))
+      return;
+  }
+  Value end = b.select(b.both(inits[flag], b.less(inits[count], test.getRhs())), test.getRhs(),
+                       inits[count]);
+  loop.getInitsMutable()[count].set(idle.skip(b, counter, inits[count], end, mapping));
+}
+
+struct SkipAhead : impl::SkipAheadBase<SkipAhead> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<LLVM::LLVMDialect>();
+  }
+
+  void runOnOperation() override {
+    for (LoopLikeOpInterface loop : opsIn<LoopLikeOpInterface>(getOperation())) {
+      if (loop->getParentOfType<SweepOp>())
+        continue;
+      VectorBuilder b(loop, vectorBytes / 2, vectorBytes);
+      if (auto counted = dyn_cast<scf::ForOp>(*loop))
+        skipIn(counted, b);
+      else if (auto open = dyn_cast<scf::WhileOp>(*loop))
+        skipIn(open, b);
+    }
+  }
+};
+
+} // namespace
+} // namespace sar

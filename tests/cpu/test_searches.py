@@ -1,0 +1,73 @@
+"""Scalar loops whose idle iterations are skipped in lanes."""
+
+import numpy as np
+import pytest
+
+import sarjit
+
+
+def first_above(x, count):
+    for i in range(count):
+        if x[i] > 1:
+            return i
+    return -1
+
+
+def last_counter(x, count):
+    for i in range(len(x)):
+        if i >= count or x[i] > 1:
+            break
+    return i
+
+
+def first_in_each_half(x, count):
+    halves, places = x.reshape(2, -1), np.full(2, count)
+    for i in range(2):
+        for j in range(halves.shape[1]):
+            if halves[i, j] > 1:
+                places[i] = j
+                break
+    return places
+
+
+def detections(x, count):
+    found, total = np.empty(len(x), np.int64), 0
+    for i in range(len(x)):
+        if x[i] > 1:
+            found[total] = i
+            total += 1
+    return found[:total]
+
+
+def records(x, count):
+    best, total = 0.0, count
+    for i in range(len(x)):
+        if x[i] > best:
+            best, total = x[i], total * 3 % 1001 + i
+    return total
+
+
+def spreading(x, count):
+    """Each event makes a later iteration one too."""
+    y = x.copy()
+    for i in range(len(y) - 3):
+        if y[i] > 1:
+            y[i + 3] = y[i] - 0.25
+    return y
+
+
+@pytest.mark.parametrize(
+    "search", [first_above, last_counter, first_in_each_half, detections, records, spreading]
+)
+def test_an_event_anywhere(level, search):
+    kernel = sarjit.jit(search)
+    for places in [], *([k] for k in range(150)), [3, 4, 40, 149], range(20, 130):
+        x = np.zeros(150)
+        x[list(places)] = 2 + np.arange(len(places)) % 5
+        for count in 0, 48, 150:
+            np.testing.assert_array_equal(kernel(x, count), search(x, count))
+
+
+def test_a_search_still_fails_where_it_runs_off_the_end():
+    with pytest.raises(IndexError, match="150"):
+        sarjit.jit(first_above)(np.zeros(150), 400)
