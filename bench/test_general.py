@@ -131,6 +131,46 @@ def with_integers(rows):
     return peak_places, escapes, histogram, whole_sum
 
 
+def with_dependences(rows):
+    """Loops that end early, or whose iterations need earlier ones."""
+
+    def first_crossings(x):
+        places = np.full(x.shape[0], -1)
+        for i in rows(x.shape[0]):
+            for j in range(x.shape[1]):
+                if x[i, j] > 3:
+                    places[i] = j
+                    break
+        return places
+
+    def detections(x):
+        found, count = np.empty((x.size, 2), np.int64), 0
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                if x[i, j] > 2.5:
+                    found[count, 0], found[count, 1] = i, j
+                    count += 1
+        return found[:count]
+
+    def cheapest_paths(x):
+        cost, last = x.copy(), x.shape[1] - 1
+        for i in range(1, x.shape[0]):
+            for j in range(last + 1):
+                cost[i, j] += min(cost[i - 1, max(j - 1, 0)], cost[i - 1, min(j + 1, last)])
+        return cost
+
+    def hailstones(x):
+        steps = np.zeros(x.size // 64, np.int64)
+        for i in rows(len(steps)):
+            n, count = int(i) + 1, 0
+            while n != 1:
+                n, count = n // 2 if n % 2 == 0 else 3 * n + 1, count + 1
+            steps[i] = count
+        return steps
+
+    return first_crossings, detections, cheapest_paths, hailstones
+
+
 def sorted_rows(x):
     return np.sort(x)
 
@@ -154,7 +194,7 @@ CASES = [
     *((function, function, name) for function in ARRAYS for name in ("sarjit", "numba", "numpy")),
     *(
         (*pair, name)
-        for loops in (with_range, with_integers)
+        for loops in (with_range, with_integers, with_dependences)
         for pair in zip(loops(range), loops(prange), strict=True)
         for name in ("sarjit", "numba")
     ),

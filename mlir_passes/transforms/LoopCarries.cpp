@@ -7,13 +7,32 @@
 namespace sar {
 namespace {
 
+// As a value and a constant that is added to it.
+std::pair<Value, uint64_t> asShifted(Value index) {
+  auto add = index.getDefiningOp<arith::AddIOp>();
+  std::optional<int64_t> shift = add ? getConstantIntValue(add.getRhs()) : std::nullopt;
+  if (!shift)
+    return {index, 0};
+  auto [base, earlier] = asShifted(add.getLhs());
+  return {base, earlier + *shift};
+}
+
+// Whether the places lie in different rows throughout `loop`, as a[i - 1, k] and a[i, j] do.
+bool areInOtherRows(ValueRange place, ValueRange other, scf::ForOp loop) {
+  return !llvm::all_of_zip(place, other, [&](Value x, Value y) {
+    auto [base, shift] = asShifted(x);
+    auto [otherBase, otherShift] = asShifted(y);
+    return base != otherBase || shift == otherShift || !isOutside(base, loop);
+  });
+}
+
 bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
-  SmallVector<ValueRange> places;
+  SmallVector<ValueRange> places, reads;
   OpOperand *next = loop.getTiedLoopYieldedValue(carried);
   for (Value version = next->get();; version = next->get()) {
     for (OpOperand &use : version.getUses())
       if (auto load = dyn_cast<LoadOp>(use.getOwner()))
-        places.push_back(load.getIndices());
+        reads.push_back(load.getIndices());
       else if (&use != next)
         return false;
     if (version == carried)
@@ -24,6 +43,12 @@ bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
     places.push_back(isa<StoreOp>(writer) ? cast<StoreOp>(writer).getIndices() : placeOf(writer));
     next = &writer->getOpOperand(0);
   }
+  if (!places.empty())
+    llvm::erase_if(reads, [&](ValueRange read) {
+      return llvm::all_of(places,
+                          [&](ValueRange place) { return areInOtherRows(read, place, loop); });
+    });
+  llvm::append_range(places, reads);
   return areApartInEachIteration(places, loop);
 }
 

@@ -8,6 +8,18 @@
 namespace sar {
 namespace {
 
+// Of the counter that `loop` leaves as `result`.
+std::optional<ConstantIntRanges> rangeAfter(scf::WhileOp loop, OpResult result) {
+  std::optional<int64_t> trips = mostTripsOf(loop);
+  Operation *step = trips ? countingTestOf(loop).getLhs().getDefiningOp() : nullptr;
+  if (!step || step->getOperand(0) != loop.getAfterArguments()[result.getResultNumber()] ||
+      !matchPattern(step->getOperand(1), m_One()))
+    return std::nullopt;
+  auto carried = cast<BlockArgument>(loop.getConditionOp().getArgs()[result.getResultNumber()]);
+  APInt first(64, *getConstantIntValue(loop.getInits()[carried.getArgNumber()]), /*isSigned=*/true);
+  return ConstantIntRanges::fromSigned(first, first + *trips);
+}
+
 // Of a constant, a loop counter plus one, or a carried choice among those.
 std::optional<ConstantIntRanges> rangeOf(Value index) {
   if (!index.getType().isInteger(64))
@@ -18,6 +30,8 @@ std::optional<ConstantIntRanges> rangeOf(Value index) {
     std::optional<ConstantIntRanges> base = rangeOf(add.getLhs());
     return base ? std::optional(intrange::inferAdd({*base, *rangeOf(add.getRhs())})) : base;
   }
+  if (auto loop = index.getDefiningOp<scf::WhileOp>())
+    return rangeAfter(loop, cast<OpResult>(index));
   auto loop = dyn_cast<scf::ForOp>(index.getParentBlock()->getParentOp());
   auto argument = dyn_cast<BlockArgument>(index);
   if (!loop || !argument)
@@ -42,9 +56,9 @@ std::optional<ConstantIntRanges> rangeOf(Value index) {
 }
 
 // The frontend knows the bounds of counters, but not of what a loop carries.
-bool settleComparisons(scf::ForOp loop) {
+bool settleComparisons(ValueRange values) {
   bool changed = false;
-  for (BlockArgument carried : loop.getRegionIterArgs())
+  for (Value carried : values)
     if (std::optional<ConstantIntRanges> range = rangeOf(carried))
       for (Operation *user : carried.getUsers()) {
         auto test = dyn_cast<arith::CmpIOp>(user);
@@ -153,6 +167,28 @@ void loopOverWindow(LoadOp total) {
 
 } // namespace
 
+void chooseDespiteChecks(scf::IfOp branch) {
+  auto isPlain = [](Operation &op) { return isa<CheckOp, scf::YieldOp>(op) || isHarmless(&op); };
+  if (!branch.getNumResults() || !canFail(branch) || costOf(branch) > CheapBranch ||
+      llvm::any_of(branch.getResults(), isTensor) || !llvm::all_of(*branch.thenBlock(), isPlain) ||
+      !llvm::all_of(*branch.elseBlock(), isPlain))
+    return;
+  Builder b(branch);
+  Value condition = branch.getCondition(), passes = b.integer(b.getI1Type(), 1);
+  for (Region &side : branch->getRegions())
+    for (Operation &op : llvm::make_early_inc_range(side.front().without_terminator())) {
+      op.moveBefore(branch);
+      if (auto check = dyn_cast<CheckOp>(op))
+        check.getOkMutable().set(side.getRegionNumber()
+                                     ? Builder(check).select(condition, passes, check.getOk())
+                                     : Builder(check).select(condition, check.getOk(), passes));
+    }
+  for (auto [result, ifTrue, ifFalse] : llvm::zip(
+           branch.getResults(), branch.thenYield().getOperands(), branch.elseYield().getOperands()))
+    result.replaceAllUsesWith(b.select(condition, ifTrue, ifFalse));
+  branch.erase();
+}
+
 bool variesInNest(Value value, Operation *op) {
   while (isa<scf::ForOp>(op->getParentOp()))
     op = op->getParentOp();
@@ -178,7 +214,7 @@ bool normaliseLoops(func::FuncOp kernel) {
   for (Operation *op : controls)
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       hoistInvariants(loop, isHarmless);
-      changed |= settleComparisons(loop);
+      changed |= settleComparisons(loop.getRegionIterArgs());
       changed |= carryElements(loop);
     } else if (!op->getParentOfType<scf::ForOp>()) {
       continue;
@@ -190,6 +226,7 @@ bool normaliseLoops(func::FuncOp kernel) {
     } else {
       // In lanes, a load left inside would wait for each step's mask.
       hoistInvariants(op, mayRunAnywhere);
+      changed |= settleComparisons(op->getResults());
       changed |= dropUnreadStarts(cast<scf::WhileOp>(op));
     }
   return changed;

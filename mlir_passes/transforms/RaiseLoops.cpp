@@ -111,11 +111,25 @@ bool raiseOneLevel(func::FuncOp kernel) {
   return !holdRaisedLoops.empty();
 }
 
+// Filling an array would cost a pass, and leave it in the caches of other cores than the loop's.
+void leaveUnset(MapOp map) {
+  if (!map->removeDiscardableAttr("sar.unset") ||
+      !llvm::all_of(map->getUsers(), llvm::IsaPred<StoreOp, scf::ForOp, scf::WhileOp>))
+    return;
+  map.replaceAllUsesWith(
+      Builder(map).create<EmptyOp>(map.getType(), map.getDynamicSizes()).getResult());
+  map.erase();
+}
+
 struct RaiseLoops : impl::RaiseLoopsBase<RaiseLoops> {
   void runOnOperation() override {
     while (raiseOneLevel(getOperation()))
       simplify(getOperation());
     rankChecks(getOperation());
+    for (scf::IfOp branch : opsIn<scf::IfOp>(getOperation()))
+      if (branch->getParentOfType<LoopLikeOpInterface>() && !enclosingArrayOp(branch))
+        chooseDespiteChecks(branch);
+    llvm::for_each(opsIn<MapOp>(getOperation()), leaveUnset);
   }
 };
 

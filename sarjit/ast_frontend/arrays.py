@@ -370,11 +370,17 @@ def element_region(shape: Shape, order: Sequence[int]) -> Iterator[tuple[Block, 
 
 
 def generate(
-    shape: Sequence[Int], dtype: Any, element: Element, order: Sequence[int] | None = None
+    shape: Sequence[Int],
+    dtype: Any,
+    element: Element,
+    order: Sequence[int] | None = None,
+    *,
+    unset: bool = False,
 ) -> Array:
     """A fresh array whose element at each index is `element(index)`, cast to `dtype`.
 
     `element` works on scalars, and loads from any array. `order` lays out the axes in memory.
+    If the array is `unset`, any other elements would do as well.
     """
     shape, dtype = tuple(shape), supported(dtype)
     order = range(len(shape)) if order is None else order
@@ -390,12 +396,13 @@ def generate(
     sizes = index_nodes([size for size in stored if isinstance(size, Scalar)])
     # Sharing equal maps is what lets `y[x > 0] = x[x > 0]` be seen to use one mask.
     type = tensor_type(dtype, stored)
-    key = (type, *sizes, block.contents({}))
+    key = (type, unset, *sizes, block.contents({}))
 
     def new_map() -> Node:
-        (tensor,) = graph.add("sar.map", sizes, [type], [block])
-        tensor.constant = node_of(value).constant
-        tensor.bounds, tensor.imaginary = limits, is_imaginary(value)
+        (tensor,) = graph.add("sar.map", sizes, [type], [block], **{"sar.unset": unset})
+        if not unset:
+            tensor.constant = node_of(value).constant
+            tensor.bounds, tensor.imaginary = limits, is_imaginary(value)
         return tensor
 
     return Array.of(graph.once(key, new_map), shape, order)

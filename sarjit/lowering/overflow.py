@@ -80,6 +80,10 @@ def _product_fits(name: str, a: Number, b: Number) -> Number:
         return True
     if (name == "mul" or right < 64) and getattr(operator, name)(left, right) <= GREATEST:
         return True
+    if name == "mul" and not (isinstance(a, Scalar) and isinstance(b, Scalar)):
+        value, factor = (a, int(b)) if isinstance(a, Scalar) else (b, int(a))
+        if factor > 0:
+            return (value >= -(-LEAST // factor)) & (value <= GREATEST // factor)
     x, y = cast(a, FLOAT64), cast(b, FLOAT64)
     estimate = x * y if name == "mul" else x**y if name == "pow" else x * call("numpy.exp2", y)
     return negate(abs(estimate) >= 2.0**63)

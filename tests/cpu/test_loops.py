@@ -244,3 +244,52 @@ def test_a_sum_that_runs_on_through_many_loops():
 
     x = np.arange(16.0 * 17).reshape(16, 17) % 7
     assert sarjit.jit(counted)(x, 3) == counted(x, 3)
+
+
+def cheapest_paths(x):
+    cost, last = x.copy(), x.shape[1] - 1
+    for i in range(1, len(x)):
+        for j in range(last + 1):
+            cost[i, j] += min(cost[i - 1, max(j - 1, 0)], cost[i - 1, min(j + 1, last)])
+    return cost
+
+
+def test_a_row_that_reads_only_the_row_before():
+    x, kernel = noise((20, 70), np.float64), sarjit.jit(cheapest_paths)
+    np.testing.assert_array_equal(kernel(x), cheapest_paths(x))
+
+
+def escape_times(x, most):
+    bounded, open_ended = np.empty(len(x), np.int32), np.empty(len(x))
+    for i in range(len(x)):
+        z, n = x[i], 0
+        while n < 20 and z < 2:
+            z, n = z * z + x[i], n + 1
+        bounded[i] = n
+    for i in range(len(x)):
+        z, n = x[i], most
+        while n > 0 and z < 2:
+            z, n = z * z + x[i], n - 3
+        open_ended[i] = n + z
+    return bounded, open_ended
+
+
+def test_lanes_leave_a_while_with_their_own_counts(level):
+    x = np.linspace(-0.5, 2.5, 101, dtype=np.float32)
+    np.testing.assert_equal(sarjit.jit(escape_times)(x, 50), escape_times(x, 50))
+
+
+def hailstone_steps(first):
+    steps = 0
+    while first != 1:
+        first = first // 2 if first % 2 == 0 else 3 * first + 1
+        steps += 1
+    return steps
+
+
+def test_only_the_side_that_is_taken_can_overflow():
+    kernel = sarjit.jit(hailstone_steps)
+    assert kernel(27) == 111
+    assert kernel(2**62) == 62
+    with pytest.raises(OverflowError):
+        kernel(2**62 + 1)

@@ -215,7 +215,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Ar
     )
 
 
-@declare("numpy.zeros", "numpy.empty", "numpy.ndarray")
+@declare("numpy.zeros")
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
     return full(shape, 0, np.dtype(dtype), order)
 
@@ -240,11 +240,24 @@ def full_like(
     return _filled(shape, fill_value, a.dtype if dtype is None else dtype, axes)
 
 
-@declare("numpy.zeros_like", "numpy.empty_like")
+@declare("numpy.zeros_like")
 def zeros_like(
     a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
 ) -> Array:
     return full_like(a, 0, dtype, order, subok, shape)
+
+
+@declare("numpy.empty", "numpy.ndarray")
+def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+    return empty_like(zeros(shape, dtype, order))
+
+
+@declare("numpy.empty_like")
+def empty_like(
+    a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
+) -> Array:
+    like = zeros_like(a, dtype, order, subok, shape)
+    return generate(like.shape, like.dtype, lambda _: 0, layout("K", like), unset=True)
 
 
 @declare("numpy.ones_like")
