@@ -134,6 +134,13 @@ Value interleaveDoubles(VectorBuilder &b, Value real, Value imag) {
   return b.concatenate(pieces, 2 * b.width);
 }
 
+// Without AVX-512, masking off and shuffling away wide gaps costs more than a load for each lane.
+bool isSparse(VectorBuilder &b, const Places &places) {
+  int64_t stride = std::abs(places.offset.stride);
+  return b.registerBytes < 64 && !places.mask && stride > 1 &&
+         stride * bytesOf(places.element) > 2 * WordBytes;
+}
+
 Value readSpan(VectorBuilder &b, const Places &places) {
   prefetch(b, places, /*forWriting=*/false);
   if (b.registerBytes == 32 && isa<ComplexType>(places.element) && places.offset.stride == 1 &&
@@ -464,7 +471,7 @@ Values readVectors(VectorBuilder &b, ArrayRef<Places> reads) {
                     [&](const Places &other) { return stepAlike(offset, other.offset); }))
     return readEach(b, reads,
                     [](VectorBuilder &b, const Places &one) { return readVectors(b, one)[0]; });
-  if (Span::fits(offset))
+  if (Span::fits(offset) && !isSparse(b, reads[0]))
     return readEach(b, reads, readSpan);
   if (fitsWindow(b, reads[0]))
     return readWindows(b, reads);
