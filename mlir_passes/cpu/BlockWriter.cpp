@@ -23,7 +23,7 @@ public:
         reduceTogether(reduce);
       else if (llvm::is_contained(schedule.panels, &op))
         b.when(b.invert(block.hasPanels), [&] { unlessEmpty(&op, [&] { writeOp(&op); }); });
-      else if (!isReduced(&op))
+      else if (!isReduced(&op) && !runsInScan(&op))
         unlessEmpty(&op, [&] { writeOp(&op); });
     }
   }
@@ -42,11 +42,29 @@ private:
       Values yielded = evaluate(op, point);
       if (isa<MapOp>(op))
         return writeLine(op->getResult(0), point, b.split(yielded[0]));
-      Access access = accessesOf(op).back();
-      sar::write(b, yielded[0], addressOf(b, access.buffer),
-                 offsetOf(b, access.buffer, ValueRange(yielded).drop_front()), ahead(access, point))
-          .setStreaming(isStreamed(sweep, schedule, access.buffer));
+      emitAt(op, point, yielded);
     });
+  }
+
+  void emitAt(Operation *emit, const Point &point, ValueRange yielded) {
+    Access access = accessesOf(emit).back();
+    sar::write(b, yielded[0], addressOf(b, access.buffer),
+               offsetOf(b, access.buffer, yielded.drop_front()), ahead(access, point))
+        .setStreaming(isStreamed(sweep, schedule, access.buffer));
+  }
+
+  // A scan along a line takes a sample at a time, so it may as well do the copies on either side.
+  bool runsInScan(Operation *op) {
+    constexpr int64_t CopyCost = 3;
+    SmallVector<LoadOp> loads = loadsIn(op);
+    if (schedule.across || loads.size() != 1 || costOf(op) > CopyCost || canFail(op))
+      return false;
+    if (isa<MapOp>(op))
+      return op->hasOneUse() && isa<ScanOp>(op->getNextNode()) &&
+             *op->user_begin() == op->getNextNode() && isOutside(loads[0].getSource(), sweep);
+    auto scan = loads[0].getSource().getDefiningOp<ScanOp>();
+    return scan && scan->getNextNode() == op && scan->hasOneUse() && isPointwise(op, loads[0]) &&
+           yieldedBy(op)[0] == loads[0] && loadsIn(sweep, accessesOf(op).back().buffer).empty();
   }
 
   void reduceTogether(ReduceOp latest) {
@@ -56,16 +74,21 @@ private:
   }
 
   void accumulate(ScanOp scan) {
+    Operation *input = scan.getInput().getDefiningOp(), *next = scan->getNextNode();
     auto step = [&](const Point &point, ValueRange before) {
-      Values sum = combine(b, scan.getKind(), before, readLine(scan, point));
-      writeLine(scan, point, sum);
+      Values term = runsInScan(input) ? b.split(evaluate(input, point)[0]) : readLine(scan, point);
+      Values sum = before.empty() ? term : combine(b, scan.getKind(), before, term);
+      if (isa<EmitOp>(next) && runsInScan(next))
+        emitAt(next, point, concat(b.join(sum), ValueRange(evaluate(next, point)).drop_front()));
+      else
+        writeLine(scan, point, sum);
       return sum;
     };
     if (schedule.across)
       return forEachPoint(scan, b.index(1), [&](const Point &point) {
         step(point, readLine(scan, {{}, b.add(point.position, -1), point.vector, point.lane}));
       });
-    repeat(b.index(1), lengthOf(scan), 1, readLine(scan, {}),
+    repeat(b.index(1), lengthOf(scan), 1, step({b.index(0), b.index(0)}, {}),
            [&](Value position, ValueRange before) { return step({position, position}, before); });
   }
 

@@ -25,6 +25,13 @@ def remainder_by_an_empty_count(x):
     return out
 
 
+def running_sum_over_its_own_input(x):
+    y = x * x
+    y[:] = np.cumsum(y[::-1])
+    y[::-2] = np.cumsum(x[::2].astype(np.float32))
+    return y
+
+
 def wrapping_choice(x):
     i = np.arange(64)
     return x[np.where(i * HASH > 0, i, 0)]
@@ -48,7 +55,7 @@ def select_of_arrays(x):
     "function",
     [
         *(guarded_remainder, remainder_by_an_empty_count, wrapping_choice, wrapping_conversion),
-        *(large_conversion, select_of_arrays),
+        *(large_conversion, select_of_arrays, running_sum_over_its_own_input),
     ],
 )
 def test_result(level, function):
