@@ -26,7 +26,7 @@ constexpr double CosineF64[] = {
     0.2353306302721577,    -1.3352627688518803,     4.058712126416736,    -4.934802200544679};
 // Rougher ones for |r| <= 1: of sqrt(2) sin(pi r / 2) / r and of sqrt(2) cos(pi r / 2).
 constexpr double HalfSine[] = {-0.00618094192, 0.112429988, -0.913476915, 2.22143977};
-constexpr double HalfCosine[] = {0.0012135854, -0.0294305128, 0.358716224, -1.74471273, 1.4142135};
+constexpr double HalfCosine[] = {-0.0270012363, 0.357196081, -1.74440814, 1.41420395};
 // 1 / pi, and what a double and a float leave of it.
 constexpr double InversePi = 0.3183098861837907, InversePiRestF64 = -1.9678676675182486e-17;
 constexpr double InversePiRestF32 = InversePi - float(InversePi);
@@ -114,8 +114,8 @@ private:
     return sum;
   }
 
-  // Good to 5e-6, as a single-precision phase of ten turns is. Doubling half the angle takes fewer
-  // steps than restoring a sign.
+  // Good to 2e-5, as a single-precision phase of fifty turns is. Doubling half the angle takes
+  // fewer steps than restoring a sign.
   Value roughPhasor(Value halfTurns) {
     Value r = multiplyAdd(nearest(times(halfTurns, like(halfTurns, 0.5))), like(halfTurns, -2),
                           halfTurns);
