@@ -10,6 +10,8 @@
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "support/Analysis.h"
+#include "support/Combine.h"
+#include "transforms/Loops.h"
 
 namespace sar {
 #define GEN_PASS_DEF_THREADLOOPS
@@ -20,6 +22,9 @@ namespace {
 // A sweep this long keeps the threads busy by itself, on less memory than one for each of them.
 constexpr double LongSweepCycles = 1 << 20;
 constexpr double SweepStartCycles = 100, TypicalWhileTrips = 16;
+// An iteration this long does not notice that its share of a sum goes through memory.
+constexpr double LongIterationCycles = 256;
+constexpr int64_t MostShares = 1 << 22;
 // Only for estimates, which need not follow the level.
 constexpr int64_t TypicalVectorBytes = 32;
 
@@ -65,12 +70,51 @@ bool touchesOwnPart(scf::ForOp loop, Value buffer) {
   return !written || areApartInEachIteration(places, loop);
 }
 
+bool onlySums(scf::ForOp loop) {
+  int64_t trips = tripCountOf(loop).value_or(0);
+  if (trips < 2 || trips > MostShares || cyclesOfRegions(loop) < LongIterationCycles)
+    return false;
+  std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
+  return carries &&
+         llvm::all_of_zip(*carries, loop.getRegionIterArgs(), [&](Carry carry, BlockArgument sum) {
+           return carry == Carry::Sum && sum.getType().isIntOrFloat() &&
+                  !overflowCheckOf(loop, sum);
+         });
+}
+
+// Each iteration stores its share of each sum, and the shares are added in order afterwards.
+scf::ForOp storeShares(scf::ForOp loop) {
+  Builder b(loop);
+  Value trips = b.tripsOf(loop);
+  Values shares, zeros;
+  for (Type type : loop.getResultTypes()) {
+    shares.push_back(b.create<AllocOp>(MemRefType::get(*tripCountOf(loop), type), ValueRange()));
+    zeros.push_back(neutralTerm(b, type));
+  }
+  Operation *apart;
+  b.loop(b.index(0), trips, 1, [&](Value number) {
+    Value counter = b.add(b.mul(number, loop.getStep()), loop.getLowerBound());
+    for (auto [share, buffer] : llvm::zip(b.evaluate(loop, concat(counter, zeros)), shares))
+      b.create<AssignOp>(buffer, share, number);
+    apart = number.getParentBlock()->getParentOp();
+  });
+  for (auto [result, init, buffer] : llvm::zip(loop.getResults(), loop.getInitArgs(), shares)) {
+    result.replaceAllUsesWith(
+        b.loop(b.index(0), trips, b.index(1), init, [&](Value number, ValueRange sum) {
+          return combine(b, "add", sum, b.load(buffer, number));
+        })[0]);
+    b.create<FreeOp>(buffer);
+  }
+  loop.erase();
+  return cast<scf::ForOp>(apart);
+}
+
 bool isIndependent(scf::ForOp loop) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(loop.getRegion(), captured);
-  return !loop.getNumResults() && llvm::all_of(captured, [&](Value value) {
-    return !isa<MemRefType>(value.getType()) || touchesOwnPart(loop, value);
-  });
+  return (!loop.getNumResults() || onlySums(loop)) && llvm::all_of(captured, [&](Value value) {
+           return !isa<MemRefType>(value.getType()) || touchesOwnPart(loop, value);
+         });
 }
 
 // Takes the first and the end of a range of iterations, then the values in `captured`.
@@ -136,6 +180,8 @@ struct ThreadLoops : impl::ThreadLoopsBase<ThreadLoops> {
     });
     for (scf::ForOp loop : loops) {
       bool threaded = isThreadable(loop);
+      if (loop.getNumResults())
+        loop = storeShares(loop);
       if (paysToInterleave(loop))
         loop = interleave(loop);
       if (threaded)

@@ -293,3 +293,23 @@ def test_only_the_side_that_is_taken_can_overflow():
     assert kernel(2**62) == 62
     with pytest.raises(OverflowError):
         kernel(2**62 + 1)
+
+
+def pair_sums(points):
+    energy, close = 1.0, 0
+    for i in range(len(points)):
+        for j in range(i + 1, len(points)):
+            gap = abs(float(points[i] - points[j]))
+            energy += 1 / gap
+            close += gap < 0.1
+    return energy, close
+
+
+def test_a_sum_over_pairs_gets_threads():
+    points, kernel = noise((400,), np.float64), sarjit.jit(pair_sums)
+    assert "shared among threads" in kernel.explain(points)
+    assert kernel(points) == pytest.approx(pair_sums(points), rel=1e-12)
+    assert kernel(points) == sarjit.jit(pair_sums, threads=1)(points)
+    points[390] = points[300]
+    with pytest.raises(ZeroDivisionError):
+        kernel(points)
