@@ -55,6 +55,21 @@ bool isLinear(MapOp map, Value input) {
   return !checksInput && linear.contains(yieldedBy(map)[0]);
 }
 
+// Whether `load` takes its place on `axis` from its reader's alone, as a shift or a crop does.
+bool picksLines(MapOp reader, LoadOp load, int axis) {
+  SetVector<Value> inputs;
+  inputs.insert(load.getIndices()[axis]);
+  for (size_t next = 0; next < inputs.size(); ++next) {
+    Operation *op = inputs[next].getDefiningOp();
+    if (inputs[next] == indicesOf(reader)[axis] || isOutside(inputs[next], reader))
+      continue;
+    if (!op || !isHarmless(op))
+      return false;
+    inputs.insert_range(op->getOperands());
+  }
+  return true;
+}
+
 // One op of a chain, in which each is the only user of the one before.
 struct Step {
   Operation *op;
@@ -75,16 +90,23 @@ std::optional<Step> describeStep(Operation *op, Value input) {
 
   SmallVector<LoadOp> loads = loadsIn(map, input);
   bool linear = elementOf(map) == type.getElementType() && isLinear(map, input);
-  std::optional<unsigned> lineAxis;
+  SmallVector<unsigned> moved;
   for (int axis : llvm::seq(type.getRank())) {
     if (type.getDimSize(axis) == 1 && map.getType().getDimSize(axis) == 1)
       continue;
     if (llvm::all_of(loads, [&](LoadOp load) { return walkedBy(map, load)[axis] == axis; }))
       passes[axis] = linear && indicesOf(map)[axis].hasNUses(loads.size());
-    else if (std::exchange(lineAxis, axis))
-      return std::nullopt;
+    else
+      moved.push_back(axis);
   }
-  return Step{op, lineAxis, passes};
+  // A shift of both axes suits lines either way, since the other shift can be done earlier.
+  if (moved.size() > 1)
+    llvm::erase_if(moved, [&](unsigned axis) {
+      return llvm::all_of(loads, [&](LoadOp load) { return picksLines(map, load, axis); });
+    });
+  if (moved.size() > 1)
+    return std::nullopt;
+  return Step{op, moved.empty() ? std::nullopt : std::optional(moved[0]), passes};
 }
 
 // A map that joins two chains stays with the one that has `seen` it first.
@@ -171,58 +193,88 @@ bool reorderChains(func::FuncOp kernel) {
   return changed;
 }
 
-// Copies the arithmetic behind `value` to the builder, if all that it takes from `reader` is in
-// `rebuilt` already.
+// Copies the arithmetic behind `value` to the builder. `rebuilt` has the index that it starts from.
 Value rebuildIndex(Builder &b, Value value, Operation *reader, IRMapping &rebuilt) {
   if (rebuilt.contains(value) || isOutside(value, reader))
     return rebuilt.lookupOrDefault(value);
   Operation *op = value.getDefiningOp();
-  if (!op || !isHarmless(op) || !llvm::all_of(op->getOperands(), [&](Value input) {
-        return rebuildIndex(b, input, reader, rebuilt);
-      }))
-    return {};
+  for (Value input : op->getOperands())
+    rebuildIndex(b, input, reader, rebuilt);
   b.clone(*op, rebuilt);
   return rebuilt.lookup(value);
 }
 
-// If the only reader of an FFT shifts or crops across its lines, that is done before the FFT
-// instead. The reader can then join its sweep, and no line is transformed for nothing.
-bool pickLinesFirst(FftOp fft) {
-  auto load = fft->hasOneUse() ? dyn_cast<LoadOp>(*fft->user_begin()) : LoadOp();
-  auto reader = load ? dyn_cast<MapOp>(load->getParentOp()) : MapOp();
-  if (!reader || reader->getBlock() != fft->getBlock() ||
-      reader.getType().getRank() != fft.getType().getRank() || !reader.getType().hasStaticShape())
-    return false;
-  SmallVector<int> walkers = walkedBy(reader, load);
-  for (int axis : llvm::seq<int>(walkers.size())) {
-    Shape shape = shapeOf(fft);
-    int64_t lines = reader.getType().getDimSize(axis);
-    if (axis == int(fft.getAxis()) || walkers[axis] >= 0 || shape[axis] == 1 ||
-        lines > shape[axis].getSize())
-      continue;
-    shape[axis] = lines;
-    // Beside the reader, and so after any check of the lines that it picks.
-    Builder b(reader);
-    bool rebuiltAll = true;
-    MapOp picked = b.map(shape, elementOf(fft), [&](ValueRange indices) {
-      IRMapping rebuilt;
-      rebuilt.map(indicesOf(reader)[axis], indices[axis]);
-      Values source(indices);
-      if (Value line = rebuildIndex(b, load.getIndices()[axis], reader, rebuilt))
-        source[axis] = line;
-      else
-        rebuiltAll = false;
-      return b.load(fft.getInput(), source);
-    });
-    if (!rebuiltAll) {
-      picked.erase();
-      continue;
-    }
-    fft->moveAfter(picked);
-    fft.getInputMutable().set(picked);
-    fft.getResult().setType(picked.getType());
+// If the only reader of `source` shifts or crops it on `axis`, returns a map of just those lines,
+// from `element`. The reader then takes them in order, and the caller has to put them in its place.
+MapOp pickLines(Operation *source, int axis, function_ref<Value(Builder &, ValueRange)> element) {
+  Value array = source->getResult(0);
+  auto reader = dyn_cast_or_null<MapOp>(soleUser(array));
+  Shape shape = shapeOf(array);
+  if (!reader || reader->getBlock() != source->getBlock() ||
+      domainOf(reader).size() != shape.size() || !reader.getType().hasStaticShape())
+    return {};
+  SmallVector<LoadOp> loads = loadsIn(reader, array);
+  Value place = loads[0].getIndices()[axis];
+  int64_t count = reader.getType().getDimSize(axis), all = shape[axis].getSize();
+  if (walkedBy(reader, loads[0])[axis] >= 0 || all == 1 || count > all ||
+      !picksLines(reader, loads[0], axis) ||
+      llvm::any_of(loads, [&](LoadOp load) { return load.getIndices()[axis] != place; }))
+    return {};
+  shape[axis] = count;
+  // Beside the reader, and so after any check of the lines that it picks.
+  Builder b(reader);
+  MapOp picked = b.map(shape, elementOf(array), [&](ValueRange indices) {
+    IRMapping rebuilt;
+    rebuilt.map(indicesOf(reader)[axis], indices[axis]);
+    Values at(indices);
+    at[axis] = rebuildIndex(b, place, reader, rebuilt);
+    // Where the reader would not have loaded, any line will do.
+    if (loads[0]->getParentOp() != reader)
+      at[axis] = b.create<arith::MinUIOp>(at[axis], b.index(all - 1));
+    return element(b, at);
+  });
+  for (LoadOp load : loads)
     load.getIndicesMutable()[axis].set(indicesOf(reader)[axis]);
-    return true;
+  return picked;
+}
+
+// Lines are picked before an FFT rather than after. Its reader can then join its sweep, and no line
+// is transformed for nothing.
+bool pickLinesFirst(FftOp fft) {
+  auto input = [&](Builder &b, ValueRange at) { return b.load(fft.getInput(), at); };
+  for (int axis : llvm::seq<int>(fft.getType().getRank()))
+    if (MapOp picked = axis == int(fft.getAxis()) ? MapOp() : pickLines(fft, axis, input)) {
+      fft->moveAfter(picked);
+      fft.getInputMutable().set(picked);
+      fft.getResult().setType(picked.getType());
+      return true;
+    }
+  return false;
+}
+
+// Whether each line of `map` on `axis` takes only one line of each raster, and nothing overwrites
+// its inputs.
+bool keepsLinesApart(MapOp map, int axis) {
+  return llvm::all_of(loadsIn(map), [&](LoadOp load) {
+    return (load.getIndices().size() != indicesOf(map).size() || picksLines(map, load, axis)) &&
+           llvm::none_of(load.getSource().getUses(), overwrites);
+  });
+}
+
+// They are also picked before the resampling that leads into an FFT, so that it can join too.
+bool pickLinesFirst(MapOp reader, int axis) {
+  for (LoadOp load : loadsIn(reader)) {
+    auto map = load.getSource().getDefiningOp<MapOp>();
+    if (!map || canFail(map) || !map.getType().hasStaticShape() ||
+        map.getType().getRank() != reader.getType().getRank() || !keepsLinesApart(map, axis))
+      continue;
+    auto element = [&](Builder &b, ValueRange at) { return b.evaluate(map, at)[0]; };
+    if (MapOp picked = pickLines(map, axis, element)) {
+      map->replaceAllUsesWith(picked);
+      map.erase();
+      pickLinesFirst(picked, axis);
+      return true;
+    }
   }
   return false;
 }
@@ -234,8 +286,12 @@ struct CommuteFfts : impl::CommuteFftsBase<CommuteFfts> {
     func::FuncOp kernel = getOperation();
     for (int round = 0; round < MostRounds; ++round) {
       bool changed = false;
-      for (FftOp fft : opsIn<FftOp>(kernel))
+      for (FftOp fft : opsIn<FftOp>(kernel)) {
         changed |= pickLinesFirst(fft);
+        if (auto input = fft.getInput().getDefiningOp<MapOp>())
+          for (int axis : llvm::seq<int>(fft.getType().getRank()))
+            changed |= axis != int(fft.getAxis()) && pickLinesFirst(input, axis);
+      }
       if (!changed && !reorderChains(kernel))
         return;
       simplify(kernel);

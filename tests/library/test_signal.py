@@ -150,6 +150,18 @@ def test_the_taps_of_a_turned_resampling_are_summed_before_they_are_stored():
     assert " 1 MiB of temporaries" in str(kernel.explain(*arguments))
 
 
+@pytest.mark.parametrize("shape", [(256, 512), (301, 399)])
+def test_resampling_a_centred_spectrum_takes_three_sweeps(shape):
+    def stolt(raw, stretch):
+        spectrum = np.fft.fftshift(np.fft.fft2(raw)) * np.exp(1j * stretch)
+        mapped = sarjit.interp1d(spectrum, (1 + stretch / 9) * np.arange(raw.shape[1]))
+        return np.fft.ifft2(np.fft.ifftshift(mapped))
+
+    arguments, kernel = (random(shape, "c16"), random((shape[0], 1), "f8")), sarjit.jit(stolt)
+    np.testing.assert_allclose(kernel(*arguments), stolt(*arguments), atol=1e-11)
+    assert str(kernel.explain(*arguments)).startswith("3 sweeps")
+
+
 def test_interp1d_joins_the_sweep_of_its_ffts():
     def migrate(data, stretch):
         spectrum = np.fft.fft(data)
