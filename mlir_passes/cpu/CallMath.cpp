@@ -91,4 +91,7 @@ struct CallMath : impl::CallMathBase<CallMath> {
 };
 
 } // namespace
+
+bool callsMath(Operation *op) { return functionOf(op).has_value(); }
+
 } // namespace sar

@@ -17,4 +17,7 @@ Value opaque(Builder &b, Value value);
 void reportFailure(Builder &b, CheckOp check, Value block);
 void returnIfFailed(Builder &b);
 
+// Whether `op` becomes a library's function, which rounds scalars and vectors differently.
+bool callsMath(Operation *op);
+
 } // namespace sar

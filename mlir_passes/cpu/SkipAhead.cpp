@@ -2,6 +2,7 @@
 // iterations. Lanes find the next vector of iterations in which something happens.
 #include "Passes.h"
 #include "cpu/Memory.h"
+#include "cpu/Runtime.h"
 #include "cpu/Vectors.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
@@ -26,9 +27,11 @@ bool isQuiet(Region &region) {
   });
 }
 
+// Lanes have to reach the very verdict that the loop would.
 bool fitsLanes(Operation &op) {
   return llvm::all_of(opsIn<Operation *>(&op), [](Operation *inner) {
-    return hasNoEffect(inner) && llvm::none_of(inner->getResultTypes(), llvm::IsaPred<MemRefType>);
+    return hasNoEffect(inner) && !callsMath(inner) &&
+           llvm::none_of(inner->getResultTypes(), llvm::IsaPred<MemRefType>);
   });
 }
 

@@ -71,3 +71,16 @@ def test_an_event_anywhere(level, search):
 def test_a_search_still_fails_where_it_runs_off_the_end():
     with pytest.raises(IndexError, match="150"):
         sarjit.jit(first_above)(np.zeros(150), 400)
+
+
+def test_a_search_finds_the_value_of_a_function_again():
+    @sarjit.jit
+    def find(x, k):
+        wanted = np.exp(x[k])
+        for i in range(len(x)):
+            if np.exp(x[i]) == wanted:
+                return i
+        return -1
+
+    x = np.linspace(-3, 3, 300)
+    assert [find(x, k) for k in range(300)] == list(range(300))
