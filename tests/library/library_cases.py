@@ -290,6 +290,31 @@ VALUES = {
         np.delete(x, []); np.delete(x, (1, 3)); np.repeat(x, b); np.repeat(x, u * 0)
         ndimage.uniform_filter(x[x > 9], 20); np.take(x, i * 9, mode="wrap")
     """,
+    "eigenvalues": """
+        la.eigvalsh(square); la.eigvalsh(zm[:, :5], "U"); la.eigvalsh(im[:2, :2])
+        la.eigh(cube[:, :3, :3]).eigenvalues; la.eigh(m[:1, :1]); la.eigvalsh(m[:0, :0])
+        la.eigh(cube[:0, :, :4]); la.eigvalsh(square[w > 0][:, w > 0])
+    """,
+    "cosine transforms": """
+        scipy.fft.dct(x); scipy.fft.dct(fm, 3, 8, 0, "ortho"); scipy.fft.idct(zm, n=4)
+        scipy.fft.dct(one, 3); scipy.fft.idct(i, 3, norm="forward"); scipy.fft.dct(x[x > 0])
+        scipy.fft.dctn(m, norm="ortho"); scipy.fft.idctn(cube.T, 2, (6, 2), (0, 2), "ortho")
+        scipy.fft.idctn(np.tile(long, 4)); scipy.fft.dctn(np.tile(long, 4), norm="forward")
+    """,
+    "spectra": """
+        signal.stft(long, s, nperseg=16); signal.stft(zm, 2, w, 4, 1, 9, axis=0, boundary=None)
+        signal.stft(im, nperseg=5, boundary="even", padded=False, scaling="psd", detrend="linear")
+        signal.spectrogram(long, s, nperseg=21); signal.spectrogram(zm, mode="magnitude")
+        signal.spectrogram(fm, window=w, mode="complex", scaling="spectrum"); signal.welch(z)
+        signal.welch(long, s, ("kaiser", 5), 32, 20, 49); signal.welch(fm, nperseg=4, axis=0)
+        signal.welch(x, return_onesided=False, detrend=False); signal.istft(zm, s)
+        signal.istft(cube, 2, "hamming", 4, 1, None, False, False, scaling="psd")
+    """,
+    "regions": """
+        ndimage.label(m > 0); ndimage.label(im // 5, np.ones((3, 3))); ndimage.label(b)
+        ndimage.label(cube.T > 0); ndimage.label(m * 0); ndimage.label(m[:, :1] > 0)
+        ndimage.label(m[:0]); ndimage.label(holes); ndimage.label(m[w[0] < x[:5]] > 0)
+    """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
         np.append(np.tile(long, 111), odd).argmax(); np.arange(1 << 14).argmax() * n
@@ -323,6 +348,11 @@ FAULTS = """
     np.einsum("ii", m); np.einsum("i,i", x); la.norm(x, "fro"); la.norm(m, 3); la.norm(cube, 1)
     la.solve(m, x); la.solve(square, x); la.inv(square * 0); la.det(x); la.lstsq(m, x)
     np.polyfit(x, w, 1); np.polyfit(x, y, -1); np.polyfit(none, none, 1); np.vander(m)
+    la.eigh(m); la.eigvalsh(square, "X"); la.eigh(square * nan); scipy.fft.dct(x, 5)
+    scipy.fft.dct(x, n=0); scipy.fft.dctn(m, axes=(0, 0)); scipy.fft.idct(x, norm="unit")
+    signal.stft(x, nperseg=4, noverlap=4); signal.stft(x, window=w); signal.welch(x, nfft=2)
+    signal.istft(x); signal.welch(x, scaling="psd"); ndimage.label(z); ndimage.label(m, w)
+    ndimage.label(m, square); ndimage.label(m, np.tri(3))
     interpolate.interp1d(x, w); interpolate.interp1d(even, y)(x * 9)
     interpolate.interp1d(w[:3], w[:3], "cubic"); interpolate.interp1d(none, none)
     interpolate.interp1d(b * 1.0, x, "cubic")(s); interpolate.CubicSpline(x, y)(s)
@@ -340,6 +370,11 @@ REFUSALS = {
     "np.polyfit(x, y, 1, full=True)": "full",
     "np.einsum(x, [0])": "lists",
     "np.cov(m, fweights=u[:7])": "fweights",
+    "scipy.fft.dct(x, 4)": "type=4",
+    "signal.stft(x, nperseg=4, boundary='odd')": "odd",
+    "signal.spectrogram(x, nperseg=4, mode='phase')": "phase",
+    "signal.welch(x, nperseg=4, average='median')": "average",
+    "signal.welch(x, nperseg=4, detrend=abs)": "detrend",
     "la.norm(m, 2)": "norm 2",
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
     "signal.find_peaks(x, prominence=1)": "prominence",

@@ -62,7 +62,7 @@ def _leading(x: Array, axis: int, count: Int) -> Array:
     return x.view(replaced(x.shape, axis, count), [*map(along, range(x.ndim))])
 
 
-def _resized(x: Array, axis: int, n: Int) -> Array:
+def resized(x: Array, axis: int, n: Int) -> Array:
     """Cut, or padded with zeros, to `n` along the axis."""
     have = x.shape[axis]
     fits = n <= have
@@ -77,7 +77,7 @@ def _resized(x: Array, axis: int, n: Int) -> Array:
 
 def _transformed(x: Array, lengths: Lengths, sign: int) -> Array:
     for axis, n in lengths:
-        x = array_op("sar.fft", _resized(_complex(x), axis, n), axis, sign=sign)
+        x = array_op("sar.fft", resized(_complex(x), axis, n), axis, sign=sign)
     return x
 
 
@@ -118,7 +118,7 @@ def _butterfly(a: Number, mirror: Number, turn: Number) -> Number:
 def _half_spectrum(x: Array, axis: int, n: Int, sign: int) -> Array:
     if not _is_halved(n):
         return _leading(_transformed(x, [(axis, n)], sign), axis, n // 2 + 1)
-    x, half, dtype = _resized(x, axis, n), n // 2, _complex_type(x)
+    x, half, dtype = resized(x, axis, n), n // 2, _complex_type(x)
 
     def pair(index: Index) -> Number:
         samples = (x.load(replaced(index, axis, 2 * index[axis] + odd)) for odd in (0, 1))
@@ -175,7 +175,7 @@ def _from_real(sign: int, x: Array, lengths: Lengths, norm: Any, inverse: bool) 
 
 def _to_real(sign: int, x: Array, lengths: Lengths, norm: Any, inverse: bool) -> Array:
     *others, (axis, n) = lengths
-    half = _resized(_complex(_transformed(x, others, sign)), axis, n // 2 + 1)
+    half = resized(_complex(_transformed(x, others, sign)), axis, n // 2 + 1)
     return _normalised(_real_signal(half, axis, n, sign), lengths, norm, inverse)
 
 
@@ -191,9 +191,7 @@ _TRANSFORMS: dict[str, tuple[Any, bool, bool]] = {
 }
 
 
-def _transform(name: str, x: Any, sizes: Any, axes: Any, norm: Any) -> Array:
-    x = as_array(x)
-    compute, inverse, takes_half = _TRANSFORMS[name]
+def lengths_of(x: Array, sizes: Any, axes: Any, takes_half: bool = False) -> Lengths:
     sizes = None if sizes is None else shape_of(sizes)
     axes = range(-(x.ndim if sizes is None else len(sizes)), 0) if axes is None else shape_of(axes)
     axes = [axis_of(axis, x.ndim) for axis in axes]
@@ -208,7 +206,13 @@ def _transform(name: str, x: Any, sizes: Any, axes: Any, norm: Any) -> Array:
     for _, n in lengths:
         check(n >= 1, ValueError, "Invalid number of FFT data points ({0}) specified.", n)
         attainable((n,))
-    result: Array = compute(x, lengths, norm, inverse)
+    return lengths
+
+
+def _transform(name: str, x: Any, sizes: Any, axes: Any, norm: Any) -> Array:
+    x = as_array(x)
+    compute, inverse, takes_half = _TRANSFORMS[name]
+    result: Array = compute(x, lengths_of(x, sizes, axes, takes_half), norm, inverse)
     return result
 
 
@@ -298,7 +302,7 @@ def packed_irfft(x: Any, n: Any = None, axis: Any = -1, overwrite_x: Any = False
     x = as_array(x)
     axis = axis_of(axis, x.ndim)
     n = x.shape[axis] if n is None else size(n)
-    packed = _resized(_resized(x.copy(inexact(x.dtype)), axis, n), axis, n + 1)
+    packed = resized(resized(x.copy(inexact(x.dtype)), axis, n), axis, n + 1)
 
     def element(index: Index) -> Number:
         i = index[axis]

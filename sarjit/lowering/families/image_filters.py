@@ -44,7 +44,7 @@ _PAD_MODES = {
 }
 
 
-def _fault(message: str) -> Exception:
+def scipy_fault(message: str) -> Exception:
     """SciPy's choice of exception, which the frontend would otherwise take for its own."""
     return faulty_program(RuntimeError, message, stage().graph.position)
 
@@ -54,7 +54,7 @@ def for_each(value: Any, count: int) -> list[Any]:
     if is_number(value) or isinstance(value, str):
         return [value] * count
     if (value.shape[0] if isinstance(value, Array) else len(value)) != count:
-        raise _fault("sequence argument must have length equal to input rank")
+        raise scipy_fault("sequence argument must have length equal to input rank")
     return [value[k] for k in range(count)]
 
 
@@ -68,11 +68,11 @@ def _stencil(
 ) -> Stencil:
     """A window that is centred as SciPy centres it, and covers one sample on the other axes."""
     if not isinstance(mode, str) or mode not in _PAD_MODES:
-        raise _fault("boundary mode not supported")
+        raise scipy_fault("boundary mode not supported")
     sizes, starts = [1] * a.ndim, [0] * a.ndim
     for axis, n, shift in zip(axes, extents, for_each(origin, len(axes)), strict=True):
         if n < 1:
-            raise _fault("incorrect filter size")
+            raise scipy_fault("incorrect filter size")
         sizes[axis], starts[axis] = n, -(n // 2) - operator.index(shift)
         check((starts[axis] <= 0) & (starts[axis] > -n), ValueError, "invalid origin")
     return Stencil(tuple(sizes), starts, _PAD_MODES[mode], cval)
@@ -82,14 +82,14 @@ def _output_type(dtype: Any, output: Any) -> np.dtype[Any]:
     output = output.dtype if isinstance(output, Array) else output
     wanted = supported(dtype if output is None else output)
     if dtype.kind == "c" and wanted.kind != "c":
-        raise _fault("output must have complex dtype")
+        raise scipy_fault("output must have complex dtype")
     return wanted
 
 
 def _given(result: Array, dtype: Any, output: Any) -> Any:
     out = output if isinstance(output, Array) else None
     if out is not None and out.shape != result.shape:
-        raise _fault("output shape not correct")
+        raise scipy_fault("output shape not correct")
     return delivered(result.copy(dtype), out)
 
 
@@ -131,7 +131,7 @@ def uniform_filter1d(
     origin: Any = 0,
 ) -> Any:
     if size < 1:
-        raise _fault("incorrect filter size")
+        raise scipy_fault("incorrect filter size")
     return uniform_filter(input, size, output, mode, cval, origin, axes=axis)
 
 
@@ -151,7 +151,7 @@ def _weighted(
     a, weights = as_array(input), as_array(weights)
     axes = axes_of(axes, a.ndim)
     if weights.ndim != len(axes):
-        raise _fault("filter weights array has incorrect shape.")
+        raise scipy_fault("filter weights array has incorrect shape.")
     if list(axes) != sorted(axes):
         raise CompileError("axes out of order are not supported", "Transpose the weights.")
     complex_weights = [np.complex64] if weights.dtype.kind == "c" else []
@@ -265,7 +265,7 @@ def _rectangle(a: Array, axes: tuple[int, ...], size: Any, footprint: Any) -> li
     if footprint is not None:
         raise CompileError("a footprint is not supported in this filter", "Pass size instead.")
     if size is None:
-        raise _fault("no footprint or filter size provided")
+        raise scipy_fault("no footprint or filter size provided")
     if a.dtype.kind == "c":
         raise TypeError("Complex type not supported")
     return for_each(_sizes(size), len(axes))
@@ -296,7 +296,7 @@ def _extreme(
         return _given(a, dtype, output)
     mask = as_array(footprint).copy(bool)
     if mask.ndim != len(axes):
-        raise _fault("footprint array has incorrect shape.")
+        raise scipy_fault("footprint array has incorrect shape.")
     check(call("numpy.any", mask), ValueError, "All-zero footprint is not supported.")
 
     def step(best: Number, x: Number, offset: Index) -> Number:
@@ -330,7 +330,7 @@ def rank_filter(
     stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, footprint)), mode, cval, origin)
     count = math.prod(stencil.extents)
     if not (-count <= rank < count):
-        raise _fault("rank not within filter footprint size")
+        raise scipy_fault("rank not within filter footprint size")
     if same(a.size, 0):
         return _given(a, dtype, output)
     if count >= SHORTEST_SHARED and count in stencil.extents:
@@ -387,7 +387,7 @@ def percentile_filter(
     count = math.prod(_rectangle(a, axes_of(options.get("axes"), a.ndim), size, footprint))
     percentile += 100 * (percentile < 0)
     if not (0 <= percentile <= 100):
-        raise _fault("invalid percentile")
+        raise scipy_fault("invalid percentile")
     rank = min(int(count * percentile / 100), count - 1)
     return call("scipy.ndimage.rank_filter", a, rank, size, None, *rest, **options)
 

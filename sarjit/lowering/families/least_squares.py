@@ -62,7 +62,7 @@ def _by_rotations(a: Any, rcond: Any) -> Any:
     return (v.T * np.where(kept, 1 / singular**2, 0)) @ w.conj(), np.sort(singular)[::-1][: len(a)]
 
 
-def _reflector(x: Any, k: Any = 0) -> Any:
+def reflector(x: Any, k: Any = 0) -> Any:
     """The v for which `x - v * vdot(v, x)` is 0 but for its element k, and that element."""
     length, v = np.linalg.norm(x), x.copy()
     lead = length * np.sign(v[k] + (v[k] == 0))
@@ -78,7 +78,7 @@ def _squared_up(a: Any, b: Any) -> Any:
         return a, b
     columns = np.concatenate([a.T, b.T], dtype=np.result_type(a, b)).copy()
     for k in range(n):
-        v, _ = _reflector(np.where(np.arange(m) >= k, columns[k], 0), k)
+        v, _ = reflector(np.where(np.arange(m) >= k, columns[k], 0), k)
         columns[k:] -= (columns[k:] @ v.conj())[:, None] * v
     return np.triu(columns[:n, :n].T), columns[n:, :n].T
 
@@ -90,12 +90,12 @@ def _bidiagonalised(a: Any) -> Any:
     left, right = np.zeros((n, m), a.dtype), np.zeros((n, n), a.dtype)
     band = np.zeros(2 * n, a.dtype)
     for k in range(n):
-        left[k, k:], band[2 * k] = _reflector(a[k:, k])
+        left[k, k:], band[2 * k] = reflector(a[k:, k])
         if k + 1 < n:
             u, v, row = left[k], right[k], np.zeros(n, a.dtype)
             row[k + 1 :] = u[k:].conj() @ a[k:, k + 1 :]
             top = a[k, k + 1 :] - u[k] * row[k + 1 :]
-            v[k + 1 :], band[2 * k + 1] = _reflector(top.conj())
+            v[k + 1 :], band[2 * k + 1] = reflector(top.conj())
             # Both reflections are subtracted in one pass.
             column = a[k + 1 :, k + 1 :] @ v[k + 1 :] - u[k + 1 :] * (row @ v)
             a[k + 1 :, k + 1 :] -= (
@@ -105,7 +105,7 @@ def _bidiagonalised(a: Any) -> Any:
     return left, band, right
 
 
-def _reflected(x: Any, reflectors: Any, order: Any) -> Any:
+def reflected(x: Any, reflectors: Any, order: Any) -> Any:
     for k in order:
         x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
     return x
@@ -142,19 +142,19 @@ def _bisected(band: Any) -> Any:
 def _fitted(left: Any, band: Any, right: Any, b: Any) -> Any:
     """The x that brings `a @ x` nearest to `b`."""
     n = len(right)
-    x = _reflected(b.astype(np.result_type(band, b), "C"), left, range(n))[:n].copy()
+    x = reflected(b.astype(np.result_type(band, b), "C"), left, range(n))[:n].copy()
     for k in range(n - 1, -1, -1):
         x[k] = (x[k] - band[2 * k + 1] * x[min(k + 1, n - 1)]) / band[2 * k]
-    return _reflected(x, right, range(n - 1, -1, -1))
+    return reflected(x, right, range(n - 1, -1, -1))
 
 
 def _shortest(left: Any, band: Any, right: Any, b: Any) -> Any:
     """The shortest x for which `a.conj().T @ x` is `b`."""
     n = len(right)
-    y = _reflected(b.astype(np.result_type(band, b), "C"), right, range(n))
+    y = reflected(b.astype(np.result_type(band, b), "C"), right, range(n))
     for k in range(n):
         y[k] = (y[k] - band[2 * k - 1].conj() * y[k - 1]) / band[2 * k].conj()
-    return _reflected(np.pad(y, ((0, left.shape[1] - n), (0, 0))), left, range(n - 1, -1, -1))
+    return reflected(np.pad(y, ((0, left.shape[1] - n), (0, 0))), left, range(n - 1, -1, -1))
 
 
 @declare("sarjit.known_shape", spelling="")

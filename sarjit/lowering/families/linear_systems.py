@@ -12,7 +12,7 @@ def solution_type(*arrays: Any) -> Any:
     return np.result_type(*[x.dtype if x.dtype.kind in "fc" else np.float64 for x in arrays])
 
 
-def _square(a: Any) -> Any:
+def square_matrices(a: Any) -> Any:
     a = np.asarray(a)
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
@@ -29,7 +29,7 @@ def _solved(a: Any, b: Any) -> Any:
 
 @declare("numpy.linalg.solve", composed=True)
 def solve(a: Any, b: Any) -> Any:
-    a, b = _square(a), np.asarray(b)
+    a, b = square_matrices(a), np.asarray(b)
     if b.ndim == 1:
         return np.linalg.solve(a, b[:, None])[..., 0]
     if b.ndim == 0 or b.shape[-2] != a.shape[-1]:
@@ -44,7 +44,7 @@ def solve(a: Any, b: Any) -> Any:
 
 @declare("numpy.linalg.inv", composed=True)
 def inv(a: Any) -> Any:
-    a = _square(a)
+    a = square_matrices(a)
     inverse = np.empty(a.shape, solution_type(a))
     for index in np.ndindex(a.shape[:-2]):
         inverse[index] = _solved(a[index], None)
@@ -53,7 +53,7 @@ def inv(a: Any) -> Any:
 
 @declare("numpy.linalg.det", composed=True)
 def det(a: Any) -> Any:
-    a = _square(a)
+    a = square_matrices(a)
     result = np.empty(a.shape[:-2], solution_type(a))
     for index in np.ndindex(a.shape[:-2]):
         result[index] = eliminated(a[index], a[index][:, :0])[1]

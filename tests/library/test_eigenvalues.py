@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+import sarjit
+
+from ..language.agreement import random
+
+eigh = sarjit.jit(lambda a: np.linalg.eigh(a))
+
+
+def hard_matrices(n, dtype):
+    basis, ramp = np.linalg.qr(random((n, n), dtype))[0], np.arange(n)
+    spectra = ramp - 1, ramp // 2, ramp == 0, ramp * 0, ramp * 0 + 1, 0.01**ramp, 1 + ramp * 1e-15
+    limits = np.finfo(dtype)
+    scales = 1, limits.max / (4 * n), limits.tiny * 1e3
+    dense = [(basis * spectrum) @ basis.conj().T for spectrum in spectra]
+    beside = np.eye(n, k=1) + np.eye(n, k=-1)
+    sparse = [np.diag(-ramp), np.ones((n, n)), beside, beside + np.diag(abs(ramp - n // 2))]
+    return np.array([a * np.float64(scale) for scale in scales for a in dense + sparse], dtype)
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype"), [(2, "f8"), (3, "c8"), (3, "c16"), (6, "f8"), (7, "f4"), (41, "c16")]
+)
+def test_repeated_and_vanishing_eigenvalues_at_any_scale(n, dtype):
+    a, tolerance = hard_matrices(n, dtype), 8 * n * np.finfo(dtype).eps
+    actual, expected = eigh(np.tril(a) + np.triu(a * np.nan, 1)), np.linalg.eigh(a)
+    assert type(actual) is type(expected)
+    assert [(x.shape, x.dtype) for x in actual] == [(x.shape, x.dtype) for x in expected]
+    values, vectors = actual
+    allowed = tolerance * abs(expected.eigenvalues).max(1)
+    assert np.all(abs(values - expected.eigenvalues).max(1) <= allowed)
+    assert np.all(abs(a @ vectors - vectors * values[:, None]).max((1, 2)) <= allowed)
+    assert abs(vectors.conj().mT @ vectors - np.eye(n)).max() <= tolerance
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(3, "c8"), (7, "f4")])
+def test_a_matrix_that_is_not_finite_is_an_error(n, dtype):
+    for value in np.nan, np.inf:
+        a = hard_matrices(n, dtype)
+        a[5, -1, 0] = value
+        with pytest.raises(np.linalg.LinAlgError):
+            eigh(a)
