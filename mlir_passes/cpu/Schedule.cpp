@@ -284,13 +284,16 @@ std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
       bytesOf(elementOf(buffer)) < 4 || (load && load->getParentOp() != op))
     return std::nullopt;
   auto isFixed = [&](Value value) { return value != lineIndex && isOutside(value, op); };
-  Value along = indicesOf(op)[0];
-  auto shifted = indices.back().getDefiningOp<arith::AddIOp>();
-  if (indices.back() != along && !(shifted && llvm::is_contained(shifted->getOperands(), along) &&
-                                   llvm::any_of(shifted->getOperands(), isFixed)))
+  auto follows = [&](Value index, Value variable) {
+    auto shifted = index.getDefiningOp<arith::AddIOp>();
+    return index == variable ||
+           (shifted && !isFixed(index) && llvm::is_contained(shifted->getOperands(), variable) &&
+            llvm::any_of(shifted->getOperands(), isFixed));
+  };
+  if (!follows(indices.back(), indicesOf(op)[0]))
     return std::nullopt;
   ValueRange outer = indices.drop_back();
-  auto walker = llvm::find(outer, lineIndex);
+  auto walker = llvm::find_if(outer, [&](Value index) { return follows(index, lineIndex); });
   if (walker == outer.end() || llvm::count_if(outer, isFixed) + 1 != int64_t(outer.size()))
     return std::nullopt;
   return walker - outer.begin();

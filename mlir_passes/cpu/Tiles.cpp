@@ -6,9 +6,9 @@ namespace sar {
 
 Values tilePlace(Builder &b, const Access &access, Value along, IRMapping mapping) {
   mapping.map(indicesOf(access.op)[0], along);
-  if (Operation *shift = access.indices.back().getDefiningOp();
-      shift && access.op->isAncestor(shift))
-    b.clone(*shift, mapping);
+  for (Value index : access.indices)
+    if (Operation *shift = index.getDefiningOp(); shift && access.op->isAncestor(shift))
+      b.clone(*shift, mapping);
   return llvm::map_to_vector<4>(access.indices,
                                 [&](Value v) { return mapping.lookupOrDefault(v); });
 }
