@@ -7,6 +7,7 @@
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
+#include "support/Combine.h"
 
 namespace sar {
 #define GEN_PASS_DEF_SIMPLIFY
@@ -107,6 +108,21 @@ LogicalResult overlayBox(ScatterOp scatter, PatternRewriter &rewriter) {
   return success();
 }
 
+// A column times a row, as in `f @ np.ones((1, n))`, is a broadcast.
+LogicalResult reduceOneTerm(ReduceOp reduce, PatternRewriter &rewriter) {
+  if (shapeOf(reduce.getInput())[reduce.getAxis()] != 1)
+    return failure();
+  Builder b(reduce, rewriter);
+  Type element = elementOf(reduce);
+  rewriter.replaceOp(reduce, b.mapLike(reduce, [&](ValueRange indices) {
+    Values place(indices);
+    place.insert(place.begin() + reduce.getAxis(), b.index(0));
+    Values none = identityOf(b, reduce.getKind(), partOf(element), partCount(element));
+    return b.join(combine(b, reduce.getKind(), none, b.split(b.load(reduce.getInput(), place))));
+  }));
+  return success();
+}
+
 // MLIR's hash of an op leaves out its regions, so each map would be compared with every other. For
 // the while, maps are marked with a hash of what they compute.
 void mergeDuplicates(func::FuncOp kernel) {
@@ -141,6 +157,7 @@ void simplify(func::FuncOp kernel) {
     op.getCanonicalizationPatterns(rewrites, context);
   rewrites.add(removeCopy)
       .add(removeEmptyMap)
+      .add(reduceOneTerm)
       .add(removeEmptyScatter)
       .add(coverWithMap, 2)
       .add(overlayBox);

@@ -32,6 +32,19 @@ def running_sum_over_its_own_input(x):
     return y
 
 
+def sum_of_one_term(x):
+    column = x[x > 5][:, None]
+    return column @ np.ones((1, 3)) + column.max(axis=1, keepdims=True)
+
+
+def running_sums_of_overlapping_patches(x):
+    image = np.outer(x, x % 7)
+    for corner in range(0, 40, 13):
+        patch = image[corner : corner + 19, corner + 1 : corner + 22]
+        image[corner + 2 : corner + 21, corner : corner + 21] = patch.cumsum(axis=1) % 11
+    return image
+
+
 def wrapping_choice(x):
     i = np.arange(64)
     return x[np.where(i * HASH > 0, i, 0)]
@@ -56,6 +69,7 @@ def select_of_arrays(x):
     [
         *(guarded_remainder, remainder_by_an_empty_count, wrapping_choice, wrapping_conversion),
         *(large_conversion, select_of_arrays, running_sum_over_its_own_input),
+        *(sum_of_one_term, running_sums_of_overlapping_patches),
     ],
 )
 def test_result(level, function):
