@@ -1,5 +1,6 @@
 """Backprojection of a phase history, under the conventions of `phase_history`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from sarjit.typing import Array
 
 # Pixels along each side of a tile. Ranges within one are small enough for single precision.
 TILE = 32
+
+# For an index of one pulse: how much farther each pixel is than its tile's centre, plus an offset.
+Excess = Callable[[Any, Array], Array]
 
 
 @jit
@@ -67,8 +71,12 @@ def backproject(
     ranges = np.sqrt(slow_centre + fast_centre + below**2)
     origin = np.sqrt((track**2).sum(axis=1)) if reference is None else reference * bins_per_metre
     delays = ranges - origin[:, None]
+    real = profiles.real.dtype
     rests = slow_squares - slow_centre, fast_squares - fast_centre
-    image = _sum_pulses(profiles, ranges, delays, rests, relief, turns_per_bin)
+    if relief is None and _is_far(ranges, rests, real):
+        image = _sum_pulses(profiles, delays, turns_per_bin, _by_series(ranges, rests, real))
+    else:
+        image = _sum_pulses(profiles, delays, turns_per_bin, _by_roots(ranges, rests, relief, real))
     image = image.reshape(slow_grid.size, fast_grid.size)[:columns, :rows]
     return np.where(looks_along_x, image.T, image.reshape(rows, columns)).copy()
 
@@ -90,36 +98,63 @@ def _tiled(plane: Array) -> Array:
     return whole.reshape(len(whole) // TILE, TILE, -1, TILE)
 
 
-def _sum_pulses(
-    profiles: Array,
-    ranges: Array,
-    delays: Array,
-    rests: tuple[Array, Array],
-    relief: tuple[Array, Array] | None,
-    turns_per_bin: Any,
-) -> Array:
+def _by_roots(
+    ranges: Array, rests: tuple[Array, Array], relief: tuple[Array, Array] | None, real: Any
+) -> Excess:
     """A pixel's squared range is that of its tile's centre, plus a rest for each axis.
 
     `relief` is a pixel's height above that centre, and twice the centre's above the antenna.
     """
-    real, bins = profiles.real.dtype, profiles.shape[1]
     slow, fast = (rest.astype(real) for rest in rests)
     rise_and_below = [part.astype(real) for part in relief or ()]
+    squares, centres = (ranges**2).astype(real), ranges.astype(real)
+
+    def excess(pulse: Any, offset: Array) -> Any:
+        rest = slow[pulse] + fast[pulse]
+        if relief is not None:
+            rise, below = rise_and_below
+            rest = multiply_add(rise, rise + below[pulse], rest)
+        return rest / (np.sqrt(squares[pulse] + rest) + centres[pulse]) + offset
+
+    return excess
+
+
+def _is_far(ranges: Array, rests: tuple[Array, Array], real: Any) -> Any:
+    """Whether the first term that `_by_series` leaves out would be lost in rounding."""
+    reach = abs(rests[0]).max(initial=0) + abs(rests[1]).max(initial=0)
+    return reach < (64 / 5 * np.finfo(real).eps / 2) ** (1 / 3) * ranges.min(initial=np.inf) ** 2
+
+
+def _by_series(ranges: Array, rests: tuple[Array, Array], real: Any) -> Excess:
+    """Three terms of the same root. Rests are scaled, so that no coefficient is subnormal."""
+    unit = ranges.min(initial=np.inf)
+    slow, fast = ((rest / unit).astype(real) for rest in rests)
+    share = unit / ranges**2
+    first, second, third = (
+        (factor * ranges * share**power).astype(real)
+        for power, factor in ((1, 1 / 2), (2, -1 / 8), (3, 1 / 16))
+    )
+
+    def excess(pulse: Any, offset: Array) -> Any:
+        rest = slow[pulse] + fast[pulse]
+        slope = multiply_add(multiply_add(third[pulse], rest, second[pulse]), rest, first[pulse])
+        return multiply_add(slope, rest, offset)
+
+    return excess
+
+
+def _sum_pulses(profiles: Array, delays: Array, turns_per_bin: Any, excess: Excess) -> Array:
+    real, bins = profiles.real.dtype, profiles.shape[1]
     whole = np.floor(delays)
     centre_bins = np.clip(whole + bins // 2, -(2**30), 2**30).astype(np.int32)
     fractions = (delays - whole).astype(real)
     turns = whole * turns_per_bin
     half_turns = (2 * (turns - np.rint(turns))).astype(real)
-    squares, ranges = (ranges**2).astype(real), ranges.astype(real)
 
-    image = np.zeros((len(slow), TILE, len(fast), TILE), np.result_type(real, np.complex64))
+    image = np.zeros((len(delays), TILE, delays.shape[2], TILE), profiles.dtype)
     for i in range(len(profiles)):
         pulse = np.s_[..., i, :]
-        rest = slow[pulse] + fast[pulse]
-        if relief is not None:
-            rise, below = rise_and_below
-            rest = multiply_add(rise, rise + below[pulse], rest)
-        beyond = rest / (np.sqrt(squares[pulse] + rest) + ranges[pulse]) + fractions[pulse]
+        beyond = excess(pulse, fractions[pulse])
         steps = np.floor(beyond)
         # Unsigned, a bin beyond either end is read from the zeros at the far one.
         index = (steps.astype(np.int32) + centre_bins[pulse]).astype(np.uint32)

@@ -23,3 +23,19 @@ def test_a_height_map_is_the_matched_filter_at_each_point(shape, heading):
     exact = (history * np.exp(4j * np.pi / C * ranges[..., None] * frequencies)).sum(axis=(2, 3))
     image = backproject(history, frequencies, antenna, shape, (0.5, 0.3), 32, heights, reference)
     assert abs(image * (32 * 32) - exact).max() < 1e-3 * abs(exact).max()
+
+
+@pytest.mark.parametrize("distance", [20, 800, 1500, 8e5])
+def test_a_plane_is_the_matched_filter_from_near_and_far(distance):
+    """Ranges come from a series beyond about 1.3 km, and from a root nearer."""
+    rng = np.random.default_rng(0)
+    angles = np.radians(45 + np.linspace(-2, 2, 12))
+    antenna = distance * np.c_[np.cos(angles), np.sin(angles), np.full(12, 0.7)]
+    frequencies = np.linspace(9.6e9, 9.7e9, 32)
+    history = rng.normal(size=(12, 64)).astype(np.float32).view(np.complex64)
+    y, x = (np.indices((40, 40)) - 20) * 0.4
+    ranges = np.linalg.norm(antenna - np.stack([x, y, 0 * x], axis=-1)[:, :, None], axis=-1)
+    ranges -= np.linalg.norm(antenna, axis=1)
+    exact = (history * np.exp(4j * np.pi / C * ranges[..., None] * frequencies)).sum(axis=(2, 3))
+    image = backproject(history, frequencies, antenna, 40, 0.4, 32)
+    assert abs(image * (32 * 32) - exact).max() < 1e-3 * abs(exact).max()
