@@ -317,6 +317,7 @@ VALUES = {
     """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
+        np.stack([np.tile(long, 111), np.append(np.tile(long, 111)[1:], -9)]).argmin(1)
         np.append(np.tile(long, 111), odd).argmax(); np.arange(1 << 14).argmax() * n
         np.flatnonzero(np.tile(long, 55) > 1); np.nonzero(np.tile(long, (99, 1)).T > -1)
     """,

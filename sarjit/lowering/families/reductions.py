@@ -17,8 +17,6 @@ from sarjit.lowering.api import (
     Int,
     Number,
     Scalar,
-    Walk,
-    along,
     array_op,
     as_array,
     axes_of,
@@ -47,6 +45,8 @@ from sarjit.lowering.stores import delivered
 
 # A longer chunk has less overhead in the pass over all of them, and takes longer to search.
 SEARCHED_CHUNK = 2048
+# More rows are each searched while they are in cache, and are then never stored.
+FEW_ROWS = 16
 
 # For each ufunc, the `kind` that combines booleans, signed numbers and unsigned ones.
 _KINDS = {
@@ -238,8 +238,8 @@ def _position_of(
         row = _position_of(ufunc, _reduced(ufunc, a, axes[1:]))
         place = row * _count(a, axes[1:]) + _position_of(ufunc, a.row(row))
         return _finished(as_array(place), axes, keepdims, out)
-    if a.ndim == 1 and not isinstance(count, Scalar) and count >= 8 * SEARCHED_CHUNK:
-        return _finished(as_array(_position_by_chunks(ufunc, a)), axes, keepdims, out)
+    if axes == (a.ndim - 1,) and _has_few_long_rows(a):
+        return _finished(_position_by_chunks(ufunc, a), axes, keepdims, out)
     extreme = broadcast_to(expand_dims(_reduced(ufunc, a, axes), axes), a.shape)
 
     def element(index: Index) -> Number:
@@ -255,14 +255,31 @@ def _position_of(
     return _finished(first, axes, keepdims, out)
 
 
-def _position_by_chunks(ufunc: str, a: Array) -> Number:
-    """One pass finds the chunk that holds the extreme value, and only that chunk is searched."""
-    whole, last = a.size // SEARCHED_CHUNK, a.size - SEARCHED_CHUNK
-    chunks = a.view((whole, SEARCHED_CHUNK), [Walk(0, ((0, SEARCHED_CHUNK), (1, 1)))])
-    # The last chunk overlaps the one before, which wins any tie.
-    extremes = call("numpy.append", _reduced(ufunc, chunks, (1,)), _reduced(ufunc, a[last:], (0,)))
-    start = least(_position_of(ufunc, extremes) * SEARCHED_CHUNK, last)
-    return start + _position_of(ufunc, a.view((SEARCHED_CHUNK,), [along(0, start)]))
+def _has_few_long_rows(a: Array) -> bool:
+    if not is_static(a.shape) or storage_order(a)[-1] != a.ndim - 1:
+        return False
+    return bool(a.shape[-1] >= 8 * SEARCHED_CHUNK and math.prod(a.shape[:-1]) <= FEW_ROWS)
+
+
+def _position_by_chunks(ufunc: str, a: Array) -> Array:
+    """One pass finds the chunk of each row that holds its extreme, and only that is searched."""
+    *rows, length = a.shape
+
+    def start(chunk: Int) -> Int:
+        # The last chunk overlaps the one before, which wins any tie.
+        return least(chunk * SEARCHED_CHUNK, length - SEARCHED_CHUNK)
+
+    def within(row: Index, chunk: Int, place: Int) -> Number:
+        return a.load((*row, start(chunk) + place))
+
+    shape = *rows, -(-length // SEARCHED_CHUNK), SEARCHED_CHUNK
+    chunks = generate(shape, a.dtype, lambda i: within(i[:-2], i[-2], i[-1]))
+    best = as_array(_position_of(ufunc, _reduced(ufunc, chunks, (a.ndim,)), -1))
+    searched = generate(
+        (*rows, SEARCHED_CHUNK), a.dtype, lambda i: within(i[:-1], best.load(i[:-1]), i[-1])
+    )
+    places = as_array(_position_of(ufunc, searched, -1))
+    return generate(rows, INT64, lambda i: start(best.load(i)) + places.load(i))
 
 
 declare("numpy.argmax")(functools.partial(_position_of, "maximum"))
