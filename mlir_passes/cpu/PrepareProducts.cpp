@@ -25,6 +25,19 @@ struct Symmetry {
   bool conjugates;
 };
 
+// Whether each factor follows an index of its own. A value that both share would otherwise pass for
+// its own mirror image, as the difference in a squared distance does.
+bool areMirrored(ValueRange factors, Value first, Value second) {
+  DenseSet<Value> ofFirst = dependentsOf(first), ofSecond = dependentsOf(second);
+  IRMapping swapped;
+  swapped.map(first, second);
+  swapped.map(second, first);
+  return llvm::any_of(llvm::seq(2), [&](int one) {
+    return !ofSecond.contains(factors[one]) && !ofFirst.contains(factors[1 - one]) &&
+           sameValue(factors[one], factors[1 - one], swapped);
+  });
+}
+
 std::optional<Symmetry> symmetryOf(SweepOp sweep, ReduceOp sum) {
   Operation *product = yieldedBy(sum.getInput().getDefiningOp())[0].getDefiningOp();
   if (sum.getKind() != "add" ||
@@ -37,14 +50,10 @@ std::optional<Symmetry> symmetryOf(SweepOp sweep, ReduceOp sum) {
       factor = conjugate.getOperand(), conjugates = !conjugates;
   Shape lines = domainOf(sweep);
   for (unsigned second : llvm::seq(lines.size()))
-    for (unsigned first : llvm::seq(second)) {
-      IRMapping swapped;
-      swapped.map(indicesOf(sweep)[first], indicesOf(sweep)[second]);
-      swapped.map(indicesOf(sweep)[second], indicesOf(sweep)[first]);
+    for (unsigned first : llvm::seq(second))
       if (lines[first] == lines[second] && lines[first].estimate() >= ShortestSide &&
-          sameValue(factors[0], factors[1], swapped) && sameValue(factors[1], factors[0], swapped))
+          areMirrored(factors, indicesOf(sweep)[first], indicesOf(sweep)[second]))
         return Symmetry{first, second, conjugates};
-    }
   return std::nullopt;
 }
 

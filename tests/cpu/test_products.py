@@ -110,3 +110,13 @@ def down_columns(x, weights):
 @pytest.mark.parametrize("dtype", ["f8", "c8"])
 def test_sums_down_a_raster_in_bands(dtype):
     assert_exact(down_columns, *(whole_numbers(s, dtype) for s in [(300, 1003), (13, 300)]))
+
+
+def squared_distances(x, y):
+    gaps = x[:, None] - y
+    return ((gaps * gaps.conj()).sum(axis=2),)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
+def test_a_square_is_not_taken_for_a_symmetric_product(dtype):
+    assert_exact(squared_distances, *whole_numbers((2, 64, 128), dtype))
