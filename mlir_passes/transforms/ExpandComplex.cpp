@@ -24,9 +24,9 @@ constexpr double SineF64[] = {7.697826768224191e-07, -2.1903497074626018e-05, 0.
 constexpr double CosineF64[] = {
     4.166399462726949e-06, -0.00010458286368326585, 0.001929562652479866, -0.02580689002587539,
     0.2353306302721577,    -1.3352627688518803,     4.058712126416736,    -4.934802200544679};
-// Rougher ones for |r| <= 1: of sqrt(2) sin(pi r / 2) / r and of sqrt(2) cos(pi r / 2).
-constexpr double HalfSine[] = {-0.00618094192, 0.112429988, -0.913476915, 2.22143977};
-constexpr double HalfCosine[] = {-0.0270012363, 0.357196081, -1.74440814, 1.41420395};
+// Fits for |r| <= 1: of sqrt(2) sin(pi r / 2) / r and of sqrt(2) cos(pi r / 2).
+constexpr double HalfSine[] = {-0.00611224585, 0.112307467, -0.913413682, 2.22143134};
+constexpr double HalfCosine[] = {0.00120789871, -0.029417726, 0.358706658, -1.74471009, 1.4142133};
 // 1 / pi, and what a double and a float leave of it.
 constexpr double InversePi = 0.3183098861837907, InversePiRestF64 = -1.9678676675182486e-17;
 constexpr double InversePiRestF32 = InversePi - float(InversePi);
@@ -114,9 +114,8 @@ private:
     return sum;
   }
 
-  // Good to 2e-5, as a single-precision phase of fifty turns is. Doubling half the angle takes
-  // fewer steps than restoring a sign.
-  Value roughPhasor(Value halfTurns) {
+  // Doubling half the angle takes fewer steps than restoring a sign, and is good to 3e-6.
+  Value doubledPhasor(Value halfTurns) {
     Value r = multiplyAdd(nearest(times(halfTurns, like(halfTurns, 0.5))), like(halfTurns, -2),
                           halfTurns);
     Value z = times(r, r), sine = times(polynomial(z, HalfSine), r);
@@ -130,7 +129,7 @@ private:
     Type part = partOf(op.getType());
     bool single = part.isF32(), inRadians = !op.getInHalfTurns();
     if (!inRadians && op.getPhase().getType().isF32() && single)
-      return roughPhasor(op.getPhase());
+      return doubledPhasor(op.getPhase());
     Value x = single && hasFma ? op.getPhase() : convert(op.getPhase(), getF64Type());
     bool singlePhase = x.getType().isF32();
     Value halfTurns = inRadians ? times(x, like(x, InversePi)) : x;

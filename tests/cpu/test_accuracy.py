@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sarjit
+from sarjit.signal.primitives import rotated
 
 
 def phases(largest, dtype):
@@ -22,6 +23,12 @@ def test_phasor(level, dtype, largest):
     # Without a fused multiply-add, reducing a double costs the rounding of the phase itself.
     rounding = 2e-16 * abs(phase) if level.name == "portable" else 0
     assert (error <= 3 * np.finfo(dtype).eps + rounding).all()
+
+
+def test_phasor_in_half_turns(level):
+    half_turns = phases(1e3, "f4")
+    turned = sarjit.jit(lambda x: rotated(np.float32(1), np.float32(0), x))(half_turns)
+    assert abs(turned - exact_phasor(np.pi * half_turns.astype("f8"))).max() < 3e-6
 
 
 def test_orbital_phase_on_single_precision_samples(level):
