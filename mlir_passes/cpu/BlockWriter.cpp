@@ -55,6 +55,7 @@ private:
 
   // A scan along a line takes a sample at a time, so it may as well do the copies on either side.
   bool runsInScan(Operation *op) {
+    // A load and its index. Anything dearer is quicker in vectors, in a pass of its own.
     constexpr int64_t CopyCost = 3;
     SmallVector<LoadOp> loads = loadsIn(op);
     if (schedule.across || loads.size() != 1 || costOf(op) > CopyCost || canFail(op))

@@ -38,7 +38,8 @@ SmallVector<int> walkedBy(Operation *reader, LoadOp load);
 // Whether `load` reads each element at the index of the op that holds it.
 bool isPointwise(Operation *reader, LoadOp load);
 
-// Whether two values are the same expression, once `aliases` is applied to the first.
+// Whether two values are the same expression, once `aliases` is applied to the first. A value
+// that both share counts as the same, even if it is computed from one that has an alias.
 bool sameValue(Value a, Value b, const IRMapping &aliases = {});
 bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
 // `source` and every value that is computed from it.
