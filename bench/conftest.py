@@ -69,6 +69,7 @@ def note(pytestconfig):
 
 
 def readable(seconds):
+    seconds = float(f"{seconds:.3g}")
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
     return f"{seconds * scale:.3g} {unit}"
 

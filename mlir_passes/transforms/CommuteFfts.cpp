@@ -229,8 +229,8 @@ MapOp pickLines(Operation *source, int axis, function_ref<Value(Builder &, Value
     Values at(indices);
     at[axis] = rebuildIndex(b, place, reader, rebuilt);
     // Where the reader would not have loaded, any line will do.
-    if (loads[0]->getParentOp() != reader)
-      at[axis] = b.create<arith::MinUIOp>(at[axis], b.index(all - 1));
+    if (loads[0]->getParentOp() != reader && at[axis] != indices[axis])
+      at[axis] = b.min(b.create<arith::MaxSIOp>(at[axis], b.index(0)), b.index(all - 1));
     return element(b, at);
   });
   for (LoadOp load : loads)
@@ -252,27 +252,29 @@ bool pickLinesFirst(FftOp fft) {
   return false;
 }
 
-// Whether each line of `map` on `axis` takes only one line of each raster, and nothing overwrites
-// its inputs.
+// Whether each line of `map` on `axis` takes only whole lines of each raster.
 bool keepsLinesApart(MapOp map, int axis) {
   return llvm::all_of(loadsIn(map), [&](LoadOp load) {
-    return (load.getIndices().size() != indicesOf(map).size() || picksLines(map, load, axis)) &&
-           llvm::none_of(load.getSource().getUses(), overwrites);
+    return load.getIndices().size() != indicesOf(map).size() || picksLines(map, load, axis);
   });
 }
 
-// They are also picked before the resampling that leads into an FFT, so that it can join too.
-bool pickLinesFirst(MapOp reader, int axis) {
+// They are also picked before the maps that lead to `reader`, starting from one that resamples
+// `along` an axis, so that it can join the sweep of an FFT along the same.
+bool pickLinesFirst(MapOp reader, int axis, std::optional<int> along) {
   for (LoadOp load : loadsIn(reader)) {
     auto map = load.getSource().getDefiningOp<MapOp>();
-    if (!map || canFail(map) || !map.getType().hasStaticShape() ||
-        map.getType().getRank() != reader.getType().getRank() || !keepsLinesApart(map, axis))
+    if (!map || map.getType().getRank() != reader.getType().getRank() || canFail(map) ||
+        !map.getType().hasStaticShape() || !keepsLinesApart(map, axis) ||
+        (along && keepsLinesApart(map, *along)) || llvm::any_of(loadsIn(map), [](LoadOp input) {
+          return llvm::any_of(input.getSource().getUses(), overwrites);
+        }))
       continue;
     auto element = [&](Builder &b, ValueRange at) { return b.evaluate(map, at)[0]; };
     if (MapOp picked = pickLines(map, axis, element)) {
       map->replaceAllUsesWith(picked);
       map.erase();
-      pickLinesFirst(picked, axis);
+      pickLinesFirst(picked, axis, std::nullopt);
       return true;
     }
   }
@@ -290,7 +292,7 @@ struct CommuteFfts : impl::CommuteFftsBase<CommuteFfts> {
         changed |= pickLinesFirst(fft);
         if (auto input = fft.getInput().getDefiningOp<MapOp>())
           for (int axis : llvm::seq<int>(fft.getType().getRank()))
-            changed |= axis != int(fft.getAxis()) && pickLinesFirst(input, axis);
+            changed |= axis != int(fft.getAxis()) && pickLinesFirst(input, axis, fft.getAxis());
       }
       if (!changed && !reorderChains(kernel))
         return;
