@@ -259,14 +259,15 @@ bool keepsLinesApart(MapOp map, int axis) {
   });
 }
 
-// They are also picked before the maps that lead to `reader`, starting from one that resamples
-// `along` an axis, so that it can join the sweep of an FFT along the same.
+// They are also picked before the maps that lead to `reader`, if it or its input resamples `along`
+// an axis. Those can then join the sweep of an FFT along the same.
 bool pickLinesFirst(MapOp reader, int axis, std::optional<int> along) {
   for (LoadOp load : loadsIn(reader)) {
     auto map = load.getSource().getDefiningOp<MapOp>();
     if (!map || map.getType().getRank() != reader.getType().getRank() || canFail(map) ||
         !map.getType().hasStaticShape() || !keepsLinesApart(map, axis) ||
-        (along && keepsLinesApart(map, *along)) || llvm::any_of(loadsIn(map), [](LoadOp input) {
+        (along && keepsLinesApart(map, *along) && keepsLinesApart(reader, *along)) ||
+        llvm::any_of(loadsIn(map), [](LoadOp input) {
           return llvm::any_of(input.getSource().getUses(), overwrites);
         }))
       continue;
