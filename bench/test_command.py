@@ -57,7 +57,8 @@ def test_load_and_save(folder, timed):
 @pytest.mark.parametrize("name", ["command", "command without doppler"])
 def test_command(name, folder, size, timed, seconds, note):
     given = expert.RADAR if name == "command" else expert.RADAR._replace(doppler=None)
-    (folder / "radar.json").write_text(json.dumps(given._asdict()))
+    # A raster much shorter than the aperture would get a margin, which the kernel has not.
+    (folder / "radar.json").write_text(json.dumps(given._asdict() | {"margin": 0}))
     command = [sys.executable, "-m", "sarjit", "focus", "-q", str(folder / "raw.npy")]
     command += ["--params", str(folder / "radar.json"), "-o", str(folder / "image.npy")]
     # An installed copy has bytecode, which a checkout may be forbidden to write.
