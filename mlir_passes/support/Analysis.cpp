@@ -149,6 +149,12 @@ bool overwrites(OpOperand &use) {
              use.getOwner());
 }
 
+bool readsOverwritten(Operation *op) {
+  return llvm::any_of(loadsIn(op), [](LoadOp load) {
+    return llvm::any_of(load.getSource().getUses(), overwrites);
+  });
+}
+
 bool isHarmless(Operation *op) {
   if (isa<arith::RemSIOp, arith::RemUIOp>(op))
     return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;

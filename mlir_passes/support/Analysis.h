@@ -52,6 +52,8 @@ double estimateTrips(scf::ForOp loop);
 
 // Whether a use makes a new version of its tensor, which is free only if the old one is then dead.
 bool overwrites(OpOperand &use);
+// Whether anything overwrites a tensor that `op` loads from, so that `op` cannot simply run later.
+bool readsOverwritten(Operation *op);
 // Whether `op` may run where the program would not have run it. MLIR says so of any remainder.
 bool isHarmless(Operation *op);
 bool canFail(Operation *op);

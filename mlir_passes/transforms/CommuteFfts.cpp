@@ -267,9 +267,7 @@ bool pickLinesFirst(MapOp reader, int axis, std::optional<int> along) {
     if (!map || map.getType().getRank() != reader.getType().getRank() || canFail(map) ||
         !map.getType().hasStaticShape() || !keepsLinesApart(map, axis) ||
         (along && keepsLinesApart(map, *along) && keepsLinesApart(reader, *along)) ||
-        llvm::any_of(loadsIn(map), [](LoadOp input) {
-          return llvm::any_of(input.getSource().getUses(), overwrites);
-        }))
+        readsOverwritten(map))
       continue;
     auto element = [&](Builder &b, ValueRange at) { return b.evaluate(map, at)[0]; };
     if (MapOp picked = pickLines(map, axis, element)) {

@@ -325,9 +325,7 @@ void recomputeCheapMaps(func::FuncOp kernel) {
     Uses uses = classifyUses(map);
     int64_t repeats = int64_t(uses.sites.size() + uses.lineOps.size()) - 1;
     if (!uses.needsTensor && repeats > 0 && repeats * costOf(map) <= RoundTripCost &&
-        (uses.lineOps.empty() || llvm::none_of(loadsIn(map), [](LoadOp load) {
-           return llvm::any_of(load.getSource().getUses(), overwrites);
-         })))
+        (uses.lineOps.empty() || !readsOverwritten(map)))
       computeAtUses(map, uses);
   }
 }
