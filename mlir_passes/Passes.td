@@ -81,6 +81,11 @@ def CallMath : CpuPass<"sar-call-math"> {
   let options = [VectorBytes];
 }
 
+def HoldConstants : CpuPass<"sar-hold-constants"> {
+  let summary = "Keep the constants of vector loops where arithmetic can read them directly";
+  let options = [VectorBytes];
+}
+
 def LowerMemory : CpuPass<"sar-lower-memory"> {
   let summary = "Lower buffers to pointers, and callbacks to calls of the runtime";
 }

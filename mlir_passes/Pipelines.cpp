@@ -54,6 +54,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
   module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));
+  module.addPass(createHoldConstants({.vectorBytes = options.vectorBytes}));
   module.addPass(createLowerMemory());
   module.addPass(createInsertPolls());
   // After the polls, so that the parts share one countdown.

@@ -93,9 +93,6 @@ std::optional<Lanes> dividedNearby(VectorBuilder &b, const Lanes &x, Division di
   return Lanes{b.div(x.scalar, b.index(divisor)), 0, {}, {b.div(lanes, period), most, 1}};
 }
 
-// A float index is guessed about in 32 bits, which every level converts to in one instruction.
-constexpr double LargestGuess = 0x1p30;
-
 // Whether no lane, read as unsigned, is above `limit`. Registers are merged before they are
 // compared, since LLVM would pack their flags together, at length.
 Value noneAbove(VectorBuilder &b, Value vector, Value limit) {
@@ -111,17 +108,37 @@ Value noneAbove(VectorBuilder &b, Value vector, Value limit) {
   return b.invert(b.any(b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, vector, limit)));
 }
 
-// `vector` as integers, and whether they are small enough for that.
-std::pair<Value, Value> asIndices(VectorBuilder &b, Value vector) {
-  Value fits = b.integer(b.getI1Type(), 1);
-  if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(vector))) {
-    Type bits = b.getIntegerType(real.getWidth());
-    fits =
-        noneAbove(b, b.create<arith::BitcastOp>(b.vectorType(bits), b.create<math::AbsFOp>(vector)),
-                  b.createOrFold<arith::BitcastOp>(bits, b.real(real, LargestGuess)));
-    vector = b.create<arith::FPToSIOp>(b.vectorType(b.getI32Type()), vector);
+// `vector` of floats as i32, which every level converts to in one instruction. A lane that does not
+// fit becomes INT32_MIN.
+Value toWords(VectorBuilder &b, Value vector) {
+  Type real = getElementTypeOrSelf(vector), words = b.vectorType(b.getI32Type());
+  int count = b.registerBytes / bytesOf(real);
+  if (b.registerBytes != 32 || b.width < count) {
+    Value fits = b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, b.create<math::AbsFOp>(vector),
+                                         b.real(vector.getType(), -double(INT32_MIN)));
+    return b.select(fits, b.create<arith::FPToSIOp>(words, vector), b.integer(words, INT32_MIN));
   }
-  return {b.create<LLVM::FreezeOp>(vector), fits};
+  StringAttr name =
+      b.getStringAttr(real.isF32() ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.avx.cvtt.pd2dq.256");
+  Values pieces;
+  for (int first = 0; first < b.width; first += count)
+    pieces.push_back(b.create<LLVM::CallIntrinsicOp>(
+                          VectorType::get(count, b.getI32Type()), name,
+                          b.shuffle(vector, vector, count, [&](int lane) { return first + lane; }))
+                         .getResult(0));
+  return b.concatenate(pieces, b.width);
+}
+
+Value asIndices(VectorBuilder &b, Value vector) {
+  vector = b.create<LLVM::FreezeOp>(vector);
+  return isa<FloatType>(getElementTypeOrSelf(vector)) ? toWords(b, vector) : vector;
+}
+
+// Whether all of `vector` fits its indices, of which this is the lowest.
+Value allFit(VectorBuilder &b, Value vector, Value lowest) {
+  return isa<FloatType>(getElementTypeOrSelf(vector))
+             ? b.differ(lowest, b.integer(lowest.getType(), INT32_MIN))
+             : b.integer(b.getI1Type(), 1);
 }
 
 // x, if `conversion` is of select(|x| < limit, x, -limit), the frontend's guard against overflow.
@@ -231,21 +248,8 @@ Value indexSource(Operation *op) {
 
 Value convertGuarded(VectorBuilder &b, Operation *op, function_ref<Value(Value)> vectorOf) {
   Value guarded = isa<arith::FPToSIOp>(op) ? guardedBy(op) : Value();
-  if (!guarded || !op->getResult(0).getType().isInteger(32) || b.registerBytes != 32)
-    return {};
-  int count = b.registerBytes / bytesOf(guarded.getType());
-  if (b.width < count)
-    return {};
-  Value vector = vectorOf(guarded);
-  StringAttr name = b.getStringAttr(guarded.getType().isF32() ? "llvm.x86.avx.cvtt.ps2dq.256"
-                                                              : "llvm.x86.avx.cvtt.pd2dq.256");
-  Values pieces;
-  for (int first = 0; first < b.width; first += count)
-    pieces.push_back(b.create<LLVM::CallIntrinsicOp>(
-                          VectorType::get(count, b.getI32Type()), name,
-                          b.shuffle(vector, vector, count, [&](int lane) { return first + lane; }))
-                         .getResult(0));
-  return b.concatenate(pieces, b.width);
+  return guarded && op->getResult(0).getType().isInteger(32) ? toWords(b, vectorOf(guarded))
+                                                             : Value();
 }
 
 Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
@@ -255,7 +259,9 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
     return Values{b.create(OperationState(b.getLoc(), op->getName(), from, type))->getResult(0)};
   };
   if (isa<arith::FPToSIOp>(op)) {
-    auto [narrow, fits] = asIndices(b, vector);
+    Value narrow = toWords(b, vector);
+    Value fits =
+        noneAbove(b, b.add(narrow, b.integer(words, INT32_MAX)), b.integer(b.getI32Type(), -2));
     return b.branch(
         fits, type, [&] { return Values{b.create<arith::ExtSIOp>(type, narrow)}; },
         [&] { return convert(vector); })[0];
@@ -270,16 +276,17 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
 }
 
 Guess guessConsecutive(VectorBuilder &b, Value vector) {
-  auto [indices, areSmall] = asIndices(b, vector);
+  Value indices = asIndices(b, vector);
   Value first = b.create<LLVM::ExtractElementOp>(indices, b.index(0));
   Value last = b.create<LLVM::ExtractElementOp>(indices, b.index(b.width - 1));
   Value strays = b.sub(indices, b.add(b.broadcast(first), b.ramp(indices.getType(), 1)));
   Value follow = noneAbove(b, strays, b.integer(first.getType(), 0));
-  return {{widened(b, first), 1}, b.both(b.less(first, last), b.both(follow, areSmall))};
+  return {{widened(b, first), 1},
+          b.both(b.less(first, last), b.both(follow, allFit(b, vector, first)))};
 }
 
 Guess guessNear(VectorBuilder &b, Value vector) {
-  auto [indices, areSmall] = asIndices(b, vector);
+  Value indices = asIndices(b, vector);
   Value first = b.create<LLVM::ExtractElementOp>(indices, b.index(0));
   Value last = b.create<LLVM::ExtractElementOp>(indices, b.index(b.width - 1));
   Value base = b.min(first, last), most = b.sub(b.create<arith::MaxSIOp>(first, last), base);
@@ -290,7 +297,7 @@ Guess guessNear(VectorBuilder &b, Value vector) {
   if (base.getType().isInteger(64))
     steps = b.create<arith::TruncIOp>(b.vectorType(b.getI32Type()), steps);
   return {{widened(b, base), 0, {}, {steps, widened(b, most), 1}},
-          b.both(fits, b.both(lieBetween, areSmall))};
+          b.both(fits, b.both(lieBetween, allFit(b, vector, base)))};
 }
 
 IndexUses::IndexUses(LanesOp lanes) {

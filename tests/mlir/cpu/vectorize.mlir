@@ -32,7 +32,7 @@ func.func @lookup_in_a_tail(%table: !llvm.ptr, %where: !llvm.ptr, %count: i64) -
 }
 
 // CHECK-LABEL: @resample
-// CHECK:       arith.fptosi {{.*}} to vector<8xi32>
+// CHECK:       llvm.x86.avx.cvtt.pd2dq.256
 // CHECK:       scf.if
 // CHECK:         llvm.x86.avx2.permps
 // CHECK:       else
