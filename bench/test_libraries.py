@@ -1,4 +1,4 @@
-"""The libraries, files, Dask and slabs on an odd raster, beside the tools that they replace."""
+"""The libraries, outputs, Dask and slabs on an odd raster, beside the tools that they replace."""
 
 import subprocess
 import sys
@@ -8,7 +8,6 @@ import dask.array as da
 import h5py
 import numpy as np
 import pytest
-import scipy.io
 import scipy.ndimage
 import scipy.signal
 
@@ -94,29 +93,11 @@ def test_focus_stripmap(layout, doppler, raw, timed):
 def folder(raw, tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     np.save(folder / "x.npy", raw)
-    (8 * raw.view(np.float32)).astype(np.int8).tofile(folder / "x.iq")
-    scipy.io.savemat(folder / "x.mat", {"x": raw})
     with h5py.File(folder / "x.h5", "w") as file:
         file.create_dataset("x", data=raw, chunks=True)
     yield folder
     for path in folder.iterdir():
         path.unlink()
-
-
-READERS = {
-    "x.iq": lambda path: np.fromfile(path, "i1").astype("f4").view("c8").reshape(SHAPE),
-    "x.mat": lambda path: scipy.io.loadmat(path)["x"],
-    "x.h5": lambda path: h5py.File(path)["x"][:],
-}
-
-
-@pytest.mark.parametrize("who", ["peer", "sarjit"])
-@pytest.mark.parametrize("name", READERS)
-def test_read(name, who, folder, timed):
-    layout = {"sample_type": "int8", "samples": SHAPE[1]} if name == "x.iq" else None
-    read = READERS[name] if who == "peer" else lambda path: io.read(path, layout).lines[:]
-    lines = timed(f"read {name}", who, lambda: read(folder / name))
-    assert np.array_equal(lines, READERS[name](folder / name))
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".tif", ".zarr", ".png"])

@@ -67,7 +67,7 @@ class PhaseHistory:
             values = getattr(self, name)
             if values is not None and values.shape != expected:
                 raise InputError(f"{name} must have the shape {expected}, not {values.shape}")
-            if values is not None and not np.isfinite(values).all():
+            if values is not None and not np.isfinite(_parts(values)).all():
                 place = np.argwhere(~np.isfinite(values))[0].tolist()
                 raise InputError(f"{name}{place} is not finite")
         if not any(pulse.any() for pulse in self.samples):
@@ -104,6 +104,11 @@ class PhaseHistory:
             return facts
         names = {"collector": known.collector, "mode": known.mode, "channel": known.channel}
         return facts | names | {"start": known.start.isoformat()}
+
+
+def _parts(values: Array) -> Array:
+    """As reals, which NumPy tests twice as fast as complex numbers."""
+    return values[..., np.newaxis].view(values.real.dtype)
 
 
 def check_shapes(history: Array, frequencies: Array, antenna: Array) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 from sarjit.errors import InputError, naming
 from sarjit.extras import require
 from sarjit.imaging.phase_history import Acquisition, PhaseHistory, onto_common_band
-from sarjit.io.arrays import as_complex
+from sarjit.io.extents import Extent
+from sarjit.io.samples import copy_samples, decoded, parts_of
 from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
@@ -32,13 +33,20 @@ def read(path: str | PathLike[str], channel: str | None = None) -> PhaseHistory:
     path, cphd = Path(path), require("sarkit.cphd", "cphd")
     wgs84 = require("sarkit.wgs84", "cphd")
     with reading(path), path.open("rb") as file, naming(path):
-        _check_header(cphd, file, path.stat().st_size)
+        start = _signal_start(cphd, file, path.stat().st_size)
         reader = cphd.Reader(file)
         xml = reader.metadata.xmltree
         _check_mode(xml)
-        channel = _channel(xml, channel)
-        signal, vectors = reader.read_channel(channel)
-        return _history(wgs84, xml, channel, signal, vectors)
+        channel, layout = _channel(xml, channel)
+        signal = Extent(
+            path,
+            start + int(_text(layout, "SignalArrayByteOffset")),
+            (int(_text(layout, "NumVectors")), int(_text(layout, "NumSamples"))),
+            cphd.binary_format_string_to_dtype(_text(xml, "Data/SignalArrayFormat")).newbyteorder(
+                ">"
+            ),
+        )
+        return _history(wgs84, xml, channel, signal, reader.read_pvps(channel))
 
 
 def _text(node: Any, path: str) -> str:
@@ -53,16 +61,17 @@ def _anywhere(path: str) -> str:
     return "{*}" + path.replace("/", "/{*}")
 
 
-def _check_header(cphd: Any, file: BinaryIO, size: int) -> None:
+def _signal_start(cphd: Any, file: BinaryIO, size: int) -> int:
     kind = file.readline(32).decode(errors="replace").strip()
     if not kind.startswith("CPHD/1."):
         raise InputError(f"it starts with {kind!r}, and only CPHD/1.0 and 1.1 are supported")
     file.seek(0)
     _, header = cphd.read_file_header(file)
-    needed = int(header["SIGNAL_BLOCK_BYTE_OFFSET"]) + int(header["SIGNAL_BLOCK_SIZE"])
-    if size < needed:
+    start = int(header["SIGNAL_BLOCK_BYTE_OFFSET"])
+    if size < (needed := start + int(header["SIGNAL_BLOCK_SIZE"])):
         raise InputError(f"it is truncated, at {size} of {needed} bytes")
     file.seek(0)
+    return start
 
 
 def _check_mode(xml: Any) -> None:
@@ -74,18 +83,32 @@ def _check_mode(xml: Any) -> None:
         raise InputError("a compressed signal array is not supported")
 
 
-def _channel(xml: Any, wanted: str | None) -> str:
-    names = [_text(node, "Identifier") for node in xml.findall(_anywhere("Data/Channel"))]
+def _channel(xml: Any, wanted: str | None) -> tuple[str, Any]:
+    """Its name, and the node that lays it out."""
+    nodes = {_text(node, "Identifier"): node for node in xml.findall(_anywhere("Data/Channel"))}
     channel = _text(xml, "Channel/RefChId") if wanted is None else str(wanted)
-    if channel not in names:
-        raise InputError(f"it has no channel {channel}, only {', '.join(names)}")
-    return channel
+    if channel not in nodes:
+        raise InputError(f"it has no channel {channel}, only {', '.join(nodes)}")
+    return channel, nodes[channel]
 
 
-def _history(wgs84: Any, xml: Any, channel: str, signal: Array, vectors: Array) -> PhaseHistory:
-    fields = vectors.dtype.names or ()
-    if "SIGNAL" in fields and not vectors["SIGNAL"].all():
-        signal, vectors = signal[vectors["SIGNAL"] != 0], vectors[vectors["SIGNAL"] != 0]
+def _samples(signal: Extent, vectors: Array, is_conjugate: bool) -> Array:
+    def decode(lines: Array, stored: Array, rows: slice) -> None:
+        copy_samples(lines, stored)
+        if "AmpSF" in (vectors.dtype.names or ()):
+            parts_of(lines)[...] *= vectors["AmpSF"][rows, None, None].astype(np.float32)
+        if is_conjugate:
+            np.conjugate(lines, out=lines)
+
+    # A vector that holds no signal may hold anything.
+    with np.errstate(all="ignore"):
+        return decoded(signal, np.dtype(np.complex64), decode)
+
+
+def _history(wgs84: Any, xml: Any, channel: str, signal: Extent, vectors: Array) -> PhaseHistory:
+    samples = _samples(signal, vectors, int(_text(xml, "Global/SGN")) > 0)
+    if "SIGNAL" in (vectors.dtype.names or ()) and not vectors["SIGNAL"].all():
+        samples, vectors = samples[vectors["SIGNAL"] != 0], vectors[vectors["SIGNAL"] != 0]
     if len(vectors) < 2:
         raise InputError(f"channel {channel} has fewer than two vectors with a signal")
     pvp = {name: vectors[name].astype(np.float64) for name in GEOMETRY}
@@ -93,11 +116,6 @@ def _history(wgs84: Any, xml: Any, channel: str, signal: Array, vectors: Array) 
         if not np.isfinite(values).all():
             raise InputError(f"the per-vector parameter {name} is not finite")
 
-    samples = as_complex(signal).astype(np.complex64, copy=False)
-    if "AmpSF" in fields:
-        samples *= vectors["AmpSF"].astype(np.float32)[:, None]
-    if int(_text(xml, "Global/SGN")) > 0:
-        np.conjugate(samples, out=samples)
     samples, frequencies = onto_common_band(
         samples, pvp["SC0"], pvp["SCSS"], pvp["FX1"], pvp["FX2"]
     )

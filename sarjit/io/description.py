@@ -16,9 +16,9 @@ from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 
 def describe(inputs: Paths, params: Source = None) -> dict[str, Any]:
     """The format, the size and the geometry, and which parameters have yet to be given."""
-    paths, parameters = as_paths(inputs), load(params)
-    facts: dict[str, Any] = {"format": formats.identify(paths, parameters).name}
-    data = formats.read(paths, parameters)
+    parameters = load(params)
+    data, kind = formats.read_with_format(as_paths(inputs), parameters)
+    facts: dict[str, Any] = {"format": kind.name}
     if not isinstance(data, Echoes):
         return facts | data.summary()
     facts |= {"pulses": len(data.lines), "samples": data.lines.shape[1]}

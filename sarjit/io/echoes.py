@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sarjit.backends.memory import allocate
 from sarjit.errors import InputError
 from sarjit.scaling.stores import assign
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
@@ -62,7 +63,7 @@ class Lines:
         block = self.chunk * math.ceil(BLOCK_SAMPLES / (self.chunk * self.shape[1]))
         # Lines that lie further apart than a chunk are read one by one.
         count = 1 if lines.step > self.chunk else block // lines.step
-        result = np.empty((len(lines), len(range(self.shape[1])[columns])), self.dtype)
+        result = allocate((len(lines), len(range(self.shape[1])[columns])), self.dtype)
         for k in range(0, len(lines), count):
             run = lines[k : k + count]
             assign(result[k : k + count], self.read(run[0], run[-1] + 1)[:: run.step, columns])

@@ -1,21 +1,22 @@
 """Tells the format of a file from its first bytes, and reads several files as one."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sarjit.errors import InputError
-from sarjit.extras import require
 from sarjit.imaging import PhaseHistory, Radar, SpotlightOptions
-from sarjit.io import arrays, cphd, gotcha, nisar, sentinel1
+from sarjit.io import arrays, cphd, gotcha, hdf5, matlab, nisar, sentinel1
 from sarjit.io.echoes import Echoes, join
 from sarjit.io.parameters import Parameters, Source, load
 from sarjit.io.sources import Paths, as_paths, reading
 from sarjit.io.tables import table
+from sarjit.scaling.threads import in_parallel
 from sarjit.typing import Array
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -33,81 +34,107 @@ SPOTLIGHT_KEYS = "algorithm", *SpotlightOptions._fields
 
 class Format(NamedTuple):
     name: str
-    read: Callable[[Sequence[Path], Parameters], Echoes | PhaseHistory]
     keys: tuple[str, ...]  # the parameters that apply to it
+    # Takes a file's path, what had to be opened or loaded to tell its format, and the parameters.
+    read: Callable[[Path, Any, Parameters], Any]
+    # Takes what `read` gave for each file, and their paths.
+    join: Callable[[Sequence[Any], Sequence[Path]], Echoes | PhaseHistory] = join
 
 
-def _each(
-    read: Callable[[Path, Parameters], Echoes],
-) -> Callable[[Sequence[Path], Parameters], Echoes]:
-    return lambda paths, parameters: join([read(path, parameters) for path in paths], paths)
-
-
-def _read_cphd(paths: Sequence[Path], parameters: Parameters) -> PhaseHistory:
-    if len(paths) > 1:
+def _only(histories: Sequence[PhaseHistory], _: Sequence[Path]) -> PhaseHistory:
+    if len(histories) > 1:
         raise InputError("a CPHD file is a whole collection: give one at a time")
-    return cphd.read(paths[0], parameters.get("channel"))
+    return histories[0]
 
 
-_NAMED = *STRIPMAP_KEYS, "transposed", "variable"
-_LAYOUT = "transposed", "sample_type", "byte_order", "samples", "file_header", "line_header"
-NPY = Format("NumPy", _each(arrays.read_npy), (*STRIPMAP_KEYS, "transposed"))
-MATLAB5 = Format("MATLAB v5", _each(arrays.read_matlab5), _NAMED)
-MATLAB73 = Format("MATLAB 7.3", _each(functools.partial(arrays.read_hdf5, matlab=True)), _NAMED)
-HDF5 = Format("HDF5", _each(arrays.read_hdf5), _NAMED)
-ZARR = Format("Zarr", _each(arrays.read_zarr), _NAMED)
-BINARY = Format("interleaved I/Q", _each(arrays.read_binary), (*STRIPMAP_KEYS, *_LAYOUT))
-NISAR = Format("NISAR L0B", _each(nisar.read), (*STRIPMAP_KEYS, "band", "polarisation"))
+_TURNED = *STRIPMAP_KEYS, "transposed"
+_NAMED = *_TURNED, "variable"
+_LAYOUT = *_TURNED, "sample_type", "byte_order", "samples", "file_header", "line_header"
+NPY = Format("NumPy", _TURNED, arrays.read_npy)
+MATLAB5 = Format("MATLAB v5", _NAMED, arrays.read_matlab5)
+MATLAB73 = Format("MATLAB 7.3", _NAMED, functools.partial(arrays.read_hdf5, is_matlab=True))
+HDF5 = Format("HDF5", _NAMED, arrays.read_hdf5)
+ZARR = Format("Zarr", _NAMED, arrays.read_zarr)
+BINARY = Format("interleaved I/Q", _LAYOUT, arrays.read_binary)
+NISAR = Format("NISAR L0B", (*STRIPMAP_KEYS, "band", "polarisation"), nisar.read)
 SENTINEL1 = Format(
-    "Sentinel-1 Level-0", lambda paths, _: sentinel1.read(paths), (*STRIPMAP_KEYS, "polarisation")
+    "Sentinel-1 Level-0",
+    (*STRIPMAP_KEYS, "polarisation"),
+    lambda *_: None,  # the pulses of all its slices are counted together
+    lambda _, paths: sentinel1.read(paths),
 )
-GOTCHA = Format("GOTCHA", lambda paths, _: gotcha.read(paths), SPOTLIGHT_KEYS)
-CPHD = Format("CPHD", _read_cphd, (*SPOTLIGHT_KEYS, "channel"))
+GOTCHA = Format(
+    "GOTCHA", SPOTLIGHT_KEYS, lambda path, loaded, _: gotcha.history_of(path, loaded), gotcha.join
+)
+CPHD = Format(
+    "CPHD",
+    (*SPOTLIGHT_KEYS, "channel"),
+    lambda path, _, parameters: cphd.read(path, parameters.get("channel")),
+    _only,
+)
 
 
 def read(inputs: Paths, params: Source = None) -> Echoes | PhaseHistory:
     """Stripmap echoes or a spotlight phase history, from one file or several joined in azimuth."""
-    paths, parameters = as_paths(inputs), load(params)
-    kind = identify(paths, parameters)
-    if strangers := [key for key in parameters if key not in kind.keys]:
-        raise InputError(f"{paths[0]} is in {kind.name} format, which takes no {_or(strangers)}")
-    data = kind.read(paths, parameters)
-    return _as_described(data, parameters) if isinstance(data, Echoes) else data
+    return read_with_format(as_paths(inputs), load(params))[0]
 
 
-def identify(paths: Sequence[Path], parameters: Parameters) -> Format:
+def read_with_format(
+    paths: Sequence[Path], parameters: Parameters
+) -> tuple[Echoes | PhaseHistory, Format]:
     if not paths:
         raise InputError("no input file is given")
-    kinds = [_format(path, parameters) for path in paths]
-    seen = set()
-    for path, kind in zip(paths, kinds, strict=True):
-        if kind != kinds[0]:
-            raise InputError(f"{paths[0]} is {kinds[0].name}, but {path} is {kind.name}")
-        if path.resolve() in seen:
+    size = _size_of_distinct(paths) if len(paths) > 1 else 0
+    parts = in_parallel(lambda path: _read_one(path, parameters), paths, size)
+    kind = parts[0][0]
+    for path, (other, _) in zip(paths, parts, strict=True):
+        if other is not kind:
+            raise InputError(f"{paths[0]} is {kind.name}, but {path} is {other.name}")
+    data = kind.join([part for _, part in parts], paths)
+    return _as_described(data, parameters) if isinstance(data, Echoes) else data, kind
+
+
+def _size_of_distinct(paths: Sequence[Path]) -> int:
+    sizes = {}
+    for path in paths:
+        if (place := path.resolve()) in sizes:
             raise InputError(f"{path} is given twice")
-        seen.add(path.resolve())
-    return kinds[0]
+        sizes[place] = path.stat().st_size
+    return sum(sizes.values())
 
 
-def _format(path: Path, parameters: Parameters) -> Format:
-    if any((path / name).is_file() for name in ZARR_FILES):
-        return ZARR
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a plain file: name the files that hold the samples")
-    with path.open("rb") as file:
-        head = file.read(HDF5_OFFSETS[-1] + len(HDF5_SIGNATURE))
+def _read_one(path: Path, parameters: Parameters) -> tuple[Format, Any]:
+    with contextlib.ExitStack() as opened:
+        kind, source = _identify(path, parameters, opened)
+        if strangers := [key for key in parameters if key not in kind.keys]:
+            raise InputError(f"{path} is in {kind.name} format, which takes no {_or(strangers)}")
+        return kind, kind.read(path, source, parameters)
+
+
+def _identify(
+    path: Path, parameters: Parameters, opened: contextlib.ExitStack
+) -> tuple[Format, Any]:
+    if not path.is_file():
+        if any((path / name).is_file() for name in ZARR_FILES):
+            return ZARR, None
+        if path.exists():
+            raise InputError(f"{path} is not a plain file: name the files that hold the samples")
+    file = opened.enter_context(path.open("rb"))
+    head = file.read(HDF5_OFFSETS[-1] + len(HDF5_SIGNATURE))
     if head.startswith(np.lib.format.MAGIC_PREFIX):
-        return NPY
-    if head.startswith(b"MATLAB 7.3"):
-        return MATLAB73
+        return NPY, file
     if head.startswith(b"MATLAB 5.0"):
-        return GOTCHA if _is_gotcha(path) else MATLAB5
-    if any(head.startswith(HDF5_SIGNATURE, offset) for offset in HDF5_OFFSETS):
-        return NISAR if nisar.is_nisar(path) else HDF5
+        loaded = matlab.samples_in(path, file, parameters.get("variable"))
+        return GOTCHA if "data.fp" in loaded else MATLAB5, loaded
+    is_matlab = head.startswith(b"MATLAB 7.3")
+    if is_matlab or any(head.startswith(HDF5_SIGNATURE, offset) for offset in HDF5_OFFSETS):
+        with reading(path):
+            root = opened.enter_context(hdf5.open_file(path))
+            return MATLAB73 if is_matlab else NISAR if nisar.is_nisar(root) else HDF5, root
     if head.startswith(b"CPHD/"):
-        return CPHD
+        return CPHD, None
     if head.startswith(sentinel1.SYNC_MARKER, sentinel1.SYNC_OFFSET):
-        return SENTINEL1
+        return SENTINEL1, None
     if not head:
         raise InputError(f"{path} is empty")
     if name := SUFFIXES.get(path.suffix.lower()):
@@ -117,14 +144,7 @@ def _format(path: Path, parameters: Parameters) -> Format:
             f"{path} is in no known format. If it is interleaved I/Q, give the parameters "
             "sample_type and samples"
         )
-    return BINARY
-
-
-def _is_gotcha(path: Path) -> bool:
-    scipy_io = require("scipy.io", "io")
-    with reading(path):
-        has_struct = ("data", (1, 1), "struct") in scipy_io.whosmat(path)
-    return has_struct and "data.fp" in arrays.matlab5_arrays(path, "data")
+    return BINARY, file
 
 
 def _as_described(echoes: Echoes, parameters: Parameters) -> Echoes:
@@ -155,7 +175,9 @@ def _as_described(echoes: Echoes, parameters: Parameters) -> Echoes:
     if echoes.times is not None and not (np.diff(echoes.times) > 0).all():
         pulse = np.argmin(np.diff(echoes.times) > 0) + 1
         raise InputError(f"the pulse times do not increase at pulse {pulse}")
-    first, stop = parameters.get("pulses", (0, count))
+    if "pulses" not in parameters:
+        return echoes
+    first, stop = parameters["pulses"]
     if not first < stop <= count:
         raise InputError(f"pulses is [{first}, {stop}], but must lie within [0, {count}]")
     return echoes.cut(first, stop)

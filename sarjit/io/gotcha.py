@@ -2,14 +2,16 @@
 
 import itertools
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from sarjit.errors import InputError, naming
-from sarjit.extras import require
 from sarjit.imaging.phase_history import PhaseHistory, azimuths, even_frequencies, onto_common_band
+from sarjit.io import matlab
 from sarjit.io.sources import Paths, as_paths, reading
+from sarjit.typing import Array
 
 FIELDS = "fp", "freq", "x", "y", "z"
 # Only its name tells a file's pass and polarisation.
@@ -20,10 +22,13 @@ def read(paths: Paths) -> PhaseHistory:
     """The files of one pass, given in any order, joined by azimuth."""
     if not (files := as_paths(paths)):
         raise InputError("no GOTCHA file is given")
+    return join([history_of(file, matlab.arrays_in(file)) for file in files], files)
+
+
+def join(parts: Sequence[PhaseHistory], files: Sequence[Path]) -> PhaseHistory:
     kinds = {" ".join(m.groups()).upper() for file in files if (m := NAME.search(file.name))}
     if len(kinds) > 1:
         raise InputError(f"the files mix passes or polarisations: {', '.join(sorted(kinds))}")
-    parts = [_read_one(file) for file in files]
     counts = [len(part.samples) for part in parts]
     angles = np.split(azimuths(np.vstack([part.antenna for part in parts])), np.cumsum(counts)[:-1])
     order = sorted(range(len(parts)), key=lambda n: angles[n].min())
@@ -34,11 +39,10 @@ def read(paths: Paths) -> PhaseHistory:
     return _joined([parts[n] for n in order])
 
 
-def _read_one(path: Path) -> PhaseHistory:
-    scipy_io = require("scipy.io", "io")
-    with reading(path):
-        data = scipy_io.loadmat(path, variable_names=["data"], simplify_cells=True).get("data")
-    if missing := [name for name in FIELDS if not isinstance(data, dict) or name not in data]:
+def history_of(path: Path, arrays: Mapping[str, Array]) -> PhaseHistory:
+    """That of one file, from the arrays that it holds."""
+    data = {name[5:]: array.squeeze() for name, array in arrays.items() if name[:5] == "data."}
+    if missing := [name for name in FIELDS if name not in data]:
         raise InputError(f"{path} is no GOTCHA file: it lacks data.{missing[0]}")
     with reading(path):
         antenna = np.column_stack([data[name] for name in "xyz"]).astype(np.float64)
@@ -53,12 +57,12 @@ def _read_one(path: Path) -> PhaseHistory:
 
 def _joined(parts: list[PhaseHistory]) -> PhaseHistory:
     longest, counts = max(len(p.frequencies) for p in parts), [len(p.samples) for p in parts]
-    samples = np.vstack(
-        [np.pad(p.samples, ((0, 0), (0, longest - len(p.frequencies)))) for p in parts]
-    )
+    samples = np.zeros((sum(counts), longest), np.result_type(*(p.samples for p in parts)))
+    for part, lines in zip(parts, np.split(samples, np.cumsum(counts)[:-1]), strict=True):
+        lines[:, : len(part.frequencies)] = part.samples
     bands = [even_frequencies(part.frequencies) for part in parts]
     rasters = np.repeat([(f[0], f[1] - f[0], f.min(), f.max()) for f in bands], counts, axis=0)
-    samples, frequencies = onto_common_band(np.ascontiguousarray(samples), *rasters.T)
+    samples, frequencies = onto_common_band(samples, *rasters.T)
     antenna = np.vstack([part.antenna for part in parts])
     reference = np.concatenate([part.reference_ranges for part in parts])
     return PhaseHistory(samples, frequencies, antenna, reference)

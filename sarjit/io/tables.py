@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.errors import InputError
-from sarjit.io import arrays
+from sarjit.io import arrays, matlab
 from sarjit.typing import Array
 
 # A spreadsheet's errors, such as #DIV/0! and #N/A, only look like comments.
@@ -25,7 +25,7 @@ def table(value: Any, key: str) -> Array:
 
 
 def _matlab_table(path: Path) -> Array:
-    found = {name: x for name, x in arrays.matlab5_arrays(path).items() if x.size > 1}
+    found = {name: x for name, x in matlab.arrays_in(path).items() if x.size > 1}
     if len(found) != 1:
         raise InputError(f"{path} must hold one array, not {', '.join(found) or 'none'}")
     return found.popitem()[1]

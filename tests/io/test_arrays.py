@@ -7,7 +7,7 @@ import pytest
 import scipy.io
 
 from sarjit import io
-from sarjit.io import echoes
+from sarjit.io import echoes, matlab
 from tests.io.products import pairs, records, save_matlab73, whole_numbers
 
 RAW = whole_numbers((12, 20))
@@ -28,12 +28,17 @@ FORMS = {
     "complex128.npy": (lambda p: np.save(p, RAW.astype(complex)), {}),
     "big-endian.npy": (lambda p: np.save(p, RAW.astype(">c8")), {}),
     "fortran.npy": (lambda p: np.save(p, np.asfortranarray(RAW)), {}),
+    "fortran_pairs.npy": (lambda p: np.save(p, np.asfortranarray(pairs(RAW, "f4"))), {}),
+    "floats.npy": (lambda p: np.save(p, pairs(RAW, "f4")), {}),
     "pairs.npy": (lambda p: np.save(p, pairs(RAW, "i2")), {}),
     "records.npy": (lambda p: np.save(p, records(RAW, ">i2", "IQ")), {}),
     "swapped.npy": (lambda p: np.save(p, records(1j * RAW.conj(), "f4", "QI")), {}),
     "transposed.npy": (lambda p: np.save(p, RAW.T.copy()), {"transposed": True}),
     "five.mat": (lambda p: scipy.io.savemat(p, {"x": RAW, "prf": 1, "chirp": RAW[0]}), {}),
     "named.mat": (lambda p: scipy.io.savemat(p, {"x": -RAW, "y": RAW}), {"variable": "y"}),
+    "long_name.mat": (lambda p: scipy.io.savemat(p, {"gain": RAW.real, "echoes_hh": RAW}), {}),
+    "pairs.mat": (lambda p: scipy.io.savemat(p, {"iq": pairs(RAW, "i2"), "z": 1j}), {}),
+    "field.mat": (lambda p: scipy.io.savemat(p, {"x": -RAW, "s": {"x": RAW}}), {"variable": "s.x"}),
     "struct.mat": (lambda p: scipy.io.savemat(p, {"data": {"raw": RAW, "prf": 1}}), {}),
     "zipped.mat": (lambda p: scipy.io.savemat(p, {"x": RAW}, do_compression=True), {}),
     "seven.mat": (lambda p: save_matlab73(p, x=RAW), {}),
@@ -42,6 +47,10 @@ FORMS = {
     "halves.h5": (lambda p: save_hdf5(p, x=records(RAW, "f2")), {}),
     "named.h5": (lambda p: save_hdf5(p, x=-RAW, y=pairs(RAW, "i1")), {"variable": "/radar/y"}),
     "bytes.iq": (lambda p: save_binary(p, "i1"), {"sample_type": "int8", "samples": 20}),
+    "floats.iq": (
+        lambda p: save_binary(p, "f4", 0, 3),
+        {"sample_type": "float32", "samples": 20, "line_header": 3},
+    ),
     "headers.iq": (
         lambda p: save_binary(p, ">i2", 7, 5),
         {"sample_type": "int16", "samples": 20, "byte_order": "big"}
@@ -82,6 +91,17 @@ def test_changing_what_was_read_changes_no_later_read(name):
         np.testing.assert_array_equal(lines[:7], RAW[:7])
 
 
+def test_scipys_own_matlab_files_are_listed_as_it_lists_them():
+    """Many versions of MATLAB wrote them, in both byte orders."""
+    paths = Path(scipy.io.matlab.__file__).parent.glob("tests/data/test*_[5-7].*.mat")
+    if not (paths := [path for path in paths if path.read_bytes().startswith(b"MATLAB 5.0")]):
+        pytest.skip("this SciPy comes without its test data")
+    for path in paths:
+        with path.open("rb") as file:
+            listed = [variable.name for variable in matlab._variables(file) if variable.name]
+        assert listed == [name for name, *_ in scipy.io.whosmat(path) if name[:2] != "__"]
+
+
 def test_a_plain_npy_is_mapped_and_keeps_its_precision():
     np.save("x.npy", RAW.astype(complex))
     lines = io.read("x.npy").lines[2:]
@@ -109,7 +129,9 @@ def test_nothing_is_unpickled(refusal):
     assert "does not start as NumPy" in refusal("info pickle.npy")
 
 
-@pytest.mark.parametrize("array", [RAW.real, RAW[0], RAW[None], RAW[:0], np.array("text")])
+@pytest.mark.parametrize(
+    "array", [RAW.real, RAW.real.T, RAW[0], RAW[None], RAW[:0], np.array("text")]
+)
 def test_an_array_that_is_not_echoes_is_refused_with_its_shape(array, refusal):
     np.save("x.npy", array)
     assert str(array.shape) in refusal("info x.npy")

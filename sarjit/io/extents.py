@@ -1,0 +1,78 @@
+"""Arrays that lie plainly in a file."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sarjit.backends.memory import allocate
+from sarjit.errors import InputError
+from sarjit.typing import Array
+
+# Gives some rows and columns of what a file stores.
+Fetch = Callable[[tuple[slice, slice]], "Array | Extent"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Extent:
+    """A row-major array that has yet to be read, of which a run of rows is an extent too.
+
+    It is read by system calls, which any thread can make. From a disk they are quicker than a map.
+    """
+
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    header: int = 0  # bytes before each row
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape[:1]) * self._pitch
+
+    @property
+    def _pitch(self) -> int:
+        return self.header + math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    def __getitem__(self, index: slice | tuple[slice, slice]) -> "Extent | Array":
+        """A part of each row comes through a map, which reads only the pages that it needs."""
+        rows, columns = index if isinstance(index, tuple) else (index, slice(None))
+        first, stop, _ = rows.indices(self.shape[0])
+        offset, shape = self.offset + first * self._pitch, (stop - first, *self.shape[1:])
+        part = Extent(self.path, offset, shape, self.dtype, self.header)
+        return part if len(range(shape[1])[columns]) == shape[1] else part.mapped()[:, columns]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        self.read_into(rows := allocate((self.shape[0], self._pitch), np.dtype(np.uint8)))
+        return self._samples(rows)
+
+    def mapped(self) -> Array:
+        with open(self.path, "rb", buffering=0) as file:
+            self.check_length(file.seek(0, os.SEEK_END))
+            if not self.header:
+                return np.memmap(file, self.dtype, "r", self.offset, self.shape)
+            shape = self.shape[0], self._pitch
+            return self._samples(np.memmap(file, np.uint8, "r", self.offset, shape))
+
+    def read_into(self, target: Array) -> None:
+        """The bytes as they are, headers too."""
+        rest, descriptor = target.data.cast("B"), os.open(self.path, os.O_RDONLY)
+        try:
+            while rest:
+                offset = self.offset + self.nbytes - len(rest)
+                if not (count := os.preadv(descriptor, [rest], offset)):
+                    self.check_length(offset)
+                rest = rest[count:]
+        finally:
+            os.close(descriptor)
+
+    def check_length(self, size: int) -> None:
+        if size < (needed := self.offset + self.nbytes):
+            raise InputError(f"{self.path} is truncated: it has {size} of {needed} bytes")
+
+    def _samples(self, rows: Array) -> Array:
+        return rows[:, self.header :].view(self.dtype).reshape(self.shape)

@@ -1,0 +1,118 @@
+"""Reads the datasets of HDF5 on all the cores, where the library would use one."""
+
+import functools
+import itertools
+import math
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sarjit.backends.memory import allocate
+from sarjit.extras import require
+from sarjit.io.extents import Extent, Fetch
+from sarjit.io.sources import reading
+from sarjit.scaling.stores import Box, cuts, slices, within
+from sarjit.scaling.threads import in_parallel
+from sarjit.typing import Array
+
+# A dataset of up to this size is read at once, since to open the file again would take as long.
+SMALL_DATASET = 1 << 20
+# Smaller chunks are left to the library, as each costs a call.
+SMALL_CHUNK = 1 << 14
+# To inflate a byte takes about as long as to copy this many.
+INFLATION_COST = 16
+
+
+def open_file(path: Path) -> Any:
+    # No chunk is read twice, so a cache of more than one would only crowd the processor's.
+    return require("h5py", "io").File(path, rdcc_nslots=1)
+
+
+def datasets_in(file: Any) -> dict[str, Any]:
+    """By their paths, but for those that MATLAB keeps for itself."""
+    h5py, found = require("h5py", "io"), {}
+
+    def visit(name: bytes) -> None:
+        if isinstance(member := h5py.h5o.open(file.id, name), h5py.h5d.DatasetID):
+            found[name.decode(errors="replace")] = h5py.Dataset(member, readonly=True)
+
+    h5py.h5o.visit(file.id, lambda name: None if name.startswith(b"#") else visit(name))
+    return found
+
+
+def value_of(group: Any, name: str) -> Any:
+    """`group[name][()]`, in a third of the time."""
+    h5py = require("h5py", "io")
+    dataset = h5py.h5d.open(group.id, name.encode())
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, value := np.zeros(dataset.shape, dataset.dtype))
+    return value[()]
+
+
+def fetcher(path: Path, dataset: Any) -> Fetch:
+    """What gives a part of a dataset once its file has been closed, in any process."""
+    size, offset = math.prod(dataset.shape) * dataset.dtype.itemsize, dataset.id.get_offset()
+    if offset and dataset.id.get_storage_size() == size and _is_as_stored(dataset):
+        holder = os.fsdecode(require("h5py", "io").h5f.get_name(dataset.id))  # a link may lead on
+        return Extent(Path(holder), offset, dataset.shape, dataset.dtype).__getitem__
+    if size <= SMALL_DATASET:
+        return functools.partial(_fetch_held, dataset[()])
+    return functools.partial(_fetch, path, dataset.name)
+
+
+def _is_as_stored(dataset: Any) -> bool:
+    """Whether the bytes in the file are those of the dtype, and no writer here holds others."""
+    h5py = require("h5py", "io")
+    is_settled = h5py.h5i.get_file_id(dataset.id).get_intent() == h5py.h5f.ACC_RDONLY
+    return bool(is_settled and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype))
+
+
+def _fetch_held(array: Array, index: tuple[slice, slice]) -> Array:
+    return array[index].copy()
+
+
+def _fetch(path: Path, name: str, index: tuple[slice, slice]) -> Array:
+    with reading(path), open_file(path) as file:
+        dataset = file[name]
+        ranges = [
+            range(n)[part] for n, part in zip(dataset.shape, (*index, np.s_[:]), strict=False)
+        ]
+        box = [(span.start, len(span)) for span in ranges]
+        result = allocate(tuple(map(len, ranges)), dataset.dtype)
+        if _can_inflate(dataset):
+            _inflate(dataset, box, result)
+        else:
+            dataset.read_direct(result, index)
+        return result
+
+
+def _can_inflate(dataset: Any) -> bool:
+    """Whether the chunks have all been written, and through no filters but the usual ones."""
+    creation, h5z = dataset.id.get_create_plist(), require("h5py", "io").h5z
+    filters = [creation.get_filter(k)[0] for k in range(creation.get_nfilters())]
+    if filters not in ([h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE]):
+        return False
+    count = math.prod(-(-n // side) for n, side in zip(dataset.shape, dataset.chunks, strict=True))
+    is_worthy = math.prod(dataset.chunks) * dataset.dtype.itemsize >= SMALL_CHUNK
+    return is_worthy and dataset.id.get_num_chunks() == count and _is_as_stored(dataset)
+
+
+def _inflate(dataset: Any, box: Box, result: Array) -> None:
+    shape, itemsize, is_shuffled = dataset.chunks, result.itemsize, dataset.shuffle
+    # NumPy copies records a field at a time.
+    opaque = result.view(np.dtype((np.void, itemsize)))
+
+    def read(part: Box) -> None:
+        chunk = [(first - first % n, n) for (first, _), n in zip(part, shape, strict=True)]
+        skipped_filters, data = dataset.id.read_direct_chunk([first for first, _ in chunk])
+        if skipped_filters:
+            result[within(part, box)] = dataset[slices(part)]
+            return
+        data = zlib.decompress(data, bufsize=math.prod(shape) * itemsize)
+        if is_shuffled:
+            data = np.stack([*np.frombuffer(data, np.uint8).reshape(itemsize, -1)], axis=1)
+        opaque[within(part, box)] = np.ndarray(shape, opaque.dtype, data)[within(part, chunk)]
+
+    in_parallel(read, [*itertools.product(*map(cuts, box, shape))], result.nbytes * INFLATION_COST)
