@@ -19,7 +19,7 @@ from tests.signals import noise
 
 SHAPE = 1999, 3001
 # Eager code takes a second on the whole raster, and its time is in proportion.
-PART = np.s_[:667, :1001]
+PARTS = {"small": np.s_[:60, :301], "large": np.s_[:667, :1001]}
 
 
 @pytest.fixture(scope="module")
@@ -70,10 +70,13 @@ def signal_cases(z):
 
 @pytest.mark.parametrize("form", ["peer", "sarjit (eager)", "sarjit (compiled)"])
 @pytest.mark.parametrize("name", signal_cases(noise((2, 2))))
-def test_signal(name, form, raw, timed):
-    arguments, peer = signal_cases(raw[PART].copy())[name]
+@pytest.mark.parametrize("part", PARTS)
+def test_signal(part, name, form, raw, timed):
+    arguments, peer = signal_cases(raw[PARTS[part]].copy())[name]
     function = sarjit.jit(getattr(sarjit, name)) if "compiled" in form else getattr(sarjit, name)
-    result = timed(name, form, peer if form == "peer" else lambda: function(*arguments))
+    result = timed(
+        f"{name}, {part}", form, peer if form == "peer" else lambda: function(*arguments)
+    )
     assert error(np.asarray(result), np.asarray(peer())) < 2e-6
 
 
@@ -123,17 +126,33 @@ def profile(x):
     return (abs(x) ** 2).mean(axis=0)
 
 
+def running_sum(x):
+    return np.cumsum(x, axis=0)
+
+
+CHUNKINGS = {
+    "small": (np.s_[:300, :420], (100, -1)),
+    "rows": (np.s_[:], (500, -1)),
+    "squares": (np.s_[:], 700),
+}
+
+
 @pytest.mark.parametrize("who", ["dask.array", "sarjit"])
-@pytest.mark.parametrize("function", [spectrum, decibels, profile])
-def test_dask(function, who, raw, timed):
+@pytest.mark.parametrize("function", [spectrum, decibels, profile, running_sum])
+@pytest.mark.parametrize("chunking", CHUNKINGS)
+def test_dask(chunking, function, who, raw, timed):
+    """On Dask's threads. The time includes building the graph."""
+
     def plain(x):
         if function is not spectrum:
             return function(x)
-        return da.fft.fft(da.fft.fft(x - x.mean()).rechunk((-1, 751)), axis=0)
+        rows = da.fft.fft((x - x.mean()).rechunk({1: -1}))
+        return da.fft.fft(rows.rechunk((-1, -(-x.shape[1] // 4))), axis=0)
 
-    lazy, run = da.from_array(raw, (500, -1)), sarjit.jit(function) if who == "sarjit" else plain
-    result = timed(f"{function.__name__} by Dask's threads", who, lambda: run(lazy).compute())
-    assert error(result, function(raw.astype(complex))) < 2e-6
+    part, chunks = CHUNKINGS[chunking]
+    lazy, run = da.from_array(raw[part], chunks), sarjit.jit(function) if who == "sarjit" else plain
+    result = timed(f"Dask, {chunking}: {function.__name__}", who, lambda: run(lazy).compute())
+    assert error(result, function(raw[part].astype(complex))) < 2e-6
 
 
 @pytest.mark.parametrize("who", ["numpy, with no limit", "sarjit"])

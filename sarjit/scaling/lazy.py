@@ -1,18 +1,17 @@
-"""Turns a split kernel into a Dask graph: a blockwise layer for each step, after a rechunk."""
+"""Turns a split kernel into a Dask graph: a layer of tasks for each step, after a rechunk."""
 
 import contextlib
 import dataclasses
-import itertools
 import math
+import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sarjit.backends.machine import default_threads
 from sarjit.backends.memory import allocate
-from sarjit.extras import require
 from sarjit.lowering import host_support
 from sarjit.lowering.program import Program
 from sarjit.scaling import slabs
@@ -20,35 +19,28 @@ from sarjit.scaling.arguments import (
     Call,
     integers_in,
     is_lazy,
-    is_native,
     map_leaves,
     nothing,
 )
 from sarjit.scaling.launcher import Failed, Launcher
 from sarjit.scaling.steps import (
     Budget,
-    Read,
     Runner,
-    Shape,
-    Span,
     Split,
     Work,
+    Write,
     refusal,
     replaced,
     split,
 )
-from sarjit.scaling.stores import slices, whole
+from sarjit.scaling.tiles import Layer, da, new_name, pieces, spec, table
 from sarjit.typing import Array
-
-dask, da = require("dask", "dask"), require("dask.array", "dask")
 
 # A rechunk has a task for each pair of slabs, so chunks smaller than this are joined, as long as
 # that leaves a slab for each thread.
 SMALL_CHUNK = 64 << 20
 # Where nothing is rechunked, a chunk of this size takes longer to copy than a task takes to start.
 WORTHY_CHUNK = 2 << 20
-# Up to this many tiles go straight to the task that joins them. Dask has better ways for more.
-MOST_TILES = 4096
 # An array of up to this size is never worth refusing to gather.
 TRIFLING_BYTES = 1 << 16
 
@@ -77,10 +69,14 @@ def call_lazily(program: Program, call: Call, room: int, launcher: Launcher) -> 
     return _settled(call.through(program, launch, **names))
 
 
-def when_done(array: Any) -> Any:
-    """A Delayed that depends on every block, and holds none of their data."""
-    done = array.map_blocks(nothing, meta=array._meta).to_delayed(optimize_graph=False)
-    return dask.delayed(nothing)(*done.flat)
+def when_done(source: Any, keys: Iterable[Any]) -> Any:
+    """A Delayed that waits for these tasks of an array or a layer, but holds none of their data."""
+    name = new_name("done")
+    tasks: dict[Any, Any] = {}
+    for k, key in enumerate(keys):
+        tasks[name, k] = spec.Task((name, k), nothing, spec.TaskRef(key))
+    tasks[name] = spec.Task(name, nothing, *map(spec.TaskRef, tasks))
+    return Layer.of(name, tasks, [source]).delayed()
 
 
 def _threads() -> int:
@@ -91,21 +87,22 @@ def _threads() -> int:
 
 
 def _split(program: Program, integers: tuple[int, ...], largest: Any, room: int) -> Split:
-    """Into the chunks of the `largest` argument as they are, if no sweep cuts across them."""
+    """Into the `largest` argument's own rows of chunks, if no sweep cuts across them."""
     remedy = "An array in one chunk, as from rechunk(-1), is taken whole if it fits in memory."
-    chunk = math.prod(largest.chunksize) * largest.dtype.itemsize
-    budget = _budget(largest, chunk, room)
-    chunked = {axis for axis, count in enumerate(largest.numblocks) if count > 1}
-    if len(chunked) == 1 and WORTHY_CHUNK <= chunk <= budget.slab_bytes:
-        steps = split(program, budget._replace(slab_bytes=chunk, slabs=0), integers, remedy)
-        reads = [read for work in steps.body.all_work() for read in work.reads]
-        if {read.axis for read in reads if len(read.shape) == largest.ndim} <= {None, *chunked}:
-            return steps
+    budget = _budget(largest, room)
+    if chunked := [axis for axis, count in enumerate(largest.numblocks) if count > 1]:
+        axis = chunked[0]
+        band = largest.nbytes // max(largest.shape[axis], 1) * largest.chunksize[axis]
+        if WORTHY_CHUNK <= band <= budget.slab_bytes:
+            steps = split(program, budget._replace(slab_bytes=band, slabs=0), integers, remedy)
+            reads = [read for work in steps.body.all_work() for read in work.reads]
+            if {read.axis for read in reads if len(read.shape) == largest.ndim} <= {None, axis}:
+                return steps
     return split(program, budget, integers, remedy)
 
 
-def _budget(largest: Any, chunk: int, room: int) -> Budget:
-    threads = _threads()
+def _budget(largest: Any, room: int) -> Budget:
+    threads, chunk = _threads(), math.prod(largest.chunksize) * largest.dtype.itemsize
     share = largest.nbytes // threads
     slab = max(chunk, min(share, SMALL_CHUNK), 1)
     step = int(room * slabs.STEP_SHARE)
@@ -143,79 +140,25 @@ class _Task(NamedTuple):
     tables: dict[int, Array]  # the pieces that are known already, and the same for each slab
 
 
-def _compute(work: Work, launcher: Launcher, slab: int, blocks: Sequence[Any]) -> list[Array]:
-    shapes = [read.shape_for(work.lines_in(slab)) for read in work.reads]
+def _compute(work: Work, launcher: Launcher, slab: int, pieces: Sequence[Array]) -> list[Array]:
     results = [allocate(write.shape_for(slab), write.type.dtype) for write in work.writes]
-    launcher(work, slab, [*map(_joined, work.reads, shapes, blocks)], results)
+    launcher(work, slab, pieces, results)
     return results
 
 
-def _joined(read: Read, shape: Shape, blocks: Any) -> Array:
-    """A piece from its blocks, which are in a list for each axis but that of the slabs."""
-    first = np.asarray(_bare(blocks))
-    if first.shape == shape and first.flags.c_contiguous and is_native(first):
-        return first
-    # Recycled memory, which takes the copy several times as fast as new pages would.
-    piece = allocate(shape, first.dtype.newbyteorder("="))
-
-    def fill(part: Array, blocks: Any, axes: list[int]) -> None:
-        if not isinstance(blocks, list):
-            part[slices(whole(blocks.shape))] = blocks
-            return
-        start = 0
-        for block in blocks:
-            span = start, _bare(block).shape[axes[0]]
-            fill(part[slices(replaced(whole(part.shape), axes[0], span))], block, axes[1:])
-            start += span[1]
-
-    fill(piece, blocks, [axis for axis in range(len(shape)) if axis != read.axis])
-    return piece
-
-
-def _sweep(task: _Task, _: Any, slab: Array, *blocks: Any) -> tuple[Array, ...]:
-    lazy = iter(blocks)
-    given = [
-        task.tables[k] if k in task.tables else next(lazy) for k in range(len(task.work.reads))
-    ]
+def _sweep(task: _Task, slab: int, _: Any, *lazy: Array) -> Any:
+    """The slab's part of the step's one result, or a list of the parts of several."""
+    given, count = iter(lazy), len(task.work.reads)
+    pieces = [task.tables[k] if k in task.tables else next(given) for k in range(count)]
     try:
-        return tuple(_compute(task.work, task.launcher, int(slab[0]), given))
+        results = _compute(task.work, task.launcher, slab, pieces)
     except Failed as failure:
         raise host_support.failure(failure.args[0], task.checks) from None
-
-
-def _bare(block: Any) -> Any:
-    """Dask wraps a block in a list for each axis that the result lacks."""
-    return _bare(block[0]) if isinstance(block, list) else block
-
-
-def _pick(results: Any, number: int) -> Any:
-    return _bare(results)[number]
+    return results[0] if len(results) == 1 else results
 
 
 def _after(block: Any, _: Any) -> Any:
     return block
-
-
-def _pieces(array: Any, read: Read, chosen: Sequence[int]) -> Any:
-    """A Dask array whose blocks are the pieces for these slabs."""
-    if not is_lazy(array):
-        is_stored = not isinstance(array, np.ndarray)
-        array = da.from_array(array, "auto" if is_stored else -1, name=False)
-    array = array[slices(read.box)]
-    if read.axis is None:
-        return array.rechunk(-1)
-    runs: list[Span] = []
-    for first, count in itertools.chain(*map(read.runs, chosen)):
-        if runs and sum(runs[-1]) == first:
-            first, count = runs[-1][0], runs.pop()[1] + count
-        runs.append((first, count))
-    parts = [array[slices(replaced(whole(array.shape), read.axis, run))] for run in runs]
-    lengths = tuple(read.windows[slab][1] for slab in chosen)
-    joined = da.concatenate(parts, read.axis)
-    tiles = joined.npartitions // joined.numblocks[read.axis] * len(lengths)
-    if tiles <= MOST_TILES:
-        return joined.rechunk({read.axis: lengths}, method="tasks")
-    return joined.rechunk({**dict.fromkeys(range(joined.ndim), -1), read.axis: lengths})
 
 
 class _Graph(Runner[Any]):
@@ -224,6 +167,7 @@ class _Graph(Runner[Any]):
     def __init__(self, steps: Split, local: Launcher, remote: Launcher, checks: Any) -> None:
         super().__init__()
         self._steps, self._local, self._remote, self._checks = steps, local, remote, checks
+        self._threads = _threads()
         self._guard: Any = None  # done once the checks so far have passed
 
     def launch(self, parameters: list[Any]) -> None:
@@ -248,21 +192,23 @@ class _Graph(Runner[Any]):
         inputs = [self.values[read.value] for read in work.reads]
         is_local = all(isinstance(array, np.ndarray) for array in inputs) and self._guard is None
         if len(work.slabs) == 1 and (is_local or work.calls_back):
-            pieces = [
-                array[slices(read.box)]
-                if is_local and read.axis is None
-                else _pieces(array, read, [0])
-                for array, read in zip(inputs, work.reads, strict=True)
-            ]
-            *blocks, _ = dask.compute(*pieces, self._guard, traverse=False)
-            results = _compute(work, self._local, 0, blocks)
+            results = _compute(work, self._local, 0, self._pieces_now(work, inputs))
         elif work.calls_back:
             raise refusal("this loop prints, and would run on the workers", "", work.positions)
-        elif any(read.carried_from is not None for read in work.reads):
+        elif len(work.slabs) > 1 and any(write.axis is None for write in work.writes):
             results = self._in_turn(work, inputs)
         else:
             results = self._layer(work, inputs, work.slabs)
         self.values.update(zip((write.value for write in work.writes), results, strict=True))
+
+    def _pieces_now(self, work: Work, inputs: list[Any]) -> list[Array]:
+        tables, lazy, needs = self._operands(work, inputs, [0])
+        computed: Any = iter(())
+        if needs:
+            name = new_name("pieces")
+            layer = Layer.of(name, {name: spec.Task(name, list, spec.List(*lazy[0]))}, needs)
+            computed = iter(layer.delayed().compute()[1:])
+        return [tables[k] if k in tables else next(computed) for k in range(len(inputs))]
 
     def _in_turn(self, work: Work, inputs: list[Any]) -> list[Any]:
         """Runs slabs one after another, since each starts from what the last has left."""
@@ -277,30 +223,54 @@ class _Graph(Runner[Any]):
             for write, parts in zip(work.writes, zip(*layers, strict=True), strict=True)
         ]
 
-    def _layer(self, work: Work, inputs: list[Any], chosen: Sequence[int]) -> list[Any]:
-        tables, operands = {}, [da.from_array(np.array(chosen), 1), ("slab",)]
+    def _operands(
+        self, work: Work, inputs: list[Any], chosen: Sequence[int]
+    ) -> tuple[dict[int, Array], list[tuple[Any, ...]], list[Any]]:
+        """The tables. For each slab, the guard and its other pieces. What those depend on."""
+        tables, needs = {}, [] if self._guard is None else [self._guard]
+        columns = [[spec.TaskRef(self._guard.key) if needs else None] * len(chosen)]
         for k, (array, read) in enumerate(zip(inputs, work.reads, strict=True)):
             if isinstance(array, np.ndarray) and read.axis is None:
-                tables[k] = array[slices(read.box)]
-                continue
-            axes = [f"{k}.{axis}" for axis in range(array.ndim)]
-            operands += [_pieces(array, read, chosen), tuple(replaced(axes, read.axis, "slab"))]
-        task = dask.delayed(_Task(work, self._remote, self._checks, tables), traverse=False)
-        operands = [task, None, self._guard, None, *operands]
-        meta = np.empty(0, object)
-        sweep = da.blockwise(_sweep, ("slab",), *operands, align_arrays=False, meta=meta)
-        if work.guards:
-            self._guard = when_done(sweep)
-        return [self._result(sweep, work, k, chosen) for k in range(len(work.writes))]
+                tables[k] = table(array, read)
+            else:
+                tasks, sources = pieces(array, read, work, chosen, self._threads)
+                columns.append(tasks)
+                needs += sources
+        return tables, [*zip(*columns, strict=True)], needs
 
-    def _result(self, sweep: Any, work: Work, number: int, chosen: Sequence[int]) -> Any:
-        write = work.writes[number]
-        shape, dtype = write.type
-        axes = replaced([str(axis) for axis in range(len(shape))], write.axis, "slab")
-        lengths = {} if write.axis is None else {"slab": tuple(write.span(k)[1] for k in chosen)}
-        return da.blockwise(
-            *(_pick, tuple(axes), sweep, ("slab",), number, None),
-            new_axes={axis: size for axis, size in zip(axes, shape, strict=True) if axis != "slab"},
-            adjust_chunks=lengths,
-            meta=np.empty((0,) * len(shape), dtype),
-        )
+    def _layer(self, work: Work, inputs: list[Any], chosen: Sequence[int]) -> list[Any]:
+        tables, operands, needs = self._operands(work, inputs, chosen)
+        name, shared = new_name("sweep"), new_name("step")
+        is_single = len(work.writes) == 1
+        keys = _keys(name, work.writes[0] if is_single else None, len(chosen))
+        task = _Task(work, self._remote, self._checks, tables)
+        tasks: dict[Any, Any] = {shared: spec.DataNode(shared, task)}
+        for key, slab, given in zip(keys, chosen, operands, strict=True):
+            tasks[key] = spec.Task(key, _sweep, spec.TaskRef(shared), slab, *given)
+        sweep = Layer.of(name, tasks, needs)
+        if work.guards:
+            self._guard = when_done(sweep, keys)
+        if is_single:
+            return [_array(sweep, work.writes[0], chosen)]
+        results = []
+        for number, write in enumerate(work.writes):
+            picked = _keys(name := new_name("pick"), write, len(chosen))
+            tasks = {
+                key: spec.Task(key, operator.getitem, spec.TaskRef(source), number)
+                for key, source in zip(picked, keys, strict=True)
+            }
+            results.append(_array(Layer.of(name, tasks, [sweep]), write, chosen))
+        return results
+
+
+def _keys(name: str, write: Write | None, count: int) -> list[tuple[Any, ...]]:
+    """Those of the blocks of a result, or of a list of slabs."""
+    axis, ndim = (0, 1) if write is None else (write.axis, len(write.type.shape))
+    return [(name, *replaced([0] * ndim, axis, k)) for k in range(count)]
+
+
+def _array(layer: Layer, write: Write, chosen: Sequence[int]) -> Any:
+    shape, dtype = write.type
+    lengths = () if write.axis is None else tuple(write.span(slab)[1] for slab in chosen)
+    chunks = replaced([(size,) for size in shape], write.axis, lengths)
+    return da.Array(layer.graph, layer.name, chunks, meta=np.empty((0,) * len(shape), dtype))

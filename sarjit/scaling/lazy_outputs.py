@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from sarjit.drafts import ZARR_METADATA, await_zarr
+from sarjit.extras import require
 from sarjit.scaling import files, stores
 from sarjit.scaling.arguments import nothing
-from sarjit.scaling.lazy import da, dask, when_done
+from sarjit.scaling.lazy import when_done
 from sarjit.scaling.replacing import Draft, replacing
 from sarjit.scaling.stores import Box, Store
 from sarjit.typing import Array
+
+dask, da = require("dask", "dask"), require("dask.array", "dask")
 
 LOCAL_SCHEDULERS = dask.threaded.get, dask.local.get_sync
 # In this process, a result of more than this part of the room waits in a scratch file.
@@ -38,7 +41,7 @@ def compute_into(result: Any, out: Store, room: int) -> None:
             stores.copy(held, target, room)
             return
         blocks = result.persist()
-        _computed(when_done(blocks))
+        _computed(when_done(blocks, dask.core.flatten(blocks.__dask_keys__())))
         for place in da.core.slices_from_chunks(blocks.chunks):
             target.write(_box(place), np.asarray(_computed(blocks[place])))
 

@@ -36,6 +36,16 @@ def test_a_kernel_gives_as_a_graph_what_numpy_gives(name, launches):
     assert max(launches) > 0
 
 
+@pytest.mark.parametrize("most_tiles", [0, 4096], ids=["Dask's rechunk", "tiles"])
+@pytest.mark.parametrize("name", CASES)
+def test_chunks_may_be_uneven_on_both_axes(name, most_tiles, monkeypatch):
+    monkeypatch.setattr("sarjit.scaling.tiles.MOST_TILES", most_tiles)
+    function, arguments = CASES[name]
+    x = da.from_array(raster(), ((50, 0, 1, 99), (70, 100, 30)))
+    (result,) = dask.compute(sarjit.jit(function)(x, *arguments))
+    assert_matches(result, function(raster(), *arguments))
+
+
 def test_a_call_computes_nothing_and_has_a_rechunk_between_sweeps(launches):
     result = spectrum(da.from_array(raster(), (SHAPE[0] // 2, -1)))  # too few chunks to be joined
     assert isinstance(result, da.Array) and not launches
@@ -208,6 +218,7 @@ def test_chunks_are_joined_only_for_a_rechunk(monkeypatch):
     monkeypatch.setattr("sarjit.scaling.lazy.WORTHY_CHUNK", 1000)
     x = chunked()[:149]
     assert sarjit.jit(lambda x: np.fft.fft(x))(x).chunks == x.chunks
+    assert sarjit.jit(lambda x: x + 1)(x.rechunk((30, 70))).chunksize == (30, SHAPE[1])
     assert spectrum(x).npartitions == 2
     profile = sarjit.jit(lambda x: abs(x).mean(axis=0))(x)
     assert profile.npartitions == 1  # from a sum for each chunk of rows, not a slab of columns
