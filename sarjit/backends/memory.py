@@ -8,6 +8,7 @@ import ctypes
 import functools
 import importlib
 import mmap
+from collections.abc import Callable
 from ctypes import c_char_p, c_size_t, c_void_p, py_object
 from typing import Any
 
@@ -21,18 +22,26 @@ HUGE_PAGE = 2 << 20
 
 
 @functools.cache
-def _recycling() -> contextvars.Context:
-    """A context in which NumPy allocates from the runtime."""
+def _installer() -> Callable[[], Any]:
+    """What makes NumPy allocate from the runtime, in the context that it is called in."""
     handler = ctypes.CFUNCTYPE(c_void_p)(("sar_result_handler", native.library(native.RUNTIME)))
     wrap = native.python_function("PyCapsule_New", py_object, c_void_p, c_char_p, c_void_p)
     unwrap = native.python_function(
         "PyCapsule_GetPointer", ctypes.POINTER(c_void_p), py_object, c_char_p
     )
     api = unwrap(importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API, None)
-    context = contextvars.Context()
     set_handler = ctypes.PYFUNCTYPE(py_object, py_object)(api[SET_HANDLER])
-    context.run(set_handler, wrap(handler(), CAPSULE_NAME, None))
+    return functools.partial(set_handler, wrap(handler(), CAPSULE_NAME, None))
+
+
+def recycling() -> contextvars.Context:
+    """A copy of the present context, in which NumPy allocates from the runtime."""
+    context = contextvars.copy_context()
+    context.run(_installer())
     return context
+
+
+_recycling = functools.cache(lambda: contextvars.Context().run(recycling))
 
 
 def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:

@@ -9,6 +9,7 @@ them under `fingerprint(function)`. A program never misses on the call that it w
 """
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable
 from typing import Any, Final, Literal
@@ -55,10 +56,15 @@ class Program:
 
         namespace: dict[str, Any] = {**vars(host_support), "MISS": MISS, **names}
         namespace.update(launch=first_launch, allocate=allocate)
-        exec(compile(self.host, "<sarjit host program>", "exec"), namespace)
+        exec(self._host_code, namespace)
         # With no cycle left, the machine code goes as soon as the call does.
         call: Call = namespace.pop("call")
         return call
+
+    @functools.cached_property
+    def _host_code(self) -> Any:
+        """A call in slabs or on Dask binds its program anew."""
+        return compile(self.host, "<sarjit host program>", "exec")
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self))

@@ -5,11 +5,13 @@ These are their definitions. `sarjit.lowering.families.signal_primitives` says h
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from sarjit.backends.memory import recycling
+from sarjit.scaling.threads import in_parallel
 from sarjit.typing import Array
 
 Polynomial = tuple[float, ...]  # from the constant term up
@@ -19,7 +21,11 @@ WEIGHT_ERROR = {4: 6e-8, 8: 5e-14}
 # Chebyshev terms beyond this degree are below the rounding of a float64, for any usable window.
 HIGHEST_DEGREE = 31
 # The elements that NumPy works on at a time. More leave the cache, and fewer cost calls.
-BLOCK_ELEMENTS = 1 << 15
+BLOCK_ELEMENTS = 1 << 17
+# The C library recycles the temporaries of up to this many by itself.
+FEW_ELEMENTS = 1 << 12
+# To work on an element takes about as long as to copy this many bytes.
+ELEMENT_COST = 32
 
 _EXACT_KERNELS: dict[str, tuple[Polynomial, ...]] = {
     "nearest": ((1.0,),),
@@ -46,23 +52,58 @@ def rotated(real: Any, imag: Any, half_turns: Any) -> Any:
 def blockwise(function: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:
     """`function(*arrays)`, where the arrays broadcast on `axis`, and each index of it is apart.
 
-    NumPy takes a few at a time, so that its temporaries are small. A kernel has none.
+    NumPy takes a few at a time, on each core, so that its temporaries are small. A kernel has none.
     """
+    if (size := max(a.size for a in arrays)) <= FEW_ELEMENTS:
+        return function(*arrays)
+    # The system would otherwise take back each temporary, and clear its pages for the next.
+    return recycling().run(_in_blocks, function, arrays, axis, size)
+
+
+def _in_blocks(
+    function: Callable[..., Array], arrays: Sequence[Array], axis: int, size: int
+) -> Array:
     ndim = max(a.ndim for a in arrays)
     is_cut = [a.ndim == ndim > 0 and a.shape[axis] != 1 for a in arrays]
     counts = {a.shape[axis] for a, cut in zip(arrays, is_cut, strict=True) if cut}
-    if len(counts) != 1 or (size := max(a.size for a in arrays)) <= BLOCK_ELEMENTS:
+    if len(counts) != 1 or size <= BLOCK_ELEMENTS:
         return function(*arrays)
     (count,) = counts
-    step, result = max(count * BLOCK_ELEMENTS // size, 1), None
-    for first in range(0, count or 1, step):
-        place = np.s_[:,] * axis + np.s_[first : first + step,]
-        block = function(*(a[place] if cut else a for a, cut in zip(arrays, is_cut, strict=True)))
-        if result is None:
-            result = np.empty((*block.shape[:axis], count, *block.shape[axis + 1 :]), block.dtype)
-        result[place] = block
-    assert result is not None
+    step = max(-(-count // -(-size // BLOCK_ELEMENTS)), 1)
+    places = [np.s_[:,] * axis + np.s_[k : k + step,] for k in range(0, count, step)]
+
+    def block(place: tuple[slice, ...]) -> Array:
+        return function(*(a[place] if cut else a for a, cut in zip(arrays, is_cut, strict=True)))
+
+    def fill(place: tuple[slice, ...]) -> None:
+        result[place] = block(place)
+
+    sample = block(np.s_[:,] * axis + np.s_[:1,])
+    result = np.empty((*sample.shape[:axis], count, *sample.shape[axis + 1 :]), sample.dtype)
+    in_parallel(fill, places, size * ELEMENT_COST)
     return result
+
+
+def zero_padded(a: Array, widths: Sequence[tuple[int, int]]) -> Array:
+    """`np.pad`, which takes longer to read its arguments than to pad a few lines."""
+    spans = [
+        (before, before + n, after) for (before, after), n in zip(widths, a.shape, strict=True)
+    ]
+    padded = np.empty([end + after for _, end, after in spans], a.dtype)
+    padded[tuple(slice(start, end) for start, end, _ in spans)] = a
+    for axis, (start, end, _) in enumerate(spans):
+        padded[*np.s_[:,] * axis, :start] = padded[*np.s_[:,] * axis, end:] = 0
+    return padded
+
+
+def limited(x: Array, low: float, high: float) -> Any:
+    """`x` clipped, with NaN taken to `low`."""
+    return np.fmin(result := np.fmax(x, low), high, out=result if np.ndim(x) else None)
+
+
+def known_within(index: Array, low: int, high: int) -> Array:
+    """An index that is from `low` to `high`, which a kernel then need not check."""
+    return index
 
 
 def neighbours(a: Array, first: Array, count: int, axis: int) -> list[Array]:
@@ -98,8 +139,8 @@ def set_up(function: Callable[..., Any], arguments: tuple[Any, ...], otherwise: 
 
 def fast_length(n: int) -> int:
     """The least length from `n` up whose only factors are 2, 3 and 5."""
-    powers = range(max(n, 1).bit_length())
-    odd = (3**a * 5**b for a in powers for b in powers)
+    bits = max(n, 1).bit_length()
+    odd = (3**a * 5**b for b in range(bits // 2 + 1) for a in range(bits - 2 * b + 1))
     return min(each << (max(n - 1, 0) // each).bit_length() for each in odd)  # type: ignore[no-any-return]
 
 

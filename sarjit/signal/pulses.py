@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.signal.primitives import fast_length
+from sarjit.signal.primitives import blockwise, fast_length, zero_padded
+from sarjit.typing import Array
 
 
 def matched_filter(data: Any, replica: Any, axis: int = -1, circular: bool = False) -> Any:
@@ -21,12 +22,16 @@ def matched_filter(data: Any, replica: Any, axis: int = -1, circular: bool = Fal
     if circular and len(replica) > n:
         raise ValueError("a circular filter needs a replica no longer than the line")
     length = n if circular else fast_length(n + min(len(replica), n) - 1)
-    response = np.fft.fft(replica[:n].astype(np.complex128), length).conj()
-    # NumPy's FFT is vectorised, and in single precision, only if it scales and need not pad.
-    padded = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, length - n)])
-    spectrum = np.fft.fft(padded, norm="forward")
-    spectrum *= (response * length).astype(spectrum.dtype)
-    return np.moveaxis(np.fft.ifft(spectrum)[..., :n], -1, axis)
+    response = np.fft.fft(replica[:n].astype(np.complex128), length).conj() * length
+
+    def filtered(lines: Array) -> Any:
+        # NumPy's FFT is vectorised, and in single precision, only if it scales and need not pad.
+        padded = zero_padded(lines, [(0, 0)] * (lines.ndim - 1) + [(0, length - n)])
+        spectrum = np.fft.fft(padded, norm="forward")
+        spectrum *= response.astype(spectrum.dtype)
+        return np.fft.ifft(spectrum)[..., :n]
+
+    return np.moveaxis(blockwise(filtered, lines) if lines.ndim > 1 else filtered(lines), -1, axis)
 
 
 def dechirp(

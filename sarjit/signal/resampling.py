@@ -11,15 +11,16 @@ import numpy as np
 from sarjit.signal.primitives import (
     Polynomial,
     blockwise,
+    known_within,
+    limited,
     multiply_add,
     neighbours,
     tap_polynomials,
+    zero_padded,
 )
 from sarjit.typing import Array
 
 SPEED_OF_LIGHT = 299792458.0  # m/s
-
-_PAD_MODES = {"zero": "constant", "edge": "edge", "reflect": "reflect"}
 
 
 def interp1d(
@@ -116,13 +117,13 @@ def _inexact(data: Any) -> Array:
 
 
 def _padded(data: Array, axes: tuple[int, ...], taps: int, boundary: str) -> Any:
-    if boundary not in _PAD_MODES:
+    if boundary not in ("zero", "edge", "reflect"):
         raise ValueError("boundary must be 'zero', 'edge' or 'reflect'")
     widths = [(0, 0)] * data.ndim
     for axis in axes:
         widths[axis] = (taps, taps)
-    mode: Any = _PAD_MODES[boundary]
-    return np.pad(data, widths, mode)
+    mode: Any = boundary
+    return zero_padded(data, widths) if boundary == "zero" else np.pad(data, widths, mode)
 
 
 def _stencil(
@@ -132,18 +133,15 @@ def _stencil(
     if positions.dtype.kind == "c":
         raise TypeError("positions must be real")
     n, taps = data.shape[axis], len(polynomials)
-    positions = positions.astype(np.float64)
+    positions = np.asarray(positions, np.float64)
     if boundary == "reflect":
         positions = _reflected(positions, n)
     # At these whole positions every tap is in the padding. A NaN goes to the first.
-    before, after = -(taps // 2) - 1.0, n + (taps - 1) // 2
-    positions = np.where(positions > before, positions, before)
-    positions = np.where(positions < after, positions, after)
+    positions = limited(positions, -(taps // 2) - 1.0, n + (taps - 1) // 2)
     if taps % 2:
         positions = positions + 0.5
     whole = np.floor(positions)
-    # This clip changes nothing, and shows the compiler that every tap is in range.
-    first = np.clip(whole.astype(np.int64) + (taps // 2 + 1), 0, n + taps)
+    first = known_within(whole.astype(np.int64) + (taps // 2 + 1), 0, n + taps)
     fraction = (positions - whole - 0.5).astype(data.real.dtype)
     return first, _weights(polynomials, fraction)
 

@@ -133,6 +133,8 @@ def test_numpy_gives_the_same_a_block_at_a_time(monkeypatch):
 
     whole = results()
     monkeypatch.setattr(primitives, "BLOCK_ELEMENTS", 25)
+    monkeypatch.setattr(primitives, "FEW_ELEMENTS", 0)
+    monkeypatch.setattr("sarjit.scaling.threads.THREAD_BYTES", 1)
     for actual, expected in zip(results(), whole, strict=True):
         np.testing.assert_array_equal(actual, expected, strict=True)
 

@@ -3,6 +3,8 @@
 import operator
 from typing import Any
 
+import numpy as np
+
 from sarjit.ast_frontend.setup import compose, run_on_host
 from sarjit.lowering.api import (
     Array,
@@ -42,6 +44,22 @@ def rotated(real: Any, imag: Any, half_turns: Any) -> Any:
 @declare(f"{_MODULE}.blockwise", composed=True, spelling="")
 def blockwise(function: Any, *arrays: Any, axis: Any = 0) -> Any:
     return function(*arrays)
+
+
+@declare(f"{_MODULE}.zero_padded", composed=True, spelling="")
+def zero_padded(a: Any, widths: Any) -> Any:
+    return np.pad(a, widths)
+
+
+@declare(f"{_MODULE}.limited", composed=True, spelling="")
+def limited(x: Any, low: Any, high: Any) -> Any:
+    x = np.where(x > low, x, low)
+    return np.where(x < high, x, high)
+
+
+@declare(f"{_MODULE}.known_within", composed=True, spelling="")
+def known_within(index: Any, low: Any, high: Any) -> Any:
+    return np.clip(index, low, high)
 
 
 @declare(f"{_MODULE}.neighbours", spelling="")
