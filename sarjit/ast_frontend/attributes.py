@@ -55,7 +55,7 @@ def attribute(value: Any, name: str) -> Any:
     if isinstance(value, Closure):
         message = f"the attribute {name!r} of a function or an interpolator is not supported"
         raise CompileError(message, "Only call it.")
-    if isinstance(value, Extension):
+    if isinstance(value, Extension) or (type(value) is slice and name in ("start", "stop", "step")):
         return adopt(getattr(value, name))
     kind = kind_of(value)
     for owner in kind.__mro__ if hasattr(kind, name) else ():

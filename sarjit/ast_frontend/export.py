@@ -56,8 +56,12 @@ class Exporter:
             return literal(value)
         if isinstance(value, tuple):
             return "(" + "".join(f"{self.text(item)}, " for item in value) + ")"
+        if isinstance(value, slice):
+            return f"slice{self.text((value.start, value.stop, value.step))}"
         if isinstance(value, NamedIterator):
             return self.text(value.opened(uses_up=False))
+        if isinstance(value, Series) and value.exported:
+            return self.text(value.exported)
         if isinstance(value, ListValue | Series):
             contents = value.contents if isinstance(value, ListValue) else tuple(items(value))
             if isinstance(contents, Rows):

@@ -192,6 +192,7 @@ class Series(Extension):
     """What a loop walks over. `item` takes a position in range, perhaps a run-time one."""
 
     is_iterator = False  # as a `zip` is, and a `range` is not
+    exported: "Deferred | None" = None  # how the host makes a list of it, whatever its length
 
     def __init__(self, count: Int, item: Callable[[Int], Any], *, rolled: bool = True) -> None:
         super().__init__()

@@ -94,6 +94,8 @@ def plain(value: Any) -> Any:
         return slice(*plain((value.start, value.stop, value.step)))
     if isinstance(value, NamedIterator):
         return plain(value.opened())
+    if isinstance(value, Series) and not value.is_iterator and _depends_on_data(value.count):
+        value = call("builtins.list", value)
     if isinstance(value, Timing):
         raise timing_refused()
     if isinstance(value, Deferred) and (host := host_of(value)):
@@ -114,6 +116,10 @@ def plain(value: Any) -> Any:
     if issubclass(kind, tuple | list | Series):
         return (tuple if issubclass(kind, tuple) else list)(map(plain, items(value)))
     return value
+
+
+def _depends_on_data(count: Int) -> bool:
+    return isinstance(count, Scalar) and count.host is None
 
 
 def adopt(value: Any) -> Any:

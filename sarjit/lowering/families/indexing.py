@@ -337,7 +337,7 @@ def _unbuffered(name: str, a: Array, indices: Any, b: Any, /) -> None:
     loop(math.prod(shape), update)
 
 
-for _name in ("add", "subtract", "multiply", "maximum", "minimum"):
+for _name in ("add", "subtract", "multiply", "maximum", "minimum", "fmax", "fmin"):
     declare(f"numpy.{_name}.at", spelling="")(functools.partial(_unbuffered, _name))
 
 
