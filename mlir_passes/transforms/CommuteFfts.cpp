@@ -99,11 +99,13 @@ std::optional<Step> describeStep(Operation *op, Value input) {
     else
       moved.push_back(axis);
   }
-  // A shift of both axes suits lines either way, since the other shift can be done earlier.
-  if (moved.size() > 1)
-    llvm::erase_if(moved, [&](unsigned axis) {
-      return llvm::all_of(loads, [&](LoadOp load) { return picksLines(map, load, axis); });
-    });
+  // A shift suits lines either way, since it can be done earlier. So does a crop beside another.
+  bool movesSeveral = moved.size() > 1;
+  llvm::erase_if(moved, [&](unsigned axis) {
+    bool shifts = loads.size() == 1 && type.getDimSize(axis) == map.getType().getDimSize(axis);
+    return (shifts || movesSeveral) &&
+           llvm::all_of(loads, [&](LoadOp load) { return picksLines(map, load, axis); });
+  });
   if (moved.size() > 1)
     return std::nullopt;
   return Step{op, moved.empty() ? std::nullopt : std::optional(moved[0]), passes};

@@ -123,6 +123,46 @@ LogicalResult reduceOneTerm(ReduceOp reduce, PatternRewriter &rewriter) {
   return success();
 }
 
+// `(index + shift) % period`, as a roll writes it for an index below the period.
+struct Roll {
+  Value index;
+  int64_t shift, period;
+
+  static std::optional<Roll> of(Value value) {
+    auto choice = value.getDefiningOp<arith::SelectOp>();
+    auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpIOp>() : arith::CmpIOp();
+    Value index;
+    APInt shift, period, wrapped;
+    if (!test || test.getPredicate() != arith::CmpIPredicate::slt ||
+        test.getLhs() != choice.getTrueValue() ||
+        !matchPattern(test.getRhs(), m_ConstantInt(&period)) ||
+        !matchPattern(test.getLhs(),
+                      m_Op<arith::AddIOp>(matchers::m_Any(&index), m_ConstantInt(&shift))) ||
+        !matchPattern(choice.getFalseValue(),
+                      m_Op<arith::AddIOp>(matchers::m_Val(index), m_ConstantInt(&wrapped))) ||
+        !period.isStrictlyPositive() || shift.uge(period) || wrapped != shift - period)
+      return std::nullopt;
+    return Roll{index, shift.getSExtValue(), period.getSExtValue()};
+  }
+};
+
+// Two rolls are one, or none, as between a centred FFT and its inverse.
+LogicalResult joinRolls(arith::SelectOp choice, PatternRewriter &rewriter) {
+  std::optional<Roll> outer = Roll::of(choice), inner = outer ? Roll::of(outer->index) : outer;
+  auto index = inner ? dyn_cast<BlockArgument>(inner->index) : BlockArgument();
+  auto map = index ? dyn_cast<MapOp>(index.getOwner()->getParentOp()) : MapOp();
+  if (!map || inner->period != outer->period ||
+      domainOf(map)[index.getArgNumber()] != outer->period)
+    return failure();
+  Builder b(choice, rewriter);
+  int64_t shift = (inner->shift + outer->shift) % outer->period;
+  Value moved = b.add(index, shift);
+  rewriter.replaceOp(choice, shift ? b.select(b.less(moved, b.index(outer->period)), moved,
+                                              b.add(index, shift - outer->period))
+                                   : index);
+  return success();
+}
+
 // MLIR's hash of an op leaves out its regions, so each map would be compared with every other. For
 // the while, maps are marked with a hash of what they compute.
 void mergeDuplicates(func::FuncOp kernel) {
@@ -158,6 +198,7 @@ void simplify(func::FuncOp kernel) {
   rewrites.add(removeCopy)
       .add(removeEmptyMap)
       .add(reduceOneTerm)
+      .add(joinRolls)
       .add(removeEmptyScatter)
       .add(coverWithMap, 2)
       .add(overlayBox);
