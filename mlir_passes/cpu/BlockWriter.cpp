@@ -38,6 +38,9 @@ private:
       return sort(op);
     if (moveTiles(op))
       return;
+    if (isa<EmitOp>(op) && schedule.across &&
+        accessesOf(op).back().fillsShortRows(indicesOf(sweep)[*schedule.across]))
+      return emitShortRows(op);
     forEachPoint(op, b.index(0), [&](const Point &point) {
       Values yielded = evaluate(op, point);
       if (isa<MapOp>(op))
@@ -51,6 +54,24 @@ private:
     sar::write(b, yielded[0], addressOf(b, access.buffer),
                offsetOf(b, access.buffer, yielded.drop_front()), ahead(access, point))
         .setStreaming(isStreamed(sweep, schedule, access.buffer));
+  }
+
+  // The writes of a row come together, and the vectoriser makes one of them.
+  void emitShortRows(Operation *emit) {
+    Value buffer = accessesOf(emit).back().buffer;
+    forEachLine({}, [&](const Point &line) {
+      auto columns = llvm::map_to_vector(llvm::seq(domainOf(emit)[0].getSize()), [&](int64_t k) {
+        Value column = b.index(k);
+        return evaluate(emit, {column, column, line.vector, line.lane});
+      });
+      Value base = addressOf(b, buffer),
+            first = offsetOf(b, buffer, ValueRange(columns[0]).drop_front());
+      Values offsets;
+      for (int64_t column : llvm::seq(columns.size()))
+        offsets.push_back(column ? b.create<arith::AddIOp>(first, b.index(column)) : first);
+      for (auto [yielded, offset] : llvm::zip(columns, offsets))
+        sar::write(b, yielded[0], base, offset);
+    });
   }
 
   // A scan along a line takes a sample at a time, so it may as well do the copies on either side.

@@ -77,14 +77,29 @@ std::optional<Division> asDivision(Operation *op, const Lanes &right) {
   return std::nullopt;
 }
 
+// As far as a few steps of its arithmetic show.
+bool isMultiple(Value value, int64_t factor, int depth = 4) {
+  if (std::optional<int64_t> known = getConstantIntValue(value))
+    return *known % factor == 0;
+  auto divides = [&](Value operand) { return depth && isMultiple(operand, factor, depth - 1); };
+  if (auto product = value.getDefiningOp<arith::MulIOp>())
+    return getConstantIntValue(product.getRhs()) && divides(product.getRhs());
+  auto sum = value.getDefiningOp<arith::AddIOp>();
+  return sum && llvm::all_of(sum->getOperands(), divides);
+}
+
 // Consecutive lanes under a small divisor stay near one another, and need only 32 bits.
 std::optional<Lanes> dividedNearby(VectorBuilder &b, const Lanes &x, Division division) {
   auto [divisor, isRemainder] = division;
+  // A product may have wrapped round, but that keeps a power of two as a factor.
+  bool isInPhase = llvm::isPowerOf2_64(divisor) && isMultiple(x.scalar, divisor);
+  int64_t lastLane = b.width - 1 + (isInPhase ? 0 : divisor - 1);
   if (x.stride != 1 || x.near.steps || (isRemainder && divisor > std::min(b.width, b.window())) ||
-      (!isRemainder && (b.width + divisor - 2) / divisor >= b.window()))
+      (!isRemainder && lastLane / divisor >= b.window()))
     return std::nullopt;
   Value phase = b.rem(x.scalar, b.index(divisor));
-  Value lanes = b.broadcast(b.create<arith::TruncIOp>(b.getI32Type(), phase));
+  Value lanes = b.broadcast(isInPhase ? b.integer(b.getI32Type(), 0)
+                                      : b.create<arith::TruncIOp>(b.getI32Type(), phase));
   Value period = b.integer(lanes.getType(), divisor);
   lanes = b.add(lanes, b.ramp(lanes.getType(), 1));
   if (isRemainder)

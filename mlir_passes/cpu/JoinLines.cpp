@@ -31,8 +31,9 @@ bool walksWholeRows(Operation *op, Value row, int64_t length) {
   DenseSet<Value> byRow = dependentsOf(row), byPlace = dependentsOf(along);
   for (LoadOp load : loadsIn(op))
     if (!isLine(load)) {
+      // Only a power of two spreads the elements of rows over the lanes in one fixed pattern.
       if (!count(load.getSource(), load.getIndices()) && byRow.contains(load) &&
-          byPlace.contains(load))
+          (byPlace.contains(load) || !llvm::isPowerOf2_64(length)))
         return false;
     } else if (isPointwise(op, load))
       ++alongUses;

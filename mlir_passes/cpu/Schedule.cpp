@@ -22,8 +22,15 @@ constexpr int64_t SortedInLanes = 32, ShortSortVectors = 2;
 constexpr int64_t StripBytes = 512;
 // Where no line is stored, wide strips stream best, as long as threads have enough of them.
 constexpr int64_t WidestStrip = 1024, NarrowestWideStrip = 256, EnoughBlocks = 32;
+// A plain reduction waits for memory, and so gains more from long runs than from many threads. Its
+// sums have to stay in L1.
+constexpr int64_t PlainStripBytes = 16 << 10, EnoughPlainBlocks = 8;
 // Where lines are stored, narrow strips cost more than idle threads, short of this.
 constexpr int64_t FewestBlocks = 4;
+
+// A longer row fills a tile, and a dearer one gains too little for a copy of its code in each
+// column.
+constexpr int64_t ShortRow = 7, MostUnrolledCost = 512;
 
 // Where lines share inputs, what a strip reads must stay in cache for the next block.
 constexpr int64_t SharedStrip = 32;
@@ -76,7 +83,7 @@ double accessCost(const Access &access, Value variable, bool isAcross) {
   std::optional<int64_t> stride = access.strideOver(variable);
   if (stride && std::abs(*stride) <= 1)
     return ContiguousCost * partCount(elementOf(access.buffer));
-  if (isAcross && access.tileAxis(variable))
+  if (isAcross && (access.tileAxis(variable) || access.fillsShortRows(variable)))
     return TileCost;
   if (stride && std::abs(*stride) <= WidestSpanStride)
     return ContiguousCost * std::abs(*stride);
@@ -181,6 +188,16 @@ SmallVector<unsigned> blockOrder(SweepOp sweep, std::optional<unsigned> across) 
   return order;
 }
 
+// Whether the sweep does nothing but reduce cheap terms, at least `shortest` in a line.
+bool onlyReduces(SweepOp sweep, int64_t shortest = 0) {
+  return llvm::all_of(*sweep.getBody(), [&](Operation &op) {
+    if (!isArrayOp(&op) || domainOf(&op).empty() || isa<ReduceOp>(op))
+      return true;
+    return isReduced(&op) && costOf(&op) <= HorizontalCost &&
+           domainOf(&op)[0].estimate() >= shortest;
+  });
+}
+
 int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
   Value lineIndex = indicesOf(sweep)[across];
   int64_t narrowest = vectorBytes / 4, elementBytes = 0;
@@ -190,14 +207,25 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
         elementBytes = std::max(elementBytes, bytesOf(elementOf(access.buffer)));
   bool stores = storesLines(sweep, lineIndex);
   Shape lines = domainOf(sweep);
-  int64_t strip = sharesInputs(sweep, lineIndex) ? SharedStrip : WidestStrip;
-  if (stores)
+  int64_t strip = WidestStrip, blocks = EnoughBlocks;
+  bool isPlain = false;
+  if (stores) {
     strip = elementBytes ? StripBytes / std::max<int64_t>(elementBytes, 4) : narrowest;
-  while (strip > (stores ? narrowest : NarrowestWideStrip) &&
-         estimateCount(lines) / strip < (stores ? FewestBlocks : EnoughBlocks))
+    blocks = FewestBlocks;
+  } else if (sharesInputs(sweep, lineIndex)) {
+    strip = SharedStrip;
+  } else if ((isPlain = elementBytes && onlyReduces(sweep))) {
+    strip = PlainStripBytes / std::max<int64_t>(elementBytes, 4);
+    blocks = EnoughPlainBlocks;
+  }
+  while (strip > (stores ? narrowest : NarrowestWideStrip) && estimateCount(lines) / strip < blocks)
     strip /= 2;
-  if (lines[across].isStatic())
-    strip = std::min(strip, std::max<int64_t>(lines[across].getSize(), 1));
+  if (lines[across].isStatic()) {
+    int64_t total = std::max<int64_t>(lines[across].getSize(), 1);
+    if (isPlain) // few strips, so they should be even
+      strip = llvm::alignTo(llvm::divideCeil(total, llvm::divideCeil(total, strip)), CacheLine);
+    strip = std::min(strip, total);
+  }
   return llvm::alignTo(strip, narrowest);
 }
 
@@ -205,8 +233,10 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
 int64_t widestPart(SweepOp sweep) {
   int64_t widest = 1;
   sweep.getRegion().walk([&](Operation *op) {
+    // Data of 64 bits shows where it is loaded, converted, carried or stored.
+    bool counts = isa<arith::ArithDialect>(op->getDialect()) && !isa<CastOpInterface>(op);
     for (Type type : op->getResultTypes())
-      if (!type.isInteger(64) || !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+      if (!type.isInteger(64) || !counts)
         widest = std::max(widest, bytesOf(partOf(getElementTypeOrSelf(type))));
   });
   for (Value dest : sweep.getDests())
@@ -220,25 +250,16 @@ bool hasDoubles(SweepOp sweep) {
   });
 }
 
-// A sum in single precision over inputs that stay in cache waits only for its own arithmetic, so it
-// gains from two registers at a time.
+// A reduction in single precision, of cheap terms or of inputs that stay in cache, waits for its
+// own arithmetic, so it gains from two registers at a time.
 bool isBoundByLatency(SweepOp sweep, Value lineIndex) {
   return !hasDoubles(sweep) && !sweep.getOps<ReduceOp>().empty() &&
-         !storesLines(sweep, lineIndex) && sharesInputs(sweep, lineIndex);
+         !storesLines(sweep, lineIndex) &&
+         (sharesInputs(sweep, lineIndex) || (widestPart(sweep) == 4 && onlyReduces(sweep)));
 }
 
 // So does a `while`, each step of which waits for its mask.
 bool iterates(SweepOp sweep) { return !opsIn<scf::WhileOp>(sweep).empty() && !hasDoubles(sweep); }
-
-// So does a plain reduction of long lines, each step of which waits for the one before.
-bool onlyReduces(SweepOp sweep) {
-  return llvm::all_of(*sweep.getBody(), [](Operation &op) {
-    if (!isArrayOp(&op) || domainOf(&op).empty() || isa<ReduceOp>(op))
-      return true;
-    return isReduced(&op) && costOf(&op) <= HorizontalCost &&
-           domainOf(&op)[0].estimate() >= ShortLine;
-  });
-}
 
 // Leaf kernels fix the lanes of what they handle. Elsewhere a double takes two registers, which
 // also hides latency.
@@ -252,6 +273,18 @@ int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
           access.tileAxis(lineIndex) && bytesOf(partOf(elementOf(access.buffer))) == 8;
   }
   return vectorBytes / (handlesDoubles ? 8 : 4);
+}
+
+// More lanes than `schedule` has across lines, where its strip allows and the sweep gains.
+int64_t widened(SweepOp sweep, const Schedule &schedule) {
+  Value lineIndex = indicesOf(sweep)[*schedule.across];
+  // Sorts take only words and doubles.
+  if (int64_t full = schedule.vectorBytes / widestPart(sweep);
+      full > schedule.width && schedule.strip >= full &&
+      llvm::none_of(*sweep.getBody(), llvm::IsaPred<SortOp, ArgsortOp>))
+    return full;
+  bool fits = schedule.strip % (2 * schedule.width) == 0 || schedule.strip >= NarrowestWideStrip;
+  return fits && isBoundByLatency(sweep, lineIndex) ? 2 * schedule.width : schedule.width;
 }
 
 } // namespace
@@ -281,7 +314,8 @@ std::optional<int64_t> Access::strideOver(Value variable) const {
 
 std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   if (indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
-      bytesOf(elementOf(buffer)) < 4 || (load && load->getParentOp() != op))
+      bytesOf(elementOf(buffer)) < 4 || (load && load->getParentOp() != op) ||
+      fillsShortRows(lineIndex))
     return std::nullopt;
   auto isFixed = [&](Value value) { return value != lineIndex && isOutside(value, op); };
   auto follows = [&](Value index, Value variable) {
@@ -297,6 +331,17 @@ std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   if (walker == outer.end() || llvm::count_if(outer, isFixed) + 1 != int64_t(outer.size()))
     return std::nullopt;
   return walker - outer.begin();
+}
+
+bool Access::fillsShortRows(Value lineIndex) const {
+  if (load || indicesOf(op).empty() || indices.size() < 2 || stridesOf(buffer).back() != 1 ||
+      canFail(op))
+    return false;
+  Extent length = domainOf(op)[0];
+  return length.isStatic() && length.getSize() <= ShortRow && length == shapeOf(buffer).back() &&
+         indices.back() == indicesOf(op)[0] && indices.drop_back().back() == lineIndex &&
+         llvm::all_of(indices.drop_back(2), [&](Value index) { return isOutside(index, op); }) &&
+         length.getSize() * costOf(op) <= MostUnrolledCost;
 }
 
 SmallVector<Access> accessesOf(Operation *op) {
@@ -326,11 +371,12 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
                   stripFor(sweep, lineIndex.getArgNumber(), vectorBytes)};
     }
   }
-  if (schedule.across && schedule.strip % (2 * schedule.width) == 0 &&
-      isBoundByLatency(sweep, indicesOf(sweep)[*schedule.across]))
-    schedule.width *= 2;
-
-  if (!schedule.across && (onlyReduces(sweep) || iterates(sweep)))
+  if (schedule.across) {
+    schedule.width = widened(sweep, schedule);
+    schedule.strip = llvm::alignTo(schedule.strip, schedule.width);
+  }
+  // Each step of a plain reduction of long lines waits for the one before.
+  if (!schedule.across && (onlyReduces(sweep, ShortLine) || iterates(sweep)))
     schedule.width = std::max(schedule.width, vectorBytes / 2);
   schedule.order = blockOrder(sweep, schedule.across);
   // Costs count a vector as one register of floats, and a core starts two operations in a cycle.

@@ -42,6 +42,9 @@ struct Access {
   std::optional<int64_t> strideOver(Value variable) const;
   // The axis that `lineIndex` walks, if this takes whole contiguous rows, which a tile mover can.
   std::optional<unsigned> tileAxis(Value lineIndex) const;
+  // Whether this writes whole rows, one for each `lineIndex`, so short that it is best to compute
+  // each column in full and interleave them in registers.
+  bool fillsShortRows(Value lineIndex) const;
 };
 
 SmallVector<Access> accessesOf(Operation *op);

@@ -14,6 +14,7 @@ constexpr int MostPermutes = 4;
 static_assert(MostPermutes * 2 * CacheLine <= SlackBytes);
 // A permute within each chunk of a register is a quarter of the work of one across them on AMD's.
 constexpr int ChunkWords = ChunkBytes / WordBytes;
+constexpr int64_t PageBytes = 4096;
 
 // The stretch of memory, in parts, that holds the elements of all lanes at a small stride.
 struct Span {
@@ -66,7 +67,6 @@ void prefetch(VectorBuilder &b, const Places &places, bool forWriting) {
 // A streaming store wants no line fetched, but still has to find its page. Cores without AVX-512
 // find it sooner unaided.
 void prefetchPage(VectorBuilder &b, const Places &places) {
-  constexpr int64_t PageBytes = 4096;
   if (!places.ahead || b.registerBytes < 64)
     return;
   Value later = pointerTo(b, places, b.add(places.offset.scalar, places.ahead));
@@ -129,20 +129,56 @@ bool isSparse(VectorBuilder &b, const Places &places) {
          stride * bytesOf(places.element) > 2 * WordBytes;
 }
 
+// The gap after the last lane may be beyond the buffer, and before AVX-512 a mask for it is dear or
+// missing. So the upper half of the span is loaded from that much earlier.
+Value loadWithoutLastGap(VectorBuilder &b, const Span &span, Value start) {
+  int half = span.type.getNumElements() / 2, gap = (std::abs(span.stride) - 1) * span.parts;
+  Type part = span.type.getElementType(), type = VectorType::get(half, part);
+  Value upper = load(b, type, advance(b, start, b.index((half - gap) * bytesOf(part))), {});
+  return b.shuffle(load(b, type, start, {}), upper, 2 * half, [&](int slot) {
+    return slot < half ? slot : std::min(slot + gap, 2 * half - 1);
+  });
+}
+
 Value readSpan(VectorBuilder &b, const Places &places) {
   prefetch(b, places, /*forWriting=*/false);
   if (b.registerBytes == 32 && isa<ComplexType>(places.element) && places.offset.stride == 1 &&
       !places.mask)
     return readPairs(b, places);
   Span span(places, b.width);
-  Value all = load(b, span.type, pointerTo(b, places, b.add(places.offset.scalar, span.first)),
-                   span.mask(b, places.mask));
+  Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
+  Value all = b.registerBytes < 64 && !places.mask && std::abs(span.stride) > 1
+                  ? loadWithoutLastGap(b, span, start)
+                  : load(b, span.type, start, span.mask(b, places.mask));
   Values parts;
   for (int part : llvm::seq(span.parts)) {
     Value stored = b.shuffle(all, all, b.width, [&](int lane) { return span.slotOf(lane, part); });
     parts.push_back(fromStored(b, stored, b.vectorType(partOf(places.element))));
   }
   return b.assemble(parts);
+}
+
+// The steps of `places`, if they are constants that span no more than a vector, as in a repeat.
+std::optional<SmallVector<int>> patternOf(const Places &places) {
+  const Lanes &offset = places.offset;
+  DenseIntElementsAttr steps;
+  if (places.mask || offset.stride || !offset.near.most || offset.near.step != 1 ||
+      !matchPattern(offset.near.steps, m_Constant(&steps)))
+    return std::nullopt;
+  return llvm::to_vector(steps.getValues<int>());
+}
+
+Value readPattern(VectorBuilder &b, const Places &places) {
+  SmallVector<int> steps = *patternOf(places);
+  int parts = partCount(places.element);
+  Type part = partOf(places.element);
+  Value all = load(b, VectorType::get((*llvm::max_element(steps) + 1) * parts, storedType(part)),
+                   pointerTo(b, places, places.offset.scalar), {});
+  return b.assemble(llvm::map_to_vector(llvm::seq(parts), [&](int number) {
+    Value stored =
+        b.shuffle(all, all, b.width, [&](int lane) { return steps[lane] * parts + number; });
+    return fromStored(b, stored, b.vectorType(part));
+  }));
 }
 
 // Each lane wants its own column of one of a few rows.
@@ -169,10 +205,22 @@ int registersInWindow(VectorBuilder &b, Type element) {
   return llvm::divideCeil(b.window() * wordsIn(element) * WordBytes, b.registerBytes);
 }
 
+// Only AVX-512 masks what is narrower than a word.
+bool canMask(VectorBuilder &b, Type element) {
+  return b.registerBytes == 64 || bytesOf(element) >= WordBytes;
+}
+
+// Whether a whole window from the lowest lane's element is in its page, and so safe to load.
+Value windowIsInPage(VectorBuilder &b, const Places &places) {
+  Value start =
+      b.create<LLVM::PtrToIntOp>(b.getI64Type(), pointerTo(b, places, places.offset.scalar));
+  return b.less(b.rem(start, b.index(PageBytes)),
+                b.index(PageBytes - b.window() * bytesOf(places.element)));
+}
+
 bool fitsWindow(VectorBuilder &b, const Places &places) {
-  bool masksBytes = b.registerBytes == 64;
   return places.offset.near.most && places.offset.near.step == 1 && !places.offset.stride &&
-         !places.mask && (bytesOf(places.element) >= WordBytes || masksBytes) &&
+         !places.mask &&
          registersInWindow(b, places.element) <= MostPermutes * registersInPermute(b);
 }
 
@@ -215,7 +263,7 @@ Values loadTable(VectorBuilder &b, const Places &places, int count, int words) {
     Value wanted = b.less(b.add(b.ramp(integers, 1), b.integer(integers, number * words)), end);
     int64_t bytesIn = number * words * bytesOf(getElementTypeOrSelf(loaded));
     Value run = load(b, loaded, advance(b, start, b.index(bytesIn)),
-                     hasSlack(places.base) ? Value() : wanted);
+                     hasSlack(places.base) || !canMask(b, places.element) ? Value() : wanted);
     return isNarrow ? b.create<LLVM::BitcastOp>(floats, b.create<arith::ExtUIOp>(integers, run))
                     : run;
   });
@@ -289,11 +337,35 @@ Values readVectors(VectorBuilder &b, ArrayRef<Places> reads) {
                     [](VectorBuilder &b, const Places &one) { return readVectors(b, one)[0]; });
   if (Span::fits(offset) && !isSparse(b, reads[0]))
     return readEach(b, reads, readSpan);
-  if (fitsWindow(b, reads[0]))
-    return readWindows(b, reads);
+  if (patternOf(reads[0]))
+    return readEach(b, reads, readPattern);
+  if (fitsWindow(b, reads[0])) {
+    if (canMask(b, reads[0].element) || hasSlack(reads[0].base))
+      return readWindows(b, reads);
+    Value isSafe = b.integer(b.getI1Type(), 1);
+    for (const Places &places : reads)
+      isSafe = b.both(isSafe, windowIsInPage(b, places));
+    return b.branch(
+        isSafe, typesOf(b, reads), [&] { return readWindows(b, reads); },
+        [&] { return gatherAll(b, reads); });
+  }
   if (offset.near.most && offset.stride == 1)
     return readEach(b, reads, readRows);
   return gatherAll(b, reads);
+}
+
+void writeRows(VectorBuilder &b, const Places &places, ValueRange columns) {
+  Values parts;
+  for (Value column : columns)
+    for (Value part : b.parts(column))
+      parts.push_back(toStored(b, part));
+  int count = parts.size();
+  parts.resize(llvm::bit_ceil(parts.size()), parts.back());
+  Value all = b.concatenate(parts, parts.size() * b.width);
+  b.create<LLVM::StoreOp>(
+      b.shuffle(all, all, count * b.width,
+                [&](int slot) { return slot % count * b.width + slot / count; }),
+      pointerTo(b, places, places.offset.scalar), bytesOf(partOf(places.element)));
 }
 
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {

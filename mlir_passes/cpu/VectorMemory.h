@@ -8,5 +8,7 @@ namespace sar {
 // `reads` are one, or `Neighbours`.
 Values readVectors(VectorBuilder &b, ArrayRef<Places> reads);
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming);
+// Each lane writes its element of each of `columns` in turn, up to where the next lane begins.
+void writeRows(VectorBuilder &b, const Places &places, ValueRange columns);
 
 } // namespace sar

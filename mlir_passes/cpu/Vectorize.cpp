@@ -231,6 +231,35 @@ private:
       known[read] = Lanes::varying(vector);
   }
 
+  // The writes in a row with `write`, if together they fill the gaps between its lanes.
+  SmallVector<WriteOp> rowOf(WriteOp write) const {
+    auto previous = [](WriteOp op) { return dyn_cast_or_null<WriteOp>(op->getPrevNode()); };
+    while (previous(write))
+      write = previous(write);
+    SmallVector<WriteOp> row{write};
+    while (auto next = dyn_cast<WriteOp>(row.back()->getNextNode())) {
+      auto sum = next.getOffset().getDefiningOp<arith::AddIOp>();
+      if (next.getBase() != write.getBase() || !sum || sum.getLhs() != write.getOffset() ||
+          getConstantIntValue(sum.getRhs()) != int64_t(row.size()))
+        return {};
+      row.push_back(next);
+    }
+    Lanes offset = lanesOf(write.getOffset());
+    if (row.size() == 1 || offset.near.steps || offset.stride != int64_t(row.size()))
+      return {};
+    return row;
+  }
+
+  void runWrite(WriteOp write, Value mask) {
+    Places places = placesOf(write, write.getValue().getType(), mask);
+    SmallVector<WriteOp> row = mask ? SmallVector<WriteOp>() : rowOf(write);
+    if (row.empty())
+      writeVector(b, places, vectorOf(write.getValue()), write.getStreaming());
+    else if (write == row.front())
+      writeRows(b, places,
+                llvm::map_to_vector(row, [&](WriteOp each) { return vectorOf(each.getValue()); }));
+  }
+
   // Whether `op` is only for the few lanes that whole vectors leave over.
   static bool isLastVector(Operation *op) {
     return bool(op->getParentOfType<LanesOp>().getActive());
@@ -252,11 +281,7 @@ private:
         .Case([&](scf::WhileOp loop) { return runWhile(loop, mask); })
         .Case([&](scf::ExecuteRegionOp apart) { return run(apart.getRegion().front(), {}, mask); })
         .Case([&](ReadOp read) { return readVectors(b, placesOf(read, read.getType(), mask)); })
-        .Case([&](WriteOp write) {
-          writeVector(b, placesOf(write, write.getValue().getType(), mask),
-                      vectorOf(write.getValue()), write.getStreaming());
-          return Values();
-        })
+        .Case([&](WriteOp write) { return runWrite(write, mask), Values(); })
         .Case([&](LLVM::CallOp failure) {
           IRMapping first;
           for (Value operand : failure->getOperands())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sarjit
-from tests.language.agreement import random
+from tests.language.agreement import agrees, random
 
 # Still, creeping, even, stretched to the edge of each window and past it, and backwards.
 SLOPES = np.array([0, 0.03, 0.22, 0.5, 1, 1.01, 1.99, 2.07, 2.2, 9, -0.4, -1, -2.05])
@@ -51,7 +51,7 @@ def test_shifts_that_wrap_within_a_vector(level):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c8", "c16"])
-def test_a_window_reads_nothing_past_its_last_element(level, dtype, run_script):
+def test_windows_and_strides_read_nothing_past_the_ends(level, dtype, run_script):
     source = f"""
         import ctypes, mmap
         import numpy as np, sarjit
@@ -68,9 +68,58 @@ def test_a_window_reads_nothing_past_its_last_element(level, dtype, run_script):
         def stretch(x, step):
             return x[(np.arange(4 * len(x)) * step).astype(np.int64)]
 
-        print(np.array_equal(stretch(x, 0.25), np.repeat(x, 4)))
+        @sarjit.jit
+        def to_the_ends(x):
+            return [np.repeat(x, 2), np.repeat(x, 3)] + [
+                x[start::step].copy() for start, step in ((1, 2), (3, 4), (-2, -2), (-4, -4))
+            ]
+
+        pairs = zip(to_the_ends(x), to_the_ends.py_func(x))
+        same = [np.array_equal(*pair) for pair in pairs]
+        print(np.array_equal(stretch(x, 0.25), np.repeat(x, 4)) and all(same))
     """
     assert run_script(source) == "True"
+
+
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c16"])
+def test_short_rows_are_interleaved(level, dtype):
+    def interleaved(x, y, rows):
+        rows[:] = rows[:, ::-1] * rows[:, :1]
+        stacks = [np.stack([x, y, x * y, x + y, y][:count], -1) for count in (2, 3, 5)]
+        return stacks, x.T.copy(), np.repeat(x, 4, 1)[:, 1:]
+
+    agrees(interleaved, *(random((7, 101), dtype, seed) for seed in (0, 1)), random((77, 3), dtype))
+
+
+@pytest.mark.parametrize("columns", [slice(0, 6, 2), slice(1, 4)])
+def test_short_rows_with_gaps_keep_them(columns):
+    def reverse(rows):
+        rows[:] = rows[:, ::-1] + 1
+
+    actual, expected = random((2, 48, 6), "i2")[[0, 0]]
+    sarjit.jit(reverse)(actual[:, columns])
+    reverse(expected[:, columns])
+    np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("length", [64, 45])
+def test_shifts_in_a_row_add_up(length):
+    def shifted(x):
+        once = np.fft.fftshift(x)
+        twice = np.roll(np.roll(x, 7, 1), -20, 1), np.roll(np.roll(x, 7, 1)[:, :40], 9, 1)
+        return np.fft.fftshift(once), np.fft.ifftshift(once), twice
+
+    agrees(shifted, random((6, length)))
+
+
+def test_a_filter_between_centred_ffts_takes_three_sweeps():
+    def filtered(x, along, across):
+        spectrum = np.fft.fftshift(np.fft.fft2(np.fft.ifftshift(x)))
+        spectrum *= np.exp(1j * along * across)
+        return np.fft.fftshift(np.fft.ifft2(np.fft.ifftshift(spectrum)))
+
+    arguments = random((45, 64), "c16"), random((45, 1)), random(64)
+    assert agrees(filtered, *arguments).explain(*arguments).startswith("3 sweeps")
 
 
 def test_indices_that_are_divided_by_a_constant(level):
