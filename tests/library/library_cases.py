@@ -315,6 +315,11 @@ VALUES = {
         ndimage.label(cube.T > 0); ndimage.label(m * 0); ndimage.label(m[:, :1] > 0)
         ndimage.label(m[:0]); ndimage.label(holes); ndimage.label(m[w[0] < x[:5]] > 0)
     """,
+    "labelled regions": """
+        ndimage.sum_labels(m, im, [1, 2]); ndimage.sum(m, im); ndimage.maximum(m, im, [3, 0])
+        ndimage.minimum(x, b); ndimage.variance(x, b); ndimage.center_of_mass(abs(m))
+        len(ndimage.find_objects(im)); np.fmax.at(x, [1, 1], [9, np.nan]); np.fmin.at(x, [0], -9)
+    """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
         np.stack([np.tile(long, 111), np.append(np.tile(long, 111)[1:], -9)]).argmin(1)
@@ -386,7 +391,6 @@ REFUSALS = {
     "signal.filtfilt(w, 1, long, method='gust')": "method",
     "ndimage.map_coordinates(m, [x, y], order=2)": "order=2",
     "ndimage.zoom(m, 2, grid_mode=False)": "grid_mode",
-    "ndimage.variance(x, b)": "variance",
     "signal.detrend(x, bp=3)": "bp",
     "signal.sosfilt([[1, 0, 0, 1, 0, 0]], x, zi=m[:1, :2])": "zi",
     "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",
