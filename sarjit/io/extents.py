@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -31,10 +31,6 @@ class Extent:
     header: int = 0  # bytes before each row
 
     @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape[:1]) * self._pitch
-
-    @property
     def _pitch(self) -> int:
         return self.header + math.prod(self.shape[1:]) * self.dtype.itemsize
 
@@ -46,33 +42,34 @@ class Extent:
         part = Extent(self.path, offset, shape, self.dtype, self.header)
         return part if len(range(shape[1])[columns]) == shape[1] else part.mapped()[:, columns]
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        self.read_into(rows := allocate((self.shape[0], self._pitch), np.dtype(np.uint8)))
-        return self._samples(rows)
-
     def mapped(self) -> Array:
-        with open(self.path, "rb", buffering=0) as file:
+        with self.open() as file:
             self.check_length(file.seek(0, os.SEEK_END))
             if not self.header:
                 return np.memmap(file, self.dtype, "r", self.offset, self.shape)
             shape = self.shape[0], self._pitch
             return self._samples(np.memmap(file, np.uint8, "r", self.offset, shape))
 
-    def read_into(self, target: Array) -> None:
+    def open(self) -> BinaryIO:
+        """Threads share it: with a file each, a disk would take nearly twice as long."""
+        return open(self.path, "rb", buffering=0)
+
+    def read(self, file: BinaryIO, rows: slice) -> Array:
+        count = len(range(self.shape[0])[rows])
+        self.read_into(file, rows, data := allocate((count, self._pitch), np.dtype(np.uint8)))
+        return self._samples(data)
+
+    def read_into(self, file: BinaryIO, rows: slice, target: Array) -> None:
         """The bytes as they are, headers too."""
-        rest, descriptor = target.data.cast("B"), os.open(self.path, os.O_RDONLY)
-        try:
-            while rest:
-                offset = self.offset + self.nbytes - len(rest)
-                if not (count := os.preadv(descriptor, [rest], offset)):
-                    self.check_length(offset)
-                rest = rest[count:]
-        finally:
-            os.close(descriptor)
+        rest, offset = target.view(np.uint8).data.cast("B"), self.offset + rows.start * self._pitch
+        while rest:
+            if not (count := os.preadv(file.fileno(), [rest], offset)):
+                self.check_length(min(offset, file.seek(0, os.SEEK_END)))
+            rest, offset = rest[count:], offset + count
 
     def check_length(self, size: int) -> None:
-        if size < (needed := self.offset + self.nbytes):
+        if size < (needed := self.offset + math.prod(self.shape[:1]) * self._pitch):
             raise InputError(f"{self.path} is truncated: it has {size} of {needed} bytes")
 
     def _samples(self, rows: Array) -> Array:
-        return rows[:, self.header :].view(self.dtype).reshape(self.shape)
+        return rows[:, self.header :].view(self.dtype).reshape(len(rows), *self.shape[1:])

@@ -14,7 +14,7 @@ from sarjit.backends.memory import allocate
 from sarjit.extras import require
 from sarjit.io.extents import Extent, Fetch
 from sarjit.io.sources import reading
-from sarjit.scaling.stores import Box, cuts, slices, within
+from sarjit.scaling.stores import Box, cuts, slices, whole, within
 from sarjit.scaling.threads import in_parallel
 from sarjit.typing import Array
 
@@ -76,11 +76,9 @@ def _fetch_held(array: Array, index: tuple[slice, slice]) -> Array:
 def _fetch(path: Path, name: str, index: tuple[slice, slice]) -> Array:
     with reading(path), open_file(path) as file:
         dataset = file[name]
-        ranges = [
-            range(n)[part] for n, part in zip(dataset.shape, (*index, np.s_[:]), strict=False)
-        ]
-        box = [(span.start, len(span)) for span in ranges]
-        result = allocate(tuple(map(len, ranges)), dataset.dtype)
+        rows, columns = (range(n)[part] for n, part in zip(dataset.shape, index, strict=False))
+        box = [(rows.start, len(rows)), (columns.start, len(columns)), *whole(dataset.shape[2:])]
+        result = allocate(tuple(count for _, count in box), dataset.dtype)
         if _can_inflate(dataset):
             _inflate(dataset, box, result)
         else:

@@ -119,10 +119,8 @@ def _run(
         progress("writing")
     # The page cache then reuses the pages of the chain's planes. Untouched ones can be much slower.
     sarjit.release_memory()
-    formed.image.is_spent = not keep and sorted(kinds.values()) in (
-        ["npy", "sidecar"],
-        ["sidecar", "tiff"],
-    )
+    formats_used = [kind for kind in kinds.values() if kind != "sidecar"]
+    formed.image.is_spent = not keep and formats_used in (["npy"], ["tiff"])
     order = sorted(kinds, key=lambda path: (kinds[path] not in RASTER_FORMATS, kinds[path]))
     outputs.write_all({path: _writer(kinds[path], formed, sidecar) for path in order})
     if not isinstance(image := formed.image.pixels(), np.ndarray):

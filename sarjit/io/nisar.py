@@ -13,7 +13,7 @@ from sarjit.errors import InputError
 from sarjit.io.echoes import Echoes, Lines, Orbit
 from sarjit.io.extents import Fetch
 from sarjit.io.hdf5 import fetcher, value_of
-from sarjit.io.samples import as_complex, decoded, parts_of
+from sarjit.io.samples import as_complex, complex_type, decoded, parts_of
 from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
@@ -90,6 +90,8 @@ def _lines(path: Path, pulses: Any, pair: str, times: Array) -> Lines:
     shape, dtype = samples.shape, samples.dtype
     if times.shape != shape[:1] or 0 in shape:
         raise InputError(f"{path} has {len(times)} pulse times for {len(samples)} pulses")
+    if complex_type(samples) is None:
+        raise InputError(f"the samples of {path} are {dtype}, not complex")
     is_coded = dtype.names is not None and dtype[0].kind == "u"
     table = value_of(pulses, f"rx{pair[1]}/BFPQLUT") if is_coded else None
     count = int(value_of(pulses, "numberOfSubSwaths"))

@@ -37,7 +37,8 @@ def as_complex(stored: Array | Extent, dtype: np.dtype[Any]) -> Array:
     """A writable raster, in the memory that it has if it can be."""
     if isinstance(stored, Extent):
         if _is_verbatim(stored, dtype) and not stored.header:
-            return _filled(stored, dtype, lambda lines, rows: _read_into(lines, stored[rows]))
+            with stored.open() as file:
+                return _filled(stored, dtype, functools.partial(stored.read_into, file))
     elif stored.strides[0] < stored.strides[1]:
         return as_complex(stored.swapaxes(0, 1), dtype).T
     elif _is_verbatim(stored, dtype) and stored.flags.carray:
@@ -54,7 +55,10 @@ def copy_samples(lines: Array, stored: Array, _: Any = None) -> None:
 
 def decoded(stored: Array | Extent, dtype: np.dtype[Any], decode: Decoder = copy_samples) -> Array:
     """A new raster, which all the cores fill."""
-    return _filled(stored, dtype, lambda lines, rows: decode(lines, np.asarray(stored[rows]), rows))
+    if not isinstance(stored, Extent):
+        return _filled(stored, dtype, lambda rows, lines: decode(lines, stored[rows], rows))
+    with stored.open() as file:
+        return _filled(stored, dtype, lambda rows, to: decode(to, stored.read(file, rows), rows))
 
 
 def parts_of(stored: Array) -> Any:
@@ -78,16 +82,12 @@ def _packed_part(records: np.dtype[Any]) -> np.dtype[Any] | None:
     return records[0] if records == [(name, records[0]) for name in _part_names(records)] else None
 
 
-def _filled(stored: Any, dtype: np.dtype[Any], fill: Callable[[Array, slice], None]) -> Array:
+def _filled(stored: Any, dtype: np.dtype[Any], fill: Callable[[slice, Array], None]) -> Array:
     raster = allocate(stored.shape[:2], dtype)
     step = max(BLOCK_BYTES // (raster.shape[1] * raster.itemsize), 1)
     blocks = [slice(first, first + step) for first in range(0, len(raster), step)]
-    in_parallel(lambda rows: fill(raster[rows], rows), blocks, raster.nbytes)
+    in_parallel(lambda rows: fill(rows, raster[rows]), blocks, raster.nbytes)
     return raster
-
-
-def _read_into(lines: Array, stored: Any) -> None:
-    stored.read_into(lines.view(np.uint8))
 
 
 @functools.cache

@@ -146,12 +146,15 @@ def _compute(work: Work, launcher: Launcher, slab: int, pieces: Sequence[Array])
     return results
 
 
+def _merged(tables: dict[int, Array], others: Sequence[Array]) -> list[Array]:
+    rest = iter(others)
+    return [tables[k] if k in tables else next(rest) for k in range(len(tables) + len(others))]
+
+
 def _sweep(task: _Task, slab: int, _: Any, *lazy: Array) -> Any:
     """The slab's part of the step's one result, or a list of the parts of several."""
-    given, count = iter(lazy), len(task.work.reads)
-    pieces = [task.tables[k] if k in task.tables else next(given) for k in range(count)]
     try:
-        results = _compute(task.work, task.launcher, slab, pieces)
+        results = _compute(task.work, task.launcher, slab, _merged(task.tables, lazy))
     except Failed as failure:
         raise host_support.failure(failure.args[0], task.checks) from None
     return results[0] if len(results) == 1 else results
@@ -203,12 +206,12 @@ class _Graph(Runner[Any]):
 
     def _pieces_now(self, work: Work, inputs: list[Any]) -> list[Array]:
         tables, lazy, needs = self._operands(work, inputs, [0])
-        computed: Any = iter(())
-        if needs:
-            name = new_name("pieces")
-            layer = Layer.of(name, {name: spec.Task(name, list, spec.List(*lazy[0]))}, needs)
-            computed = iter(layer.delayed().compute()[1:])
-        return [tables[k] if k in tables else next(computed) for k in range(len(inputs))]
+        if not needs:
+            return _merged(tables, ())
+        name = new_name("pieces")
+        layer = Layer.of(name, {name: spec.Task(name, list, spec.List(*lazy[0]))}, needs)
+        _, *computed = layer.delayed().compute()
+        return _merged(tables, computed)
 
     def _in_turn(self, work: Work, inputs: list[Any]) -> list[Any]:
         """Runs slabs one after another, since each starts from what the last has left."""
@@ -252,15 +255,20 @@ class _Graph(Runner[Any]):
             self._guard = when_done(sweep, keys)
         if is_single:
             return [_array(sweep, work.writes[0], chosen)]
-        results = []
-        for number, write in enumerate(work.writes):
-            picked = _keys(name := new_name("pick"), write, len(chosen))
-            tasks = {
-                key: spec.Task(key, operator.getitem, spec.TaskRef(source), number)
-                for key, source in zip(picked, keys, strict=True)
-            }
-            results.append(_array(Layer.of(name, tasks, [sweep]), write, chosen))
-        return results
+        return [
+            _array(_picked(sweep, keys, number, write), write, chosen)
+            for number, write in enumerate(work.writes)
+        ]
+
+
+def _picked(sweep: Layer, sources: list[Any], number: int, write: Write) -> Layer:
+    """One of several results, from the list that each slab gives."""
+    keys = _keys(name := new_name("pick"), write, len(sources))
+    tasks = {
+        key: spec.Task(key, operator.getitem, spec.TaskRef(source), number)
+        for key, source in zip(keys, sources, strict=True)
+    }
+    return Layer.of(name, tasks, [sweep])
 
 
 def _keys(name: str, write: Write | None, count: int) -> list[tuple[Any, ...]]:

@@ -98,6 +98,6 @@ def test_a_scheduler_focuses_to_zarr_and_to_a_file(image):
             run(
                 f"focus raw.npy --params p.toml -o {output} --scheduler {cluster.scheduler_address}"
             )
-        assert any("pick" in name for name in cluster.scheduler.task_prefixes)
+        assert any("sweep" in name for name in cluster.scheduler.task_prefixes)
     assert error(zarr.open_array("x.zarr")[...], image) < 2e-6
     assert error(np.load("x.npy"), image) < 2e-6

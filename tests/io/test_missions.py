@@ -49,6 +49,25 @@ def test_a_nisar_channel_is_chosen_or_refused(refusal):
     assert "RSLC product, not raw echoes" in refusal("info x.h5")
 
 
+def test_nisar_samples_must_be_complex():
+    save_nisar("x.h5", RAW, RADAR, TIMES)
+    with h5py.File("x.h5", "r+") as file:
+        channel = file["science/LSAR/RRSD/swaths/frequencyA/txH/rxH"]
+        del channel["HH"]
+        channel["HH"] = RAW.real
+    with pytest.raises(io.InputError, match="float32, not complex"):
+        io.read("x.h5")
+
+
+def test_nisar_windows_may_change_from_pulse_to_pulse():
+    starts = np.array([0, 0, 3, 3, 3, 0, 5, 5, 5, 5, 2, 2])
+    save_nisar("x.h5", RAW, RADAR, TIMES)
+    with h5py.File("x.h5", "r+") as file:
+        file["science/LSAR/RRSD/swaths/frequencyA/txH/validSamplesSubSwath1"][:, 0] = starts
+    expected = RAW * (np.arange(20) >= starts[:, None])
+    np.testing.assert_array_equal(io.read("x.h5").lines[1:], expected[1:])
+
+
 def test_nisar_files_join_by_time_on_one_range_grid(refusal):
     def pulse(start):
         return np.tile(np.exp(-((np.arange(40) + start - 20) ** 2) / 18), (8, 1)) * (1 + 1j)
