@@ -33,6 +33,14 @@ def ExpandComplex : SarPass<"sar-expand-complex"> {
   let options = [Option<"hasFma", "has-fma", "bool", "true", "Whether math.fma is fast">];
 }
 
+def SearchFirst : SarPass<"sar-search-first"> {
+  let summary = "Find the first place where a test holds by a loop that ends there";
+}
+
+def ShareTallies : SarPass<"sar-share-tallies"> {
+  let summary = "Cut a loop that fills a histogram into blocks, each with a histogram of its own";
+}
+
 def JoinLines : SarPass<"sar-join-lines"> {
   let summary = "Run an elementwise sweep over short or ragged rows as one line";
 }
@@ -64,6 +72,10 @@ def ThreadLoops : CpuPass<"sar-thread-loops"> {
 def SkipAhead : CpuPass<"sar-skip-ahead"> {
   let summary = "Skip, a vector at a time, the iterations of a scalar loop that do nothing";
   let options = [VectorBytes];
+}
+
+def TightenLoops : CpuPass<"sar-tighten-loops"> {
+  let summary = "Take edges and checks off the common path of scalar loops, and unroll short ones";
 }
 
 def LowerSweeps : CpuPass<"sar-lower-sweeps"> {

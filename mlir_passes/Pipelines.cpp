@@ -31,8 +31,11 @@ void buildPlan(OpPassManager &module) {
 }
 
 void buildCpu(OpPassManager &module, const CpuOptions &options) {
-  buildPlan(module);
+  buildPrepare(module);
   OpPassManager &kernel = module.nest<func::FuncOp>();
+  kernel.addPass(createSearchFirst());
+  kernel.addPass(createShareTallies());
+  kernel.addPass(createPlanSweeps());
   // The explanation is of whole lines, which is how users think of them.
   if (!options.explain) {
     kernel.addPass(createJoinLines());
@@ -51,6 +54,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   kernel.addPass(createCanonicalizerPass());
   module.addPass(createThreadLoops());
   module.addPass(createSkipAhead({.vectorBytes = options.vectorBytes}));
+  module.addPass(createTightenLoops());
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
   module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));

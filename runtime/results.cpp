@@ -47,6 +47,9 @@ void deallocate(void *, void *data, size_t) {
 }
 
 void *reallocate(void *, void *data, size_t bytes) {
+  // A copy would cost more than what it frees is worth.
+  if (data && bytes <= headerOf(data).bytes && bytes >= headerOf(data).bytes / 2)
+    return data;
   void *moved = allocate(nullptr, bytes);
   if (moved && data) {
     memcpy(moved, data, std::min(bytes, headerOf(data).bytes));

@@ -27,12 +27,8 @@ bool staysBehind(Operation *op) { return isConstant(op) || isa<LLVM::AllocaOp>(o
 
 // Has `from` store `value` and `to` load it, in stack memory of the thread that runs `site`.
 Value throughMemory(Value value, Builder &from, Builder &to, Operation *site) {
-  while (!isa<func::FuncOp, omp::ParallelOp>(site))
-    site = site->getParentOp();
-  Builder entry(&site->getRegion(0).front().front());
   return to.join(llvm::map_to_vector(from.split(value), [&](Value part) -> Value {
-    Value slot = entry.create<LLVM::AllocaOp>(pointerType(part.getContext()), part.getType(),
-                                              entry.index(1));
+    Value slot = reserveOnStack(site, part.getType());
     from.create<LLVM::StoreOp>(part, slot);
     return to.create<LLVM::LoadOp>(part.getType(), slot);
   }));

@@ -123,6 +123,13 @@ Value noneAbove(VectorBuilder &b, Value vector, Value limit) {
   return b.invert(b.any(b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, vector, limit)));
 }
 
+// Whether the lanes of a vector of i64, read as unsigned, need no more than `bits` bits.
+Value fitInBits(VectorBuilder &b, Value vector, int bits) {
+  Value high = b.create<arith::ShRUIOp>(vector, b.integer(vector.getType(), bits));
+  return noneAbove(b, b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, b.getI32Type()), high),
+                   b.integer(b.getI32Type(), 0));
+}
+
 // `vector` of floats as i32, which every level converts to in one instruction. A lane that does not
 // fit becomes INT32_MIN.
 Value toWords(VectorBuilder &b, Value vector) {
@@ -282,12 +289,38 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
         [&] { return convert(vector); })[0];
   }
   Value raised = b.add(vector, b.integer(vector.getType(), -int64_t(INT32_MIN)));
-  Value high = b.create<arith::ShRUIOp>(raised, b.integer(vector.getType(), 32));
   return b.branch(
-      noneAbove(b, b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, b.getI32Type()), high),
-                b.integer(b.getI32Type(), 0)),
-      type, [&] { return convert(b.create<arith::TruncIOp>(words, vector)); },
+      fitInBits(b, raised, 32), type,
+      [&] { return convert(b.create<arith::TruncIOp>(words, vector)); },
       [&] { return convert(vector); })[0];
+}
+
+Value divideNarrowly(VectorBuilder &b, Operation *op, Value vector) {
+  int64_t divisor = getConstantIntValue(op->getOperand(1)).value_or(0);
+  if (!op->getResult(0).getType().isInteger(64) || divisor <= 0 || divisor > INT32_MAX ||
+      llvm::isPowerOf2_64(divisor))
+    return {};
+  vector = b.create<LLVM::FreezeOp>(vector);
+  Type type = vector.getType(), words = b.vectorType(b.getI32Type());
+  return b.branch(
+      fitInBits(b, vector, 31), type,
+      [&] {
+        Value x = b.create<arith::TruncIOp>(words, vector), y = b.integer(words, divisor);
+        bool isRemainder = isa<arith::RemSIOp, arith::RemUIOp>(op);
+        return Values{b.create<arith::ExtUIOp>(type, isRemainder ? b.rem(x, y) : b.div(x, y))};
+      },
+      [&] {
+        OperationState wide(b.getLoc(), op->getName(), {vector, b.integer(type, divisor)}, type);
+        return Values{b.create(wide)->getResult(0)};
+      })[0];
+}
+
+std::optional<int64_t> smallTableOf(VectorBuilder &b, ReadOp read) {
+  auto address = read.getBase().getDefiningOp<AddressOp>();
+  auto type = address ? dyn_cast<MemRefType>(address->getOperand(0).getType()) : MemRefType();
+  bool isSmall = type && type.hasStaticShape() && type.getLayout().isIdentity() &&
+                 type.getNumElements() && type.getNumElements() <= b.window();
+  return isSmall ? std::optional(type.getNumElements()) : std::nullopt;
 }
 
 Guess guessConsecutive(VectorBuilder &b, Value vector) {
@@ -315,8 +348,10 @@ Guess guessNear(VectorBuilder &b, Value vector) {
           b.both(fits, b.both(lieBetween, allFit(b, vector, base)))};
 }
 
-IndexUses::IndexUses(LanesOp lanes) {
+IndexUses::IndexUses(VectorBuilder &b, LanesOp lanes) {
   lanes.walk([&](ReadOp read) {
+    if (smallTableOf(b, read))
+      return;
     DenseSet<Value> inputs;
     collect(read.getOffset(), inputs, choices, lanes.getRegion());
     auto sources = llvm::map_range(inputs, [](Value input) { return input.getDefiningOp(); });

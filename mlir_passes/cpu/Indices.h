@@ -28,12 +28,18 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector);
 // `op`, a guarded conversion of floats to i32, as the instruction that needs no guard. Null if it
 // is another conversion. `vectorOf` gives the lanes of an operand.
 Value convertGuarded(VectorBuilder &b, Operation *op, function_ref<Value(Value)> vectorOf);
+// `op`, a quotient or remainder of 64-bit integers by a constant, of `vector`. No level has an
+// instruction for that, so it too goes through 32 bits. Null if it is another op.
+Value divideNarrowly(VectorBuilder &b, Operation *op, Value vector);
+// The size of the array that `read` is from, if that is a table so small that any of its elements
+// are near one another.
+std::optional<int64_t> smallTableOf(VectorBuilder &b, ReadOp read);
 // What to guess about for the result of `op`: the narrower value that it converts, or else itself.
 Value indexSource(Operation *op);
 
 // The values that are worth a guess in a sar.lanes.
 struct IndexUses {
-  explicit IndexUses(LanesOp lanes);
+  IndexUses(VectorBuilder &b, LanesOp lanes);
 
   DenseSet<Operation *> indirectReads; // whose offsets come from data
   int taps = 0;                        // those of them whose data is read or rounded in plain sight

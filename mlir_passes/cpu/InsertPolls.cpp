@@ -22,9 +22,8 @@ constexpr int64_t Budget = 1 << 19;
 constexpr int64_t CallOps = Budget / 32;
 // A loop with a body this long does not notice a countdown in each iteration.
 constexpr int64_t LongBodyOps = 256;
-// A few trips of a body this short would notice even the chunks. Such an inner loop gets a second
-// copy for when it has few, at the cost of compiling that.
-constexpr int64_t TinyBodyOps = 24, FewTrips = 64;
+// What it takes to start a loop in chunks, even an empty one.
+constexpr int64_t ChunkOps = 8;
 
 // The most by which `value` can exceed `base`, or 0 if that is null, where its form shows it.
 std::optional<int64_t> mostAbove(Value value, Value base) {
@@ -91,53 +90,47 @@ private:
       Builder b(loop.getBody()->getTerminator());
       return charge(b, b.index(ops)), 1;
     }
-    if (ops > TinyBodyOps || !loop->getParentOfType<scf::ForOp>())
-      return chargeInChunks(loop, *step, ops), 1;
-    Builder b(loop);
-    scf::ForOp copy;
-    auto clone = [&] {
-      copy = cast<scf::ForOp>(b.clone(*loop));
-      return Values(copy.getResults());
-    };
-    Value length = b.sub(loop.getUpperBound(), loop.getLowerBound());
-    Value isShort =
-        b.create<arith::CmpIOp>(arith::CmpIPredicate::slt, length, b.index(FewTrips * *step));
-    loop.replaceAllUsesWith(b.branch(isShort, loop.getResultTypes(), clone, clone));
-    loop.erase();
-    chargeInChunks(copy, *step, ops);
-    return FewTrips * ops;
+    chargeInChunks(loop, *step, ops);
+    return ChunkOps;
   }
 
+  // A whole chunk spends the budget, so only a poll need ask whether there is another.
   void chargeInChunks(scf::ForOp loop, int64_t step, int64_t ops) {
     Builder b(loop);
-    Value chunk = b.index(Budget / ops * step), end = loop.getUpperBound();
-    loop.replaceAllUsesWith(b.loop(
-        loop.getLowerBound(), end, chunk, loop.getInitArgs(), [&](Value first, ValueRange carried) {
-          Value length = b.min(b.sub(end, first), chunk), last = b.add(first, length);
+    int64_t perUnit = llvm::divideCeil(ops, step);
+    Value chunk = b.index((Budget / (perUnit * step) + 1) * step), end = loop.getUpperBound();
+    Values results = b.loopWhile(
+        concat(loop.getLowerBound(), loop.getInitArgs()),
+        [&](ValueRange state) {
+          Value rest = b.sub(b.create<arith::MaxSIOp>(end, state[0]), state[0]);
+          Value length = b.create<arith::MinUIOp>(rest, chunk), last = b.add(state[0], length);
           auto inner = cast<scf::ForOp>(b.cloneWithoutRegions(*loop.getOperation()));
           inner.getRegion().takeBody(loop.getRegion());
-          inner->setOperands(concat({first, last, loop.getStep()}, carried));
-          charge(b, b.mul(b.ceilDiv(length, step), ops));
-          return Values(inner.getResults());
-        }));
+          inner->setOperands(concat({state[0], last, loop.getStep()}, state.drop_front()));
+          Value hasPolled = charge(b, b.mul(length, perUnit));
+          return concat({b.both(hasPolled, b.less(last, end)), last}, inner.getResults());
+        },
+        [](ValueRange state) { return Values(state); });
+    loop.replaceAllUsesWith(ValueRange(results).drop_front());
     loop.erase();
   }
 
-  void charge(Builder &b, Value ops) {
+  // Returns whether that spent the budget.
+  Value charge(Builder &b, Value ops) {
     if (!left) {
-      Builder start(&entry.front());
-      left =
-          start.create<LLVM::AllocaOp>(pointerType(b.getContext()), b.getI64Type(), start.index(1));
+      left = reserveOnStack(entry.getParentOp(), b.getI64Type());
+      Builder start(left.getDefiningOp()->getNextNode());
       start.create<LLVM::StoreOp>(start.index(Budget), left);
     }
     Value rest = b.sub(b.create<LLVM::LoadOp>(b.getI64Type(), left), ops);
     b.create<LLVM::StoreOp>(rest, left);
-    Value isSpent = b.create<LLVM::ExpectOp>(b.less(rest, b.index(0)), b.integer(b.getI1Type(), 0));
-    b.when(isSpent, [&] {
+    Value isSpent = b.less(rest, b.index(0));
+    b.when(b.create<LLVM::ExpectOp>(isSpent, b.integer(b.getI1Type(), 0)), [&] {
       b.create<LLVM::StoreOp>(b.index(Budget), left);
       Value stops = callRuntime(b, "sar_poll", b.getI64Type());
       b.create<CheckOp>(b.equal(stops, b.index(0)), ValueRange(), 0);
     });
+    return isSpent;
   }
 
   Block &entry;

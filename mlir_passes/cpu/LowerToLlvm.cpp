@@ -24,6 +24,9 @@ namespace {
 // Beyond this many paths, as in a CORDIC, it is kept from knowing the range.
 constexpr int64_t MostPaths = 1 << 12;
 
+// Keeps the code for failures out of the way of the rest, and out of its registers.
+constexpr int32_t PassesForEachFailure = 1 << 20;
+
 void limitPaths(ModuleOp module) {
   DenseMap<Value, int64_t> paths;
   module.walk([&](Operation *op) {
@@ -60,7 +63,7 @@ void returnUnless(CheckOp check) {
   else
     b.create<func::ReturnOp>();
   b.setInsertionPointToEnd(before);
-  b.create<LLVM::CondBrOp>(check.getOk(), after, failed);
+  b.create<LLVM::CondBrOp>(check.getOk(), after, failed).setWeights({PassesForEachFailure, 1});
   check.erase();
 }
 
@@ -77,6 +80,17 @@ void expandExtremum(Operation *op) {
   op->replaceAllUsesWith(
       combine(b, isa<arith::MaximumFOp>(op) ? "max" : "min", op->getOperand(0), op->getOperand(1)));
   op->erase();
+}
+
+// What a kernel writes overlaps no other argument. Our own attributes go, since LLVM's exporter
+// would warn of each, and quote the whole function.
+void markArraysApart(func::FuncOp kernel) {
+  kernel.removeArgAttrsAttr();
+  for (BlockArgument argument : kernel.getArguments())
+    if (kernel.isPublic() && argument.getArgNumber() &&
+        isa<LLVM::LLVMPointerType>(argument.getType()))
+      kernel.setArgAttr(argument.getArgNumber(), LLVM::LLVMDialect::getNoAliasAttrName(),
+                        UnitAttr::get(kernel.getContext()));
 }
 
 struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
@@ -98,9 +112,8 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
     });
     // From the last, so that each op moves to a new block only once.
     llvm::for_each(llvm::reverse(checks), returnUnless);
-    // LLVM's exporter would warn of each, and quote the whole function.
     for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
-      kernel.removeArgAttrsAttr();
+      markArraysApart(kernel);
 
     LLVMTypeConverter converter(&getContext());
     RewritePatternSet patterns(&getContext());

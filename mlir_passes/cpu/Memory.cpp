@@ -1,6 +1,7 @@
 #include "cpu/Memory.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 
 namespace sar {
 
@@ -17,10 +18,17 @@ Value advance(Builder &b, Value pointer, Value bytes) {
   return b.create<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer, ValueRange(bytes));
 }
 
-Value reserveOnStack(func::FuncOp kernel, int64_t bytes) {
-  Builder b(&kernel.front().front());
-  return b.create<LLVM::AllocaOp>(pointerType(b.getContext()), b.getI8Type(), b.index(bytes),
-                                  CacheLine);
+Value reserveOnStack(Operation *site, Type type, int64_t count) {
+  while (!isa<func::FuncOp, omp::ParallelOp>(site))
+    site = site->getParentOp();
+  Builder b(&site->getRegion(0).front().front());
+  return b.create<LLVM::AllocaOp>(pointerType(b.getContext()), type, b.index(count));
+}
+
+Value reserveOnStack(Operation *site, int64_t bytes) {
+  Value memory = reserveOnStack(site, IntegerType::get(site->getContext(), 8), bytes);
+  memory.getDefiningOp<LLVM::AllocaOp>().setAlignment(CacheLine);
+  return memory;
 }
 
 bool hasSlack(Value pointer) {

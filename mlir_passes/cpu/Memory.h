@@ -17,8 +17,11 @@ Type pointerType(MLIRContext *context);
 Value addressOf(Builder &b, Value buffer);
 Value advance(Builder &b, Value pointer, Value bytes);
 bool hasSlack(Value pointer);
-// At the entry, so that a use in a loop does not grow the stack.
-Value reserveOnStack(func::FuncOp kernel, int64_t bytes);
+// At the entry of the function or threaded region that is or holds `site`, so that each thread has
+// its own, and a use in a loop does not grow the stack.
+Value reserveOnStack(Operation *site, Type type, int64_t count = 1);
+// The same for bytes, which start a cache line.
+Value reserveOnStack(Operation *site, int64_t bytes);
 
 // Whether a tensor is an argument that is not row-major.
 bool isStrided(Value tensor);

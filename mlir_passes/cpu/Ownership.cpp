@@ -50,6 +50,8 @@ using Owned = SetVector<Value>;
 bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
   return llvm::all_of(loadsIn(sweep, tensor), [&](LoadOp load) {
     Operation *reader = enclosingArrayOp(load);
+    if (areInOtherRows(load.getIndices(), placeOf(emit), sweep))
+      return true;
     if (emit->isBeforeInBlock(reader))
       return false;
     if (emit.getUnique() && domainOf(reader) == domainOf(emit)) {

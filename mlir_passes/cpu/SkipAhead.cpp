@@ -16,8 +16,10 @@ namespace {
 
 // A shorter loop does not repay the copy of its test.
 constexpr int64_t ShortestLoop = 32;
-// While there is nothing to skip, the runs between tries double up to this, so that few are wasted.
-constexpr int64_t LongestRun = 1024;
+// While one lane in this many is busy, the runs between tries double, up to this length.
+constexpr int64_t CrowdedShare = 4, LongestRun = 1024;
+// The last vector of a loop is run as scalars, which wider ones must leave a small part.
+constexpr int64_t FewestVectors = 16;
 
 bool hasNoEffect(Operation *op) { return isHarmless(op) || isa<LoadOp, scf::IfOp>(op); }
 
@@ -90,15 +92,16 @@ public:
 
   bool isConditional() const { return !conditions.empty(); }
 
-  // The first of `from`, `from + width` and so on at which something may happen within `width`
-  // iterations, or no more than that many are left before `end`.
-  Value skip(VectorBuilder &b, Value counter, Value from, Value end, IRMapping mapping) {
+  // The first iteration from `from` on in which something may happen, unless no more than `width`
+  // are left before `end` by then. Then in how many of that vector it may.
+  Values skip(VectorBuilder &b, Value counter, Value from, Value end, IRMapping mapping) {
     Type flag = b.getI1Type();
-    return b.loopWhile(
+    Values stop = b.loopWhile(
         from,
         [&](ValueRange first) {
-          Value skips = b.branch(
-              b.less(b.index(b.width), b.sub(end, first[0])), flag,
+          Values found = b.branch(
+              b.less(b.index(b.width), b.sub(end, first[0])),
+              {flag, b.getI64Type(), b.getI64Type()},
               [&] {
                 auto lanes = b.create<LanesOp>(b.vectorType(flag), b.width, Value());
                 b.fill(lanes, 1, [&](ValueRange lane) {
@@ -106,12 +109,15 @@ public:
                   return Values{b.invert(evaluate(b, mapping))};
                 });
                 llvm::for_each(loadsIn(lanes), lowerLoad);
-                return Values{b.invert(b.any(lanes.getResult(0)))};
+                Value busy = lanes.getResult(0);
+                return Values{b.invert(b.any(busy)), b.firstActiveLane(busy),
+                              b.countActiveLanes(busy)};
               },
-              [&] { return Values{b.integer(flag, 0)}; })[0];
-          return Values{skips, first[0]};
+              [&] { return Values{b.integer(flag, 0), b.index(0), b.index(b.width)}; });
+          return Values{found[0], first[0], found[1], found[2]};
         },
-        [&](ValueRange first) { return Values{b.add(first[0], b.width)}; })[0];
+        [&](ValueRange first) { return Values{b.add(first[0], b.width)}; });
+    return {b.add(stop[0], stop[1]), stop[2]};
   }
 
 private:
@@ -169,13 +175,15 @@ void skipIn(scf::ForOp loop, VectorBuilder &b) {
     return;
   Value end = loop.getUpperBound();
   Values results = b.loopWhile(
-      concat({loop.getLowerBound(), b.index(b.width / 2)}, loop.getInitArgs()),
+      concat({loop.getLowerBound(), b.index(1)}, loop.getInitArgs()),
       [&](ValueRange state) { return concat(b.less(state[0], end), state); },
       [&](ValueRange state) {
         IRMapping mapping;
         mapping.map(loop.getRegionIterArgs(), state.drop_front(2));
-        Value first = idle.skip(b, loop.getInductionVar(), state[0], end, mapping);
-        Value run = b.select(b.equal(first, state[0]), b.mul(state[1], 2), b.index(b.width));
+        Values busy = idle.skip(b, loop.getInductionVar(), state[0], end, mapping);
+        Value first = busy[0];
+        Value run = b.select(b.less(busy[1], b.index(b.width / CrowdedShare)), b.index(1),
+                             b.add(b.mul(state[1], 2), b.width));
         run = b.min(b.min(run, b.index(LongestRun)), b.sub(end, first));
         Value last = b.add(first, run);
         Operation *copy = b.clone(*loop);
@@ -214,7 +222,19 @@ void skipIn(scf::WhileOp loop, VectorBuilder &b) {
   }
   Value end = b.select(b.both(inits[flag], b.less(inits[count], test.getRhs())), test.getRhs(),
                        inits[count]);
-  loop.getInitsMutable()[count].set(idle.skip(b, counter, inits[count], end, mapping));
+  loop.getInitsMutable()[count].set(idle.skip(b, counter, inits[count], end, mapping)[0]);
+}
+
+// Two registers of floats, or of narrower elements if the loop is long enough for those.
+int lanesFor(Operation *loop, int vectorBytes) {
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  auto open = dyn_cast<scf::WhileOp>(loop);
+  std::optional<int64_t> trips = counted ? tripCountOf(counted) : open ? mostTripsOf(open) : 0;
+  LoadOp first = loadsIn(loop).empty() ? LoadOp() : loadsIn(loop).front();
+  int64_t lanes = std::min<int64_t>(2 * vectorBytes / (first ? bytesOf(first.getType()) : 8), 64);
+  while (lanes * FewestVectors > trips.value_or(0) && lanes > 1)
+    lanes /= 2;
+  return std::max<int>(lanes, vectorBytes / 2);
 }
 
 struct SkipAhead : impl::SkipAheadBase<SkipAhead> {
@@ -229,7 +249,7 @@ struct SkipAhead : impl::SkipAheadBase<SkipAhead> {
     for (LoopLikeOpInterface loop : opsIn<LoopLikeOpInterface>(getOperation())) {
       if (loop->getParentOfType<SweepOp>())
         continue;
-      VectorBuilder b(loop, vectorBytes / 2, vectorBytes);
+      VectorBuilder b(loop, lanesFor(loop, vectorBytes), vectorBytes);
       if (auto counted = dyn_cast<scf::ForOp>(*loop))
         skipIn(counted, b);
       else if (auto open = dyn_cast<scf::WhileOp>(*loop))

@@ -25,6 +25,8 @@ constexpr double SweepStartCycles = 100, TypicalWhileTrips = 16;
 // An iteration this long does not notice that its share of a sum goes through memory.
 constexpr double LongIterationCycles = 256;
 constexpr int64_t MostShares = 1 << 22;
+// Of a larger array, little is left in any core's caches once it has been cleared.
+constexpr double MostCachedBytes = 1 << 21;
 // Only for estimates, which need not follow the level.
 constexpr int64_t TypicalVectorBytes = 32;
 
@@ -164,6 +166,25 @@ void threadLoop(scf::ForOp loop) {
   loop.erase();
 }
 
+bool isAssignedInLoop(Value buffer) {
+  return llvm::any_of(buffer.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner(), *parent = user->getParentOp();
+    if (isa<scf::YieldOp>(user) && isa<scf::IfOp>(parent))
+      return isAssignedInLoop(parent->getResult(use.getOperandNumber()));
+    return isa<AssignOp>(user) && user->getParentOfType<LoopLikeOpInterface>();
+  });
+}
+
+// What one thread is to work on would otherwise have to come from the caches of the others.
+void clearOnOneThread(EmitOp emit) {
+  auto sweep = cast<SweepOp>(emit->getParentOp());
+  Value buffer = sweep.getDests()[emit.getDest()];
+  if (matchPattern(yieldedBy(emit)[0], m_Constant()) && sweep.getDests().size() == 1 &&
+      estimateBytes(buffer) <= MostCachedBytes && isAssignedInLoop(buffer) &&
+      llvm::none_of(buffer.getUsers(), llvm::IsaPred<func::CallOp>))
+    emit.setUnique(false);
+}
+
 struct ThreadLoops : impl::ThreadLoopsBase<ThreadLoops> {
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
@@ -187,6 +208,7 @@ struct ThreadLoops : impl::ThreadLoopsBase<ThreadLoops> {
       if (threaded)
         threadLoop(loop);
     }
+    llvm::for_each(opsIn<EmitOp>(getOperation()), clearOnOneThread);
   }
 };
 

@@ -37,7 +37,7 @@ int64_t opsFrom(Operation *op) {
 class Vectorizer {
 public:
   Vectorizer(LanesOp op, int registerBytes)
-      : b(op, op.getWidth(), registerBytes), uses(op),
+      : b(op, op.getWidth(), registerBytes), uses(b, op),
         neighbours(groupNeighbours(op, uses.indirectReads)) {
     for (const Neighbours &group : llvm::make_second_range(neighbours))
       grouped.insert_range(group);
@@ -160,15 +160,18 @@ private:
     return (boldness == GuessNear ? guessNear : guessConsecutive)(b, vectorOf(source));
   }
 
-  // Before AVX-512, complex neighbours take fewer steps to gather than to permute. A guess would
-  // then save only arithmetic on 64 bits, of which an index that is widened last has none.
+  // Before AVX-512, complex neighbours and narrow elements take fewer steps to gather than to
+  // permute. A guess would then save only arithmetic on 64 bits, of which an index that is widened
+  // last has none.
   bool isCheapToGather(Operation *op) const {
     return isa<arith::ExtSIOp, arith::ExtUIOp>(op) && b.registerBytes < 64 &&
-           boldness == GuessNear && !grouped.empty() &&
+           boldness == GuessNear && !uses.indirectReads.empty() &&
            llvm::all_of(
                uses.indirectReads,
                [&](Operation *read) {
-                 return grouped.contains(read) && isa<ComplexType>(read->getResult(0).getType());
+                 Type element = read->getResult(0).getType();
+                 return bytesOf(element) < WordBytes ||
+                        (grouped.contains(read) && isa<ComplexType>(element));
                });
   }
 
@@ -274,13 +277,24 @@ private:
             /*isRare=*/mask && isLastVector(access)};
   }
 
+  Values runRead(ReadOp read, Value mask) {
+    Places places = placesOf(read, read.getType(), mask);
+    if (std::optional<int64_t> size = smallTableOf(b, read); size && !places.offset.isBounded()) {
+      Value steps =
+          b.create<arith::TruncIOp>(b.vectorType(b.getI32Type()), b.vector(places.offset));
+      places.offset = {b.index(0), 0, {}, {steps, b.index(*size - 1), 1}};
+      places.ahead = {};
+    }
+    return readVectors(b, places);
+  }
+
   Values resultsOf(Operation *op, Value mask) {
     return TypeSwitch<Operation *, Values>(op)
         .Case([&](scf::IfOp branch) { return runBranch(branch, mask); })
         .Case([&](scf::ForOp loop) { return runFor(loop, mask); })
         .Case([&](scf::WhileOp loop) { return runWhile(loop, mask); })
         .Case([&](scf::ExecuteRegionOp apart) { return run(apart.getRegion().front(), {}, mask); })
-        .Case([&](ReadOp read) { return readVectors(b, placesOf(read, read.getType(), mask)); })
+        .Case([&](ReadOp read) { return runRead(read, mask); })
         .Case([&](WriteOp write) { return runWrite(write, mask), Values(); })
         .Case([&](LLVM::CallOp failure) {
           IRMapping first;
@@ -325,6 +339,10 @@ private:
       return {converted};
     if (Value converted = convertGuarded(b, op, [&](Value x) { return vectorOf(x); }))
       return {converted};
+    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
+        !isLastVector(op))
+      if (Value divided = divideNarrowly(b, op, vectorOf(op->getOperand(0))))
+        return {divided};
 
     Values operands = vectorsOf(op->getOperands());
     if (!isHarmless(op)) // a division

@@ -109,11 +109,22 @@ Value VectorBuilder::any(Value mask) {
   return differ(bits, integer(bits.getType(), 0));
 }
 
+static Value asIndex(Builder &b, Value count) {
+  return count.getType().isInteger(64) ? count : b.create<arith::ExtUIOp>(b.getI64Type(), count);
+}
+
+Value VectorBuilder::firstActiveLane(Value mask) {
+  return asIndex(*this, create<math::CountTrailingZerosOp>(bitsOf(mask)));
+}
+
+Value VectorBuilder::countActiveLanes(Value mask) {
+  return asIndex(*this, create<math::CtPopOp>(bitsOf(mask)));
+}
+
 Value VectorBuilder::inFirstActiveLane(const Lanes &lanes, Value mask) {
   if (lanes.isUniform())
     return lanes.scalar;
-  Value lane = mask ? create<math::CountTrailingZerosOp>(bitsOf(mask)) : index(0);
-  return create<LLVM::ExtractElementOp>(vector(lanes), lane);
+  return create<LLVM::ExtractElementOp>(vector(lanes), mask ? firstActiveLane(mask) : index(0));
 }
 
 } // namespace sar

@@ -57,6 +57,8 @@ public:
   Value restrict(Value mask, Value condition);
   Value any(Value mask);
   Value maskOrAll(Value mask) { return mask ? mask : integer(vectorType(getI1Type()), 1); }
+  Value firstActiveLane(Value mask);
+  Value countActiveLanes(Value mask);
   Value inFirstActiveLane(const Lanes &lanes, Value mask);
 
   const int width, registerBytes;

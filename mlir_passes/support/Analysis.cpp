@@ -1,5 +1,7 @@
 #include "support/Analysis.h"
 
+#include "support/Builder.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace sar {
@@ -110,6 +112,25 @@ DenseSet<Value> dependentsOf(Value source) {
           reach(region.getArguments());
     }
   return found;
+}
+
+std::pair<Value, int64_t> asShifted(Value index) {
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return {{}, *constant};
+  Operation *op = index.getDefiningOp();
+  if (!isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) || !getConstantIntValue(op->getOperand(1)))
+    return {index, 0};
+  uint64_t shift = *getConstantIntValue(op->getOperand(1));
+  auto [base, earlier] = asShifted(op->getOperand(0));
+  return {base, isa<arith::AddIOp>(op) ? earlier + shift : earlier - shift};
+}
+
+bool areInOtherRows(ValueRange place, ValueRange other, Operation *op) {
+  return !llvm::all_of_zip(place, other, [&](Value x, Value y) {
+    auto [base, shift] = asShifted(x);
+    auto [otherBase, otherShift] = asShifted(y);
+    return base != otherBase || shift == otherShift || (base && !isOutside(base, op));
+  });
 }
 
 // Whether no two iterations give `index` the same value.

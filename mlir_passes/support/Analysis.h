@@ -45,6 +45,10 @@ bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
 // `source` and every value that is computed from it.
 DenseSet<Value> dependentsOf(Value source);
 
+// As a value, which is null for a constant, and a constant that is added to it.
+std::pair<Value, int64_t> asShifted(Value index);
+// Whether the places lie in different rows throughout `op`, as a[i - 1, k] and a[i, j] do.
+bool areInOtherRows(ValueRange place, ValueRange other, Operation *op);
 // Whether no two iterations of `loop` share any of these places in one array.
 bool areApartInEachIteration(ArrayRef<ValueRange> places, scf::ForOp loop);
 std::optional<int64_t> tripCountOf(scf::ForOp loop);

@@ -49,7 +49,8 @@ bool outlivesAnInput(MapOp map, LoadOp site) {
         continue;
       auto scatter = dyn_cast<ScatterOp>(writer);
       if (scatter != reader || !scatter.getUnique() ||
-          !sameValues(input.getIndices(), placeOf(scatter), atSite))
+          !(sameValues(input.getIndices(), placeOf(scatter), atSite) ||
+            areInOtherRows(input.getIndices(), placeOf(scatter), scatter)))
         return true;
     }
   return false;
@@ -255,11 +256,11 @@ bool dropUnusedIndices(MapOp map) {
 // it, or a conversion or padding for each element that it is broadcast to.
 bool isBetterStored(MapOp view, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
-  if (!reader || loadsIn(view).empty())
+  if (loadsIn(view).empty())
     return false;
-  if (costOf(view) > PlainViewCost && isGather(site, reader))
+  if (reader && costOf(view) > PlainViewCost && isGather(site, reader))
     return true;
-  double reads = estimateCount(domainOf(reader));
+  double reads = reader ? estimateCount(domainOf(reader)) : 1;
   for (Operation *op = site; op->getBlock() != view->getBlock(); op = op->getParentOp())
     if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
       reads *= estimateTrips(loop);

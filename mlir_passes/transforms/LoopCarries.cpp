@@ -7,25 +7,6 @@
 namespace sar {
 namespace {
 
-// As a value and a constant that is added to it.
-std::pair<Value, uint64_t> asShifted(Value index) {
-  auto add = index.getDefiningOp<arith::AddIOp>();
-  std::optional<int64_t> shift = add ? getConstantIntValue(add.getRhs()) : std::nullopt;
-  if (!shift)
-    return {index, 0};
-  auto [base, earlier] = asShifted(add.getLhs());
-  return {base, earlier + *shift};
-}
-
-// Whether the places lie in different rows throughout `loop`, as a[i - 1, k] and a[i, j] do.
-bool areInOtherRows(ValueRange place, ValueRange other, scf::ForOp loop) {
-  return !llvm::all_of_zip(place, other, [&](Value x, Value y) {
-    auto [base, shift] = asShifted(x);
-    auto [otherBase, otherShift] = asShifted(y);
-    return base != otherBase || shift == otherShift || !isOutside(base, loop);
-  });
-}
-
 bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
   SmallVector<ValueRange> places, reads;
   OpOperand *next = loop.getTiedLoopYieldedValue(carried);
@@ -163,6 +144,11 @@ std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried) {
       contest.notes.push_back(note);
   return winner.getCondition().hasNUses(1 + contest.notes.size()) ? std::optional(contest)
                                                                   : std::nullopt;
+}
+
+bool onlyAddsTo(Value sum, OpOperand &end) {
+  CheckOp overflow;
+  return onlyAddsTo(ArrayRef(sum), end, overflow) && !overflow;
 }
 
 CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried) {

@@ -61,6 +61,10 @@ public:
       b.clone(*ops[0], mapping);
     if (ops.empty())
       return concat(b.integer(b.getI1Type(), 1), mapped(results));
+    if (isa<CheckOp>(ops[0])) {
+      Value passed = runTogether(ops);
+      return ifPassed(passed, results.getTypes(), [&] { return run(ops, results); });
+    }
     Values first = runFailing(ops[0]);
     mapping.map(ops[0]->getResults(), ValueRange(first).drop_front());
     return ifPassed(first[0], results.getTypes(), [&] { return run(ops.drop_front(), results); });
@@ -88,9 +92,25 @@ private:
                           : run(opsOf(region.front()), region.front().back().getOperands());
   }
 
+  // Takes the checks that have only arithmetic between them, for which one test then serves.
+  Value runTogether(ArrayRef<Operation *> &ops) {
+    Ops checks;
+    Value passed = b.integer(b.getI1Type(), 1);
+    for (; !ops.empty() && (isa<CheckOp>(ops[0]) || isHarmless(ops[0])); ops = ops.drop_front())
+      if (auto check = dyn_cast<CheckOp>(ops[0])) {
+        passed = b.both(passed, mapping.lookupOrDefault(check.getOk()));
+        checks.push_back(check);
+      } else {
+        b.clone(*ops[0], mapping);
+      }
+    auto report = [&] {
+      llvm::for_each(checks, [&](Operation *check) { b.clone(*check, mapping); });
+    };
+    checks.size() > 1 ? b.when(b.invert(passed), report) : report();
+    return passed;
+  }
+
   Values runFailing(Operation *op) {
-    if (isa<CheckOp>(op))
-      return {cast<CheckOp>(b.clone(*op, mapping)).getOk()};
     if (auto map = dyn_cast<MapOp>(op)) {
       mapping.map(indicesOf(map), indices);
       Value goesOn = run(opsOf(*map.getBody()), {})[0];

@@ -119,6 +119,26 @@ bool runBothSides(scf::IfOp branch) {
   return branch->getPrevNode() != before;
 }
 
+// A row this long repays the start of a sweep of its own, and so gets lanes along it.
+constexpr double LongRow = 256;
+
+// The mean of a sum of the counters of loops, as the length of a row of a triangle is.
+std::optional<double> meanOf(Value value) {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant;
+  if (auto limited = value.getDefiningOp<arith::MaxSIOp>();
+      limited && matchPattern(limited.getRhs(), m_Zero()))
+    return meanOf(limited.getLhs());
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  Operation *op = loop ? loop : value.getDefiningOp();
+  if (!loop && !isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
+    return std::nullopt;
+  std::optional<double> a = meanOf(op->getOperand(0)), b = a ? meanOf(op->getOperand(1)) : a;
+  if (!b)
+    return std::nullopt;
+  return loop ? (*a + *b) / 2 : isa<arith::AddIOp>(op) ? *a + *b : *a - *b;
+}
+
 // An element of a map, or of reductions of one, computed by scalar loops.
 Value computeElement(Builder &b, Value tensor, ValueRange place) {
   auto reduce = tensor.getDefiningOp<ReduceOp>();
@@ -153,8 +173,7 @@ void loopOverWindow(LoadOp total) {
   // Nothing that the window reads may be overwritten before the sum is.
   if (!window || tensor == total.getSource() || !window->hasOneUse() || canFail(window) ||
       window->getBlock() != total->getBlock() ||
-      llvm::none_of(window.getDynamicSizes(),
-                    [&](Value size) { return variesInNest(size, window); }) ||
+      llvm::none_of(window.getDynamicSizes(), [&](Value size) { return isRagged(size, window); }) ||
       llvm::any_of(llvm::make_range(window->getIterator(), total->getIterator()),
                    [](Operation &op) { return llvm::any_of(op.getOpOperands(), overwrites); }))
     return;
@@ -169,30 +188,36 @@ void loopOverWindow(LoadOp total) {
 
 void chooseDespiteChecks(scf::IfOp branch) {
   auto isPlain = [](Operation &op) { return isa<CheckOp, scf::YieldOp>(op) || isHarmless(&op); };
-  if (!branch.getNumResults() || !canFail(branch) || costOf(branch) > CheapBranch ||
-      llvm::any_of(branch.getResults(), isTensor) || !llvm::all_of(*branch.thenBlock(), isPlain) ||
-      !llvm::all_of(*branch.elseBlock(), isPlain))
-    return;
+  if (branch.getNumResults() && canFail(branch) && costOf(branch) <= CheapBranch &&
+      llvm::none_of(branch.getResults(), isTensor) && llvm::all_of(*branch.thenBlock(), isPlain) &&
+      llvm::all_of(*branch.elseBlock(), isPlain))
+    runBothSidesAndChoose(branch);
+}
+
+void runBothSidesAndChoose(scf::IfOp branch) {
   Builder b(branch);
   Value condition = branch.getCondition(), passes = b.integer(b.getI1Type(), 1);
   for (Region &side : branch->getRegions())
-    for (Operation &op : llvm::make_early_inc_range(side.front().without_terminator())) {
+    for (Operation &op : llvm::make_early_inc_range(side.getOps())) {
+      if (isa<scf::YieldOp>(op))
+        break;
       op.moveBefore(branch);
       if (auto check = dyn_cast<CheckOp>(op))
         check.getOkMutable().set(side.getRegionNumber()
                                      ? Builder(check).select(condition, passes, check.getOk())
                                      : Builder(check).select(condition, check.getOk(), passes));
     }
-  for (auto [result, ifTrue, ifFalse] : llvm::zip(
-           branch.getResults(), branch.thenYield().getOperands(), branch.elseYield().getOperands()))
-    result.replaceAllUsesWith(b.select(condition, ifTrue, ifFalse));
+  for (OpResult result : branch.getResults())
+    result.replaceAllUsesWith(b.select(condition,
+                                       branch.thenYield().getOperand(result.getResultNumber()),
+                                       branch.elseYield().getOperand(result.getResultNumber())));
   branch.erase();
 }
 
-bool variesInNest(Value value, Operation *op) {
+bool isRagged(Value length, Operation *op) {
   while (isa<scf::ForOp>(op->getParentOp()))
     op = op->getParentOp();
-  return !isOutside(value, op);
+  return !isOutside(length, op) && meanOf(length).value_or(0) < LongRow;
 }
 
 bool isAlwaysValid(Value tensor, ValueRange place) {

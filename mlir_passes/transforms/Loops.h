@@ -21,6 +21,10 @@ std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop);
 // tensor.
 SmallVector<Value> readsOfSum(BlockArgument carried);
 
+// Whether `end` gets `sum` plus something that does not depend on it, and nothing else gets
+// anything.
+bool onlyAddsTo(Value sum, OpOperand &end);
+
 // One of the checks that a Carry::Sum of Python ints has not overflowed, if it has any.
 CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried);
 
@@ -55,8 +59,9 @@ std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried);
 // Replaces `loop` with ops that have its counter as one more, first, index.
 void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
 
-// Whether `value` is computed within the scf.for loops that are directly around `op`.
-bool variesInNest(Value value, Operation *op);
+// Whether `length` is computed within the scf.for loops that are directly around `op`, and is not
+// known to be long on average.
+bool isRagged(Value length, Operation *op);
 
 // Whether `place` is within `tensor` wherever it is computed.
 bool isAlwaysValid(Value tensor, ValueRange place);
@@ -69,6 +74,8 @@ bool carryElements(scf::ForOp loop);
 // Replaces a cheap branch, in a loop that stays one, with a choice and checks that only one side
 // has to pass. Data may make the branch hard to predict.
 void chooseDespiteChecks(scf::IfOp branch);
+// The same for any branch, which must have nothing else in it that could do harm.
+void runBothSidesAndChoose(scf::IfOp branch);
 
 // Rewrites that uncover independent iterations. True if the kernel must be simplified to see them.
 bool normaliseLoops(func::FuncOp kernel);

@@ -16,6 +16,8 @@ constexpr double LargeIteration = 1 << 18;
 // Raising may keep an intermediate of every iteration at once: up to this many times the largest
 // array that the loop touches, or this many elements.
 constexpr double MemoryGrowth = 8, AffordableCount = 1 << 22;
+// Beyond this cost of an iteration, lanes gain more on its arithmetic than its scattering loses.
+constexpr int64_t CheapScatter = 48;
 
 bool canBatch(Operation &op, scf::ForOp loop) {
   auto isFixed = [&](Value size) { return loop.isDefinedOutsideOfLoop(size); };
@@ -60,10 +62,34 @@ double mostTrips(scf::ForOp loop) {
   return most;
 }
 
+// Whether the place of `store` comes from what each iteration of `loop` loads anew.
+bool goesWhereDataSays(StoreOp store, scf::ForOp loop) {
+  SetVector<Value> inputs(store.getIndices().begin(), store.getIndices().end());
+  for (size_t next = 0; next < inputs.size(); ++next)
+    if (Operation *op = inputs[next].getDefiningOp(); op && loop->isAncestor(op)) {
+      if (!isa<LoadOp>(op))
+        inputs.insert_range(op->getOperands());
+      else if (llvm::any_of(op->getOperands().drop_front(),
+                            [&](Value index) { return !isOutside(index, loop); }))
+        return true;
+    }
+  return false;
+}
+
+// Lanes would take the elements apart again to store them, after a pass of their own for checks.
+bool onlyScatters(scf::ForOp loop) {
+  return costOf(loop) <= CheapScatter && canFail(loop) && !loop.getOps<StoreOp>().empty() &&
+         llvm::none_of(*loop.getBody(), [](Operation &op) { return isArrayOp(&op); }) &&
+         llvm::all_of(loop.getOps<StoreOp>(),
+                      [&](StoreOp store) { return goesWhereDataSays(store, loop); });
+}
+
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
+  if (onlyScatters(loop))
+    return false;
   // A scalar loop whose length varies would keep the loop around it from being raised.
   if (llvm::none_of(loop.getResults(), isTensor) &&
-      (variesInNest(loop.getLowerBound(), loop) || variesInNest(loop.getUpperBound(), loop)))
+      (isRagged(loop.getLowerBound(), loop) || isRagged(loop.getUpperBound(), loop)))
     return false;
 
   double touched = 0, kept = 0, largest = 0;

@@ -241,6 +241,7 @@ def loop(count: Int, body: Callable[[Int], Any], unused: Cells = (), strict: boo
     least, greatest = bounds(count)
     if greatest <= 0:
         return
+    count = least if least == greatest else count
 
     def iteration(block: Block) -> None:
         body(counter_below(Scalar(block.arguments[0], weak=True), count))

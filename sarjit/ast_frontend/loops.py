@@ -29,7 +29,8 @@ from sarjit.ast_frontend.statements import Jump
 
 # An unrolled loop fuses with its neighbours, and costs compile time in proportion.
 SHORT_LOOP = 16
-# A loop that stores along an axis can become a threaded sweep, so it only unrolls if this short.
+# A loop that stores along an axis can become a threaded sweep, and one that may end early would
+# nest its iterations, so those only unroll if this short.
 TINY_LOOP = 4
 # The operations that unrolling by choice may add for one loop.
 UNROLL_BUDGET = 2500
@@ -105,7 +106,7 @@ class Frame(Handlers):
                     "Use a while loop, or build a second list.",
                 )
 
-        short = 0 if leaves else TINY_LOOP if _stores_by_counter(node) else SHORT_LOOP
+        short = TINY_LOOP if leaves or _stores_by_counter(node) else SHORT_LOOP
         unused = self.unused(self.names.at_head[node])
         self._repeat(series, iteration, short, unused, leaves)
         self._finish(node)

@@ -102,6 +102,12 @@ class Scalar(Staged):
     def host(self) -> HostValue | None:
         return self._host
 
+    def __index__(self) -> int:
+        # The guard holds for the whole call, so a loop up to a size needs no checks.
+        value = super().__index__()
+        assume(self, value, value)
+        return value
+
     @property
     def real(self) -> Number:
         return part(self, 0)
@@ -265,6 +271,8 @@ def cast(value: Number, specification: Any) -> Number:
             return emit("arith.extf" if target == FLOAT64 else "arith.truncf", value, dtype=target)
         return _float_to_integer(value, target)
     if target.kind == "f":
+        if (op := value.node.op) and op.name == "arith.extsi":
+            value = Scalar(op.operands[0])  # only AVX-512 converts vectors of 64-bit integers
         return emit("arith.sitofp" if source.kind == "i" else "arith.uitofp", value, dtype=target)
     if source == BOOL or target.itemsize > source.itemsize:
         name = "arith.extsi" if source.kind == "i" else "arith.extui"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy import empty, may_share_memory, ndarray
+from numpy import empty, may_share_memory, ndarray, zeros
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
@@ -17,7 +17,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.identity import fingerprint
 from sarjit.typing import Array
 
-__all__ = ["empty", "may_share_memory", "ndarray", "np", "operator"]
+__all__ = ["empty", "may_share_memory", "ndarray", "np", "operator", "zeros"]
 
 
 keep = np.copy  # unless a backend has a better way
@@ -81,6 +81,12 @@ def view(owner: Array, offset: int, shape: Sequence[int], strides: Sequence[int]
         return ndarray(shape, owner.dtype, owner, offset, strides)
     except (TypeError, ValueError):  # that is quicker, but stays within a contiguous owner
         return as_strided(as_strided(owner, (2,), (offset,))[1:], shape, strides)
+
+
+def trimmed(result: Array, count: int) -> Array:
+    """The first rows of a result that nothing else refers to yet. The rest is given back."""
+    result.resize((count, *result.shape[1:]), refcheck=False)
+    return result
 
 
 def span(dtype: str, *arrays: Array) -> Array:

@@ -40,6 +40,8 @@ _SHRINKING = ("arith.divsi", "arith.floordivsi", "arith.remsi", "arith.shrsi")
 
 def check_overflow(name: str, a: Number, b: Number) -> None:
     """For the operator of this name. One that takes a single operand has it as both."""
+    if name == "lshift" and not isinstance(b, Scalar) and 0 <= b < 63:
+        name, b = "mul", 1 << int(b)
     if name in ("add", "sub"):
         fits = _sum_fits(name, cast(a, INT64), cast(b, INT64))
     elif name in ("mul", "pow", "lshift"):

@@ -175,6 +175,7 @@ class Call:
     def through(self, program: Program, launch: Launch, out: Any = None, **names: Any) -> Any:
         """Run the host program, with `names` in place of its own."""
         allocate = names.pop("allocate")
+        names["trimmed"] = lambda result, count: result[:count]
         host = program.bind(lambda: launch, allocate, view=self._view, **names)
         return self.finish(host(self.function, self.arguments, self.keywords, out))
 

@@ -66,7 +66,7 @@ def call_lazily(program: Program, call: Call, room: int, launcher: Launcher) -> 
         return host_support.after_changes(result, settled)
 
     names = {"allocate": _Result, "empty": _Result, "after_changes": after_changes}
-    return _settled(call.through(program, launch, **names))
+    return _settled(call.through(program, launch, zeros=da.zeros, **names))
 
 
 def when_done(source: Any, keys: Iterable[Any]) -> Any:

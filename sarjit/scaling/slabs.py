@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -52,9 +53,9 @@ def call_in_slabs(program: Program, call: Call, room: int, launcher: Launcher) -
     ]
     near = mapped[0].mapping.path if mapped else ""
 
-    def new_result(shape: Shape, dtype: np.dtype[Any]) -> Array:
+    def new_result(shape: Shape, dtype: np.dtype[Any], make: Any = allocate) -> Array:
         fits = math.prod(shape) * dtype.itemsize <= room * KEPT_SHARE
-        return allocate(shape, dtype) if fits else files.scratch(shape, dtype, near)
+        return make(shape, dtype) if fits else files.scratch(shape, dtype, near)
 
     def launch(callback: Any, *parameters: Any) -> Any:
         steps = split(program, budget, integers_in(program, parameters), remedy)
@@ -76,7 +77,8 @@ def call_in_slabs(program: Program, call: Call, room: int, launcher: Launcher) -
         return host_support.can_hold(out, shape, dtype, *inputs)
 
     out = None if call.out is None else call.stand_in(call.out, writable=True)
-    return call.through(program, launch, out, allocate=new_result, can_hold=can_hold)
+    zeros = functools.partial(new_result, make=np.zeros)
+    return call.through(program, launch, out, allocate=new_result, zeros=zeros, can_hold=can_hold)
 
 
 def _cropped(plane: Plane, shape: Shape) -> Plane | None:

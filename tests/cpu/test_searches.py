@@ -84,3 +84,25 @@ def test_a_search_finds_the_value_of_a_function_again():
 
     x = np.linspace(-3, 3, 300)
     assert [find(x, k) for k in range(300)] == list(range(300))
+
+
+@pytest.mark.parametrize("shape", [(3, 64), (2, 1100)])
+def test_the_first_true_or_false_element(level, shape):
+    def places(flags, x):
+        whole = flags.argmax(), (~flags).argmin(), (x > 0).argmax(), flags.T.argmax()
+        return *whole, flags.argmax(1), (x <= 0).argmin(1), flags.argmax(0), flags[::-1].argmax()
+
+    kernel, size = sarjit.jit(places), shape[0] * shape[1]
+    for hits in [], [0], [63, 64], [size - 1], [100, 130], range(size // 2 + 17, size):
+        x = np.zeros(shape, np.float32)
+        x.flat[list(hits)] = 1
+        np.testing.assert_equal(kernel(x > 0, x), places(x > 0, x))
+
+
+def test_a_least_place_that_is_not_the_first():
+    def least(flags):
+        places = np.arange(len(flags))
+        return np.where(flags, places, 20).min(), np.where(flags, places[::-1], 999).min()
+
+    flags = np.arange(99) % 40 == 30
+    assert sarjit.jit(least)(flags) == least(flags)

@@ -16,6 +16,8 @@ SPEED_LEVEL = 2
 llvm.set_option("sarjit", "-disable-loop-idiom-hashrecognize")
 # So is its algebra on a sum that runs on through many loops, up to this depth. Addresses need less.
 llvm.set_option("sarjit", "-scalar-evolution-max-arith-depth=8")
+# It would turn choices into branches, which a signal makes hard to predict.
+llvm.set_option("sarjit", "-x86-cmov-converter=false")
 
 
 @functools.cache

@@ -5,9 +5,10 @@ import math
 import operator
 from typing import Any
 
-from sarjit.ast_frontend.graph import Node
+import numpy as np
+
 from sarjit.ast_frontend.protocols import truth
-from sarjit.ast_frontend.scalars import assume, assume_truth, fail_unless
+from sarjit.ast_frontend.scalars import assume, assume_truth, fail_unless, full_range, node_of
 from sarjit.lowering import elementary
 from sarjit.lowering.api import (
     COMPLEX128,
@@ -35,10 +36,10 @@ from sarjit.lowering.api import (
     stage,
     weaken,
 )
+from sarjit.lowering.real_bounds import real_bounds
 
 _GREATEST_FLOAT = int(math.nextafter(2.0**63, 0))  # that fits in 64 bits
-_MAGNITUDES = "math.absf", "complex.abs", "math.exp"
-_KEEP_SIGN = "arith.addf", "arith.mulf", "arith.divf", "arith.extf", "math.sqrt", "math.floor"
+_INT32 = np.dtype(np.int32)
 
 
 def _number(value: Any) -> Number:
@@ -62,15 +63,14 @@ def _real(value: Any) -> Number:
     return cast(value, FLOAT64)
 
 
-def _may_be_negative(node: Node, depth: int = 6) -> bool:
-    """Of a float. An index that comes from a magnitude or a power needs no code to wrap it."""
-    if not (depth and (op := node.op)):
-        return True
-    if op.name == "arith.constant":
-        return math.copysign(1, op.attributes["value"]) < 0
-    if op.name in _MAGNITUDES or (op.name == "arith.mulf" and op.operands[0] is op.operands[1]):
-        return False
-    return op.name not in _KEEP_SIGN or any(_may_be_negative(x, depth - 1) for x in op.operands)
+def _truncated(x: Scalar) -> Number:
+    """Of a float that is known to fit in an int64."""
+    low, high = (
+        int(min(max(end, -_GREATEST_FLOAT), _GREATEST_FLOAT)) for end in real_bounds(x.node)
+    )
+    is_narrow = max(-low, high) <= full_range(_INT32)[1]
+    whole = emit("arith.fptosi", x, dtype=_INT32 if is_narrow else INT64)
+    return cast(assume(whole, low, high), INT64)
 
 
 @declare("builtins.int", "math.trunc", folds=True)
@@ -85,7 +85,7 @@ def int_(x: Any, /) -> Number:
         fail_unless(fits, "integer_error(float_of(s[0]))", bits)
         if not stage().in_element:
             assume_truth(fits, True)
-            assume(cast(x, INT64), -_GREATEST_FLOAT * _may_be_negative(x.node), _GREATEST_FLOAT)
+            return weaken(_truncated(x))
     elif dtype_of(x).kind == "u":
         check(x <= (1 << 63) - 1, OverflowError, "an integer does not fit in 64 bits")
     return weaken(cast(x, INT64))
@@ -190,7 +190,7 @@ _DOMAINS: dict[str, Any] = {
     **dict.fromkeys(("log", "log2", "log10"), lambda x: x <= 0),
     **dict.fromkeys(("sin", "cos", "tan"), lambda x: abs(x) == math.inf),
     **dict.fromkeys(("arcsin", "arccos"), lambda x: abs(x) > 1),
-    "sqrt": lambda x: x < 0,
+    "sqrt": lambda x: real_bounds(node_of(x))[0] < 0 and x < 0,
     "log1p": lambda x: x <= -1,
     "arccosh": lambda x: x < 1,
     "arctanh": lambda x: abs(x) >= 1,

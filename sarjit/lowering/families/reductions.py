@@ -8,6 +8,7 @@ import numpy as np
 
 from sarjit.ast_frontend.graph import Tensor
 from sarjit.ast_frontend.scalars import UINT64, full_range
+from sarjit.ast_frontend.shapes import ravel
 from sarjit.lowering.api import (
     BOOL,
     INT64,
@@ -33,6 +34,7 @@ from sarjit.lowering.api import (
     is_static,
     least,
     make_complex,
+    negate,
     scalarised,
     select,
     stage,
@@ -227,6 +229,10 @@ def _position_of(
     axes = axes_of(None if axis is None else axis_of(axis, a.ndim), a.ndim)
     count = _count(a, axes)
     check(count > 0, ValueError, f"attempt to get arg{ufunc[:3]} of an empty sequence")
+    # Twice as many narrow positions fit in a vector.
+    narrow = np.int32 if bounds(count)[1] < 1 << 31 else INT64
+    if a.dtype == BOOL and axes and storage_order(a)[-1] == axes[-1]:
+        return _finished(_first_that_is(ufunc == "maximum", a, axes, narrow), axes, keepdims, out)
     if len(axes) > 1:
         # Finding the row first reads the array once instead of twice.
         row = _position_of(ufunc, _reduced(ufunc, a, axes[1:]))
@@ -241,12 +247,25 @@ def _position_of(
         is_extreme = (value == extreme.load(index)) | call("numpy.isnan", value)
         return select(is_extreme, place, count - 1)
 
-    # Twice as many narrow positions fit in a vector.
-    narrow = np.int32 if bounds(count)[1] < 1 << 31 else INT64
     places = generate(a.shape, narrow, element, storage_order(a))
     first = _reduced("minimum", places, axes).copy(INT64)
     first.base.version.bounds = 0, bounds(count)[1] - 1
     return _finished(first, axes, keepdims, out)
+
+
+def _first_that_is(truth: bool, a: Array, axes: tuple[int, ...], dtype: Any) -> Array:
+    """The extreme is known beforehand, so a target can stop at it. Without one the place is 0."""
+    count = _count(a, axes)
+
+    def element(index: Index) -> Number:
+        place = ravel(tuple(index[axis] for axis in axes), tuple(a.shape[axis] for axis in axes))
+        flag = a.load(index)
+        return select(flag if truth else negate(flag), place, count)
+
+    found = _reduced("minimum", generate(a.shape, dtype, element, storage_order(a)), axes)
+    first = as_array(call("numpy.where", found < count, found, 0)).copy(INT64)
+    first.base.version.bounds = 0, bounds(count)[1] - 1
+    return first
 
 
 def _has_few_long_rows(a: Array) -> bool:

@@ -14,7 +14,7 @@ func.func @short_loop(%x: f32) {
 
 // The tight loop is as it was, inside a loop over chunks.
 // CHECK-LABEL: func @unknown_length
-// CHECK:       scf.for
+// CHECK:       scf.while
 // CHECK:       scf.for
 // CHECK-NEXT:  arith.addf
 // CHECK-NEXT:  }

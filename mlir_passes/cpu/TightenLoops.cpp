@@ -1,0 +1,279 @@
+// A loop that stays scalar pays in every iteration for what Python would do in the odd one: an edge
+// of the array, an index from the end, a float that is no integer. Those leave the common path.
+#include "Passes.h"
+#include "cpu/Memory.h"
+#include "cpu/Runtime.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Dominance.h"
+#include "support/Analysis.h"
+#include "transforms/Loops.h"
+
+namespace sar {
+#define GEN_PASS_DEF_TIGHTENLOOPS
+#include "Passes.h.inc"
+
+namespace {
+
+using arith::CmpIPredicate;
+
+// Copies of a longer body, or for fewer iterations, do not repay the time to compile them.
+constexpr int64_t LongestPeeledBody = 200, FewestTrips = 32;
+// An edge is at most this share of a loop.
+constexpr int64_t EdgeShare = 4;
+// A body this short notices its own counter and jump, which this many copies then share. One that
+// reads nothing, as a generator, has the registers for twice as many.
+constexpr int64_t LongestUnrolledBody = 30, Copies = 4;
+// Running a dearer branch in every iteration costs more than mispredicting it in every other.
+constexpr int64_t CheapAppend = 24;
+
+int64_t lengthOf(scf::ForOp loop) { return opsIn<Operation *>(loop).size() - 2; }
+
+bool isInnermost(scf::ForOp loop) {
+  return opsIn<LoopLikeOpInterface>(loop).size() == 1 && opsIn<SweepOp>(loop).empty();
+}
+
+// A comparison of a loop's counter, shifted, with a constant.
+struct Threshold {
+  arith::CmpIOp test;
+  int64_t counter; // the first for which it gives `later`
+  bool later;
+};
+
+std::optional<Threshold> thresholdOf(arith::CmpIOp test, Value counter) {
+  auto [left, shift] = asShifted(test.getLhs());
+  std::optional<int64_t> limit = getConstantIntValue(test.getRhs());
+  CmpIPredicate order = test.getPredicate();
+  if (left != counter || !limit || !llvm::isInt<48>(*limit) || !llvm::isInt<48>(shift) ||
+      order < CmpIPredicate::slt || order > CmpIPredicate::sge)
+    return std::nullopt;
+  return Threshold{test,
+                   *limit - shift + (order == CmpIPredicate::sle || order == CmpIPredicate::sgt),
+                   order >= CmpIPredicate::sgt};
+}
+
+// The first and last iterations get loops of their own, so that the rest need not test for them.
+void peelEdges(scf::ForOp loop) {
+  int64_t first = getConstantIntValue(loop.getLowerBound()).value_or(INT64_MIN),
+          trips = tripCountOf(loop).value_or(0);
+  if (trips < FewestTrips || !llvm::isInt<48>(first) || !llvm::isInt<48>(trips) ||
+      !matchPattern(loop.getStep(), m_One()) || lengthOf(loop) > LongestPeeledBody)
+    return;
+  int64_t end = first + trips, from = first, to = end;
+  SmallVector<std::pair<arith::CmpIOp, bool>> settled;
+  for (arith::CmpIOp test : opsIn<arith::CmpIOp>(loop)) {
+    std::optional<Threshold> edge = thresholdOf(test, loop.getInductionVar());
+    if (edge && edge->counter <= first + trips / EdgeShare)
+      from = std::max(from, edge->counter), settled.push_back({test, edge->later});
+    else if (edge && edge->counter >= end - trips / EdgeShare)
+      to = std::min(to, edge->counter), settled.push_back({test, !edge->later});
+  }
+  Builder b(loop);
+  auto copyFor = [&](int64_t low, int64_t high, ValueRange carried) {
+    Values operands = concat({b.index(low), b.index(high), loop.getStep()}, carried);
+    Operation *copy = b.clone(*loop);
+    return copy->setOperands(operands), copy;
+  };
+  if (from > first)
+    loop.getInitArgsMutable().assign(copyFor(first, from, loop.getInitArgs())->getResults());
+  loop.setLowerBound(b.index(from)), loop.setUpperBound(b.index(to));
+  if (to < end) {
+    b.setInsertionPointAfter(loop);
+    Operation *tail = copyFor(to, end, loop.getResults());
+    for (auto [result, last] : llvm::zip(loop.getResults(), tail->getResults()))
+      result.replaceAllUsesExcept(last, tail);
+  }
+  for (auto [test, truth] : settled)
+    test.replaceAllUsesWith(Builder(test).integer(test.getType(), truth));
+}
+
+// x86 converts a float that does not fit to the least integer, which is the cheaper thing to test.
+void testAfterConverting(CheckOp check, DominanceInfo &dominance) {
+  auto test = check.getOk().getDefiningOp<arith::CmpFOp>();
+  auto size = test ? test.getLhs().getDefiningOp<math::AbsFOp>() : math::AbsFOp();
+  APFloat limit(0.0);
+  if (!size || test.getPredicate() != arith::CmpFPredicate::OLT ||
+      !matchPattern(test.getRhs(), m_ConstantFloat(&limit)) || limit.convertToDouble() != 0x1p63)
+    return;
+  Value real = size.getOperand();
+  auto conversions = llvm::filter_to_vector(real.getUsers(), [&](Operation *user) {
+    return isa<arith::FPToSIOp>(user) && user->getResult(0).getType().isInteger(64) &&
+           dominance.dominates(check, user);
+  });
+  if (conversions.empty())
+    return;
+  Builder b(check);
+  bool isSingle = real.getType().isF32();
+  Value unset = b.create<LLVM::PoisonOp>(VectorType::get(isSingle ? 4 : 2, real.getType()));
+  Value whole =
+      b.create<LLVM::CallIntrinsicOp>(
+           b.getI64Type(),
+           b.getStringAttr(isSingle ? "llvm.x86.sse.cvttss2si64" : "llvm.x86.sse2.cvttsd2si64"),
+           Value(b.create<LLVM::InsertElementOp>(unset, real, b.index(0))))
+          .getResult(0);
+  check.getOkMutable().set(b.differ(whole, b.index(INT64_MIN)));
+  for (Operation *conversion : conversions)
+    conversion->getResult(0).replaceAllUsesWith(whole);
+}
+
+// Whether `condition` holds for any `index` from 0 to below `size`.
+bool holdsInRange(Value condition, Value index, Value size) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return holdsInRange(both.getLhs(), index, size) && holdsInRange(both.getRhs(), index, size);
+  if (auto choice = condition.getDefiningOp<arith::SelectOp>())
+    return llvm::all_of(choice->getOperands().drop_front(), [&](Value side) {
+      return matchPattern(side, m_One()) || holdsInRange(side, index, size);
+    });
+  auto test = condition.getDefiningOp<arith::CmpIOp>();
+  if (!test || test.getLhs() != index)
+    return false;
+  if (test.getPredicate() == CmpIPredicate::ne)
+    return getConstantIntValue(test.getRhs()).value_or(0) < 0;
+  if (test.getPredicate() == CmpIPredicate::slt)
+    return sameValue(test.getRhs(), size);
+  return test.getPredicate() == CmpIPredicate::sge &&
+         (getConstantIntValue(test.getRhs()).value_or(1) <= 0 ||
+          matchPattern(test.getRhs(), m_Op<arith::SubIOp>(m_Zero(), matchers::m_Val(size))));
+}
+
+// The choices of `index < 0 ? index + size : index` that come after `check`.
+SmallVector<arith::SelectOp> wrapsAfter(CheckOp check, Value index, DominanceInfo &dominance) {
+  SmallVector<arith::SelectOp> wraps;
+  for (Operation *user : index.getUsers())
+    if (auto choice = dyn_cast<arith::SelectOp>(user);
+        choice && choice.getFalseValue() == index && dominance.dominates(check, user)) {
+      auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
+      auto sum = choice.getTrueValue().getDefiningOp<arith::AddIOp>();
+      if (test && test.getPredicate() == CmpIPredicate::slt && test.getLhs() == index &&
+          matchPattern(test.getRhs(), m_Zero()) && sum &&
+          llvm::all_of(sum->getOperands(),
+                       [&](Value term) { return dominance.properlyDominates(term, check); }))
+        wraps.push_back(choice);
+    }
+  return wraps;
+}
+
+// One comparison shows that an index needs neither its checks nor counting from the end.
+void expectInRange(CheckOp check, DominanceInfo &dominance) {
+  if (check.getDetails().size() != 2)
+    return;
+  Value index = check.getDetails()[0], size = check.getDetails()[1];
+  SmallVector<arith::SelectOp> wraps = wrapsAfter(check, index, dominance);
+  if (wraps.empty() || !holdsInRange(check.getOk(), index, size))
+    return;
+  SmallVector<Operation *> checks{check};
+  for (Operation *op = check->getPrevNode(); op; op = op->getPrevNode())
+    if (auto other = dyn_cast<CheckOp>(op); other && holdsInRange(other.getOk(), index, size))
+      checks.push_back(op);
+    else if (!isHarmless(op))
+      break;
+  Builder b(check);
+  Value isInRange = b.create<LLVM::ExpectOp>(
+      b.create<arith::CmpIOp>(CmpIPredicate::ult, index,
+                              b.createOrFold<arith::MaxSIOp>(size, b.index(0))),
+      b.integer(b.getI1Type(), 1));
+  Values places = b.branch(
+      isInRange, SmallVector<Type>(wraps.size(), index.getType()),
+      [&] { return Values(wraps.size(), index); },
+      [&] {
+        for (Operation *each : llvm::reverse(checks))
+          b.clone(*each);
+        return llvm::map_to_vector<4>(wraps, [&](arith::SelectOp wrap) {
+          Value sum = b.clone(*wrap.getTrueValue().getDefiningOp())->getResult(0);
+          return b.select(b.less(index, b.index(0)), sum, index);
+        });
+      });
+  for (auto [wrap, place] : llvm::zip(wraps, places))
+    wrap.replaceAllUsesWith(place);
+  for (Operation *each : checks)
+    each->erase();
+}
+
+// Whether all that the branch does is to store at a count that it steps: `out[n] = x; n += 1`.
+bool onlyAppends(scf::IfOp branch) {
+  auto effects = llvm::filter_to_vector(opsIn<Operation *>(branch), [&](Operation *op) {
+    return op != branch && !isHarmless(op) && !isa<CheckOp>(op);
+  });
+  auto assign = effects.size() == 1 ? dyn_cast<AssignOp>(effects[0]) : AssignOp();
+  auto steps = [&](Operation *user) {
+    return isa<arith::SelectOp>(user) ? user->getOperand(0) == branch.getCondition()
+                                      : isa<scf::YieldOp>(user) && user->getParentOp() == branch;
+  };
+  return assign && llvm::any_of(assign.getIndices(), [&](Value index) {
+           auto wrap = index.getDefiningOp<arith::SelectOp>();
+           Value count = wrap && !isOutside(wrap, branch) ? wrap.getFalseValue() : index;
+           return !getConstantIntValue(count) && llvm::any_of(count.getUsers(), steps);
+         });
+}
+
+// Data decides such a branch, often at random. So both sides run, and the other one stores nowhere.
+void appendWithoutBranching(scf::IfOp branch) {
+  AssignOp assign = opsIn<AssignOp>(branch).front();
+  Builder b(assign);
+  Value buffer = assign.getBuffer(), condition = branch.getCondition();
+  Value here = advance(b, addressOf(b, buffer),
+                       b.mul(offsetOf(b, buffer, assign.getIndices()), bytesOf(elementOf(buffer))));
+  Value nowhere = reserveOnStack(branch, bytesOf(elementOf(buffer)));
+  if (assign->getBlock() != branch.thenBlock())
+    std::swap(here, nowhere);
+  write(b, assign.getValue(), opaque(b, b.create<LLVM::SelectOp>(condition, here, nowhere)),
+        b.index(0));
+  assign.erase();
+  SmallVector<CheckOp> checks = opsIn<CheckOp>(branch);
+  Values tests =
+      llvm::map_to_vector<4>(checks, [](CheckOp check) -> Value { return check.getOk(); });
+  runBothSidesAndChoose(branch);
+  // Or LLVM would branch on the condition first, to see whether a check applies.
+  for (auto [check, test] : llvm::zip(checks, tests)) {
+    if (check.getDetails().size() == 2) // an index, for which `expectInRange` does better
+      continue;
+    Builder at(check);
+    at.when(at.create<LLVM::ExpectOp>(at.invert(test), at.integer(at.getI1Type(), 0)),
+            [&] { at.clone(*check); });
+    check.erase();
+  }
+}
+
+void unroll(scf::ForOp loop, int count) {
+  mlir::Builder b(loop);
+  auto copies =
+      LLVM::LoopUnrollAttr::get(b.getContext(), {}, b.getI32IntegerAttr(count), {}, {}, {}, {}, {});
+  loop->setAttr("loop_annotation",
+                LLVM::LoopAnnotationAttr::get(b.getContext(), {}, {}, {}, copies, {}, {}, {}, {},
+                                              {}, {}, {}, {}, {}, {}, {}));
+}
+
+template <typename Op> SmallVector<Op> scalarOpsIn(ModuleOp module) {
+  return llvm::filter_to_vector(opsIn<Op>(module), [](Op op) {
+    return !op->template getParentOfType<SweepOp>() && !op->template getParentOfType<LanesOp>();
+  });
+}
+
+struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<LLVM::LLVMDialect>();
+  }
+
+  void runOnOperation() override {
+    for (scf::ForOp loop :
+         llvm::filter_to_vector(scalarOpsIn<scf::ForOp>(getOperation()), isInnermost)) {
+      peelEdges(loop);
+      if (lengthOf(loop) <= LongestUnrolledBody &&
+          tripCountOf(loop).value_or(FewestTrips) >= FewestTrips)
+        unroll(loop, loadsIn(loop).empty() && tripCountOf(loop) ? 2 * Copies : Copies);
+    }
+    for (scf::IfOp branch : scalarOpsIn<scf::IfOp>(getOperation()))
+      if (branch->getParentOfType<LoopLikeOpInterface>() && costOf(branch) <= CheapAppend &&
+          onlyAppends(branch))
+        appendWithoutBranching(branch);
+    DominanceInfo dominance;
+    for (CheckOp check : scalarOpsIn<CheckOp>(getOperation()))
+      if (check->getParentOfType<LoopLikeOpInterface>()) {
+        testAfterConverting(check, dominance);
+        expectInRange(check, dominance);
+      }
+  }
+};
+
+} // namespace
+} // namespace sar

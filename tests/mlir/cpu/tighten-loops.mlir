@@ -1,0 +1,64 @@
+// RUN: sar-opt %s --sar-tighten-loops --canonicalize | FileCheck %s
+
+// CHECK-LABEL: @edge
+// CHECK:       scf.for {{.*}} = %c0_i64 to %c2_i64
+// CHECK:         scf.if
+// CHECK:       scf.for {{.*}} = %c2_i64 to %c999_i64
+// CHECK-NOT:     scf.if
+// CHECK:       loop_annotation
+func.func @edge(%x: memref<999xf32>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c2 = arith.constant 2 : i64
+  %n = arith.constant 999 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    %before = arith.subi %i, %c2 : i64
+    %exists = arith.cmpi sge, %before, %c0 : i64
+    scf.if %exists {
+      %v = sar.load %x[%before] : memref<999xf32>
+      sar.assign %v to %x[%i] : memref<999xf32>
+    }
+  }
+  return
+}
+
+// CHECK-LABEL: @index_from_data
+// CHECK:       arith.cmpi ult
+// CHECK:       %[[PLACE:.*]] = scf.if
+// CHECK:       } else {
+// CHECK:         sar.check
+// CHECK:       sar.assign {{.*}}[%[[PLACE]]]
+func.func @index_from_data(%places: memref<9xi64>, %x: memref<9xi64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 9 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    %k = sar.load %places[%i] : memref<9xi64>
+    %valid = arith.cmpi slt, %k, %n : i64
+    sar.check %valid else 1(%k, %n)
+    %negative = arith.cmpi slt, %k, %c0 : i64
+    %wrapped = arith.addi %k, %n : i64
+    %place = arith.select %negative, %wrapped, %k : i64
+    sar.assign %i to %x[%place] : memref<9xi64>
+  }
+  return
+}
+
+// CHECK-LABEL: @append
+// CHECK-NOT:   scf.if
+// CHECK:       sar.write
+func.func @append(%x: memref<9xi1>, %found: memref<9xi64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 9 : i64
+  scf.for %i = %c0 to %n step %c1 iter_args(%count = %c0) -> i64 : i64 {
+    %passes = sar.load %x[%i] : memref<9xi1>
+    scf.if %passes {
+      sar.assign %i to %found[%count] : memref<9xi64>
+    }
+    %more = arith.addi %count, %c1 : i64
+    %next = arith.select %passes, %more, %count : i64
+    scf.yield %next : i64
+  }
+  return
+}
