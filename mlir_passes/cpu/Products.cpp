@@ -20,6 +20,8 @@ constexpr int64_t TurningSide = 12;
 constexpr int64_t PanelBytes = 1 << 19;
 // A core overlaps this many multiply-adds, so a smaller tile takes as long.
 constexpr int64_t StepsInFlight = 8;
+// Of this many registers, taking two at a time wastes little at the end.
+constexpr int64_t LongRun = 8;
 
 // The map that `sweep` sums, if it does little else.
 MapOp plainTermOf(SweepOp sweep) {
@@ -194,12 +196,32 @@ void tileAcross(SweepOp sweep, MapOp term, Schedule &schedule, unsigned rows, un
 void tileAlong(SweepOp sweep, MapOp term, Schedule &schedule, ArrayRef<unsigned> indices) {
   int64_t sums = registersIn(schedule) / 2 / partCount(elementOf(term));
   schedule.width = lanesFor(term, schedule.vectorBytes);
+  if (indices.size() == 1 && sums > FewestRows &&
+      domainOf(term)[0].estimate() >= LongRun * schedule.width)
+    schedule.width *= 2;
   for (auto [index, times] : llvm::zip(indices, std::array{FewestRows, sums / FewestRows})) {
     repeatOver(sweep, schedule, index, times);
     stepLastThrough(schedule, index);
   }
   // Shared loads about halve the time of each sum.
   schedule.lineCycles *= schedule.together / 2;
+}
+
+// A vector times a matrix has no rows to overlap, so it takes two registers of columns at once.
+void widen(SweepOp sweep, MapOp term, Schedule &schedule) {
+  int64_t width = 2 * lanesFor(term, schedule.vectorBytes);
+  // A tile mover fixes the lanes of what it turns.
+  bool turns = llvm::any_of(accessesOf(term), [&](const Access &access) {
+    return access.tileAxis(indicesOf(sweep)[*schedule.across]).has_value();
+  });
+  if (turns || !isa<FloatType>(partOf(elementOf(term))) || schedule.strip < LongRun / 2 * width)
+    return;
+  schedule.width = width;
+  // A few strips are made equal, and even in number, so that threads finish together.
+  if (Extent columns = domainOf(sweep)[*schedule.across]; columns.isStatic())
+    if (int64_t strips = llvm::divideCeil(columns.getSize(), schedule.strip); strips > 1)
+      schedule.strip = llvm::divideCeil(columns.getSize(), llvm::alignTo(strips, 2));
+  schedule.strip = llvm::alignTo(schedule.strip, width);
 }
 
 } // namespace
@@ -229,6 +251,8 @@ void shareProductLoads(SweepOp sweep, Schedule &schedule) {
     tileAlong(sweep, term, schedule, indices);
   else if (auto rows = schedule.across ? rowsFor(sweep, term, *schedule.across) : std::nullopt)
     tileAcross(sweep, term, schedule, *rows, *schedule.across);
+  else if (schedule.across)
+    widen(sweep, term, schedule);
 }
 
 } // namespace sar

@@ -76,10 +76,27 @@ private:
 
   // Combines the vectors in [from, to), as a tree whose branches each cover `span` of them.
   Values reduceVectors(Value from, Value to, int64_t span, const Values &none) {
+    if (span == 1 && isTile())
+      return sumTileAlong(from, to, none);
     return repeat(from, to, span, none, [&](Value first, ValueRange sum) {
-      return combined(
-          sum, span == 1 ? reducedVector(first, {}, none)
-                         : reduceVectors(first, b.min(b.add(first, span), to), span / Fan, none));
+      if (span == 1)
+        return combined(sum, reducedVector(first, {}, none));
+      Value last = b.min(b.add(first, span), to);
+      return combined(sum, reduceVectors(first, last, span / fanAlong(), none));
+    });
+  }
+
+  bool isTile() const { return together.size() > 1; }
+  int64_t fanAlong() const { return isTile() ? TileFan : Fan; }
+
+  Values sumTileAlong(Value from, Value to, const Values &none) {
+    return inLanes({}, ValueRange(none).getTypes(), [&](Value lane) {
+      Values empty = identities(partOf(elementOf(together[0])));
+      return repeat(from, to, 1, empty, [&](Value vector, ValueRange partial) {
+        return fromEach([&](ReduceOp reduce) {
+          return withTerm(reduce, partsFor(reduce, partial), pointAlong(vector, lane));
+        });
+      });
     });
   }
 
@@ -103,8 +120,8 @@ private:
       Value length = lengthOf(together[0]), width = b.index(schedule.width);
       Value whole = b.div(length, width), rest = b.rem(length, width);
       int64_t span = 1;
-      while (span * Fan < getConstantIntValue(whole).value_or(Fan * Fan * Fan))
-        span *= Fan;
+      while (span * fanAlong() < getConstantIntValue(whole).value_or(Fan * Fan * Fan))
+        span *= fanAlong();
       Values sum = reduceVectors(b.index(0), whole, span, none);
       sum = b.branch(
           b.equal(rest, b.index(0)), ValueRange(none).getTypes(), [&] { return sum; },
@@ -137,7 +154,8 @@ private:
   Values withTerm(ReduceOp reduce, ValueRange partial, const Point &point) {
     Values term = termAt(reduce, point);
     // Otherwise each multiply-add would wait for the one before.
-    bool hasOtherWork = !schedule.panels.empty() || (term.size() == 2 && hasDearTerms());
+    bool isWide = schedule.width * bytesOf(term[0].getType()) > schedule.vectorBytes;
+    bool hasOtherWork = isTile() || (term.size() == 2 && (isWide || hasDearTerms()));
     if (!hasOtherWork || reduce.getKind() != "add" || schedule.vectorBytes == 16 ||
         !isa<FloatType>(term[0].getType()))
       return combine(b, reduce.getKind(), partial, term);

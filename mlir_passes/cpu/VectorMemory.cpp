@@ -84,7 +84,7 @@ Value load(VectorBuilder &b, Type type, Value pointer, Value mask) {
 
 // Complex numbers for AVX2, whose chunks are loaded into the halves of registers that they belong
 // in.
-Value readPairs(VectorBuilder &b, const Places &places) {
+Value readPairs(VectorBuilder &b, const Places &places, bool isSwapped) {
   Type part = partOf(places.element);
   int count = ChunkWords * WordBytes / bytesOf(part);
   Value start = pointerTo(b, places, places.offset.scalar);
@@ -94,8 +94,8 @@ Value readPairs(VectorBuilder &b, const Places &places) {
   };
   Values real, imag;
   for (int first = 0; first < 2 * b.width / count; first += 4) {
-    Value low = b.concatenate({chunk(first), chunk(first + 2)}, 2 * count);
-    Value high = b.concatenate({chunk(first + 1), chunk(first + 3)}, 2 * count);
+    Value low = b.concatenate({chunk(first), chunk(first + 2 - isSwapped)}, 2 * count);
+    Value high = b.concatenate({chunk(first + 1 + isSwapped), chunk(first + 3)}, 2 * count);
     auto slotOf = [&](int lane) {
       return lane / count * count + 2 * lane % count + (2 * lane / count % 2) * 2 * count;
     };
@@ -140,11 +140,15 @@ Value loadWithoutLastGap(VectorBuilder &b, const Span &span, Value start) {
   });
 }
 
+bool isRunOfPairs(VectorBuilder &b, const Places &places) {
+  return b.registerBytes == 32 && isa<ComplexType>(places.element) && Span::fits(places.offset) &&
+         places.offset.stride == 1 && !places.mask;
+}
+
 Value readSpan(VectorBuilder &b, const Places &places) {
   prefetch(b, places, /*forWriting=*/false);
-  if (b.registerBytes == 32 && isa<ComplexType>(places.element) && places.offset.stride == 1 &&
-      !places.mask)
-    return readPairs(b, places);
+  if (isRunOfPairs(b, places))
+    return readPairs(b, places, /*isSwapped=*/false);
   Span span(places, b.width);
   Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
   Value all = b.registerBytes < 64 && !places.mask && std::abs(span.stride) > 1
@@ -366,6 +370,23 @@ void writeRows(VectorBuilder &b, const Places &places, ValueRange columns) {
       b.shuffle(all, all, count * b.width,
                 [&](int slot) { return slot % count * b.width + slot / count; }),
       pointerTo(b, places, places.offset.scalar), bytesOf(partOf(places.element)));
+}
+
+Value swapLaneOrder(VectorBuilder &b, Value vector) {
+  return b.assemble(llvm::map_to_vector(b.parts(vector), [&](Value part) {
+    // The middle quarters of each register change places.
+    int quarter = b.registerBytes / 4 / bytesOf(getElementTypeOrSelf(part));
+    return b.shuffle(part, part, b.width, [&](int lane) {
+      return lane + std::array{0, quarter, -quarter, 0}[lane / quarter % 4];
+    });
+  }));
+}
+
+Value readInSwappedOrder(VectorBuilder &b, const Places &places) {
+  if (!isRunOfPairs(b, places))
+    return swapLaneOrder(b, readVectors(b, places)[0]);
+  prefetch(b, places, /*forWriting=*/false);
+  return readPairs(b, places, /*isSwapped=*/true);
 }
 
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {

@@ -278,6 +278,8 @@ private:
   }
 
   Values runRead(ReadOp read, Value mask) {
+    if (swapsLanes)
+      return {readInSwappedOrder(b, placesOf(read, read.getType(), mask))};
     Places places = placesOf(read, read.getType(), mask);
     if (std::optional<int64_t> size = smallTableOf(b, read); size && !places.offset.isBounded()) {
       Value steps =
@@ -384,6 +386,30 @@ private:
     return blended;
   }
 
+  // Whether all that differs between the lanes of `loop` is complex numbers of one precision that
+  // it reads, their offsets, and arithmetic on them.
+  bool takesLanesInAnyOrder(scf::ForOp loop) {
+    Type part = loop.getNumResults() ? loop.getResult(0).getType() : b.getNoneType();
+    auto isFit = [&](Value x) {
+      return x.getType().isInteger(64) || !loop.isDefinedOutsideOfLoop(x) || lanesOf(x).isUniform();
+    };
+    return b.registerBytes == 32 && isa<FloatType>(part) && b.width * bytesOf(part) >= 32 &&
+           llvm::all_equal(loop.getResultTypes()) && !loop.getOps<ReadOp>().empty() &&
+           llvm::all_of(*loop.getBody(), [&](Operation &op) {
+             if (isa<ReadOp>(op))
+               return op.getResult(0).getType() == ComplexType::get(part) && !grouped.contains(&op);
+             return isa<arith::ConstantOp, arith::AddIOp, arith::MulIOp, arith::XOrIOp,
+                        arith::AddFOp, arith::MulFOp, arith::NegFOp, math::FmaOp, complex::CreateOp,
+                        complex::ReOp, complex::ImOp, scf::YieldOp>(op) &&
+                    llvm::all_of(op.getOperands(), isFit);
+           });
+  }
+
+  Values inOrderOfLoop(ValueRange vectors) {
+    return llvm::map_to_vector<4>(
+        vectors, [&](Value vector) { return swapsLanes ? swapLaneOrder(b, vector) : vector; });
+  }
+
   Values runFor(scf::ForOp loop, Value mask) {
     Lanes from = lanesOf(loop.getLowerBound()), to = lanesOf(loop.getUpperBound()),
           step = lanesOf(loop.getStep());
@@ -393,10 +419,12 @@ private:
       return run(*loop.getBody(), arguments, lanes);
     };
     Values inits = vectorsOf(loop.getInitArgs());
-    if (from.isUniform() && to.isUniform() && step.isUniform())
-      return b.loop(
-          from.scalar, to.scalar, step.scalar, inits,
-          [&](Value counter, ValueRange carried) { return body({counter}, carried, mask); });
+    if (from.isUniform() && to.isUniform() && step.isUniform()) {
+      llvm::SaveAndRestore order(swapsLanes, !mask && takesLanesInAnyOrder(loop));
+      return inOrderOfLoop(b.loop(
+          from.scalar, to.scalar, step.scalar, inOrderOfLoop(inits),
+          [&](Value counter, ValueRange carried) { return body({counter}, carried, mask); }));
+    }
 
     // Lanes that are done keep counting, so that the counter keeps its form.
     bool isLinear = from.scalar && step.isUniform();
@@ -482,6 +510,7 @@ private:
   DenseMap<Operation *, Neighbours> neighbours;
   DenseSet<Operation *> grouped;
   Boldness boldness = NoGuess;
+  bool swapsLanes = false;
   int64_t opsToCopy;
   DenseMap<Value, Lanes> known;
 };

@@ -120,3 +120,17 @@ def squared_distances(x, y):
 @pytest.mark.parametrize("dtype", ["f8", "c8"])
 def test_a_square_is_not_taken_for_a_symmetric_product(dtype):
     assert_exact(squared_distances, *whole_numbers((2, 64, 128), dtype))
+
+
+def with_vectors(a, v, w):
+    narrow, count = a[:, :6].copy(), np.count_nonzero(v.real > -7)
+    strided = w[::-1] @ a[:, ::2], a[:, ::-1] @ v, w @ a[:, np.argsort(v.real, kind="stable")]
+    bounded = w @ a[:, :count], a[:, :count] @ v[:count]
+    return a @ v, w @ a.conj(), narrow @ v[:6], a.conj() @ v.real, *strided, *bounded
+
+
+@pytest.mark.parametrize("level", [level.name for level in host_levels()])
+@pytest.mark.parametrize("dtype", ["f4", "c8", "c16"])
+def test_products_with_a_vector(level, dtype, monkeypatch):
+    monkeypatch.setenv("SARJIT_ISA", level)
+    assert_exact(with_vectors, *(whole_numbers(s, dtype) for s in [(133, 1101), (1101,), (133,)]))
