@@ -104,9 +104,26 @@ int64_t segmentFor(SweepOp sweep) {
                              bandFor(sweep).value_or(LongestSegment));
 }
 
+// The most samples that the line of `op` can have, since it reads an element of some axis for each.
+int64_t longestLine(Operation &op) {
+  Extent length = domainOf(&op)[0];
+  int64_t longest = length.isStatic() ? length.getSize() : INT64_MAX;
+  for (LoadOp load : loadsIn(&op))
+    for (auto [index, extent] : llvm::zip(load.getIndices(), shapeOf(load.getSource()))) {
+      auto shift = index.getDefiningOp<arith::AddIOp>();
+      bool walks = index == indicesOf(&op)[0] ||
+                   (shift && llvm::is_contained(shift->getOperands(), indicesOf(&op)[0]) &&
+                    llvm::any_of(shift->getOperands(), [&](Value x) { return isOutside(x, &op); }));
+      if (walks && load->getParentOp() == &op && extent.isStatic())
+        longest = std::min(longest, extent.getSize());
+    }
+  return longest;
+}
+
 // The one length of the sweep's lines, if they can be cut and it is worth doing.
 std::optional<Extent> lengthToCut(SweepOp sweep) {
   std::optional<Extent> length;
+  int64_t longest = INT64_MAX;
   bool storesLines = false;
   DenseSet<Operation *> late;
   for (Operation &op : *sweep.getBody()) {
@@ -118,9 +135,10 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
     if (domain.empty())
       continue;
     length = domain[0];
+    longest = isLineOp(&op) ? longest : std::min(longest, longestLine(op));
     storesLines |= isa<MapOp>(op) && !isa_and_nonnull<ReduceOp>(soleUser(op.getResult(0)));
   }
-  if (!length || (length->isStatic() && length->getSize() < 2 * segmentFor(sweep)))
+  if (!length || longest < 2 * segmentFor(sweep))
     return std::nullopt;
   double lines = estimateCount(domainOf(sweep));
   // A product is cut so that its panels stay in cache.

@@ -43,7 +43,7 @@ public:
             isSettled ? read(b, b.getI1Type(), isSettled, b.index(0)) : b.integer(b.getI1Type(), 0);
         b.when(b.invert(skips), [&] { runBlocks(from, to, last, scratch); });
       };
-      return shareOut(b, blocks, cycles, [&](Value) { takeScratch(); }, runTask, dynamicLength());
+      return shareOut(b, blocks, cycles, [&](Value) { takeScratch(); }, runTask, dynamicWork());
     }
     takeScratch();
     // A plan or the scratch may have failed for lack of memory.
@@ -88,6 +88,16 @@ private:
       if (!isArrayOp(&op))
         b.clone(op, first);
     return first.lookupOrDefault(length);
+  }
+
+  // That length, less for a lone strip that data leaves partly empty.
+  Value dynamicWork() {
+    Value length = dynamicLength();
+    if (!schedule.across || domainOf(sweep)[*schedule.across].isStatic())
+      return length;
+    Value filled = b.min(extents[*schedule.across], b.index(schedule.strip));
+    return b.div(b.mul(filled, length ? length : b.index(TypicalDynamicSize)),
+                 b.index(schedule.strip));
   }
 
   // Where the block lies along each index.

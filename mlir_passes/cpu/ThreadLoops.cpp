@@ -3,6 +3,7 @@
 #include "Passes.h"
 #include "cpu/Interleave.h"
 #include "cpu/Memory.h"
+#include "cpu/Products.h"
 #include "cpu/Runtime.h"
 #include "cpu/Schedule.h"
 #include "cpu/Threads.h"
@@ -21,6 +22,8 @@ namespace {
 
 // A sweep this long keeps the threads busy by itself, on less memory than one for each of them.
 constexpr double LongSweepCycles = 1 << 20;
+// A product shares its loads, and is about this much quicker than its schedule says.
+constexpr double TileGain = 8;
 constexpr double SweepStartCycles = 100, TypicalWhileTrips = 16;
 // An iteration this long does not notice that its share of a sum goes through memory.
 constexpr double LongIterationCycles = 256;
@@ -47,6 +50,11 @@ double cyclesOf(Operation *op) {
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return estimateTrips(loop) * cyclesOfRegions(op);
   return 1 + (isa<scf::WhileOp>(op) ? TypicalWhileTrips : 1) * cyclesOfRegions(op);
+}
+
+bool isLongSweep(Operation *op) {
+  auto sweep = dyn_cast<SweepOp>(op);
+  return sweep && cyclesOf(op) >= LongSweepCycles * (isProduct(sweep) ? TileGain : 1);
 }
 
 bool touchesOwnPart(scf::ForOp loop, Value buffer) {
@@ -216,7 +224,7 @@ struct ThreadLoops : impl::ThreadLoopsBase<ThreadLoops> {
 
 bool isThreadable(scf::ForOp loop) {
   WalkResult walk = loop.walk([](Operation *op) {
-    bool unfit = isa<CallbackOp>(op) || (isa<SweepOp>(op) && cyclesOf(op) >= LongSweepCycles);
+    bool unfit = isa<CallbackOp>(op) || isLongSweep(op);
     return unfit ? WalkResult::interrupt() : WalkResult::advance();
   });
   return !walk.wasInterrupted() && cyclesOf(loop) >= LongSweepCycles / 8 && isIndependent(loop);
