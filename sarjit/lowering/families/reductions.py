@@ -327,6 +327,7 @@ def mean(
     return delivered(call("numpy.astype", result, total.dtype, copy=False), out)
 
 
+@declare("sarjit.squared_magnitude", spelling="")
 def squared_magnitude(a: Any) -> Any:
     real, imag = call("numpy.real", a), call("numpy.imag", a)
     return real * real + imag * imag if a.dtype.kind == "c" else a * a

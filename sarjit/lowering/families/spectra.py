@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import constant, declare, require_option
+from sarjit.lowering.families.reductions import squared_magnitude
 
 _PADDINGS: dict[str, Any] = {"zeros": "constant", "even": "reflect", "constant": "edge"}
 
@@ -57,7 +58,7 @@ def _spectra(lines: Any, taper: Any, hop: Any, nfft: Any, trend: Any, onesided: 
 def _power(frequencies: Any, spectra: Any) -> Any:
     """Half a spectrum, which has no negative frequencies, counts the bins that it lacks too."""
     doubled = (frequencies > 0) & ~np.isclose(frequencies, 0.5, 1e-12, 0) & (frequencies[-1] > 0)
-    return (spectra.real**2 + spectra.imag**2) * (1 + doubled).astype(spectra.real.dtype)
+    return squared_magnitude(spectra) * (1 + doubled).astype(spectra.real.dtype)
 
 
 def _by_time(spectra: Any, axis: Any) -> Any:
