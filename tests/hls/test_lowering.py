@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import fft, ndimage, signal
 
 import sarjit
 from sarjit.backends.hls.testbench import _leaves
@@ -39,6 +40,16 @@ def test_every_path_agrees_with_numpy_under_the_sanitizers(function, tmp_path, m
     monkeypatch.setenv("CXXFLAGS", SANITIZED)
     design = sarjit.jit(function).emit_hls(tmp_path, *CASES[function], strip=16, vectors=False)
     assert_agrees(design, function, *CASES[function])
+
+
+def test_composed_library_functions(tmp_path):
+    def kernel(x, z):
+        values, vectors = np.linalg.eigh(x)
+        spectra = signal.stft(z, nperseg=8, return_onesided=False)[2]
+        return values, abs(vectors), fft.dctn(x), ndimage.label(x > 0)[0], spectra
+
+    arguments = real(7, 7).astype("f8"), echoes(2, 20)
+    assert_agrees(sarjit.jit(kernel).emit_hls(tmp_path, *arguments), kernel, *arguments)
 
 
 @pytest.mark.parametrize("interface", ["stream", "memory"])

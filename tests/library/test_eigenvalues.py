@@ -16,11 +16,16 @@ def hard_matrices(n, dtype):
     dense = [(basis * spectrum) @ basis.conj().T for spectrum in spectra]
     beside = np.eye(n, k=1) + np.eye(n, k=-1)
     sparse = [np.diag(-ramp), np.ones((n, n)), beside, beside + np.diag(abs(ramp - n // 2))]
+    # Copies of one block that are barely tied have clusters of every tightness.
+    glued = beside * np.where(np.minimum.outer(ramp, ramp) % 11 == 10, 1e-9, 1)
+    grades = np.logspace(0, -12, n)
+    sparse += [glued + np.diag(abs(ramp % 11 - 5)), (dense[0] + beside) * np.outer(grades, grades)]
     return np.array([a * np.float64(scale) for scale in scales for a in dense + sparse], dtype)
 
 
 @pytest.mark.parametrize(
-    ("n", "dtype"), [(2, "f8"), (3, "c8"), (3, "c16"), (6, "f8"), (7, "f4"), (41, "c16")]
+    ("n", "dtype"),
+    [(2, "f8"), (3, "c8"), (3, "c16"), (6, "f8"), (7, "f4"), (41, "c16"), (67, "c8"), (227, "f8")],
 )
 def test_repeated_and_vanishing_eigenvalues_at_any_scale(n, dtype):
     a, tolerance = hard_matrices(n, dtype), 8 * n * np.finfo(dtype).eps
@@ -34,7 +39,16 @@ def test_repeated_and_vanishing_eigenvalues_at_any_scale(n, dtype):
     assert abs(vectors.conj().mT @ vectors - np.eye(n)).max() <= tolerance
 
 
-@pytest.mark.parametrize(("n", "dtype"), [(3, "c8"), (7, "f4")])
+def test_eigenvalues_alone_at_a_size_from_data():
+    kernel = sarjit.jit(lambda a, n: np.linalg.eigvalsh(a[: n[0], : n[0]]))
+    for a in hard_matrices(230, "c16")[:13]:
+        for n in 0, 1, 25, 230:
+            expected = np.linalg.eigvalsh(a[:n, :n])
+            allowed = 1e-14 * abs(expected).max(initial=0)
+            np.testing.assert_allclose(kernel(a, np.array([n])), expected, 0, allowed, strict=True)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(3, "c8"), (7, "f4"), (67, "c8")])
 def test_a_matrix_that_is_not_finite_is_an_error(n, dtype):
     for value in np.nan, np.inf:
         a = hard_matrices(n, dtype)

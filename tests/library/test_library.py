@@ -125,7 +125,14 @@ def test_polyfit_copes_with_badly_scaled_points():
 
 
 @pytest.mark.parametrize(
-    ("shape", "dtype"), [((45, 12), "f8"), ((12, 45), "c16"), ((400, 6), "c16")]
+    ("shape", "dtype"),
+    [
+        ((45, 12), "f8"),
+        ((12, 45), "c16"),
+        ((400, 6), "c16"),
+        ((130, 37), "c16"),
+        ((144, 160), "c16"),
+    ],
 )
 def test_least_squares_by_reflections_at_any_rank(shape, dtype):
     @sarjit.jit

@@ -1,7 +1,7 @@
 """Eigenvalues and eigenvectors of Hermitian matrices, in double precision.
 
 Small matrices are made diagonal by Jacobi rotations, many at once with one in each lane. Any other
-is made tridiagonal by reflections, and then diagonal by QL steps.
+is made tridiagonal by reflections, and then diagonal.
 """
 
 import math
@@ -12,8 +12,16 @@ import numpy as np
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.objects import Record
 from sarjit.lowering.api import constant, declare, is_static
-from sarjit.lowering.families.least_squares import EPSILON, NEGLIGIBLE, reflected, reflector
 from sarjit.lowering.families.linear_systems import solution_type, square_matrices
+from sarjit.lowering.families.panels import picked
+from sarjit.lowering.families.reductions import squared_magnitude
+from sarjit.lowering.families.reflections import (
+    EPSILON,
+    NEGLIGIBLE,
+    reflected_rows,
+    tridiagonalised,
+)
+from sarjit.lowering.families.tridiagonal import diagonalised
 
 # Rotations take several times the arithmetic, which lanes make up for until this side.
 MOST_IN_LANES = 6
@@ -30,19 +38,15 @@ def _normalised(lower: Any) -> Any:
     return a / np.where(scale > 0, scale, 1), scale
 
 
-def _power(z: Any) -> Any:
-    return z.real**2 + z.imag**2
-
-
 def _rotate(rows: Any, diagonal: Any, p: Any, q: Any) -> Any:
     """Clear the element (p, q) in each lane."""
     n, half_gap = len(rows), (diagonal[q] - diagonal[p]) / 2
-    element = np.where(_power(rows[q, p]) > EPSILON**4, rows[q, p], 0)
-    radius = np.sqrt(half_gap**2 + _power(element)) + NEGLIGIBLE
+    element = np.where(squared_magnitude(rows[q, p]) > EPSILON**4, rows[q, p], 0)
+    radius = np.sqrt(half_gap**2 + squared_magnitude(element)) + NEGLIGIBLE
     gain = 1 / np.sqrt(2 * radius * (radius + abs(half_gap)))
     cosine, sine = (radius + abs(half_gap)) * gain, element * np.copysign(gain, half_gap)
     cosine = np.where(element == 0, 1, cosine)
-    moved = np.copysign(2 * radius * _power(sine), half_gap)
+    moved = np.copysign(2 * radius * squared_magnitude(sine), half_gap)
     diagonal[p] -= moved
     diagonal[q] += moved
     rows[p, q] = rows[q, p] = 0
@@ -57,7 +61,7 @@ def _by_rotations(a: Any, width: Any) -> Any:
     diagonal = np.diagonal(a).real.T.copy()
     identity = np.broadcast_to(eye, a.shape)[:, :width]
     rows = np.concatenate([np.where(eye, 0, a.conj()), identity], axis=1)
-    while np.sum(_power(rows[:, :n]) > (EPSILON / 2) ** 2):
+    while np.sum(squared_magnitude(rows[:, :n]) > (EPSILON / 2) ** 2):
         p, q = 0, 1
         while q < n:
             _rotate(rows, diagonal, p, q)
@@ -65,57 +69,16 @@ def _by_rotations(a: Any, width: Any) -> Any:
     return diagonal, rows[:, n:]
 
 
-def _tridiagonalised(a: Any) -> Any:
-    """The reflectors, a row each, the diagonal, and what lies below it. `a` is overwritten."""
-    n = len(a)
-    reflectors, below = np.zeros_like(a), np.zeros(n, a.dtype)
-    for k in range(1, n):
-        v, below[k - 1] = reflector(a[k - 1, k:].conj())
-        w = a[k:, k:] @ v
-        w -= np.vdot(v, w).real / 2 * v
-        a[k:, k:] -= v[:, None] * w.conj() + w[:, None] * v.conj()
-        reflectors[k, k:] = v
-    return reflectors, np.diagonal(a).real.copy(), below
-
-
-def _ql_step(diagonal: Any, below: Any, rows: Any, first: Any, last: Any) -> None:
-    """With Wilkinson's shift, on a block in which nothing below the diagonal is negligible."""
-    half_gap, square = (diagonal[first + 1] - diagonal[first]) / 2, below[first] ** 2
-    radius = np.copysign(np.sqrt(half_gap**2 + square), half_gap)
-    shift = diagonal[first] - square / (half_gap + radius)
-    cosine, sine, pivot = np.float64(1), np.float64(0), diagonal[last] - shift
-    for i in range(last - 1, first - 1, -1):
-        on, off, carried = diagonal[i], below[i], cosine * pivot
-        length = np.sqrt(pivot**2 + off**2)
-        below[i + 1] = sine * length
-        following = pivot * (on - shift) - cosine * off**2
-        pivot, cosine, sine = following / length, pivot / length, off / length
-        diagonal[i + 1] = on + (carried - cosine * pivot)
-        x, y = rows[i], rows[i + 1]
-        rows[i], rows[i + 1] = cosine * x - sine * y, sine * x + cosine * y
-    diagonal[first], below[first] = cosine * pivot + shift, sine * pivot
-
-
-def _by_reflections(a: Any, width: Any) -> Any:
-    """The eigenvalues in order, and `width` of the vectors, a column each."""
-    n = len(a)
-    reflectors, diagonal, below = _tridiagonalised(a)
-    # These phases make the tridiagonal matrix real.
+def _by_reflections(a: Any, wants_vectors: bool) -> Any:
+    """The eigenvalues in order, and perhaps the vectors, a column each."""
+    reflectors, diagonal, below = tridiagonalised(a)
+    values, rows = diagonalised(diagonal, abs(below), wants_vectors)
+    if not wants_vectors:
+        return np.sort(values), None
+    # These phases made the tridiagonal matrix real.
     phases = np.sign(np.cumprod(np.roll(np.sign(below + (below == 0)), 1)))
-    below, rows, first = abs(below), np.eye(n, width), 0
-    # Anything larger moves the shift off the diagonal, and Wilkinson's shift always converges.
-    rounding = EPSILON * np.max(abs(diagonal) + below, initial=0)
-    while first < n:
-        last = first
-        while abs(below[last]) > rounding:
-            last += 1
-        if last == first:
-            first += 1
-        else:
-            _ql_step(diagonal, below, rows, first, last)
-    order = np.argsort(diagonal)
-    vectors = (rows[order[:width]].T * phases[:width, None]).copy()
-    return diagonal[order], reflected(vectors, reflectors, range(width - 1, 0, -1))
+    order = np.argsort(values)
+    return picked(values, order), reflected_rows(picked(rows, order) * phases, reflectors).T
 
 
 @declare("sarjit.eigen_lanes", spelling="")
@@ -152,7 +115,7 @@ def _decomposed(a: Any, triangle: Any, wants_vectors: bool) -> Any:
         vectors = np.empty((count, width, n), dtype)
         for k in range(count):
             matrix, scale = _normalised(stack[k])
-            diagonal, columns = _by_reflections(matrix, width)
+            diagonal, columns = _by_reflections(matrix, wants_vectors)
             values[k] = diagonal * scale
             if wants_vectors:
                 vectors[k] = columns

@@ -8,20 +8,15 @@ from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     Array,
     Index,
-    Int,
     Number,
-    along,
     call,
     declare,
     generate,
     is_static,
-    replaced,
-    same,
 )
+from sarjit.lowering.families.panels import padded, picked, run, whole_vectors
 from sarjit.lowering.stores import store_at
 
-# Lines are padded to a multiple of this, since a store under a mask costs as much as ten others.
-VECTOR = 8
 # Up to this side, setting up for vectors takes longer than the arithmetic.
 MOST_IN_LOOPS = 8
 # Columns of up to this many bytes make one panel, which compiles in a third of the time.
@@ -42,28 +37,9 @@ def _panel_width(a: Array, dtype: Any) -> int | None:
     return max(width for side, width in PANELS.items() if side <= n)
 
 
-@declare("sarjit.whole_vectors", spelling="")
-def _whole_vectors(count: Int) -> Int:
-    return count if same(count, 1) else (count + VECTOR - 1) // VECTOR * VECTOR
-
-
-@declare("sarjit.run", spelling="")
-def _run(a: Array, axis: int, start: Int, count: Int) -> Array:
-    """A slice that is known to be in range, so that its length stays what was asked for."""
-    walks = [along(each, start if each == axis else 0) for each in range(a.ndim)]
-    return a.view(replaced(a.shape, axis, count), walks)
-
-
-@declare("sarjit.picked_rows", spelling="")
-def _picked(rows: Any, order: Any) -> Any:
-    """`rows[order]`. These three take an `order` that is in range and has no repeats."""
-    shape = order.size, rows.shape[1]
-    return generate(shape, rows.dtype, lambda i: rows.load((order.load(i[:1]), i[1])))
-
-
 @declare("sarjit.times_picked_rows", spelling="")
 def _times_picked(factors: Any, rows: Any, order: Any) -> Any:
-    """`factors @ rows[order]`."""
+    """`factors @ rows[order]`. These two take an `order` that is in range and has no repeats."""
 
     def term(index: Index) -> Number:
         i, j, k = index
@@ -117,7 +93,7 @@ def _factored(columns: Any, order: Any, first: Any) -> Any:
     """
     factors, determinant = np.zeros_like(columns), columns.dtype.type(1)
     for k in range(first, len(columns)):
-        pivot = _pivot(_run(columns[k], 0, 0, len(order)), k)
+        pivot = _pivot(run(columns[k], 0, 0, len(order)), k)
         order[k], order[pivot] = order[pivot], order[k]
         heads = columns[:, pivot].copy()
         for j in range(len(columns)):
@@ -150,16 +126,11 @@ def _substitute_back(upper: Any, x: Any) -> None:
         x[:k] -= upper[:k, k, None] * row
 
 
-def _padded(rows: Any, dtype: Any) -> Any:
-    width = rows.shape[1]
-    return np.pad(rows.astype(dtype, "C"), ((0, 0), (0, _whole_vectors(width) - width)))
-
-
 def _solved_as_one_panel(a: Any, b: Any, dtype: Any) -> Any:
-    columns, order = _padded(a.T, dtype), np.arange(len(a))
+    columns, order = padded(a.T, dtype), np.arange(len(a))
     factors, determinant = _factored(columns, order, 0)
-    b = order[:, None] == np.arange(len(a)) if b is None else _picked(b, order)
-    x = _padded(b, dtype)
+    b = order[:, None] == np.arange(len(a)) if b is None else picked(b, order)
+    x = padded(b, dtype)
     _substitute_forward(factors.T, x)
     _substitute_back(columns.T, x)
     return x[:, : b.shape[1]], determinant, np.diagonal(columns)
@@ -174,7 +145,7 @@ def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
     upper, order, determinant = np.empty_like(rows), np.arange(n), rows.dtype.type(1)
     for first in range(0, n, width):
         last = first + width
-        columns = _picked(_run(rows, 1, first, width), order[first:]).T.copy()
+        columns = picked(run(rows, 1, first, width), order[first:]).T.copy()
         factors, pivots = _factored(columns, order[first:], max(added - first, 0))
         determinant *= pivots
         upper[first:last, first:last] = columns[:, :width].T
@@ -185,7 +156,7 @@ def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
         if inverts:
             for k in range(first, last):
                 rows[order[k], n + k] = 1
-        top = _run(upper, 0, first, width)[:, last:end]
+        top = run(upper, 0, first, width)[:, last:end]
         top[...] = _times_picked(inverse, rows[:, last:end], order[first:last])
         _subtract_from_picked(rows[:, last:end], order[last:], factors.T[width:] @ top)
     return upper, order, determinant
@@ -193,10 +164,10 @@ def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
 
 def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
     for first in range(len(x) - width, -1, -width):
-        block = _run(x, 0, first, width).copy()
+        block = run(x, 0, first, width).copy()
         _substitute_back(upper[first:, first:], block)
         x[first : first + width] = block
-        x[:first] -= _run(upper[:first], 1, first, width) @ block
+        x[:first] -= run(upper[:first], 1, first, width) @ block
 
 
 def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
@@ -204,14 +175,14 @@ def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
     added = -len(a) % width
     n = len(a) + added
     m = n if b is None else b.shape[1]
-    rows = np.zeros((n, _whole_vectors(n + m)), dtype)
+    rows = np.zeros((n, whole_vectors(n + m)), dtype)
     rows[added:, added:n] = a
     if b is not None:
         rows[added:, n : n + m] = b
     for k in range(added):
         rows[k, k] = 1
     upper, order, determinant = _eliminate_panels(rows, added, width, b is None)
-    x = np.tril(upper[:, n:]) if b is None else _padded(upper[:, n : n + m], dtype)
+    x = np.tril(upper[:, n:]) if b is None else padded(upper[:, n : n + m], dtype)
     _substitute_panels(upper, x, width)
     x = x[added:, np.argsort(order)[added:]] if b is None else x[added:, :m]
     return x, determinant, np.diagonal(upper)

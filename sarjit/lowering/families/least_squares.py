@@ -10,6 +10,14 @@ import numpy as np
 
 from sarjit.lowering.api import CompileError, declare, is_static
 from sarjit.lowering.families.linear_systems import solution_type
+from sarjit.lowering.families.reflections import (
+    EPSILON,
+    FEW_COLUMNS,
+    NEGLIGIBLE,
+    bidiagonalised,
+    reflected,
+    triangulated,
+)
 
 # Up to this many columns rotations are as quick, and they alone compile in half the time.
 MOST_ROTATED = 8
@@ -17,11 +25,9 @@ MOST_ROTATED = 8
 MOST_ROUNDS = 60
 # Enough to narrow the bound on all singular values to the rounding of the greatest.
 QUARTERINGS = 28
-# With this many rows for each column, it pays to reduce a matrix to a square one first.
-VERY_TALL = 64
-EPSILON = 2.0**-52
-# Beside elements of up to 1 this counts as 0, and its square is still a normal number.
-NEGLIGIBLE = 1e-100
+# With this many rows for each column, it pays to reduce a matrix to a square one first. It takes
+# more where the columns are too few for panels.
+TALL, VERY_TALL = 3, 64
 
 
 def _orthogonalised(a: Any) -> Any:
@@ -62,53 +68,13 @@ def _by_rotations(a: Any, rcond: Any) -> Any:
     return (v.T * np.where(kept, 1 / singular**2, 0)) @ w.conj(), np.sort(singular)[::-1][: len(a)]
 
 
-def reflector(x: Any, k: Any = 0) -> Any:
-    """The v for which `x - v * vdot(v, x)` is 0 but for its element k, and that element."""
-    length, v = np.linalg.norm(x), x.copy()
-    lead = length * np.sign(v[k] + (v[k] == 0))
-    gain = 1 / np.sqrt(length * (length + abs(v[k]))) if length > NEGLIGIBLE else np.float64(0)
-    v[k] += lead
-    return v * gain, -lead
-
-
 def _squared_up(a: Any, b: Any) -> Any:
     """A system with the same singular values and solution, and square if this one is very tall."""
     m, n = _known_shape(a)
-    if m <= VERY_TALL * n or not n:
+    if m <= (VERY_TALL if n <= FEW_COLUMNS else TALL) * n or not n:
         return a, b
-    columns = np.concatenate([a.T, b.T], dtype=np.result_type(a, b)).copy()
-    for k in range(n):
-        v, _ = reflector(np.where(np.arange(m) >= k, columns[k], 0), k)
-        columns[k:] -= (columns[k:] @ v.conj())[:, None] * v
+    columns = triangulated(np.concatenate([a.T, b.T], dtype=np.result_type(a, b)), n)
     return np.triu(columns[:n, :n].T), columns[n:, :n].T
-
-
-def _bidiagonalised(a: Any) -> Any:
-    """For a tall matrix: the reflectors on each side, a row each, and the diagonals in turns."""
-    m, n = a.shape
-    a = a.copy()
-    left, right = np.zeros((n, m), a.dtype), np.zeros((n, n), a.dtype)
-    band = np.zeros(2 * n, a.dtype)
-    for k in range(n):
-        left[k, k:], band[2 * k] = reflector(a[k:, k])
-        if k + 1 < n:
-            u, v, row = left[k], right[k], np.zeros(n, a.dtype)
-            row[k + 1 :] = u[k:].conj() @ a[k:, k + 1 :]
-            top = a[k, k + 1 :] - u[k] * row[k + 1 :]
-            v[k + 1 :], band[2 * k + 1] = reflector(top.conj())
-            # Both reflections are subtracted in one pass.
-            column = a[k + 1 :, k + 1 :] @ v[k + 1 :] - u[k + 1 :] * (row @ v)
-            a[k + 1 :, k + 1 :] -= (
-                u[k + 1 :, None] * row[k + 1 :] + column[:, None] * v[k + 1 :].conj()
-            )
-    band[1::2] = band[1::2].conj()
-    return left, band, right
-
-
-def reflected(x: Any, reflectors: Any, order: Any) -> Any:
-    for k in order:
-        x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
-    return x
 
 
 def _next_pivot(state: Any, shift: Any, diagonal: Any, beside: Any) -> Any:
@@ -197,7 +163,7 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
     if min(m, n) <= MOST_ROTATED:
         x, singular = rotated()
         return x / scale, singular * scale
-    left, band, right = _bidiagonalised(tall)
+    left, band, right = bidiagonalised(tall)
     singular = _bisected(band)
     if singular[-1] <= max(rcond, EPSILON) * singular[0]:
         x, singular = rotated()
@@ -226,7 +192,7 @@ def svdvals(x: Any, /) -> Any:
     if min(m, n) <= MOST_ROTATED:
         singular = _by_rotations(tall, 0.0)[1]
     else:
-        singular = _bisected(_bidiagonalised(tall)[1])
+        singular = _bisected(bidiagonalised(tall)[1])
     return (singular * scale).astype(solution_type(x.real))
 
 

@@ -1,0 +1,260 @@
+"""Householder reflections, and the tridiagonal and bidiagonal forms that they lead to.
+
+A reflector v stands for the matrix `I - outer(v, v.conj())`. A large matrix is only read for each,
+and a panel of them is then subtracted at once, as a product.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import declare, generate
+from sarjit.lowering.families.panels import (
+    VECTOR,
+    block,
+    in_bands,
+    is_small,
+    padded,
+    rolled,
+    run,
+    whole_vectors,
+)
+
+EPSILON = 2.0**-52
+# Beside elements of up to 1 this counts as 0, and its square is still a normal number.
+NEGLIGIBLE = 1e-100
+# Panels save less than they cost on a Hermitian matrix with rows of up to this many bytes, and on
+# any other that is this small in all.
+SHORT_ROW_BYTES, SMALL_BYTES = 512, 320 << 10
+# The columns that are made triangular one by one, at twice the cost of a product.
+FEW_COLUMNS = 16
+# The rows of a panel. Each costs a little at every step, and each panel a pass over the matrix.
+PANEL = 32
+# The rows that are read twice in a row, the second time from L1.
+BAND = 16
+# The rows that share one vector of partial sums.
+TALL_BAND = 32
+# For each time that a matrix has this side, two more threads can share a step.
+SHARED_SIDE, MOST_SHARES = 224, 8
+# The vectors that go through all the panels while they stay in L2.
+VECTORS_TOGETHER = 64
+
+
+def reflector(x: Any, k: Any = 0) -> Any:
+    """The v for which `x - v * vdot(v, x)` is 0 but for its element k, and that element."""
+    length, v = np.linalg.norm(x), x.copy()
+    lead = length * np.sign(v[k] + (v[k] == 0))
+    gain = 1 / np.sqrt(length * (length + abs(v[k]))) if length > NEGLIGIBLE else np.float64(0)
+    v[k] += lead
+    return v * gain, -lead
+
+
+def reflected(x: Any, reflectors: Any, order: Any) -> Any:
+    """For reflectors of which number k is 0 before its element k."""
+    for k in order:
+        x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
+    return x
+
+
+def _dual(panel: Any) -> Any:
+    """Reflecting the rows of x by those of `panel` in turn subtracts `x @ dual @ panel`."""
+    rows = panel.conj().copy()
+    for k in range(1, rolled(len(panel))):
+        rows[k] -= run(panel, 0, 0, k) @ panel[k].conj() @ run(rows, 0, 0, k)
+    return rows.T
+
+
+def _clear_columns(columns: Any, first: Any, count: Any, panel: Any) -> None:
+    for k in range(rolled(count)):
+        below = np.arange(columns.shape[1]) >= first + k
+        v, _ = reflector(np.where(below, columns[k], 0), first + k)
+        columns[k:] -= (columns[k:] @ v.conj())[:, None] * v
+        if panel is not None:
+            panel[k] = v
+
+
+def triangulated(columns: Any, n: Any) -> Any:
+    """The columns, a row each, after the reflections that clear n of them below the diagonal."""
+    columns = padded(columns, columns.dtype)
+    if is_small(n, FEW_COLUMNS):
+        _clear_columns(columns, 0, n, None)
+        return columns
+    for p in range(rolled(-(-n // FEW_COLUMNS))):
+        first, panel = p * FEW_COLUMNS, np.zeros((FEW_COLUMNS, columns.shape[1]), columns.dtype)
+        count = min(n - first, FEW_COLUMNS)
+        _clear_columns(run(columns, 0, first, count), first, count, panel)
+        rest = columns[first + count :]
+        rest -= rest @ _dual(panel) @ panel
+    return columns
+
+
+def tridiagonalised(a: Any) -> Any:
+    """For a Hermitian matrix: the reflectors, a row each, the diagonal, and what lies below it.
+
+    Reflector k is 0 from its element k on, and the last is applied first. `a` may be overwritten.
+    """
+    n = len(a)
+    if not is_small(n * a.itemsize, SHORT_ROW_BYTES):
+        return _tridiagonalised_by_panels(a)
+    reflectors, below = np.zeros_like(a), np.zeros(n, a.dtype)
+    for k in range(rolled(n - 1), 0, -1):
+        rest = block(a, 0, k, 0, k)
+        v, below[k - 1] = reflector(run(a[k], 0, 0, k).conj(), k - 1)
+        w = rest @ v
+        w -= np.vdot(v, w).real / 2 * v
+        rest -= v[:, None] * w.conj() + w[:, None] * v.conj()
+        run(reflectors[k], 0, 0, k)[...] = v
+    return reflectors, np.diagonal(a).real.copy(), below.conj()
+
+
+@declare("sarjit.exchanged_rows", spelling="")
+def _exchanged(pairs: Any) -> Any:
+    """With each even row in the place of the next."""
+    return generate(pairs.shape, pairs.dtype, lambda i: pairs.load((i[0] ^ 1, *i[1:])))
+
+
+def _multiply_triangle(bands: Any, count: Any, pairs: Any, is_due: Any, v: Any, sums: Any) -> None:
+    """Leaves rows in `sums` that add up to the product of `v` and the first `count` bands.
+
+    The bands are dealt out in turn, so that each thread keeps its own in its cache.
+    """
+    shares = len(bands)
+    for share in range(rolled(shares)):
+        own = sums[share]
+        run(own, 0, 0, count * BAND)[...] = 0
+        for band in range((count - 1 - share) // shares + 1):
+            first = (band * shares + share) * BAND
+            end = first + BAND
+            rows = run(bands[share, band], 1, 0, end)
+            if is_due:
+                rows -= run(pairs, 1, first, BAND).T @ _exchanged(run(pairs, 1, 0, end)).conj()
+            run(own, 0, first, BAND)[...] = rows @ run(v, 0, 0, end)
+            run(own, 0, 0, first)[...] += run(v, 0, first, BAND) @ run(rows, 1, 0, first).conj()
+
+
+def _tridiagonalised_by_panels(a: Any) -> Any:
+    """What is still to be subtracted from the matrix is `held.T @ _exchanged(held).conj()`."""
+    n, shares = len(a), min(max(len(a) // SHARED_SIDE * 2, 1), MOST_SHARES)
+    side, depth = -(-n // BAND) * BAND, -(-n // (BAND * shares))
+    # Rows that are an odd number of vectors apart fall in different sets of a cache.
+    pitch = side + VECTOR
+    a = np.pad(a, ((0, depth * shares * BAND - n), (0, pitch - n)))
+    bands = a.reshape(depth, shares, BAND, pitch).swapaxes(0, 1).copy()
+    reflectors, diagonal, below = np.empty((n, side), a.dtype), np.empty(n), np.empty(n, a.dtype)
+    pairs, sums = np.empty((PANEL, pitch), a.dtype), np.empty((shares, pitch), a.dtype)
+    column, w, filled = np.zeros(side, a.dtype), np.zeros(side, a.dtype), 0
+    for k in range(n - 1, -1, -1):
+        band = k // BAND
+        m = (band + 1) * BAND
+        held = block(pairs, 0, filled, 0, m)
+        row = run(bands[band % shares, band // shares, k % BAND], 0, 0, m)
+        run(column, 0, 0, m)[...] = row.conj() - _exchanged(held[:, k]).conj() @ held
+        diagonal[k] = column[k].real
+        v, below[k - 1] = reflector(np.where(np.arange(side) < k, column, 0), k - 1)
+        _multiply_triangle(bands, band + 1, pairs, filled == PANEL, v, sums)
+        filled %= PANEL
+        held = block(pairs, 0, filled, 0, m)
+        amounts = _exchanged(held).conj() @ run(v, 0, 0, m)
+        run(w, 0, 0, m)[...] = run(sums, 1, 0, m).sum(axis=0) - amounts @ held
+        pairs[filled, :side] = reflectors[k] = v
+        pairs[filled + 1, :side] = w - np.vdot(v, w).real / 2 * v
+        filled += 2
+    return reflectors[:, :n], diagonal, below.conj()
+
+
+def reflected_rows(x: Any, reflectors: Any) -> Any:
+    """Each row of `x`, after each reflector of `tridiagonalised` from the first on."""
+    n = len(x)
+    if is_small(n * x.itemsize, SHORT_ROW_BYTES):
+        columns = padded(x.T, x.dtype)
+        for k in range(1, rolled(n)):
+            v, rows = run(reflectors[k], 0, 0, k), run(columns, 0, 0, k)
+            rows -= v[:, None] * (v.conj() @ rows)
+        return columns[:, :n].T
+    count, added, width = -(-n // PANEL), -n % PANEL, whole_vectors(n)
+    panels = np.pad(reflectors, ((added, 0), (0, width - n))).reshape(count, PANEL, width).copy()
+    duals = np.empty((count, width, PANEL), x.dtype)
+    for p in range(rolled(count)):
+        m = whole_vectors((p + 1) * PANEL - added)
+        run(duals[p], 0, 0, m)[...] = _dual(run(panels[p], 1, 0, m))
+    groups = -(-n // (2 * VECTORS_TOGETHER)) * 2
+    height = -(-n // max(groups, 1))
+    x = np.pad(x, ((0, groups * height - n), (0, width - n))).reshape(groups, height, width).copy()
+    for group in range(rolled(groups)):
+        for p in range(rolled(count)):
+            m = whole_vectors((p + 1) * PANEL - added)
+            rows = run(x[group], 1, 0, m)
+            rows -= rows @ run(duals[p], 0, 0, m) @ run(panels[p], 1, 0, m)
+    return x.reshape(groups * height, width)[:n, :n]
+
+
+def bidiagonalised(a: Any) -> Any:
+    """For a tall matrix: the reflectors on each side, a row each, and the diagonals in turns."""
+    m, n = a.shape
+    if not is_small(a.size * a.itemsize, SMALL_BYTES):
+        return _bidiagonalised_by_panels(a)
+    a = a.copy()
+    left, right = np.zeros((n, m), a.dtype), np.zeros((n, n), a.dtype)
+    band = np.zeros(2 * n, a.dtype)
+    for k in range(rolled(n)):
+        left[k, k:], band[2 * k] = reflector(a[k:, k])
+        if k + 1 < n:
+            u, v, row = left[k], right[k], np.zeros(n, a.dtype)
+            row[k + 1 :] = u[k:].conj() @ a[k:, k + 1 :]
+            top = a[k, k + 1 :] - u[k] * row[k + 1 :]
+            v[k + 1 :], band[2 * k + 1] = reflector(top.conj())
+            # Both reflections are subtracted in one pass.
+            column = a[k + 1 :, k + 1 :] @ v[k + 1 :] - u[k + 1 :] * (row @ v)
+            a[k + 1 :, k + 1 :] -= (
+                u[k + 1 :, None] * row[k + 1 :] + column[:, None] * v[k + 1 :].conj()
+            )
+    band[1::2] = band[1::2].conj()
+    return left, band, right
+
+
+def _bidiagonalised_by_panels(a: Any) -> Any:
+    """What is still to be subtracted from the matrix is `columns.T @ rows`.
+
+    Every pass is by bands of rows, so that each thread keeps its own in its cache.
+    """
+    (m, n), dtype = a.shape, a.dtype
+    height, width = -(-m // TALL_BAND) * TALL_BAND, -(-n // BAND) * BAND
+    a = np.pad(a, ((0, height - m), (0, width + VECTOR - n)))
+    left, right = np.empty((n, height), dtype), np.empty((n, width), dtype)
+    all_columns, all_rows = [np.empty((PANEL, side + VECTOR), dtype) for side in (height, width)]
+    band, filled = np.empty(2 * n, dtype), 0
+    for k in range(n):
+        top, first, count = k - k % TALL_BAND, k - k % BAND, height // TALL_BAND - k // TALL_BAND
+        down, across = count * TALL_BAND, width - first
+        rest = block(a, top, down, first, across)
+        bands = in_bands(rest, count, TALL_BAND)
+        columns, rows = run(all_columns, 1, top, down), run(all_rows, 1, first, across)
+        if filled == PANEL:
+            bands -= in_bands(columns.T, count, TALL_BAND) @ rows
+            filled = 0
+        held_columns, held_rows = run(columns, 0, 0, filled), run(rows, 0, 0, filled)
+        column = rest[:, k - first] - held_rows[:, k - first] @ held_columns
+        u, band[2 * k] = _reflector_from(column, top, k, left[k])
+        parts = in_bands(u.conj(), count, TALL_BAND)[:, None] @ bands
+        columns[filled] = u
+        rows[filled] = parts[:, 0].sum(axis=0) - held_columns @ u.conj() @ held_rows
+        held_columns, held_rows = run(columns, 0, 0, filled + 1), run(rows, 0, 0, filled + 1)
+        row = rest[k - top] - held_columns[:, k - top] @ held_rows
+        v, band[2 * k + 1] = _reflector_from(row.conj(), first, k + 1, right[k])
+        columns[filled + 1] = rest @ v
+        columns[filled + 1] -= held_rows @ v @ held_columns
+        rows[filled + 1] = v.conj()
+        filled += 2
+    band[1::2] = band[1::2].conj()
+    return left[:, :m], band, right[:, :n]
+
+
+def _reflector_from(part: Any, start: Any, k: Any, whole: Any) -> Any:
+    """Sets `whole` to the reflector for the elements from k on, of which `part` has those from
+    `start` on. Returns the same part of it, and the element that is left.
+    """
+    own = run(whole, 0, start, len(part))
+    own[...] = part
+    x = np.where(np.arange(len(whole)) >= k, whole, 0)
+    whole[...], lead = reflector(x, min(k, len(whole) - 1))
+    return own, lead
