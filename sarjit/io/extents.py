@@ -43,7 +43,7 @@ class Extent:
         return part if len(range(shape[1])[columns]) == shape[1] else part.mapped()[:, columns]
 
     def mapped(self) -> Array:
-        with self.open() as file:
+        with open(self.path, "rb", buffering=0) as file:
             self.check_length(file.seek(0, os.SEEK_END))
             if not self.header:
                 return np.memmap(file, self.dtype, "r", self.offset, self.shape)
@@ -51,8 +51,10 @@ class Extent:
             return self._samples(np.memmap(file, np.uint8, "r", self.offset, shape))
 
     def open(self) -> BinaryIO:
-        """Threads share it: with a file each, a disk would take nearly twice as long."""
-        return open(self.path, "rb", buffering=0)
+        file = open(self.path, "rb", buffering=0)  # noqa: SIM115
+        # The reads of several threads would look random, and a disk would take twice as long.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_SEQUENTIAL)
+        return file
 
     def read(self, file: BinaryIO, rows: slice) -> Array:
         count = len(range(self.shape[0])[rows])

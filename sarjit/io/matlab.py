@@ -1,5 +1,6 @@
 """The variables of a MATLAB file from before version 7.3. SciPy loads them, and each is slow."""
 
+import functools
 import os
 import struct
 import zlib
@@ -9,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from sarjit.backends.memory import recycling
 from sarjit.extras import require
 from sarjit.io.sources import reading
 from sarjit.typing import Array
@@ -22,6 +24,7 @@ PREFACE_BYTES = 1024
 
 class _Variable(NamedTuple):
     name: str
+    is_complex: bool
     may_hold_samples: bool
     is_narrow: bool  # than the double precision in which SciPy gives complex integers
 
@@ -41,8 +44,11 @@ def samples_in(path: Path, file: BinaryIO, wanted: str | None) -> dict[str, Arra
         else:
             chosen = [each for each in variables if each.name == wanted.partition(".")[0]]
         # With none, an error is to list them all.
-        arrays = _loaded(file, [variable.name for variable in chosen] or None)
-    for name, _, is_narrow in chosen:
+        load = functools.partial(_loaded, file, [variable.name for variable in chosen] or None)
+        # Each recycled array takes a page more, which a struct of many small ones could not afford.
+        are_matrices = chosen and all(variable.is_complex for variable in chosen)
+        arrays = recycling().run(load) if are_matrices else load()
+    for name, *_, is_narrow in chosen:
         if is_narrow and name in arrays and arrays[name].dtype.kind == "c":
             arrays[name] = arrays[name].astype(np.complex64, copy=False)
     return arrays
@@ -79,5 +85,6 @@ def _variables(file: BinaryIO) -> Iterator[_Variable]:
         short, long = struct.unpack_from(order + "2I", preface, place)
         # A name of up to four letters lies within its tag.
         name = preface[place + 4 :][: short >> 16] if short >> 16 else preface[place + 8 :][:long]
-        may_hold_samples = flags & COMPLEX_FLAG or class_ in STRUCT_CLASSES or shape_bytes > 8
-        yield _Variable(name.decode("latin1"), bool(may_hold_samples), class_ != DOUBLE_CLASS)
+        is_complex = bool(flags & COMPLEX_FLAG)
+        may_hold_samples = is_complex or class_ in STRUCT_CLASSES or shape_bytes > 8
+        yield _Variable(name.decode("latin1"), is_complex, may_hold_samples, class_ != DOUBLE_CLASS)
