@@ -295,6 +295,26 @@ VALUES = {
         la.eigh(cube[:, :3, :3]).eigenvalues; la.eigh(m[:1, :1]); la.eigvalsh(m[:0, :0])
         la.eigh(cube[:0, :, :4]); la.eigvalsh(square[w > 0][:, w > 0])
     """,
+    "affine": """
+        ndimage.affine_transform(m, [[0.9, s], [-0.2, 1.1]], (0.3, -s)); ndimage.rotate(m, 90)
+        ndimage.affine_transform(zm, m[:2, :3], output_shape=(3, 4), order=1, mode="nearest")
+        ndimage.affine_transform(x, [[0.7, 0.4], [0, 1]]); ndimage.rotate(fm, -180, order=0)
+        ndimage.rotate(m, 20 + s, order=1); ndimage.rotate(zm, 33, reshape=False, cval=2)
+        ndimage.fourier_shift(zm, (s, -1.25)); ndimage.fourier_shift(z.astype("c8"), x[0])
+        ndimage.fourier_shift(fm, s)
+    """,
+    "chirp-z": """
+        signal.czt(x); signal.czt(zm, 4, np.exp(-0.2j * x[0]), np.exp(1j * s), axis=0)
+        signal.czt(f, 11, 0.99, 1.1); signal.czt(one); signal.zoom_fft(z, [s, 0.9], 7, fs=3)
+        signal.zoom_fft(im, 0.5, endpoint=True); signal.upfirdn(w, x, 3, 2); signal.upfirdn(f, fm)
+        signal.upfirdn([1, 2], zm, 5, 3, 0); signal.upfirdn(x, one, 2, 4)
+        signal.upfirdn(i, u, 1, n)
+    """,
+    "bits": """
+        np.unpackbits(u * 29); np.unpackbits(im.astype("u1"), 0, -3, "little"); np.unpackbits(u[1])
+        np.unpackbits(u, count=99); np.unpackbits(im.astype("u1"), 1, n); np.unpackbits(u[:0])
+        np.unpackbits(u[b]); np.unpackbits((long * 99).astype(int).astype("u1").reshape(3, -1).T)
+    """,
     "cosine transforms": """
         scipy.fft.dct(x); scipy.fft.dct(fm, 3, 8, 0, "ortho"); scipy.fft.idct(zm, n=4)
         scipy.fft.dct(one, 3); scipy.fft.idct(i, 3, norm="forward"); scipy.fft.dct(x[x > 0])
@@ -358,7 +378,10 @@ FAULTS = """
     scipy.fft.dct(x, n=0); scipy.fft.dctn(m, axes=(0, 0)); scipy.fft.idct(x, norm="unit")
     signal.stft(x, nperseg=4, noverlap=4); signal.stft(x, window=w); signal.welch(x, nfft=2)
     signal.istft(x); signal.welch(x, scaling="psd"); ndimage.label(z); ndimage.label(m, w)
-    ndimage.label(m, square); ndimage.label(m, np.tri(3))
+    ndimage.label(m, square); ndimage.label(m, np.tri(3)); np.unpackbits(i); ndimage.fourier_shift(z, w)
+    np.unpackbits(u, count=-99); np.unpackbits(u, 0, 1, "x"); signal.czt(x, 0); signal.czt(none)
+    signal.zoom_fft(x, w); signal.upfirdn(m, x); signal.upfirdn(w, x, 0)
+    ndimage.affine_transform(m, square); ndimage.affine_transform(m, square[:3, :3])
     interpolate.interp1d(x, w); interpolate.interp1d(even, y)(x * 9)
     interpolate.interp1d(w[:3], w[:3], "cubic"); interpolate.interp1d(none, none)
     interpolate.interp1d(b * 1.0, x, "cubic")(s); interpolate.CubicSpline(x, y)(s)

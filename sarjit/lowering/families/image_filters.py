@@ -49,6 +49,7 @@ def scipy_fault(message: str) -> Exception:
     return faulty_program(RuntimeError, message, stage().graph.position)
 
 
+@declare("sarjit.for_each", spelling="")
 def for_each(value: Any, count: int) -> list[Any]:
     """An option for each of `count` axes, from one for all or from a sequence."""
     if is_number(value) or isinstance(value, str):

@@ -9,17 +9,28 @@ from sarjit.lowering.api import constant, declare, require_option
 from sarjit.lowering.families.line_filters import odd_extension, sosfilt
 
 
-def _polyphase(x: Any, taps: Any, up: Any, down: Any) -> Any:
-    """Filter along the last axis with centred taps, as if `up - 1` zeros followed each sample."""
+def _polyphase(x: Any, taps: Any, up: Any, down: Any, centred: Any = True) -> Any:
+    """Filter along the last axis, as if `up - 1` zeros followed each sample."""
     each = -(-len(taps) // up)
     phases = np.pad(taps, (0, each * up - len(taps))).reshape(each, up)
-    count = -(-x.shape[-1] * up // down)
+    delay, tail = ((len(taps) - 1) // 2, 0) if centred else (0, len(taps) - up)
+    count = -(-(x.shape[-1] * up + tail) // down)
     # Each `up` results take the same taps as the last `up` did, `down` samples further on.
-    times, moves = np.arange(up) * down + (len(taps) - 1) // 2, np.arange(-(-count // up)) * down
+    times, moves = np.arange(up) * down + delay, np.arange(-(-count // up)) * down
     padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(each, each + down)])
     samples = padded[..., (times // up + each)[:, None, None] + moves[:, None] - np.arange(each)]
     results = np.sum(samples * phases.T[times % up, None], axis=-1)
     return results.mT.reshape(*x.shape[:-1], up * len(moves))[..., :count].copy()
+
+
+@declare("scipy.signal.upfirdn", composed=True)
+def upfirdn(h: Any, x: Any, up: Any = 1, down: Any = 1, axis: Any = -1) -> Any:
+    taps, lines = np.asarray(h), np.moveaxis(np.asarray(x), axis, -1)
+    up, down = int(constant(up)), int(constant(down))
+    if taps.ndim != 1 or taps.size == 0 or min(up, down) < 1:
+        raise ValueError("h must be 1-D with non-zero length, and up and down at least 1")
+    taps = taps.astype(np.result_type(taps, lines, np.float32))
+    return np.moveaxis(_polyphase(lines, taps, up, down, centred=False), -1, axis)
 
 
 @declare("scipy.signal.firwin", composed=True)

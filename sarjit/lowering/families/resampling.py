@@ -23,6 +23,7 @@ from sarjit.lowering.api import (
     generate,
     least,
     real_dtype,
+    require_option,
     select,
 )
 from sarjit.lowering.families.image_filters import for_each
@@ -131,3 +132,54 @@ def zoom(input: Any, zoom: Any, **options: Any) -> Any:
         step = (n - 1) / select(count > 1, count - 1, 1)
         lines.append(call("numpy.arange", count) * step)
     return _on_grid(a, lines, **options)
+
+
+@declare("scipy.ndimage.affine_transform", composed=True)
+def affine_transform(
+    input: Any, matrix: Any, offset: Any = 0.0, output_shape: Any = None, **options: Any
+) -> Any:
+    """Takes the options of `map_coordinates`. The matrix has two axes."""
+    a, matrix = np.asarray(input), np.asarray(matrix, np.float64)
+    require_option("matrix.ndim", matrix.ndim, 2)
+    grid = np.indices(a.shape if output_shape is None else output_shape, np.float64, sparse=True)
+    if matrix.shape in ((a.ndim, a.ndim + 1), (a.ndim + 1, a.ndim + 1)):
+        if len(matrix) > a.ndim and np.any(matrix[-1] != np.eye(a.ndim + 1)[-1]):
+            raise ValueError("the bottom row of a homogeneous matrix must be zeros and then a one")
+        matrix, offset = matrix[: a.ndim, :-1], matrix[: a.ndim, -1]
+    places = [
+        sum([step * line for step, line in zip(for_each(row, len(grid)), grid, strict=True)], start)
+        for row, start in zip(for_each(matrix, a.ndim), for_each(offset, a.ndim), strict=True)
+    ]
+    return map_coordinates(a, places, **options)
+
+
+@declare("scipy.ndimage.rotate", composed=True)
+def rotate(input: Any, angle: Any, *, reshape: Any = True, **options: Any) -> Any:
+    """Of one image, by an angle that is not data. Takes the options of `map_coordinates`."""
+    from scipy.special import cosdg, sindg
+
+    a = np.asarray(input)
+    require_option("input.ndim", a.ndim, 2)
+    (rows, columns), cosine, sine = a.shape, cosdg(angle), sindg(angle)
+    shape = a.shape
+    if reshape:
+        along, across = abs(cosine), abs(sine)
+        shape = (
+            int(along * rows + across * columns + 0.5),
+            int(across * rows + along * columns + 0.5),
+        )
+    turn = np.array([[cosine, sine], [-sine, cosine]])
+    offset = (np.array(a.shape) - 1) / 2 - turn @ ((np.array(shape) - 1) / 2)
+    return affine_transform(a, turn, offset, shape, **options)
+
+
+@declare("scipy.ndimage.fourier_shift", composed=True)
+def fourier_shift(input: Any, shift: Any) -> Any:
+    """Of a full spectrum, not that of `rfft`."""
+    a = np.asarray(input)
+    shifts = for_each(shift, a.ndim)
+    frequencies = np.ix_(*[np.fft.fftfreq(n) for n in a.shape])
+    ramp: Any = np.complex128(1)
+    for axis, frequency in enumerate(frequencies):
+        ramp = ramp * np.exp(-2j * np.pi * np.float64(shifts[axis]) * frequency)
+    return (a * ramp).astype(a.dtype if a.dtype.kind == "c" else np.complex128)
