@@ -201,3 +201,15 @@ def test_a_chain_in_stages_keeps_each_element_with_its_own(level, length):
     theirs = ours.copy()
     np.testing.assert_array_equal(sarjit.jit(chain)(*ours), chain(*theirs))
     np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_narrow_integers_are_compared_exactly_with_any_python_integer(dtype):
+    def compared(x, k):
+        return x < k, x <= k, x == k, x != k, x >= k, x > k, k < x[::-1], x[1:] > 100
+
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x, kernel = np.linspace(low, high, 256).astype(dtype), sarjit.jit(compared)
+    for k in low - 1, low, -1, 0, 127, 128, high, high + 1, 2**16 + 1, -(2**40):
+        for actual, expected in zip(kernel(x, k), compared(x, k), strict=True):
+            np.testing.assert_array_equal(actual, expected, strict=True)
