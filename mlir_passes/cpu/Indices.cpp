@@ -123,13 +123,6 @@ Value noneAbove(VectorBuilder &b, Value vector, Value limit) {
   return b.invert(b.any(b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, vector, limit)));
 }
 
-// Whether the lanes of a vector of i64, read as unsigned, need no more than `bits` bits.
-Value fitInBits(VectorBuilder &b, Value vector, int bits) {
-  Value high = b.create<arith::ShRUIOp>(vector, b.integer(vector.getType(), bits));
-  return noneAbove(b, b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, b.getI32Type()), high),
-                   b.integer(b.getI32Type(), 0));
-}
-
 // `vector` of floats as i32, which every level converts to in one instruction. A lane that does not
 // fit becomes INT32_MIN.
 Value toWords(VectorBuilder &b, Value vector) {
@@ -274,6 +267,12 @@ Value convertGuarded(VectorBuilder &b, Operation *op, function_ref<Value(Value)>
                                                              : Value();
 }
 
+Value fitInBits(VectorBuilder &b, Value vector, int bits) {
+  Value high = b.create<arith::ShRUIOp>(vector, b.integer(vector.getType(), bits));
+  return noneAbove(b, b.create<LLVM::BitcastOp>(VectorType::get(2 * b.width, b.getI32Type()), high),
+                   b.integer(b.getI32Type(), 0));
+}
+
 Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
   Type type = b.vectorType(op->getResult(0).getType()), words = b.vectorType(b.getI32Type());
   vector = b.create<LLVM::FreezeOp>(vector);
@@ -293,26 +292,6 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
       fitInBits(b, raised, 32), type,
       [&] { return convert(b.create<arith::TruncIOp>(words, vector)); },
       [&] { return convert(vector); })[0];
-}
-
-Value divideNarrowly(VectorBuilder &b, Operation *op, Value vector) {
-  int64_t divisor = getConstantIntValue(op->getOperand(1)).value_or(0);
-  if (!op->getResult(0).getType().isInteger(64) || divisor <= 0 || divisor > INT32_MAX ||
-      llvm::isPowerOf2_64(divisor))
-    return {};
-  vector = b.create<LLVM::FreezeOp>(vector);
-  Type type = vector.getType(), words = b.vectorType(b.getI32Type());
-  return b.branch(
-      fitInBits(b, vector, 31), type,
-      [&] {
-        Value x = b.create<arith::TruncIOp>(words, vector), y = b.integer(words, divisor);
-        bool isRemainder = isa<arith::RemSIOp, arith::RemUIOp>(op);
-        return Values{b.create<arith::ExtUIOp>(type, isRemainder ? b.rem(x, y) : b.div(x, y))};
-      },
-      [&] {
-        OperationState wide(b.getLoc(), op->getName(), {vector, b.integer(type, divisor)}, type);
-        return Values{b.create(wide)->getResult(0)};
-      })[0];
 }
 
 std::optional<int64_t> smallTableOf(VectorBuilder &b, ReadOp read) {

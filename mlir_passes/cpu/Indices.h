@@ -28,9 +28,8 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector);
 // `op`, a guarded conversion of floats to i32, as the instruction that needs no guard. Null if it
 // is another conversion. `vectorOf` gives the lanes of an operand.
 Value convertGuarded(VectorBuilder &b, Operation *op, function_ref<Value(Value)> vectorOf);
-// `op`, a quotient or remainder of 64-bit integers by a constant, of `vector`. No level has an
-// instruction for that, so it too goes through 32 bits. Null if it is another op.
-Value divideNarrowly(VectorBuilder &b, Operation *op, Value vector);
+// Whether the lanes of a vector of i64, read as unsigned, need no more than `bits` bits.
+Value fitInBits(VectorBuilder &b, Value vector, int bits);
 // The size of the array that `read` is from, if that is a table so small that any of its elements
 // are near one another.
 std::optional<int64_t> smallTableOf(VectorBuilder &b, ReadOp read);

@@ -1,6 +1,7 @@
 // Runs scalar code in every lane at once. What is the same in all lanes stays scalar, indices that
 // step evenly become contiguous accesses, and branches and loops that lanes disagree on use masks.
 #include "Passes.h"
+#include "cpu/Division.h"
 #include "cpu/Indices.h"
 #include "cpu/Neighbours.h"
 #include "cpu/Runtime.h"
@@ -341,13 +342,17 @@ private:
       return {converted};
     if (Value converted = convertGuarded(b, op, [&](Value x) { return vectorOf(x); }))
       return {converted};
-    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
-        !isLastVector(op))
-      if (Value divided = divideNarrowly(b, op, vectorOf(op->getOperand(0))))
-        return {divided};
+    if (isDivision(op)) {
+      // Some lane is on, so a divisor that they share is a valid one.
+      Lanes divisor = lanesOf(op->getOperand(1));
+      Value one = b.integer(b.vectorType(op->getResult(0).getType()), 1);
+      return {divideLanes(b, op, vectorOf(op->getOperand(0)),
+                          divisor.isUniform() ? divisor.scalar
+                                              : b.blend(mask, b.vector(divisor), one))};
+    }
 
     Values operands = vectorsOf(op->getOperands());
-    if (!isHarmless(op)) // a division
+    if (!isHarmless(op)) // a rounded division
       operands[1] = b.blend(mask, operands[1], b.integer(operands[1].getType(), 1));
     Operation *copy = b.clone(*op);
     copy->setOperands(operands);

@@ -184,9 +184,9 @@ def truncated_remainder(a: Number, b: Number) -> Number:
 
 
 def _needs_correction(rest: Number, b: Number) -> Number:
-    if kind(b) != "f" and bounds(b)[0] > 0:
-        return rest < 0
-    return (rest != 0) & ((rest < 0) != (b < 0))
+    if kind(b) == "f":
+        return (rest != 0) & ((rest < 0) != (b < 0))
+    return rest < 0 if bounds(b)[0] > 0 else (rest != 0) & (rest ^ b < 0)
 
 
 def remainder(a: Number, b: Number) -> Number:
@@ -223,7 +223,10 @@ def floor_divide(a: Number, b: Number) -> Number:
         return _integer(name, a, b, operator.floordiv)
     quotient = emit(name, a, safe_divisor(b))
     if kind(a) == "i":
-        quotient = select(_needs_correction(truncated_remainder(a, b), b), quotient - 1, quotient)
+        rest = truncated_remainder(a, b)
+        if low != high:  # a product is cheaper than a second division
+            rest = emit("arith.subi", a, emit("arith.muli", quotient, b))
+        quotient = select(_needs_correction(rest, b), quotient - 1, quotient)
         quotient = select(b == -1, -a, quotient)
     if low > 0:
         corners = [x // y for x in bounds(a) for y in (low, high)]

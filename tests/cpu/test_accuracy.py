@@ -97,3 +97,28 @@ def test_conversions_of_wide_integers_whichever_lanes_need_the_width(level, dtyp
         sarjit.jit(convert)(reals, integers), convert(reals, integers), strict=True
     ):
         np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_integer_division_is_exact_beside_every_multiple(level, dtype):
+    def divided(x, y):
+        return x // y[:, None], x % y[:, None], x // np.roll(x, 1, 0), x % np.roll(x, 1, 0), x // 7
+
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    draws = np.random.default_rng(0)
+    sizes = [1, 3, 7, 10, 49, 127, 2**30 - 1, 2**30 + 1, 2**31 - 1, high // 3, high - 1, high]
+    divisors = [k for size in sizes for k in (size, -size) if low <= k <= high] + [low, 0]
+    rows = []
+    for k in divisors:
+        spread = [int(draws.random() * 2.0**bits) for bits in range(high.bit_length() + 1)]
+        near = [
+            sign * (n - n % (k or 1)) + step
+            for n in spread
+            for sign in (1, -1)
+            for step in (-1, 0, 1)
+        ]
+        rows.append([low, high] + [min(max(n, low), high) for n in near])
+    x, y = np.array(rows, dtype), np.array(divisors, dtype)
+    with np.errstate(all="ignore"):
+        for actual, expected in zip(sarjit.jit(divided)(x, y), divided(x, y), strict=True):
+            np.testing.assert_array_equal(actual, expected, strict=True)
