@@ -18,8 +18,8 @@ constexpr int64_t FewestRows = 4, MostRows = 8;
 constexpr int64_t TurningSide = 12;
 // A panel has to stay in L2 while the rows pass through.
 constexpr int64_t PanelBytes = 1 << 19;
-// A core overlaps this many multiply-adds, so a smaller tile takes as long.
-constexpr int64_t StepsInFlight = 8;
+// A core overlaps eight multiply-adds, and stalls at times with no more than those to choose from.
+constexpr int64_t StepsInFlight = 9;
 // Of this many registers, taking two at a time wastes little at the end.
 constexpr int64_t LongRun = 8;
 
@@ -159,7 +159,7 @@ Tile chooseTile(MapOp term, const Schedule &schedule, int64_t rows, int64_t colu
   for (int64_t vectors = 1; vectors == 1 || (vectors <= 4 && vectors * vectorBytes <= PanelBytes);
        ++vectors)
     for (int64_t height = 2;
-         height <= MostRows && parts * (height * vectors + vectors + 1) < registersIn(schedule);
+         height <= MostRows && parts * (height + 1) * vectors + 2 <= registersIn(schedule);
          ++height) {
       double steps = std::max(height * vectors * parts, StepsInFlight) * parts;
       double cycles = llvm::divideCeil(rows, height) *

@@ -1,6 +1,7 @@
 #include "cpu/Reductions.h"
 
 #include "cpu/LookAhead.h"
+#include "cpu/TileFetches.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"
 
@@ -171,10 +172,15 @@ private:
                   : hasDearTerms()         ? DearFan
                   : readsWideRows()        ? RasterFan
                                            : Fan;
-    forEachTile([&](ArrayRef<Point> tile) {
-      for (const Point &line : tile)
-        writeResults(line, none);
-    });
+    Extent terms = domainOf(together[0])[0];
+    bool takesOneTurn = terms.isStatic() && terms.getSize() > 0 && terms.getSize() <= fan;
+    if (!schedule.panels.empty())
+      TileFetches(*this).fetchUpdated();
+    if (!takesOneTurn)
+      forEachTile([&](ArrayRef<Point> tile) {
+        for (const Point &line : tile)
+          writeResults(line, none);
+      });
     unlessEmpty(together[0], [&] {
       Value length = lengthOf(together[0]), order = lines.orderOf(together[0]);
       repeat(b.index(0), length, fan, [&](Value first) {
@@ -188,6 +194,8 @@ private:
             empty.append(none);
           repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
             Value index = indexAt(b, order, position);
+            if (!schedule.panels.empty())
+              TileFetches(*this).fetchNextPanels(position);
             // Row by row, so that only the few vectors of a panel wait in registers.
             SmallVector<Values> sums(tile.size());
             for (ReduceOp reduce : together)
@@ -201,8 +209,10 @@ private:
           });
           loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), tile[0].lane);
           for (const Point &line : tile) {
-            Values before = fromEach([&](ReduceOp reduce) { return readLine(reduce, line); });
-            writeResults(line, combined(before, sumsFor(line, loops.back()->getResults())));
+            Values sums(sumsFor(line, loops.back()->getResults()));
+            if (!takesOneTurn)
+              sums = combined(fromEach([&](ReduceOp sum) { return readLine(sum, line); }), sums);
+            writeResults(line, sums);
           }
         });
       });

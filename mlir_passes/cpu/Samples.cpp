@@ -151,9 +151,6 @@ void SampleWriter::writeLine(Value line, const Point &point, ValueRange parts) {
 }
 
 Value SampleWriter::ahead(const Access &access, const Point &point) {
-  // A panel takes a little of each of more rows than hardware can follow.
-  if (llvm::is_contained(schedule.panels, access.op) && access.isRaster())
-    return b.index(schedule.strip);
   if (!point.index || !access.isRaster() || schedule.together > 1)
     return {};
   Value along = indicesOf(access.op)[0];
@@ -175,8 +172,21 @@ Value SampleWriter::ahead(const Access &access, const Point &point) {
   return {};
 }
 
+// With a pointer for each row of a tile and one offset for all, a term takes no more arithmetic.
+Value SampleWriter::readFromOwnPointer(Operation *term, LoadOp load, ValueRange indices) {
+  DenseSet<Value> moving = dependentsOf(indicesOf(term)[0]);
+  Values row(indices), along(indices);
+  for (auto [axis, index] : llvm::enumerate(load.getIndices()))
+    (moving.contains(index) ? row : along)[axis] = b.index(0);
+  Value source = load.getSource(), bytes = b.index(bytesOf(load.getType()));
+  Value start = advance(b, addressOf(b, source), b.mul(offsetOf(b, source, row), bytes));
+  return read(b, load.getType(), start, offsetOf(b, source, along));
+}
+
 Value SampleWriter::lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point) {
   Value source = load.getSource();
+  if (isa<MemRefType>(source.getType()) && !schedule.panels.empty() && isReduced(op))
+    return readFromOwnPointer(op, load, indices);
   if (isa<MemRefType>(source.getType()))
     return read(b, load.getType(), addressOf(b, source), offsetOf(b, source, indices),
                 ahead({op, source, load.getIndices(), load}, point));

@@ -65,6 +65,7 @@ private:
   // The leaf kernels share out a sweep's only line, and so do the steps around them.
   bool isSharedAlong(Operation *op);
   Value offsetIn(const Line &line, const Point &point, int64_t part);
+  Value readFromOwnPointer(Operation *term, LoadOp load, ValueRange indices);
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point);
 };
 

@@ -1,6 +1,7 @@
 #include "cpu/VectorMemory.h"
 
 #include "cpu/Gathers.h"
+#include "cpu/LaneOrder.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -372,21 +373,23 @@ void writeRows(VectorBuilder &b, const Places &places, ValueRange columns) {
       pointerTo(b, places, places.offset.scalar), bytesOf(partOf(places.element)));
 }
 
-Value swapLaneOrder(VectorBuilder &b, Value vector) {
-  return b.assemble(llvm::map_to_vector(b.parts(vector), [&](Value part) {
-    // The middle quarters of each register change places.
-    int quarter = b.registerBytes / 4 / bytesOf(getElementTypeOrSelf(part));
-    return b.shuffle(part, part, b.width, [&](int lane) {
-      return lane + std::array{0, quarter, -quarter, 0}[lane / quarter % 4];
-    });
-  }));
-}
-
 Value readInSwappedOrder(VectorBuilder &b, const Places &places) {
   if (!isRunOfPairs(b, places))
     return swapLaneOrder(b, readVectors(b, places)[0]);
   prefetch(b, places, /*forWriting=*/false);
   return readPairs(b, places, /*isSwapped=*/true);
+}
+
+void writeInSwappedOrder(VectorBuilder &b, const Places &places, Value vector) {
+  if (!isRunOfPairs(b, places))
+    return writeVector(b, places, swapLaneOrder(b, vector), /*streaming=*/false);
+  prefetch(b, places, /*forWriting=*/true);
+  Values parts = b.parts(vector);
+  int partBytes = bytesOf(partOf(places.element));
+  Value all = b.shuffle(parts[0], parts[1], 2 * b.width, [&](int slot) {
+    return slot % 2 * b.width + swappedLane(slot / 2, partBytes);
+  });
+  b.create<LLVM::StoreOp>(all, pointerTo(b, places, places.offset.scalar), partBytes);
 }
 
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming) {

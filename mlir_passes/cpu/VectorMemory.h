@@ -7,10 +7,9 @@ namespace sar {
 
 // `reads` are one, or `Neighbours`.
 Values readVectors(VectorBuilder &b, ArrayRef<Places> reads);
-// AVX2 splits complex numbers quickest into lanes of another order, which a sum need not mind.
-// This goes from either order to the other.
-Value swapLaneOrder(VectorBuilder &b, Value vector);
+// With the lanes as swapLaneOrder leaves them.
 Value readInSwappedOrder(VectorBuilder &b, const Places &places);
+void writeInSwappedOrder(VectorBuilder &b, const Places &places, Value vector);
 void writeVector(VectorBuilder &b, const Places &places, Value vector, bool streaming);
 // Each lane writes its element of each of `columns` in turn, up to where the next lane begins.
 void writeRows(VectorBuilder &b, const Places &places, ValueRange columns);

@@ -3,6 +3,7 @@
 #include "Passes.h"
 #include "cpu/Division.h"
 #include "cpu/Indices.h"
+#include "cpu/LaneOrder.h"
 #include "cpu/Neighbours.h"
 #include "cpu/Runtime.h"
 #include "cpu/VectorMemory.h"
@@ -257,11 +258,14 @@ private:
   void runWrite(WriteOp write, Value mask) {
     Places places = placesOf(write, write.getValue().getType(), mask);
     SmallVector<WriteOp> row = mask ? SmallVector<WriteOp>() : rowOf(write);
-    if (row.empty())
+    if (row.empty() && swapsLanes)
+      writeInSwappedOrder(b, places, vectorOf(write.getValue()));
+    else if (row.empty())
       writeVector(b, places, vectorOf(write.getValue()), write.getStreaming());
     else if (write == row.front())
-      writeRows(b, places,
-                llvm::map_to_vector(row, [&](WriteOp each) { return vectorOf(each.getValue()); }));
+      writeRows(b, places, inOrderOfLoop(llvm::map_to_vector(row, [&](WriteOp each) {
+                  return vectorOf(each.getValue());
+                })));
   }
 
   // Whether `op` is only for the few lanes that whole vectors leave over.
@@ -391,25 +395,6 @@ private:
     return blended;
   }
 
-  // Whether all that differs between the lanes of `loop` is complex numbers of one precision that
-  // it reads, their offsets, and arithmetic on them.
-  bool takesLanesInAnyOrder(scf::ForOp loop) {
-    Type part = loop.getNumResults() ? loop.getResult(0).getType() : b.getNoneType();
-    auto isFit = [&](Value x) {
-      return x.getType().isInteger(64) || !loop.isDefinedOutsideOfLoop(x) || lanesOf(x).isUniform();
-    };
-    return b.registerBytes == 32 && isa<FloatType>(part) && b.width * bytesOf(part) >= 32 &&
-           llvm::all_equal(loop.getResultTypes()) && !loop.getOps<ReadOp>().empty() &&
-           llvm::all_of(*loop.getBody(), [&](Operation &op) {
-             if (isa<ReadOp>(op))
-               return op.getResult(0).getType() == ComplexType::get(part) && !grouped.contains(&op);
-             return isa<arith::ConstantOp, arith::AddIOp, arith::MulIOp, arith::XOrIOp,
-                        arith::AddFOp, arith::MulFOp, arith::NegFOp, math::FmaOp, complex::CreateOp,
-                        complex::ReOp, complex::ImOp, scf::YieldOp>(op) &&
-                    llvm::all_of(op.getOperands(), isFit);
-           });
-  }
-
   Values inOrderOfLoop(ValueRange vectors) {
     return llvm::map_to_vector<4>(
         vectors, [&](Value vector) { return swapsLanes ? swapLaneOrder(b, vector) : vector; });
@@ -425,7 +410,9 @@ private:
     };
     Values inits = vectorsOf(loop.getInitArgs());
     if (from.isUniform() && to.isUniform() && step.isUniform()) {
-      llvm::SaveAndRestore order(swapsLanes, !mask && takesLanesInAnyOrder(loop));
+      auto isUniform = [&](Value value) { return lanesOf(value).isUniform(); };
+      llvm::SaveAndRestore order(swapsLanes, !mask && grouped.empty() &&
+                                                 takesLanesInAnyOrder(b, loop, isUniform));
       return inOrderOfLoop(b.loop(
           from.scalar, to.scalar, step.scalar, inOrderOfLoop(inits),
           [&](Value counter, ValueRange carried) { return body({counter}, carried, mask); }));

@@ -126,7 +126,16 @@ def with_vectors(a, v, w):
     narrow, count = a[:, :6].copy(), np.count_nonzero(v.real > -7)
     strided = w[::-1] @ a[:, ::2], a[:, ::-1] @ v, w @ a[:, np.argsort(v.real, kind="stable")]
     bounded = w @ a[:, :count], a[:, :count] @ v[:count]
-    return a @ v, w @ a.conj(), narrow @ v[:6], a.conj() @ v.real, *strided, *bounded
+    return (
+        a @ v,
+        w @ a.conj(),
+        a - w[:, None] * v,
+        a[::-1, ::-2] * v[::2],
+        narrow @ v[:6],
+        a.conj() @ v.real,
+        *strided,
+        *bounded,
+    )
 
 
 @pytest.mark.parametrize("level", [level.name for level in host_levels()])
