@@ -14,7 +14,7 @@ from sarjit.lowering.api import (
     generate,
     is_static,
 )
-from sarjit.lowering.families.panels import padded, picked, run, whole_vectors
+from sarjit.lowering.families.panels import padded, picked, rolled, run, shared_out, whole_vectors
 from sarjit.lowering.stores import store_at
 
 # Up to this side, setting up for vectors takes longer than the arithmetic.
@@ -23,18 +23,20 @@ MOST_IN_LOOPS = 8
 LONE_PANEL_BYTES = 512
 # The width of a panel, from each side on. A narrow one leaves less to one thread, and a wide one
 # makes fewer passes over the rest.
-PANELS = {0: 8, 72: 16, 256: 32}
+PANELS = {"f": {0: 8, 72: 16, 256: 32}, "c": {0: 8, 144: 16, 320: 32}}
+# The columns of a solution that stay in one thread's L2.
+STRIP = 64
 
 
 @declare("sarjit.panel_width", spelling="")
 def _panel_width(a: Array, dtype: Any) -> int | None:
     """None for plain loops, and 0 for a matrix that is not cut up."""
-    n = a.shape[0] if is_static(a.shape[:1]) else max(PANELS) - 1
+    n = a.shape[0] if is_static(a.shape[:1]) else max(PANELS[dtype.kind]) - 1
     if n <= MOST_IN_LOOPS or FOR_HARDWARE.get():
         return None
     if n * dtype.itemsize <= LONE_PANEL_BYTES:
         return 0
-    return max(width for side, width in PANELS.items() if side <= n)
+    return max(width for side, width in PANELS[dtype.kind].items() if side <= n)
 
 
 @declare("sarjit.times_picked_rows", spelling="")
@@ -143,8 +145,8 @@ def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
     """
     n = len(rows)
     upper, order, determinant = np.empty_like(rows), np.arange(n), rows.dtype.type(1)
-    for first in range(0, n, width):
-        last = first + width
+    for panel in range(rolled(n // width)):
+        first, last = panel * width, (panel + 1) * width
         columns = picked(run(rows, 1, first, width), order[first:]).T.copy()
         factors, pivots = _factored(columns, order[first:], max(added - first, 0))
         determinant *= pivots
@@ -163,11 +165,24 @@ def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
 
 
 def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
-    for first in range(len(x) - width, -1, -width):
+    for done in range(rolled(len(x) // width)):
+        first = len(x) - (done + 1) * width
         block = run(x, 0, first, width).copy()
         _substitute_back(upper[first:, first:], block)
-        x[first : first + width] = block
-        x[:first] -= run(upper[:first], 1, first, width) @ block
+        run(x, 0, first, width)[...] = block
+        run(x, 0, 0, first)[...] -= run(run(upper, 0, 0, first), 1, first, width) @ block
+
+
+def _substitute_in_strips(upper: Any, x: Any, width: Any) -> Any:
+    """Threads that take some columns each have no need to wait for one another."""
+    n, m = x.shape
+    count, columns = shared_out(m, STRIP)
+    columns = whole_vectors(columns)
+    x = np.pad(x, ((0, 0), (0, count * columns - m)))
+    strips = x.reshape(n, count, columns).swapaxes(0, 1).copy()
+    for strip in range(rolled(count)):
+        _substitute_panels(upper, strips[strip], width)
+    return strips.swapaxes(0, 1).reshape(n, count * columns)
 
 
 def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
@@ -182,10 +197,15 @@ def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
     for k in range(added):
         rows[k, k] = 1
     upper, order, determinant = _eliminate_panels(rows, added, width, b is None)
-    x = np.tril(upper[:, n:]) if b is None else padded(upper[:, n : n + m], dtype)
-    _substitute_panels(upper, x, width)
-    x = x[added:, np.argsort(order)[added:]] if b is None else x[added:, :m]
-    return x, determinant, np.diagonal(upper)
+    x = upper[:, n : n + m]
+    if b is None:
+        columns = np.argsort(order)[added:]
+        x = np.where(columns <= np.arange(n)[:, None], picked(x.T, columns).T, 0)
+    return (
+        _substitute_in_strips(upper, x, width)[added:, : x.shape[1]],
+        determinant,
+        np.diagonal(upper),
+    )
 
 
 def eliminated(a: Any, b: Any) -> Any:

@@ -43,6 +43,12 @@ def rolled(count: Int) -> Int:
     return assume(Scalar(hidden, weak=True), 0, count)
 
 
+def shared_out(size: Any, most: Any) -> Any:
+    """A number of equal parts, 1 or even so that threads finish together, and their size."""
+    count = 1 if size <= most // 2 else -(-size // (2 * most)) * 2
+    return count, -(-size // count)
+
+
 @declare("sarjit.whole_vectors", spelling="")
 def whole_vectors(count: Int) -> Int:
     return count if same(count, 1) else (count + VECTOR - 1) // VECTOR * VECTOR

@@ -17,6 +17,7 @@ from sarjit.lowering.families.panels import (
     padded,
     rolled,
     run,
+    shared_out,
     whole_vectors,
 )
 
@@ -177,8 +178,7 @@ def reflected_rows(x: Any, reflectors: Any) -> Any:
     for p in range(rolled(count)):
         m = whole_vectors((p + 1) * PANEL - added)
         run(duals[p], 0, 0, m)[...] = _dual(run(panels[p], 1, 0, m))
-    groups = -(-n // (2 * VECTORS_TOGETHER)) * 2
-    height = -(-n // max(groups, 1))
+    groups, height = shared_out(n, VECTORS_TOGETHER)
     x = np.pad(x, ((0, groups * height - n), (0, width - n))).reshape(groups, height, width).copy()
     for group in range(rolled(groups)):
         for p in range(rolled(count)):
