@@ -95,7 +95,8 @@ def _transform(inverse: bool, x: Any, kind: Any, sizes: Any, axes: Any, norm: An
     lengths, x = lengths_of(x, sizes, axes), x.copy(inexact(x.dtype))
     if len(dict(lengths)) < len(lengths):
         raise ValueError("all axes must be unique")
-    for axis, n in lengths:
+    # Rows first: the lanes of a sweep down the columns would have to gather their samples.
+    for axis, n in sorted(lengths, key=lambda length: -length[0]):
         gain = first_gain = 1 / cast(2 * n, FLOAT64) if inverse != (norm == "forward") else 1.0
         if norm == "ortho":
             gain = call("numpy.sqrt", 1 / cast(2 * n, FLOAT64))
