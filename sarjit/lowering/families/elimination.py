@@ -14,7 +14,15 @@ from sarjit.lowering.api import (
     generate,
     is_static,
 )
-from sarjit.lowering.families.panels import padded, picked, rolled, run, shared_out, whole_vectors
+from sarjit.lowering.families.panels import (
+    is_small,
+    padded,
+    picked,
+    rolled,
+    run,
+    shared_out,
+    whole_vectors,
+)
 from sarjit.lowering.stores import store_at
 
 # Up to this side, setting up for vectors takes longer than the arithmetic.
@@ -24,8 +32,8 @@ LONE_PANEL_BYTES = 512
 # The width of a panel, from each side on. A narrow one leaves less to one thread, and a wide one
 # makes fewer passes over the rest.
 PANELS = {"f": {0: 8, 72: 16, 256: 32}, "c": {0: 8, 144: 16, 320: 32}}
-# The columns of a solution that stay in one thread's L2.
-STRIP = 64
+# The columns of a solution that stay in one thread's L2. A small one would not repay the copies.
+STRIP, UNCUT_BYTES = 64, 128 << 10
 
 
 @declare("sarjit.panel_width", spelling="")
@@ -176,7 +184,7 @@ def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
 def _substitute_in_strips(upper: Any, x: Any, width: Any) -> Any:
     """Threads that take some columns each have no need to wait for one another."""
     n, m = x.shape
-    count, columns = shared_out(m, STRIP)
+    count, columns = (1, m) if is_small(x.size * x.itemsize, UNCUT_BYTES) else shared_out(m, STRIP)
     columns = whole_vectors(columns)
     x = np.pad(x, ((0, 0), (0, count * columns - m)))
     strips = x.reshape(n, count, columns).swapaxes(0, 1).copy()
