@@ -17,8 +17,12 @@ public:
   void write() {
     for (Operation &op : sweep.getBody()->without_terminator()) {
       b.setLoc(op.getLoc());
+      if (isArrayOp(&op) && !finishesTile(&op))
+        finishTile();
       if (!isArrayOp(&op))
         b.clone(op, outer);
+      else if (finishesTile(&op))
+        finishing.push_back(&op);
       else if (auto reduce = dyn_cast<ReduceOp>(op))
         reduceTogether(reduce);
       else if (llvm::is_contained(schedule.panels, &op))
@@ -26,9 +30,27 @@ public:
       else if (!isReduced(&op) && !runsInScan(&op))
         unlessEmpty(&op, [&] { writeOp(&op); });
     }
+    finishTile();
   }
 
 private:
+  // What follows the sums of a tile is short, and alike for each row, so it shares one loop.
+  bool finishesTile(Operation *op) {
+    return !schedule.panels.empty() && isa<MapOp, EmitOp>(op) && domainOf(op).empty() &&
+           !isReduced(op);
+  }
+
+  void finishTile() {
+    if (!finishing.empty())
+      unlessEmpty(finishing[0], [&] {
+        forEachLine({}, [&](const Point &line) {
+          for (Operation *op : finishing)
+            writeAt(op, line);
+        });
+      });
+    finishing.clear();
+  }
+
   void writeOp(Operation *op) {
     if (auto fft = dyn_cast<FftOp>(op))
       return transform(fft);
@@ -41,12 +63,14 @@ private:
     if (isa<EmitOp>(op) && schedule.across &&
         accessesOf(op).back().fillsShortRows(indicesOf(sweep)[*schedule.across]))
       return emitShortRows(op);
-    forEachPoint(op, b.index(0), [&](const Point &point) {
-      Values yielded = evaluate(op, point);
-      if (isa<MapOp>(op))
-        return writeLine(op->getResult(0), point, b.split(yielded[0]));
-      emitAt(op, point, yielded);
-    });
+    forEachPoint(op, b.index(0), [&](const Point &point) { writeAt(op, point); });
+  }
+
+  void writeAt(Operation *op, const Point &point) {
+    Values yielded = evaluate(op, point);
+    if (isa<MapOp>(op))
+      return writeLine(op->getResult(0), point, b.split(yielded[0]));
+    emitAt(op, point, yielded);
   }
 
   void emitAt(Operation *emit, const Point &point, ValueRange yielded) {
@@ -190,6 +214,7 @@ private:
   }
 
   SmallVector<ReduceOp> together;
+  SmallVector<Operation *> finishing;
 };
 
 } // namespace

@@ -71,7 +71,9 @@ void SampleWriter::forEachVector(Value count, bool mayBeRagged, bool isShared,
     b.when(b.less(from, to), [&] {
       inLanes({}, {}, [&](Value lane) {
         repeat(from, to, 1, [&](Value vector) { body(vector, lane); });
-        if (getConstantIntValue(whole).value_or(ManyVectors) >= ManyVectors)
+        // A tile has few vectors, and the loop that finishes it reads what it writes.
+        if (schedule.panels.empty() &&
+            getConstantIntValue(whole).value_or(ManyVectors) >= ManyVectors)
           loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), lane);
         return Values();
       });

@@ -143,3 +143,17 @@ def with_vectors(a, v, w):
 def test_products_with_a_vector(level, dtype, monkeypatch):
     monkeypatch.setenv("SARJIT_ISA", level)
     assert_exact(with_vectors, *(whole_numbers(s, dtype) for s in [(133, 1101), (1101,), (133,)]))
+
+
+def with_long_endings(a, b, total):
+    count = np.count_nonzero(b[0] > -8)
+    product = a @ b[:, :count]
+    ending = product
+    for _ in range(4):
+        ending = np.floor(np.sqrt(abs(ending) + 1) * 3) + product
+    total[:, :count] += ending
+    return total, ending
+
+
+def test_what_follows_a_product_of_a_width_from_data():
+    assert_exact(with_long_endings, *(whole_numbers(s, "f8") for s in [(23, 9), (9, 90), (23, 90)]))
