@@ -94,6 +94,24 @@ def run_lengths(x):
     return runs[:count]
 
 
+def oscillator(x):
+    v, phase = x.ravel(), 0.0
+    out = np.empty(len(v))
+    for k in range(len(v)):
+        phase += 0.1 * v[k]
+        out[k] = math.cos(phase)
+    return out
+
+
+def column_peaks(x):
+    places, tops = np.zeros(x.shape[1], np.int64), x[0].copy()
+    for i in range(1, x.shape[0]):
+        for j in range(x.shape[1]):
+            if x[i, j] > tops[j]:
+                tops[j], places[j] = x[i, j], i
+    return places
+
+
 def with_range(rows):
     """Loops over `rows`: sarjit gets `range`, and Numba `prange`."""
 
@@ -141,7 +159,7 @@ def with_range(rows):
 
 
 SERIAL = [direct_form_iir, joint_histogram, gridding, sieve, congruential, shift_register]
-SERIAL += [positive_samples, run_lengths]
+SERIAL += [positive_samples, run_lengths, oscillator, column_peaks]
 CASES = [
     *zip(SERIAL, SERIAL, strict=True),
     *zip(with_range(range), with_range(prange), strict=True),

@@ -33,6 +33,14 @@ def ExpandComplex : SarPass<"sar-expand-complex"> {
   let options = [Option<"hasFma", "has-fma", "bool", "true", "Whether math.fma is fast">];
 }
 
+def SplitRecurrences : SarPass<"sar-split-recurrences"> {
+  let summary = "Compute before or after a serial loop the functions that are no part of its recurrence";
+}
+
+def CheckCorners : SarPass<"sar-check-corners"> {
+  let summary = "Check only the first and the last of indices that step evenly, unless one fails";
+}
+
 def SearchFirst : SarPass<"sar-search-first"> {
   let summary = "Find the first place where a test holds by a loop that ends there";
 }

@@ -33,6 +33,8 @@ void buildPlan(OpPassManager &module) {
 void buildCpu(OpPassManager &module, const CpuOptions &options) {
   buildPrepare(module);
   OpPassManager &kernel = module.nest<func::FuncOp>();
+  kernel.addPass(createSplitRecurrences());
+  kernel.addPass(createCheckCorners());
   kernel.addPass(createSearchFirst());
   kernel.addPass(createShareTallies());
   kernel.addPass(createPlanSweeps());

@@ -402,6 +402,9 @@ void writeVector(VectorBuilder &b, const Places &places, Value vector, bool stre
 
   Span span(places, b.width);
   Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
+  // LLVM would make a choice of the old element into a masked store, which AMD's AVX2 does slowly.
+  if (b.registerBytes == 32 && vector.getDefiningOp<LLVM::SelectOp>())
+    start = opaque(b, start);
   bool zipsDoubles = b.registerBytes == 32 && bytesOf(places.element) == 16 && span.stride == 1;
   Value all = zipsDoubles ? interleaveDoubles(b, parts[0], parts[1])
                           : span.spread(b, parts.front(), parts.back(), 0,

@@ -245,7 +245,16 @@ def bitwise_and(a: Number, b: Number) -> Number:
 def bitwise_or(a: Number, b: Number) -> Number:
     if kind(a) == "b":
         return _logical("arith.ori", a, b, decided_by=True)
-    return emit("arith.ori", a, b)
+    return _merged_bits("arith.ori", a, b)
+
+
+def bitwise_xor(a: Number, b: Number) -> Number:
+    return _merged_bits("arith.xori", a, b)
+
+
+def _merged_bits(name: str, a: Number, b: Number) -> Number:
+    ends, result = (*bounds(a), *bounds(b)), emit(name, a, b)
+    return assume(result, 0, (1 << max(ends).bit_length()) - 1) if min(ends) >= 0 else result
 
 
 def _logical(name: str, a: Number, b: Number, decided_by: bool) -> Number:

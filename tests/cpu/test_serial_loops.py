@@ -179,3 +179,78 @@ def test_long_rows_of_a_triangle():
 
     agrees(lambda x: lags(x, 400), random((18, 400)))
     raises_alike(lambda x: lags(x, 401), random((18, 400)))
+
+
+def oscillator(x, places):
+    out, phase = np.ones((2, len(x) + 1), complex), 0.0
+    for k in range(len(x)):
+        phase = phase / 2 + math.log(abs(x[k]))
+        out[1, k + 1] = complex(math.cos(phase), math.sin(phase)) * x[places[k]]
+    return out, phase
+
+
+def with_feedback(x, places):
+    out, phase = np.zeros(len(x)), 0.0
+    for k in range(len(x)):
+        phase = math.sin(phase) / 2 + np.exp(x[places[k]]) + out[k - 1] / 4
+        out[k] = np.cos(phase)
+        x[k] = np.tanh(out[k])
+    return out
+
+
+def over_one_another(x, places):
+    out, last, phase = np.zeros(len(x)), np.zeros(len(x)), 0.0
+    for k in range(len(x)):
+        phase += x[k]
+        out[k // 2], last[places[k]] = np.cos(phase), np.sin(phase)
+    return out, last
+
+
+@pytest.mark.parametrize("function", [oscillator, with_feedback, over_one_another])
+def test_functions_beside_a_recurrence(function):
+    x, places = random(99), random(99, int)
+    kernel = agrees(function, x, places)
+    places[70] = 1 << 40
+    raises_alike(kernel, x, places)
+    x[50] = 0
+    raises_alike(kernel, x, places)
+
+
+@pytest.mark.parametrize("shift", [0, 3, 4, -40, -41, -47])
+def test_indices_that_step_evenly_are_checked(shift):
+    @sarjit.jit
+    def sheared(x, shift, rows):
+        out = np.zeros((3, 30))
+        for i in range(rows):
+            for j in range(30):
+                out[i, j] = x[j - 3 * i + 7 + shift]
+        return out
+
+    for rows in 0, 1, 3:
+        is_inside = rows == 0 or (shift + 10 - 3 * rows >= -40 and shift < 4)
+        (agrees if is_inside else raises_alike)(sheared, random(40), shift, rows)
+
+
+def test_an_index_may_be_out_of_range_between_the_ends():
+    def arch(x):
+        out = np.zeros(41)
+        for j in range(41):
+            out[j] = x[j * (40 - j)]
+        return out
+
+    raises_alike(arch, random(400))
+
+
+def unpack(words, step):
+    out = np.zeros(6 * len(words), np.int16)
+    for k in range(len(words)):
+        out[step * k] = (int(words[k]) << 4 | int(words[k]) >> 4) ^ 77
+        for j in range(5):
+            out[step * k + j + 1] = words[k] >> j & 1
+    return out
+
+
+def test_iterations_that_each_fill_a_stretch_get_threads():
+    words = random(9000, np.uint8) * 25
+    assert "shared" in agrees(lambda words: unpack(words, 6), words).explain(words)
+    assert "shared" not in agrees(lambda words: unpack(words, 5), words).explain(words)

@@ -140,7 +140,7 @@ RULES: dict[str, Rule] = {
     "fmin": functools.partial(scalar.extreme, "le", keep_nan=False),
     "bitwise_and": scalar.bitwise_and,
     "bitwise_or": scalar.bitwise_or,
-    "bitwise_xor": functools.partial(emit, "arith.xori"),
+    "bitwise_xor": scalar.bitwise_xor,
     "bitwise_count": _bit_count,
     "invert": scalar.invert,
     "left_shift": scalar.left_shift,
