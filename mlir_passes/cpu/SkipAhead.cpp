@@ -174,6 +174,8 @@ void skipIn(scf::ForOp loop, VectorBuilder &b) {
       !idle.isConditional())
     return;
   Value end = loop.getUpperBound();
+  // Idle iterations cost more than another try only if they have a branch to mispredict.
+  int64_t shortestRun = loop.getOps<scf::IfOp>().empty() ? b.width : 1;
   Values results = b.loopWhile(
       concat({loop.getLowerBound(), b.index(1)}, loop.getInitArgs()),
       [&](ValueRange state) { return concat(b.less(state[0], end), state); },
@@ -182,7 +184,7 @@ void skipIn(scf::ForOp loop, VectorBuilder &b) {
         mapping.map(loop.getRegionIterArgs(), state.drop_front(2));
         Values busy = idle.skip(b, loop.getInductionVar(), state[0], end, mapping);
         Value first = busy[0];
-        Value run = b.select(b.less(busy[1], b.index(b.width / CrowdedShare)), b.index(1),
+        Value run = b.select(b.less(busy[1], b.index(b.width / CrowdedShare)), b.index(shortestRun),
                              b.add(b.mul(state[1], 2), b.width));
         run = b.min(b.min(run, b.index(LongestRun)), b.sub(end, first));
         Value last = b.add(first, run);

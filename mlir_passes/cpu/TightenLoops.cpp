@@ -233,6 +233,28 @@ void appendWithoutBranching(scf::IfOp branch) {
   }
 }
 
+// What a branch that stays one chooses need not wait for its test, once that has been predicted.
+void takeInChoices(scf::IfOp branch) {
+  Block *block = branch->getBlock();
+  SmallVector<arith::SelectOp> choices;
+  Values sides[2];
+  for (arith::SelectOp choice : block->getOps<arith::SelectOp>())
+    if (choice.getCondition() == branch.getCondition() && choice->isBeforeInBlock(branch) &&
+        llvm::all_of(choice->getUsers(), [&](Operation *user) {
+          return branch->isBeforeInBlock(block->findAncestorOpInBlock(*user));
+        })) {
+      choices.push_back(choice);
+      sides[0].push_back(choice.getTrueValue()), sides[1].push_back(choice.getFalseValue());
+    }
+  if (choices.empty())
+    return;
+  mlir::Builder b(branch);
+  scf::IfOp::ensureTerminator(branch.getElseRegion(), b, branch.getLoc());
+  branch = yieldAlso(branch, sides);
+  for (auto [choice, result] : llvm::zip(choices, branch.getResults().take_back(choices.size())))
+    choice.replaceAllUsesWith(result);
+}
+
 void unroll(scf::ForOp loop, int count) {
   mlir::Builder b(loop);
   auto copies =
@@ -263,9 +285,9 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
         unroll(loop, loadsIn(loop).empty() && tripCountOf(loop) ? 2 * Copies : Copies);
     }
     for (scf::IfOp branch : scalarOpsIn<scf::IfOp>(getOperation()))
-      if (branch->getParentOfType<LoopLikeOpInterface>() && costOf(branch) <= CheapAppend &&
-          onlyAppends(branch))
-        appendWithoutBranching(branch);
+      if (branch->getParentOfType<LoopLikeOpInterface>() && !opsIn<AssignOp>(branch).empty())
+        (costOf(branch) <= CheapAppend && onlyAppends(branch) ? appendWithoutBranching
+                                                              : takeInChoices)(branch);
     DominanceInfo dominance;
     for (CheckOp check : scalarOpsIn<CheckOp>(getOperation()))
       if (check->getParentOfType<LoopLikeOpInterface>()) {

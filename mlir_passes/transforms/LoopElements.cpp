@@ -78,19 +78,6 @@ void eraseStores(const Chain &chain) {
   }
 }
 
-// A branch that also yields `more`, from each of its sides.
-scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]) {
-  branch.thenYield().getResultsMutable().append(more[0]);
-  branch.elseYield().getResultsMutable().append(more[1]);
-  auto longer = Builder(branch).create<scf::IfOp>(branch.thenYield().getOperandTypes(),
-                                                  branch.getCondition());
-  for (auto [to, from] : llvm::zip(longer->getRegions(), branch->getRegions()))
-    to.takeBody(from);
-  branch.replaceAllUsesWith(longer.getResults().drop_back(more[0].size()));
-  branch.erase();
-  return longer;
-}
-
 // `if c: a[i] = x` becomes `a[i] = x if c else a[i]`.
 scf::IfOp sinkStores(scf::IfOp branch, unsigned number) {
   scf::YieldOp yields[] = {branch.thenYield(), branch.elseYield()};
@@ -185,6 +172,18 @@ scf::ForOp carryChosen(scf::ForOp loop, LoadOp load) {
 }
 
 } // namespace
+
+scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]) {
+  branch.thenYield().getResultsMutable().append(more[0]);
+  branch.elseYield().getResultsMutable().append(more[1]);
+  auto longer = Builder(branch).create<scf::IfOp>(branch.thenYield().getOperandTypes(),
+                                                  branch.getCondition());
+  for (auto [to, from] : llvm::zip(longer->getRegions(), branch->getRegions()))
+    to.takeBody(from);
+  branch.replaceAllUsesWith(longer.getResults().drop_back(more[0].size()));
+  branch.erase();
+  return longer;
+}
 
 bool sinkStores(scf::IfOp branch) {
   readBeforeStores(branch);

@@ -66,6 +66,9 @@ bool isRagged(Value length, Operation *op);
 // Whether `place` is within `tensor` wherever it is computed.
 bool isAlwaysValid(Value tensor, ValueRange place);
 
+// Replaces `branch` with one that also yields `more`, from each of its sides.
+scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]);
+
 // Makes a branch or a loop that touches single elements of a tensor yield just those. True if it
 // has been replaced with one that does.
 bool sinkStores(scf::IfOp branch);
