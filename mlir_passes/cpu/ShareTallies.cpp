@@ -36,6 +36,8 @@ Values sourcesOf(Value version) {
 
 // All the versions of the tensor that `loop` carries, or none if it does more than add to it.
 SetVector<Value> versionsOfTally(scf::ForOp loop, BlockArgument carried) {
+  if (!isTensor(carried))
+    return {};
   SetVector<Value> versions;
   versions.insert(carried), versions.insert(loop.getTiedLoopYieldedValue(carried)->get());
   for (size_t next = 1; next < versions.size(); ++next) {
@@ -68,9 +70,8 @@ SetVector<Value> versionsOfTally(scf::ForOp loop, BlockArgument carried) {
     return isa<scf::YieldOp>(user) && isa<scf::IfOp>(parent) &&
            versions.contains(parent->getResult(use.getOperandNumber()));
   };
-  bool fits = isTensor(carried) && llvm::all_of(versions, [&](Value version) {
-                return llvm::all_of(version.getUses(), isPartOfSum);
-              });
+  bool fits = llvm::all_of(
+      versions, [&](Value version) { return llvm::all_of(version.getUses(), isPartOfSum); });
   return fits ? versions : SetVector<Value>();
 }
 

@@ -62,13 +62,22 @@ def that_trade_places(places, terms):
     return first + 2 * second
 
 
+def after_the_last_place(places, terms):
+    last, counts = 0, np.zeros(10)
+    for k in range(len(places)):
+        counts[places[k]] += terms[last]
+        last = k
+    return counts
+
+
 @pytest.mark.parametrize("function", [counts_and_sums, spread, sized_by_data])
 def test_tallies_are_shared(function):
     assert "shared among threads" in agrees(function, PLACES, TERMS * TERMS).explain(PLACES, TERMS)
 
 
 @pytest.mark.parametrize(
-    "function", [running_counts, from_a_neighbour, with_resets, that_trade_places]
+    "function",
+    [running_counts, from_a_neighbour, with_resets, that_trade_places, after_the_last_place],
 )
 def test_what_does_more_than_add_stays_in_order(function):
     agrees(function, PLACES, TERMS)
