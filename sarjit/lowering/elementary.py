@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.control import repeat
+from sarjit.ast_frontend.control import branch, repeat
+from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.scalars import (
     COMPLEX128,
     FLOAT64,
@@ -18,14 +19,18 @@ from sarjit.ast_frontend.scalars import (
     emit,
     is_imaginary,
     make_complex,
+    node_of,
     select,
 )
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.arithmetic import absolute, is_real, kind, like, scale
 
 # Up to this exponent, repeated multiplication stays within a few ulp.
 LARGEST_MULTIPLIED_POWER = 8
 # NumPy itself multiplies complex numbers below this one.
 LARGEST_MULTIPLIED_COMPLEX_POWER = 99
+# NumPy has a quick way for each of these as the exponent of a whole array.
+QUICK_EXPONENTS = 2, 1, 0, 0.5, -1
 
 
 def copysign(magnitude: Number, sign: Number) -> Number:
@@ -190,6 +195,37 @@ def _multiplied(base: Number, exponent: int) -> Number:
 
 
 def power(base: Number, exponent: Number) -> Number:
+    is_parameter = isinstance(exponent, Scalar) and _is_set_up(exponent.node)
+    if not is_parameter or _is_set_up(node_of(base)) or FOR_HARDWARE.get():
+        return _power(base, exponent)
+
+    def trying(values: tuple[Any, ...]) -> Any:
+        if not values:
+            return (_complex_power if kind(base) == "c" else _power)(base, exponent)
+        quick = like(base, values[0])
+        return branch(exponent == quick, lambda: _power(base, quick), lambda: trying(values[1:]))
+
+    return trying(QUICK_EXPONENTS[:1] if kind(base) in "iu" else QUICK_EXPONENTS)
+
+
+def _complex_power(base: Number, exponent: Number) -> Any:
+    is_small = (exponent.real > 0) & (exponent.real <= LARGEST_MULTIPLIED_COMPLEX_POWER)
+    count = cast(select(is_small, exponent.real, 1), np.int32)
+    return branch(
+        exponent == count,
+        lambda: _by_squaring(base, count),
+        lambda: cast(_power(base, exponent), dtype_of(base)),
+    )
+
+
+def _is_set_up(node: Node, depth: int = 3) -> bool:
+    """Whether `node` is a constant or a parameter of the call, perhaps converted."""
+    if node.host or not node.op or not depth:
+        return bool(node.host)
+    return all(_is_set_up(each, depth - 1) for each in node.op.operands)
+
+
+def _power(base: Number, exponent: Number) -> Number:
     if kind(base) in "iu":
         return _integer_power(base, exponent)
     if not isinstance(exponent, Scalar) and exponent.imag == 0:
@@ -230,7 +266,10 @@ def _integer_power(base: Number, exponent: Number) -> Number:
         return _multiplied(base, int(exponent))
     if not isinstance(base, Scalar) and base in (2, -1):
         return like(base, 1) << exponent if base == 2 else 1 - 2 * (exponent & 1)
+    return _by_squaring(base, exponent)
 
+
+def _by_squaring(base: Number, exponent: Number) -> Number:
     def step(state: tuple[Number, Number, Number]) -> tuple[Number, Number, Number]:
         result, square, rest = state
         return select(rest & 1 != 0, result * square, result), square * square, rest >> 1

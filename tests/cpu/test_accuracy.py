@@ -5,6 +5,7 @@ import pytest
 
 import sarjit
 from sarjit.signal.primitives import rotated
+from tests.language.agreement import agrees, random
 
 
 def phases(largest, dtype):
@@ -122,3 +123,11 @@ def test_integer_division_is_exact_beside_every_multiple(level, dtype):
     with np.errstate(all="ignore"):
         for actual, expected in zip(sarjit.jit(divided)(x, y), divided(x, y), strict=True):
             np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4", "f8", "c8", "c16"])
+def test_powers_whose_exponent_is_an_argument(dtype):
+    kernel, x = sarjit.jit(lambda x, k: x**k), random(99, dtype) * 2
+    for k in 0, 1, 2, 3, 6, 0.5, 1.0, 2.0, 2.5, -1.0, -2.0, 2 + 1j:
+        agrees(kernel, np.where(x == 0, 3, x), k, pointwise=True)
+    agrees(kernel, np.array([-np.inf, -0.0, np.nan, 4]), 0.5)
