@@ -26,6 +26,10 @@ CASES = {
         np.exp(x); np.log10(p); np.arctan2(x, y); p**y; np.tanh(x); np.arcsinh(x); np.cbrt(x)
     """,
     "?": "x & y; x.any(); x.sum(1); np.flatnonzero(x); ndimage.binary_opening(x)",
+    "u1 i2": """
+        x.max(0); x[:, ::2] + x[:, 1::2]; np.stack([x, y, x], -1); x > int(y[0, 0]); x // (r[0] | 1)
+    """,
+    "f4 c16": "x**two; signal.czt(x); ndimage.fourier_shift(x, 0.3); ndimage.rotate(x, 9, order=1)",
     "i2": "x // 7; np.isin(x, k); np.unique(x); np.bincount(k.ravel()); x.astype('f4').view('c8')",
     "c8": """
         x / y; abs(x); np.angle(x); np.exp(x); x.view('f4') * 2; np.fft.fftshift(x); x @ r
@@ -64,7 +68,13 @@ def arrays(shape, dtype):
 
     def draw(*shape):
         real, imag = random.standard_normal((2, *shape))
-        by_kind = {"b": real > 0, "i": real * 300, "f": real, "c": real + 1j * imag}
+        by_kind = {
+            "b": real > 0,
+            "u": abs(real) * 40,
+            "i": real * 300,
+            "f": real,
+            "c": real + 1j * imag,
+        }
         return by_kind[np.dtype(dtype).kind].astype(dtype)
 
     x, y = draw(m, n), draw(m, n)
@@ -74,6 +84,7 @@ def arrays(shape, dtype):
         **{"rows": random.permutation(m), "columns": random.permutation(n)},
         **{"flat": random.permutation(m * n), "ramp": np.linspace(-3, 3, m * n)},
         **{"even": np.linspace(-3, 3, n), "uneven": np.sinh(np.linspace(-2, 2, n))},
+        "two": 2.0,
         "sos": np.array([[0.1, 0.2, 0.1, 1, -1, 0.4]] * 3),
     }
 
