@@ -21,6 +21,7 @@ from sarjit.lowering.families.panels import (
     rolled,
     run,
     shared_out,
+    uncrowded,
     whole_vectors,
 )
 from sarjit.lowering.stores import store_at
@@ -198,7 +199,7 @@ def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
     added = -len(a) % width
     n = len(a) + added
     m = n if b is None else b.shape[1]
-    rows = np.zeros((n, whole_vectors(n + m)), dtype)
+    rows = np.zeros((n, uncrowded(n + m)), dtype)
     rows[added:, added:n] = a
     if b is not None:
         rows[added:, n : n + m] = b

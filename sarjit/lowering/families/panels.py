@@ -54,6 +54,11 @@ def whole_vectors(count: Int) -> Int:
     return count if same(count, 1) else (count + VECTOR - 1) // VECTOR * VECTOR
 
 
+def uncrowded(count: Any) -> Any:
+    """An odd number of vectors, so that rows of this length fall in different sets of a cache."""
+    return (whole_vectors(count) // VECTOR | 1) * VECTOR
+
+
 def padded(rows: Any, dtype: Any) -> Any:
     width = rows.shape[1]
     return np.pad(rows.astype(dtype, "C"), ((0, 0), (0, whole_vectors(width) - width)))

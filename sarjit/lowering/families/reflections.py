@@ -10,7 +10,6 @@ import numpy as np
 
 from sarjit.lowering.api import declare, generate
 from sarjit.lowering.families.panels import (
-    VECTOR,
     block,
     in_bands,
     is_small,
@@ -18,6 +17,7 @@ from sarjit.lowering.families.panels import (
     rolled,
     run,
     shared_out,
+    uncrowded,
     whole_vectors,
 )
 
@@ -137,8 +137,7 @@ def _tridiagonalised_by_panels(a: Any) -> Any:
     """What is still to be subtracted from the matrix is `held.T @ _exchanged(held).conj()`."""
     n, shares = len(a), min(max(len(a) // SHARED_SIDE * 2, 1), MOST_SHARES)
     side, depth = -(-n // BAND) * BAND, -(-n // (BAND * shares))
-    # Rows that are an odd number of vectors apart fall in different sets of a cache.
-    pitch = side + VECTOR
+    pitch = uncrowded(side)
     a = np.pad(a, ((0, depth * shares * BAND - n), (0, pitch - n)))
     bands = a.reshape(depth, shares, BAND, pitch).swapaxes(0, 1).copy()
     reflectors, diagonal, below = np.empty((n, side), a.dtype), np.empty(n), np.empty(n, a.dtype)
@@ -219,9 +218,9 @@ def _bidiagonalised_by_panels(a: Any) -> Any:
     """
     (m, n), dtype = a.shape, a.dtype
     height, width = -(-m // TALL_BAND) * TALL_BAND, -(-n // BAND) * BAND
-    a = np.pad(a, ((0, height - m), (0, width + VECTOR - n)))
+    a = np.pad(a, ((0, height - m), (0, uncrowded(width) - n)))
     left, right = np.empty((n, height), dtype), np.empty((n, width), dtype)
-    all_columns, all_rows = [np.empty((PANEL, side + VECTOR), dtype) for side in (height, width)]
+    all_columns, all_rows = [np.empty((PANEL, uncrowded(side)), dtype) for side in (height, width)]
     band, filled = np.empty(2 * n, dtype), 0
     for k in range(n):
         top, first, count = k - k % TALL_BAND, k - k % BAND, height // TALL_BAND - k // TALL_BAND
