@@ -91,8 +91,9 @@ struct SarFftPlan {
 //                        int64_t sign);
 //
 // Tile movers turn `count` <= W contiguous rows of n elements, `rowBytes` apart, into lines side by
-// side, and back. E is f32 or f64, for real[n][W], or c64 or c128, for real[n][2][W]. Loading
-// zeroes the unused lanes. Element k is at position positionOf[k], or at k if that is null.
+// side, and back. E is f32 or f64, for real[n][W], or c64 or c128, for real[n][2][W]. It may also
+// be i8 or i16, with the W of f32. Loading zeroes the unused lanes. Element k is at position
+// positionOf[k], or at k if that is null.
 //   void sar_tile_load_E(real *lines, const void *rows, int64_t rowBytes, int64_t n,
 //                        int64_t count);
 //   void sar_tile_store_E(const real *lines, void *rows, int64_t rowBytes, int64_t n,

@@ -201,8 +201,10 @@ private:
     Value rows = advance(b, addressOf(b, access.buffer),
                          b.mul(offsetOf(b, access.buffer, place), bytesOf(element)));
     Value rowBytes = b.mul(strideOf(b, access.buffer, *axis), bytesOf(element));
-    std::string name =
-        (isa<ComplexType>(element) ? "c" : "f") + std::to_string(8 * bytesOf(element));
+    std::string name = (isa<ComplexType>(element) ? "c"
+                        : bytesOf(element) < 4    ? "i"
+                                                  : "f") +
+                       std::to_string(8 * bytesOf(element));
     forEachGroup(line, [&](Value group, Value first) {
       Values arguments{group, advance(b, rows, b.mul(first, rowBytes)), rowBytes, lengthOf(op),
                        b.min(b.sub(block.count, first), b.index(lines[line].groupSize))};

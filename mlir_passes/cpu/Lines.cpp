@@ -126,8 +126,8 @@ Line Lines::allocate(Value line) {
 
   int64_t partBytes = bytesOf(partOf(element)), parts = partCount(element);
   int64_t groupSize = schedule.width;
-  if (partBytes == 4)
-    groupSize = std::max(groupSize, schedule.vectorBytes / partBytes);
+  if (partBytes <= 4)
+    groupSize = std::max(groupSize, schedule.vectorBytes / 4);
   int64_t sampleBytes = schedule.across ? parts * groupSize * partBytes : partBytes;
   int64_t streams = schedule.across ? llvm::divideCeil(schedule.strip, groupSize) : parts;
   Value pitch = b.roundUp(b.mul(b.size(capacity), sampleBytes), CacheLine);

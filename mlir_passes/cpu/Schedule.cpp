@@ -32,6 +32,9 @@ constexpr int64_t FewestBlocks = 4;
 // column.
 constexpr int64_t ShortRow = 7, MostUnrolledCost = 512;
 
+// Shorter rows of narrow integers are quicker to read with their gaps than as part of a tile.
+constexpr int64_t NarrowTile = 16;
+
 // Where lines share inputs, what a strip reads must stay in cache for the next block.
 constexpr int64_t SharedStrip = 32;
 constexpr double CachedBytes = 1 << 20;
@@ -162,13 +165,18 @@ bool sharesInputs(SweepOp sweep, Value across) {
   });
 }
 
-// Whether lanes across `lineIndex` need whole lines in scratch.
-bool storesLines(SweepOp sweep, Value lineIndex) {
+bool movesTiles(SweepOp sweep, Value lineIndex) {
   return llvm::any_of(*sweep.getBody(), [&](Operation &op) {
-    return (isa<MapOp>(op) && !domainOf(&op).empty() && !isReduced(&op)) ||
-           llvm::any_of(accessesOf(&op),
+    return llvm::any_of(accessesOf(&op),
                         [&](const Access &access) { return access.tileAxis(lineIndex); });
   });
+}
+
+// Whether lanes across `lineIndex` need whole lines in scratch.
+bool storesLines(SweepOp sweep, Value lineIndex) {
+  return movesTiles(sweep, lineIndex) || llvm::any_of(sweep.getOps<MapOp>(), [](MapOp map) {
+           return !domainOf(map).empty() && !isReduced(map);
+         });
 }
 
 // Where lines share inputs, blocks step first through the index that changes the fewest of them.
@@ -278,9 +286,9 @@ int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
 // More lanes than `schedule` has across lines, where its strip allows and the sweep gains.
 int64_t widened(SweepOp sweep, const Schedule &schedule) {
   Value lineIndex = indicesOf(sweep)[*schedule.across];
-  // Sorts take only words and doubles.
+  // Sorts and tile movers have no more lanes than words do.
   if (int64_t full = schedule.vectorBytes / widestPart(sweep);
-      full > schedule.width && schedule.strip >= full &&
+      full > schedule.width && schedule.strip >= full && !movesTiles(sweep, lineIndex) &&
       llvm::none_of(*sweep.getBody(), llvm::IsaPred<SortOp, ArgsortOp>))
     return full;
   bool fits = schedule.strip % (2 * schedule.width) == 0 || schedule.strip >= NarrowestWideStrip;
@@ -314,8 +322,8 @@ std::optional<int64_t> Access::strideOver(Value variable) const {
 
 std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   if (indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
-      bytesOf(elementOf(buffer)) < 4 || (load && load->getParentOp() != op) ||
-      fillsShortRows(lineIndex))
+      (bytesOf(elementOf(buffer)) < 4 && domainOf(op)[0].estimate() < NarrowTile) ||
+      (load && load->getParentOp() != op) || fillsShortRows(lineIndex))
     return std::nullopt;
   auto isFixed = [&](Value value) { return value != lineIndex && isOutside(value, op); };
   auto follows = [&](Value index, Value variable) {

@@ -177,3 +177,14 @@ def test_floats_beyond_32_bits_become_the_least_integer(level, dtype):
     x = np.resize(np.array([np.nan, 2.0**31, -3e9, np.inf, -7.9, 2e9, 0.5], dtype), 100)
     expected = np.resize([-(2**31)] * 4 + [-7, 2 * 10**9, 0], 100)
     np.testing.assert_array_equal(sarjit.jit(lambda x: x.astype(np.int32))(x), expected)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2"])
+def test_narrow_rasters_are_turned_in_tiles(level, dtype):
+    def turned(x, y):
+        return x.T.copy(), x.T * y, np.maximum.accumulate(x, 1), x[1:, 3:].T.astype("f8", order="C")
+
+    values = np.random.default_rng(0).integers(0, 2 if dtype == "?" else 2**16, (2, 37 * 101))
+    agrees(
+        turned, values[0].reshape(37, 101).astype(dtype), values[1].reshape(101, 37).astype(dtype)
+    )
