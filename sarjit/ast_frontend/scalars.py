@@ -271,7 +271,7 @@ def cast(value: Number, specification: Any) -> Number:
             return emit("arith.extf" if target == FLOAT64 else "arith.truncf", value, dtype=target)
         return _float_to_integer(value, target)
     if target.kind == "f":
-        if (op := value.node.op) and op.name == "arith.extsi":
+        if source.kind == "i" and (op := value.node.op) and op.name == "arith.extsi":
             value = Scalar(op.operands[0])  # only AVX-512 converts vectors of 64-bit integers
         return emit("arith.sitofp" if source.kind == "i" else "arith.uitofp", value, dtype=target)
     if source == BOOL or target.itemsize > source.itemsize:

@@ -22,6 +22,7 @@ from sarjit.ast_frontend.scalars import (
     node_of,
     select,
 )
+from sarjit.ast_frontend.stage import stage
 from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.arithmetic import absolute, is_real, kind, like, scale
 
@@ -29,8 +30,9 @@ from sarjit.lowering.arithmetic import absolute, is_real, kind, like, scale
 LARGEST_MULTIPLIED_POWER = 8
 # NumPy itself multiplies complex numbers below this one.
 LARGEST_MULTIPLIED_COMPLEX_POWER = 99
-# NumPy has a quick way for each of these as the exponent of a whole array.
-QUICK_EXPONENTS = 2, 1, 0, 0.5, -1
+# NumPy has a quick way for each of these as the exponent of a whole array. The last is then a root,
+# which differs from a scalar's power at -inf and -0.0.
+QUICK_EXPONENTS = 2, 1, 0, -1, 0.5
 
 
 def copysign(magnitude: Number, sign: Number) -> Number:
@@ -205,7 +207,9 @@ def power(base: Number, exponent: Number) -> Number:
         quick = like(base, values[0])
         return branch(exponent == quick, lambda: _power(base, quick), lambda: trying(values[1:]))
 
-    return trying(QUICK_EXPONENTS[:1] if kind(base) in "iu" else QUICK_EXPONENTS)
+    if kind(base) in "iu":
+        return trying(QUICK_EXPONENTS[:1])
+    return trying(QUICK_EXPONENTS if stage().in_element else QUICK_EXPONENTS[:-1])
 
 
 def _complex_power(base: Number, exponent: Number) -> Any:

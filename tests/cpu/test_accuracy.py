@@ -131,3 +131,19 @@ def test_powers_whose_exponent_is_an_argument(dtype):
     for k in 0, 1, 2, 3, 6, 0.5, 1.0, 2.0, 2.5, -1.0, -2.0, 2 + 1j:
         agrees(kernel, np.where(x == 0, 3, x), k, pointwise=True)
     agrees(kernel, np.array([-np.inf, -0.0, np.nan, 4]), 0.5)
+
+
+def test_a_negative_integer_that_is_made_unsigned_is_a_large_float():
+    def widen(x):
+        return float(x[0].astype(np.uint32)), x[0].astype(np.uint64) / 2
+
+    x = np.array([-1], np.int8)
+    assert sarjit.jit(widen)(x) == widen(x)
+
+
+def test_a_power_of_a_scalar_is_no_root():
+    def powers(x, exponent):
+        return x[0] ** exponent, np.signbit(x[1] ** exponent)
+
+    x = np.array([-np.inf, -0.0])
+    assert sarjit.jit(powers)(x, 0.5) == powers(x, 0.5)
