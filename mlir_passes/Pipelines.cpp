@@ -14,6 +14,8 @@ struct CpuOptions : PassPipelineOptions<CpuOptions> {
                               llvm::cl::desc("The width of a SIMD register: 16, 32 or 64")};
   Option<bool> explain{*this, "explain", llvm::cl::init(false),
                        llvm::cl::desc("Print the plan and stop")};
+  Option<bool> frugal{*this, "frugal", llvm::cl::init(false),
+                      llvm::cl::desc("Make no arrays that only buy speed")};
 };
 
 void buildPrepare(OpPassManager &module) {
@@ -33,10 +35,12 @@ void buildPlan(OpPassManager &module) {
 void buildCpu(OpPassManager &module, const CpuOptions &options) {
   buildPrepare(module);
   OpPassManager &kernel = module.nest<func::FuncOp>();
-  kernel.addPass(createSplitRecurrences());
+  if (!options.frugal)
+    kernel.addPass(createSplitRecurrences());
   kernel.addPass(createCheckCorners());
   kernel.addPass(createSearchFirst());
-  kernel.addPass(createShareTallies());
+  if (!options.frugal)
+    kernel.addPass(createShareTallies());
   kernel.addPass(createPlanSweeps());
   // The explanation is of whole lines, which is how users think of them.
   if (!options.explain) {

@@ -151,7 +151,8 @@ class Kernel(Generic[P, R]):
 
     def explain(self, /, *arguments: Any, **keywords: Any) -> Explanation:
         """The sweeps of a call with these arguments: their source lines, traffic and memory."""
-        return Explanation.with_source(self._backend().explain(self._lower(arguments, keywords)))
+        program = self._router.limited(self._lower(arguments, keywords))
+        return Explanation.with_source(self._backend().explain(program))
 
     def emit_hls(
         self, directory: str | os.PathLike[str], /, *arguments: Any, **keywords: Any
@@ -298,7 +299,8 @@ class Kernel(Generic[P, R]):
             # Another thread may have compiled it while this one waited.
             if variant := self._variants.named(key).get(name):
                 return variant
-            packed = pack(self._router.measured(program), backend.compile(program))
+            program = self._router.measured(program)
+            packed = pack(program, backend.compile(program))
             variant = self._variant(name, packed, backend)
             self._variants.add(key, variant)
         if self._settings.uses_disk:

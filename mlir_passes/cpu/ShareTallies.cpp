@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t MostBlocks = 64, BlocksIfSizesVary = 8;
 // What a block should cost, in all and for each element of its tallies.
 constexpr int64_t LeastBlockCost = 1 << 16, CostForElement = 32;
+// The elements of all the tallies, so that a long loop does not take gigabytes.
+constexpr int64_t MostElements = 1 << 24;
 // A loop within a branch, as for each detection, is taken to run once in this many times.
 constexpr int64_t GuardedShare = 16;
 
@@ -146,7 +148,8 @@ bool share(scf::ForOp loop) {
       count = b.mul(count, size);
     elements = b.add(elements, count);
   }
-  int64_t cost = trips * likelyCostOf(loop), affordable = cost / CostForElement;
+  int64_t cost = trips * likelyCostOf(loop);
+  int64_t affordable = std::min(cost / CostForElement, MostElements);
   // What is left over takes one thread, so it should be no longer than a block.
   std::optional<int64_t> known = getConstantIntValue(elements);
   int64_t blocks = llvm::bit_floor<uint64_t>(

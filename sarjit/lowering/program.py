@@ -41,6 +41,7 @@ class Program:
     signature: str  # for people
     footprint: int | None = None  # bytes of results and temporaries, if those may not fit
     makes_tables: bool = False  # whether set-up code makes an array from scalar arguments
+    is_frugal: bool = False  # whether to do without arrays that only buy speed
 
     def bind(self, link: Callable[[], Launch], allocate: Callable[..., Any], **names: Any) -> Call:
         """The function that checks the guards, launches the kernel and builds the result.

@@ -40,7 +40,8 @@ def footprint(program: Program, limit: int | None) -> int | None:
     arguments, results = program.mlir.partition("function_type")[2].split("\n")[0].split("->", 1)
     # The results that come last are the new contents of arguments.
     fresh = program.parameters.count("array") - len(_tensor_bytes(arguments))
-    explained = run_stage("explain", _explained, program.mlir, program)
+    explain = functools.partial(_explained, program.is_frugal)
+    explained = run_stage("explain", explain, program.mlir, program)
     own = sum(_tensor_bytes(results)[:fresh]) + int(_TEMPORARIES.findall(explained)[-1])
     return own if own + sum(_tensor_bytes(arguments)) >= least else None
 
@@ -85,8 +86,8 @@ def free_bytes(with_swap: bool = False) -> int:
 _memory_bytes = functools.cache(machine.memory_bytes)
 
 
-def _explained(mlir: str) -> str:
-    return native.sar_opt(mlir, "--sar-to-cpu=explain=true")
+def _explained(is_frugal: bool, mlir: str) -> str:
+    return native.sar_opt(mlir, f"--sar-to-cpu=explain=true frugal={is_frugal}")
 
 
 def _sizes_in(file: str) -> dict[str, int]:

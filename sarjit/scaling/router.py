@@ -35,7 +35,11 @@ class Router:
         self._launching = threads, uses_disk
         self._programs: collections.deque[Program] = collections.deque(maxlen=MAX_PROGRAMS)
 
+    def limited(self, program: Program) -> Program:
+        return dataclasses.replace(program, is_frugal=self._limit is not None)
+
     def measured(self, program: Program) -> Program:
+        program = self.limited(program)
         return dataclasses.replace(program, footprint=room.footprint(program, self._limit))
 
     def watched(self, in_memory: programs.Call, footprint: int) -> programs.Call:

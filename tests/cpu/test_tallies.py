@@ -97,3 +97,15 @@ def test_the_first_bad_index_is_named(first):
     places = PLACES.copy()
     places[first], places[first + 1 :] = 10, 11
     assert "index 10 " in str(raises_alike(counts_and_sums, places, TERMS * 0))
+
+
+def test_a_memory_limit_has_no_room_for_tallies():
+    def wide(places, terms):
+        grid = np.zeros(2000)
+        for k in range(len(places)):
+            grid[places[k]] += np.floor(np.exp(terms[k]))
+        return grid
+
+    assert "shared among threads" in sarjit.jit(wide).explain(PLACES, TERMS)
+    kernel = agrees(sarjit.jit(wide, memory_limit=40_000), PLACES, TERMS)
+    assert "shared among threads" not in kernel.explain(PLACES, TERMS)

@@ -25,7 +25,7 @@ class CpuBackend(Backend):
 
     def stages(self, program: Program) -> dict[str, Stage]:
         return {
-            "llvm": lambda mlir: native.sar_opt(mlir, self._pipeline(), "--emit-llvm"),
+            "llvm": lambda mlir: native.sar_opt(mlir, self._pipeline(program), "--emit-llvm"),
             "optimised": functools.partial(codegen.optimise, self.level, program.parameters),
             "object": functools.partial(codegen.emit_object, self.level),
         }
@@ -35,9 +35,10 @@ class CpuBackend(Backend):
 
     def explain(self, program: Program) -> str:
         def plan(mlir: str) -> str:
-            return native.sar_opt(mlir, self._pipeline("explain=true"), "-o", "/dev/null")
+            return native.sar_opt(mlir, self._pipeline(program, "explain=true"), "-o", "/dev/null")
 
         return str(run_stage("explain", plan, program.mlir, program))
 
-    def _pipeline(self, *options: str) -> str:
+    def _pipeline(self, program: Program, *options: str) -> str:
+        options += ("frugal=true",) if program.is_frugal else ()
         return " ".join([f"--sar-to-cpu=vector-bytes={self.level.vector_bytes}", *options])
