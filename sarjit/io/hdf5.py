@@ -82,8 +82,17 @@ def _fetch(path: Path, name: str, index: tuple[slice, slice]) -> Array:
         if _can_inflate(dataset):
             _inflate(dataset, box, result)
         else:
+            if not _is_filled(dataset):
+                result.fill(0)
             dataset.read_direct(result, index)
         return result
+
+
+def _is_filled(dataset: Any) -> bool:
+    """Whether the library gives a value for what was never written, or passes over it."""
+    creation, h5d = dataset.id.get_create_plist(), require("h5py", "io").h5d
+    has_value = creation.fill_value_defined() != h5d.FILL_VALUE_UNDEFINED
+    return bool(has_value and creation.get_fill_time() != h5d.FILL_TIME_NEVER)
 
 
 def _can_inflate(dataset: Any) -> bool:

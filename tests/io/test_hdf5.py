@@ -71,6 +71,15 @@ def test_what_was_never_written_is_the_fill_value(layout):
     assert_reads(expected)
 
 
+def test_what_was_never_written_nor_filled_is_zero(monkeypatch):
+    monkeypatch.setattr(hdf5, "allocate", lambda shape, dtype: np.full(shape, 7, dtype))
+    save(None, shape=RAW.shape, dtype=RAW.dtype, chunks=(5, 16), fill_time="never")
+    expected = np.zeros_like(RAW)
+    with h5py.File("x.h5", "r+") as file:
+        file["x"][5:10] = expected[5:10] = RAW[5:10]
+    assert_reads(expected)
+
+
 def test_a_chunk_may_have_skipped_its_filter():
     save(RAW, **ZIPPED)
     with h5py.File("x.h5", "r+") as file:
