@@ -41,7 +41,10 @@ def map_npy(path: Path) -> Array:
 
 def read_matlab5(path: Path, arrays: dict[str, Array], parameters: Parameters) -> Echoes:
     """This format cannot be read in parts, but a variable has at most 2 GiB."""
-    name = _choose(path, arrays, parameters)
+    try:
+        name = _choose(path, arrays, parameters)
+    except InputError:  # which is to list the variables that were not loaded too
+        name = _choose(path, arrays := matlab.arrays_in(path), parameters)
     fetch = functools.partial(_fetch_matlab5, path, name, {name: arrays[name]})
     return _echoes(f"{name} in {path}", arrays[name], fetch, parameters.get("transposed", False))
 

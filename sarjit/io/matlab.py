@@ -43,8 +43,7 @@ def samples_in(path: Path, file: BinaryIO, wanted: str | None) -> dict[str, Arra
             chosen = [variable for variable in variables if variable.may_hold_samples]
         else:
             chosen = [each for each in variables if each.name == wanted.partition(".")[0]]
-        # With none, an error is to list them all.
-        load = functools.partial(_loaded, file, [variable.name for variable in chosen] or None)
+        load = functools.partial(_loaded, file, [variable.name for variable in chosen])
         # Each recycled array takes a page more, which a struct of many small ones could not afford.
         are_matrices = chosen and all(variable.is_complex for variable in chosen)
         arrays = recycling().run(load) if are_matrices else load()
@@ -73,7 +72,8 @@ def _variables(file: BinaryIO) -> Iterator[_Variable]:
     order = "<" if file.read(2) == b"IM" else ">"
     while start != size:
         file.seek(start)
-        kind, length = struct.unpack_from(order + "2I", preface := file.read(PREFACE_BYTES))
+        preface = file.read(PREFACE_BYTES).ljust(8, b"\0")  # the file may end within a tag
+        kind, length = struct.unpack_from(order + "2I", preface)
         if (start := start + 8 + length) > size:
             raise EOFError(f"it has {size} of {start} bytes")
         if kind == COMPRESSED_ELEMENT:

@@ -145,6 +145,10 @@ def test_an_ambiguous_or_unknown_file_says_what_to_give(refusal):
         "info two.mat"
     )
     assert "no complex matrix, only prf" in refusal("info none.mat")
+    scipy.io.savemat("real.mat", {"raw": RAW.real, "chirp": RAW[0]})
+    assert "only raw (12, 20), chirp (1, 20)" in refusal("info real.mat")
+    Path("cut.mat").write_bytes(Path("real.mat").read_bytes()[:131])
+    assert "truncated or damaged: it has 131 of" in refusal("info cut.mat")
     assert "sample_type and samples" in refusal("info x.iq")
     assert "absent.npy: No such file" in refusal("info absent.npy")
     with pytest.raises(io.InputError, match="no variable vv, only hh"):
