@@ -299,6 +299,7 @@ VALUES = {
         ndimage.affine_transform(m, [[0.9, s], [-0.2, 1.1]], (0.3, -s)); ndimage.rotate(m, 90)
         ndimage.affine_transform(zm, m[:2, :3], output_shape=(3, 4), order=1, mode="nearest")
         ndimage.affine_transform(x, [[0.7, 0.4], [0, 1]]); ndimage.rotate(fm, -180, order=0)
+        ndimage.rotate(m, 25, (0, -1), False); ndimage.rotate(np.eye(n), 9, output="f4")
         ndimage.rotate(m, 20 + s, order=1); ndimage.rotate(zm, 33, reshape=False, cval=2)
         ndimage.fourier_shift(zm, (s, -1.25)); ndimage.fourier_shift(z.astype("c8"), x[0])
         ndimage.fourier_shift(fm, s)
@@ -313,6 +314,7 @@ VALUES = {
     "bits": """
         np.unpackbits(u * 29); np.unpackbits(im.astype("u1"), 0, -3, "little"); np.unpackbits(u[1])
         np.unpackbits(u, count=99); np.unpackbits(im.astype("u1"), 1, n); np.unpackbits(u[:0])
+        np.unpackbits(u, bitorder="l")
         np.unpackbits(u[b]); np.unpackbits((long * 99).astype(int).astype("u1").reshape(3, -1).T)
     """,
     "cosine transforms": """
@@ -395,6 +397,7 @@ REFUSALS = {
     "np.quantile(x, s, method='inverted_cdf', weights=u)": "weights",
     "np.unique(m, axis=0)": "axis",
     "np.unique(z)": "complex",
+    "ndimage.rotate(m, 9, (1, 1))": "axes",
     "np.searchsorted(z, c)": "complex",
     "np.histogram(x, 'auto')": "auto",
     "np.polyfit(x, y, 1, full=True)": "full",

@@ -141,6 +141,7 @@ def affine_transform(
     """Takes the options of `map_coordinates`. The matrix has two axes."""
     a, matrix = np.asarray(input), np.asarray(matrix, np.float64)
     require_option("matrix.ndim", matrix.ndim, 2)
+    require_option("output", options.pop("output", None), None)
     grid = np.indices(a.shape if output_shape is None else output_shape, np.float64, sparse=True)
     if matrix.shape in ((a.ndim, a.ndim + 1), (a.ndim + 1, a.ndim + 1)):
         if len(matrix) > a.ndim and np.any(matrix[-1] != np.eye(a.ndim + 1)[-1]):
@@ -154,12 +155,13 @@ def affine_transform(
 
 
 @declare("scipy.ndimage.rotate", composed=True)
-def rotate(input: Any, angle: Any, *, reshape: Any = True, **options: Any) -> Any:
+def rotate(input: Any, angle: Any, axes: Any = (1, 0), reshape: Any = True, **options: Any) -> Any:
     """Of one image, by an angle that is not data. Takes the options of `map_coordinates`."""
     from scipy.special import cosdg, sindg
 
     a = np.asarray(input)
     require_option("input.ndim", a.ndim, 2)
+    require_option("axes", tuple([axis + 2 * (axis < 0) for axis in axes]), (1, 0), (0, 1))
     (rows, columns), cosine, sine = a.shape, cosdg(angle), sindg(angle)
     shape = a.shape
     if reshape:
