@@ -38,14 +38,10 @@ def read(path: str | PathLike[str], channel: str | None = None) -> PhaseHistory:
         xml = reader.metadata.xmltree
         _check_mode(xml)
         channel, layout = _channel(xml, channel)
-        signal = Extent(
-            path,
-            start + int(_text(layout, "SignalArrayByteOffset")),
-            (int(_text(layout, "NumVectors")), int(_text(layout, "NumSamples"))),
-            cphd.binary_format_string_to_dtype(_text(xml, "Data/SignalArrayFormat")).newbyteorder(
-                ">"
-            ),
-        )
+        offset = start + int(_text(layout, "SignalArrayByteOffset"))
+        shape = int(_text(layout, "NumVectors")), int(_text(layout, "NumSamples"))
+        dtype = cphd.binary_format_string_to_dtype(_text(xml, "Data/SignalArrayFormat"))
+        signal = Extent(path, offset, shape, dtype.newbyteorder(">"))
         return _history(wgs84, xml, channel, signal, reader.read_pvps(channel))
 
 

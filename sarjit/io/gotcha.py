@@ -41,7 +41,11 @@ def join(parts: Sequence[PhaseHistory], files: Sequence[Path]) -> PhaseHistory:
 
 def history_of(path: Path, arrays: Mapping[str, Array]) -> PhaseHistory:
     """That of one file, from the arrays that it holds."""
-    data = {name[5:]: array.squeeze() for name, array in arrays.items() if name[:5] == "data."}
+    data = {
+        name.removeprefix("data."): array.squeeze()
+        for name, array in arrays.items()
+        if name.startswith("data.")
+    }
     if missing := [name for name in FIELDS if name not in data]:
         raise InputError(f"{path} is no GOTCHA file: it lacks data.{missing[0]}")
     with reading(path):
