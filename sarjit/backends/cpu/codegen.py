@@ -16,8 +16,6 @@ SPEED_LEVEL = 2
 llvm.set_option("sarjit", "-disable-loop-idiom-hashrecognize")
 # So is its algebra on a sum that runs on through many loops, up to this depth. Addresses need less.
 llvm.set_option("sarjit", "-scalar-evolution-max-arith-depth=8")
-# It would turn choices into branches, which a signal makes hard to predict.
-llvm.set_option("sarjit", "-x86-cmov-converter=false")
 
 
 @functools.cache
@@ -72,4 +70,9 @@ def emit_object(level: Level, ir: str) -> bytes:
     """A line that names the functions which the IR declares, then its object file."""
     with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
         declared = " ".join(f.name for f in module.functions if f.is_declaration)
-        return b"\n".join([declared.encode(), target_machine(level).emit_object(module)])
+        # LLVM would turn choices into branches, which a signal makes hard to predict. Numba shares
+        # its options, so this one is put back.
+        llvm.set_option("sarjit", "-x86-cmov-converter=false")
+        image = target_machine(level).emit_object(module)
+        llvm.set_option("sarjit", "-x86-cmov-converter=true")
+        return b"\n".join([declared.encode(), image])
