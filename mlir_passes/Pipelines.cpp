@@ -64,11 +64,12 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
   module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));
   module.addPass(createCallMath({.vectorBytes = options.vectorBytes}));
-  module.addPass(createHoldConstants({.vectorBytes = options.vectorBytes}));
   module.addPass(createLowerMemory());
   module.addPass(createInsertPolls());
   // After the polls, so that the parts share one countdown.
   module.addPass(createCutFunctions());
+  // After the cuts, which a held constant would cross through memory.
+  module.addPass(createHoldConstants({.vectorBytes = options.vectorBytes}));
   // An early return needs unstructured control flow.
   module.addPass(createSCFToControlFlowPass());
   module.addPass(createLowerToLlvm());

@@ -17,6 +17,8 @@ namespace {
 
 // A block is cut if it would make this many parts. Values that cross a cut go through memory.
 constexpr int64_t FewestParts = 3;
+// The body of a loop over vectors pays for that at each step.
+constexpr int64_t FewestVectorParts = 8;
 // A loop, branch or check makes basic blocks, which cost as much to compile as this many ops.
 constexpr int64_t ControlOps = 8;
 
@@ -133,16 +135,18 @@ struct CutFunctions : impl::CutFunctionsBase<CutFunctions> {
   int64_t cut(Block &block) {
     SmallVector<SmallVector<Operation *>> parts;
     int64_t total = 0, room = 0;
+    bool hasVectors = false;
     for (Operation &op : block.without_terminator()) {
       if (staysBehind(&op))
         continue;
+      hasVectors |= llvm::any_of(op.getResultTypes(), llvm::IsaPred<VectorType>);
       int64_t length = cut(&op);
       if (length > room)
         parts.emplace_back(), room = partOps;
       parts.back().push_back(&op);
       total += length, room -= length;
     }
-    if (total < FewestParts * partOps)
+    if (total < (hasVectors ? FewestVectorParts : FewestParts) * partOps)
       return total;
     for (ArrayRef<Operation *> ops : parts)
       outline(ops, "part" + Twine(count++));
