@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.objects import Deferred, Maybe, Series
-from sarjit.lowering.api import Array, declare, weaken
+from sarjit.lowering.api import Array, declare, require_option, weaken
 
 _BOXES = "[tuple(map(slice, *box)) if box[1][0] else None for box in {}.tolist()]"
 
@@ -28,8 +28,7 @@ class _Regions:
 
     def __init__(self, input: Any, labels: Any, index: Any) -> None:
         values, labels = np.broadcast_arrays(input, labels)
-        if np.iscomplexobj(values):
-            raise TypeError("the values of several regions must be real")
+        require_option("np.iscomplexobj(input)", np.iscomplexobj(values), False)
         wanted = np.asarray(index)
         low, high = wanted.min(initial=1), wanted.max(initial=0)
         self.shape = labels.shape
