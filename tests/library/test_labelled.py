@@ -83,6 +83,13 @@ def test_one_box_may_be_returned():
         assert kernel(labels) == kernel.py_func(labels)
 
 
+def test_extremes_of_complex_set_up_values_are_left_to_scipy():
+    def peaks(x):
+        return x + ndimage.maximum(np.arange(len(x)) * 1j, np.arange(len(x)) % 2, [0, 1]).sum()
+
+    np.testing.assert_array_equal(sarjit.jit(peaks)(np.ones(6)), peaks(np.ones(6)), strict=True)
+
+
 def test_faults_are_scipys():
     raises_alike(lambda labels: ndimage.find_objects(labels)[0][0].start, np.array([0, 2]))
     raises_alike(lambda labels: ndimage.find_objects(labels), IMAGE)

@@ -28,7 +28,6 @@ class _Regions:
 
     def __init__(self, input: Any, labels: Any, index: Any) -> None:
         values, labels = np.broadcast_arrays(input, labels)
-        require_option("np.iscomplexobj(input)", np.iscomplexobj(values), False)
         wanted = np.asarray(index)
         low, high = wanted.min(initial=1), wanted.max(initial=0)
         self.shape = labels.shape
@@ -50,11 +49,14 @@ class _Regions:
             )
 
     def totals(self, amounts: Any) -> Any:
+        if np.iscomplexobj(self.values):
+            raise TypeError("the values of several regions must be real")
         totals = np.zeros(self.count)
         np.add.at(totals, self.slots, amounts)
         return totals
 
     def extremes(self, ufunc: Any) -> Any:
+        require_option("np.iscomplexobj(input)", np.iscomplexobj(self.values), False)
         extremes = np.zeros(self.count, self.values.dtype)
         extremes[self.slots] = self.values
         ufunc.at(extremes, self.slots, self.values)
