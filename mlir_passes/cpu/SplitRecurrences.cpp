@@ -13,7 +13,7 @@ namespace sar {
 namespace {
 
 // A shorter loop does not repay a sweep. A longer one would keep too much memory.
-constexpr int64_t FewestTrips = 64, MostTrips = 1 << 25;
+constexpr int64_t FewestTrips = 64, MostTrips = 1 << 21;
 // Each value that passes between the loop and a sweep takes an array.
 constexpr size_t MostArrays = 4;
 
