@@ -1,5 +1,6 @@
 // A sweep that is elementwise along its lines, or only reduces them, can run on segments of them.
 #include "Passes.h"
+#include "cpu/Division.h"
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "support/Analysis.h"
@@ -27,9 +28,7 @@ constexpr double BandedBytes = 2 << 20;
 constexpr int64_t ShortestPeriod = 128, LongestPeriod = 4 * LongestSegment;
 
 std::optional<int64_t> divisorOf(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op)
-             ? getConstantIntValue(op->getOperand(1))
-             : std::nullopt;
+  return isDivision(op) ? getConstantIntValue(op->getOperand(1)) : std::nullopt;
 }
 
 // Whether `op` has one value for each line, and so waits until the segments are done.

@@ -1,5 +1,6 @@
 #include "cpu/Indices.h"
 
+#include "cpu/Division.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sar {
@@ -68,7 +69,7 @@ std::optional<Division> asDivision(Operation *op, const Lanes &right) {
   int64_t k = right.isUniform() ? getConstantIntValue(right.scalar).value_or(0) : 0;
   if (k <= 0 || k > LargestStep)
     return std::nullopt;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+  if (isDivision(op))
     return Division{k, isa<arith::RemSIOp, arith::RemUIOp>(op)};
   if (isa<arith::ShRSIOp, arith::ShRUIOp>(op) && k < 32)
     return Division{int64_t(1) << k, false};
