@@ -18,6 +18,9 @@ constexpr int64_t FewestRows = 4, MostRows = 8;
 constexpr int64_t TurningSide = 12;
 // A panel has to stay in L2 while the rows pass through.
 constexpr int64_t PanelBytes = 1 << 19;
+// Several tiles share a strip while its panel takes only this much of L2. Longer runs of a row gain
+// little, and with fewer strips threads would copy the same panels.
+constexpr int64_t SharedPanelBytes = 1 << 18, StripBytes = 512, FewestStrips = 4;
 // A core overlaps eight multiply-adds, and stalls at times with no more than those to choose from.
 constexpr int64_t StepsInFlight = 9;
 // Of this many registers, taking two at a time wastes little at the end.
@@ -171,6 +174,19 @@ Tile chooseTile(MapOp term, const Schedule &schedule, int64_t rows, int64_t colu
   return best;
 }
 
+// The tiles of a strip find their rows in L1, and write long runs.
+int64_t tilesInStrip(MapOp term, Extent columns, int64_t tileLanes) {
+  int64_t rowBytes = tileLanes * bytesOf(elementOf(term));
+  int64_t tiles = llvm::divideCeil(columns.estimate(), tileLanes);
+  int64_t most =
+      std::min({SharedPanelBytes / (std::max<int64_t>(domainOf(term)[0].estimate(), 1) * rowBytes),
+                StripBytes / rowBytes, tiles / FewestStrips});
+  if (most <= 1 || !columns.isStatic())
+    return std::max<int64_t>(most, 1);
+  // An even number of equal strips, so that threads finish together.
+  return llvm::divideCeil(tiles, llvm::alignTo(llvm::divideCeil(tiles, most), 2));
+}
+
 void stepLastThrough(Schedule &schedule, ArrayRef<unsigned> indices) {
   llvm::erase_if(schedule.order,
                  [&](unsigned index) { return llvm::is_contained(indices, index); });
@@ -183,7 +199,9 @@ void tileAcross(SweepOp sweep, MapOp term, Schedule &schedule, unsigned rows, un
   schedule.across = columns;
   schedule.width = lanesFor(term, schedule.vectorBytes);
   Tile tile = chooseTile(term, schedule, height, width);
+  schedule.tileVectors = tile.vectors;
   schedule.strip = tile.vectors * schedule.width;
+  schedule.strip *= tilesInStrip(term, domainOf(sweep)[columns], schedule.strip);
   schedule.lineCycles = tile.cycles / height / width * tile.rows * domainOf(term)[0].estimate();
   stepLastThrough(schedule, {columns, rows});
 

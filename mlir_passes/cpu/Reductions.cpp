@@ -10,7 +10,8 @@ namespace {
 
 // Terms added in turn, at each level of a sum. It bounds the rounding error as pairwise sums do.
 constexpr int64_t Fan = 16;
-// A tile of products is as exact as BLAS's with this many, and spends less on putting sums away.
+// A tile of products is as exact as BLAS's with this many, or twice as many doubles, and spends
+// less on putting sums away.
 constexpr int64_t TileFan = 128;
 // Rows of a raster that are read side by side may all fall in one set of a cache with eight ways.
 constexpr int64_t RasterFan = 8;
@@ -138,9 +139,15 @@ private:
     if (schedule.panels.empty())
       return forEachLine({}, body);
     inLanes({}, {}, [&](Value lane) {
-      body(llvm::map_to_vector(llvm::seq(schedule.strip / schedule.width), [&](int64_t vector) {
-        return Point{{}, {}, b.index(vector), lane};
-      }));
+      auto takeTile = [&](Value first) {
+        body(llvm::map_to_vector(llvm::seq(schedule.tileVectors), [&](int64_t vector) {
+          return Point{{}, {}, b.add(first, vector), lane};
+        }));
+      };
+      if (schedule.strip == schedule.tileVectors * schedule.width)
+        takeTile(b.index(0));
+      else
+        repeat(b.index(0), b.ceilDiv(block.count, schedule.width), schedule.tileVectors, takeTile);
       return Values();
     });
   }
@@ -162,20 +169,21 @@ private:
       return combine(b, reduce.getKind(), partial, term);
     for (auto [part, sum] : llvm::zip(term, partial))
       part = addFused(b, part, sum);
+    // The second step for one part of a complex sum then does not follow right on its first.
+    if (term.size() == 2)
+      term[0].getDefiningOp()->moveBefore(term[1].getDefiningOp());
     return term;
   }
 
   // A few samples at a time are combined in registers, then added to the result.
   void reduceAcross() {
     Values none = identities(partOf(elementOf(together[0])));
-    int64_t fan = !schedule.panels.empty() ? TileFan
+    int64_t fan = !schedule.panels.empty() ? TileFan * (none[0].getType().isF64() ? 2 : 1)
                   : hasDearTerms()         ? DearFan
                   : readsWideRows()        ? RasterFan
                                            : Fan;
     Extent terms = domainOf(together[0])[0];
     bool takesOneTurn = terms.isStatic() && terms.getSize() > 0 && terms.getSize() <= fan;
-    if (!schedule.panels.empty())
-      TileFetches(*this).fetchUpdated();
     if (!takesOneTurn)
       forEachTile([&](ArrayRef<Point> tile) {
         for (const Point &line : tile)
@@ -189,13 +197,16 @@ private:
           auto sumsFor = [&](const Point &line, ValueRange all) {
             return all.slice((&line - tile.begin()) * none.size(), none.size());
           };
+          if (!schedule.panels.empty()) {
+            TileFetches fetches(*this, tile[0].vector);
+            fetches.fetchUpdated();
+            fetches.fetchNextPanels(first, last);
+          }
           Values empty;
           for (size_t count = tile.size(); count; --count)
             empty.append(none);
           repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
             Value index = indexAt(b, order, position);
-            if (!schedule.panels.empty())
-              TileFetches(*this).fetchNextPanels(position);
             // Row by row, so that only the few vectors of a panel wait in registers.
             SmallVector<Values> sums(tile.size());
             for (ReduceOp reduce : together)

@@ -153,7 +153,8 @@ void SampleWriter::writeLine(Value line, const Point &point, ValueRange parts) {
 }
 
 Value SampleWriter::ahead(const Access &access, const Point &point) {
-  if (!point.index || !access.isRaster() || schedule.together > 1)
+  bool isInTile = schedule.together > 1 && !llvm::is_contained(schedule.panels, access.op);
+  if (!point.index || !access.isRaster() || isInTile)
     return {};
   Value along = indicesOf(access.op)[0];
   std::optional<int64_t> regular = access.strideOver(along);

@@ -16,8 +16,9 @@ struct Schedule {
   int64_t together = 1;        // reductions that are next to one another and run as one
   double lineCycles;           // roughly
   // Maps whose lines serve every block until an index other than the last in `order` changes. The
-  // reductions then take all the vectors of a strip at once.
+  // reductions then take the vectors of a strip a tile at a time.
   SmallVector<Operation *> panels;
+  int64_t tileVectors = 1;
   // For an index of which each step has been made to stand for several lines, how many.
   DenseMap<unsigned, int64_t> repeats{0};
 

@@ -35,7 +35,7 @@ Value TileFetches::valueOf(Value index, Operation *owner, IRMapping &mapping) {
   return mapping.lookup(index);
 }
 
-// A strip of one row, but for a cache line that it shares with the strip before.
+// The tile's part of one row, but for a cache line that it shares with the tile before.
 void TileFetches::fetch(const Access &access, IRMapping &mapping, int locality) {
   Values place;
   for (Value index : access.indices)
@@ -43,9 +43,10 @@ void TileFetches::fetch(const Access &access, IRMapping &mapping, int locality) 
   if (llvm::is_contained(place, Value()))
     return;
   int64_t bytes = bytesOf(elementOf(access.buffer));
-  Value start =
-      advance(b, addressOf(b, access.buffer), b.mul(offsetOf(b, access.buffer, place), bytes));
-  for (int64_t last = schedule.strip * bytes - 1; last >= 0; last -= CacheLine)
+  Value offset = b.add(offsetOf(b, access.buffer, place), b.mul(vector, schedule.width));
+  Value start = advance(b, addressOf(b, access.buffer), b.mul(offset, bytes));
+  for (int64_t last = schedule.tileVectors * schedule.width * bytes - 1; last >= 0;
+       last -= CacheLine)
     b.create<LLVM::Prefetch>(advance(b, start, b.index(last)), false, locality, Data);
 }
 
@@ -57,7 +58,7 @@ void TileFetches::fetchUpdated() {
         fetch(access, mapping, IntoL1);
 }
 
-void TileFetches::fetchNextPanels(Value position) {
+void TileFetches::fetchNextPanels(Value first, Value last) {
   unsigned rows = schedule.order.back(), columns = *schedule.across;
   Extent tiles = domainOf(sweep)[rows];
   for (Operation *panel : schedule.panels) {
@@ -67,11 +68,15 @@ void TileFetches::fetchNextPanels(Value position) {
         !accesses[0].isRaster() || !isRun(accesses[0]))
       continue;
     // Each tile takes its share of the rows.
-    Value turn = b.add(b.mul(block.indices[rows], lengthOf(panel)), position);
-    IRMapping next = outer;
-    next.map(indicesOf(sweep)[columns], b.add(block.indices[columns], schedule.strip));
-    next.map(indicesOf(panel)[0], b.div(turn, b.size(tiles)));
-    fetch(accesses[0], next, IntoL2);
+    auto rowAt = [&](Value position) {
+      return b.div(b.add(b.mul(block.indices[rows], lengthOf(panel)), position), b.size(tiles));
+    };
+    b.loop(rowAt(first), rowAt(last), 1, [&](Value row) {
+      IRMapping next = outer;
+      next.map(indicesOf(sweep)[columns], b.add(block.indices[columns], schedule.strip));
+      next.map(indicesOf(panel)[0], row);
+      fetch(accesses[0], next, IntoL2);
+    });
   }
 }
 

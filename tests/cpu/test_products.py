@@ -36,6 +36,7 @@ def products(a, b, c):
         ("i2", 6, 17, 65),
         ("f4", 131, 4500, 53),
         ("c8", 45, 130, 101),
+        ("c16", 14, 290, 203),
     ],
 )
 def test_products_match_numpy(level, dtype, rows, terms, columns, monkeypatch):
@@ -51,7 +52,7 @@ def stacked(a, b):
 
 @pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f4", "f8"), ("i1", "c8")])
 def test_stacks_mixed_types_and_sizes_from_data(dtypes):
-    assert_exact(stacked, *map(whole_numbers, [(5, 29, 40), (5, 40, 75)], dtypes))
+    assert_exact(stacked, *map(whole_numbers, [(5, 29, 40), (5, 40, 275)], dtypes))
 
 
 def after_long_sums(x, weights, total):
