@@ -39,6 +39,18 @@ def test_repeated_and_vanishing_eigenvalues_at_any_scale(n, dtype):
     assert abs(vectors.conj().mT @ vectors - np.eye(n)).max() <= tolerance
 
 
+@pytest.mark.parametrize("n", [3, 12])
+def test_entries_at_the_ends_of_the_range(n):
+    @sarjit.jit
+    def results(a, b):
+        return np.linalg.eigvalsh(a), np.linalg.svdvals(a), np.linalg.lstsq(a, b)[0]
+
+    for scale in 1e-310, 1e307:
+        a, b = random((n, n), "c16") * scale, random(n, "c16", 1) * scale
+        for actual, expected in zip(results(a, b), results.py_func(a, b), strict=True):
+            np.testing.assert_allclose(actual, expected, 0, 1e-13 * abs(expected).max())
+
+
 def test_eigenvalues_alone_at_a_size_from_data():
     kernel = sarjit.jit(lambda a, n: np.linalg.eigvalsh(a[: n[0], : n[0]]))
     for a in hard_matrices(230, "c16")[:13]:

@@ -19,6 +19,7 @@ from sarjit.lowering.families.reflections import (
     EPSILON,
     NEGLIGIBLE,
     reflected_rows,
+    scale_of,
     tridiagonalised,
 )
 from sarjit.lowering.families.tridiagonal import diagonalised
@@ -30,12 +31,12 @@ LANES = 32
 
 
 def _normalised(lower: Any) -> Any:
-    """Whole matrices, on the first two axes, as doubles of up to 1, and their scales."""
+    """Whole matrices, on the first two axes, as doubles below 2, and their scales."""
     i, j = np.indices(lower.shape[:2] + (1,) * (lower.ndim - 2))[:2]
     a = np.where(i > j, lower, np.where(i < j, lower.swapaxes(0, 1).conj(), lower.real))
     a = a.astype(np.result_type(a, np.float64), "C")
-    scale = np.maximum(abs(a.real), abs(a.imag)).max(axis=(0, 1), initial=0)
-    return a / np.where(scale > 0, scale, 1), scale
+    scale = scale_of(a, (0, 1))
+    return a * (1 / scale), scale
 
 
 def _rotate(rows: Any, diagonal: Any, p: Any, q: Any) -> Any:

@@ -16,6 +16,7 @@ from sarjit.lowering.families.reflections import (
     NEGLIGIBLE,
     bidiagonalised,
     reflected,
+    scale_of,
     triangulated,
 )
 
@@ -134,20 +135,19 @@ def _known_shape(a: Any) -> Any:
 
 
 def _scaled(a: Any) -> Any:
-    """As doubles of up to 1, so that squares neither overflow nor vanish."""
-    if not np.all(np.isfinite(a)):
+    scale = scale_of(a)
+    if scale == np.inf:
         raise np.linalg.LinAlgError("SVD did not converge")
-    scale = np.float64(np.abs(a).max(initial=0))
-    scale = scale if scale > 0 else np.float64(1)
-    return a / scale, scale
+    return a * (1 / scale), scale
 
 
 def _solved(a: Any, b: Any, rcond: Any) -> Any:
     """The pseudoinverse times the matrix `b`, or alone for None, and the singular values."""
     _known_shape(a)
     a, scale = _scaled(a)
+    units = 1 if b is None else scale_of(b, 0)
     if b is not None:
-        a, b = _squared_up(a, b)
+        a, b = _squared_up(a, b * (1 / units))
     m, n = _known_shape(a)
     tall = a.conj().T if m < n else a
 
@@ -162,7 +162,7 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
 
     if min(m, n) <= MOST_ROTATED:
         x, singular = rotated()
-        return x / scale, singular * scale
+        return x * (units / scale), singular * scale
     left, band, right = bidiagonalised(tall)
     singular = _bisected(band)
     if singular[-1] <= max(rcond, EPSILON) * singular[0]:
@@ -172,7 +172,7 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
         x = x if m < n else x.conj().T
     else:
         x = (_shortest if m < n else _fitted)(left, band, right, b)
-    return x / scale, singular * scale
+    return x * (units / scale), singular * scale
 
 
 @declare("numpy.linalg.pinv", composed=True)

@@ -21,7 +21,7 @@ from sarjit.lowering.families.panels import (
     whole_vectors,
 )
 
-EPSILON = 2.0**-52
+EPSILON, TINY, EXPONENT_BITS = 2.0**-52, 2.0**-1022, 0x7FF << 52
 # Beside elements of up to 1 this counts as 0, and its square is still a normal number.
 NEGLIGIBLE = 1e-100
 # Panels save less than they cost on a Hermitian matrix with rows of up to this many bytes, and on
@@ -39,6 +39,15 @@ TALL_BAND = 32
 SHARED_SIDE, MOST_SHARES = 224, 8
 # The vectors that go through all the panels while they stay in L2.
 VECTORS_TOGETHER = 64
+
+
+def scale_of(a: Any, axis: Any = None) -> Any:
+    """The power of two that brings `a` below 2, so that squares neither overflow nor vanish.
+
+    It is never subnormal, so it has a reciprocal. A NaN or an infinity makes it infinite.
+    """
+    peak = np.maximum(abs(a.real), abs(a.imag)).astype(np.float64).max(axis, initial=TINY)
+    return (np.asarray(peak).view(np.int64) & EXPONENT_BITS).view(np.float64)
 
 
 def reflector(x: Any, k: Any = 0) -> Any:
