@@ -6,7 +6,6 @@ The system clears every page of a new mapping, which costs as much as half a swe
 import contextvars
 import ctypes
 import functools
-import importlib
 import mmap
 from collections.abc import Callable
 from ctypes import c_char_p, c_size_t, c_void_p, py_object
@@ -16,7 +15,6 @@ import numpy as np
 
 from sarjit.backends import native
 
-SET_HANDLER = 304  # the place of PyDataMem_SetHandler in NumPy's C API
 CAPSULE_NAME = b"mem_handler"
 HUGE_PAGE = 2 << 20
 
@@ -26,11 +24,9 @@ def _installer() -> Callable[[], Any]:
     """What makes NumPy allocate from the runtime, in the context that it is called in."""
     handler = ctypes.CFUNCTYPE(c_void_p)(("sar_result_handler", native.library(native.RUNTIME)))
     wrap = native.python_function("PyCapsule_New", py_object, c_void_p, c_char_p, c_void_p)
-    unwrap = native.python_function(
-        "PyCapsule_GetPointer", ctypes.POINTER(c_void_p), py_object, c_char_p
+    set_handler = ctypes.PYFUNCTYPE(py_object, py_object)(
+        native.numpy_symbol("PyDataMem_SetHandler")
     )
-    api = unwrap(importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API, None)
-    set_handler = ctypes.PYFUNCTYPE(py_object, py_object)(api[SET_HANDLER])
     return functools.partial(set_handler, wrap(handler(), CAPSULE_NAME, None))
 
 

@@ -67,9 +67,10 @@ def _tidying() -> llvm.ModulePassManager:
 
 
 def emit_object(level: Level, ir: str) -> bytes:
-    """A line that names the functions which the IR declares, then its object file."""
+    """A line that names the symbols which the IR declares, then its object file."""
     with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
-        declared = " ".join(f.name for f in module.functions if f.is_declaration)
+        symbols = *module.functions, *module.global_variables
+        declared = " ".join(symbol.name for symbol in symbols if symbol.is_declaration)
         # LLVM would turn choices into branches, which a signal makes hard to predict. Numba shares
         # its options, so this one is put back.
         llvm.set_option("sarjit", "-x86-cmov-converter=false")

@@ -37,12 +37,19 @@ def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
         raise internal_error(f"a kernel could not be linked: {fault}") from None
     count = functools.partial(int, threads) if threads else default_threads
     may_fork = any(name in artifact for name in FORKING)
-    owner = functools.partial(start_and_count, count) if may_fork else count, code
+    return builtin(
+        code, thunk.NAME, functools.partial(start_and_count, count) if may_fork else count
+    )
+
+
+def builtin(code: llvm.ResourceTracker, name: str, *objects: Any) -> Callable[..., Any]:
+    """A function in linked `code`, with a tuple of these objects and the code as its `self`."""
+    owner = (*objects, code)
     # The code is unloaded when the last reference to it goes. The cycle collector must not hasten
     # that, since it goes on to read the method's definition, which lies in the code.
     untrack(owner)
-    launch: Launch = new_builtin(code[thunk.NAME], owner, None)
-    return launch
+    function: Callable[..., Any] = new_builtin(code[name], owner, None)
+    return function
 
 
 def start_and_count(count: Callable[[], int]) -> int:
@@ -64,9 +71,11 @@ def link(level: Level, artifact: bytes) -> llvm.ResourceTracker:
 
 
 def private_function(name: str, level: Level) -> Any:
-    """The function of this name in one of our libraries, or None if it is not theirs."""
+    """What this name means in one of our libraries or in NumPy, or else None."""
     if name.startswith(("__kmpc_", "omp_")):
         return getattr(native.library(OPENMP), name)
+    if name in native.NUMPY_SYMBOLS:
+        return native.numpy_symbol(name)
     if name.startswith("Sleef_"):
         return getattr(native.library("libsar_sleef.so"), name)
     if name.startswith("sar_"):

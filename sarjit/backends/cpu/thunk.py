@@ -7,18 +7,18 @@ The kernel takes it again for a callback, and to run the handlers of signals suc
 
 from collections.abc import Sequence
 
+from sarjit.backends.cpu.objects import ARRAY_DATA, HEADER, method_definition
 from sarjit.lowering.program import ENTRY, Kind
 
-NAME = "sar_launch"
+NAME, METHOD = "sar_launch", "sar_method"
 
 # For each kind of parameter: its type, and how %value{n} is read from the Python object %item{n}.
-# The pointer to an ndarray's data is its first field after the header that every object has.
 UNBOXING: dict[Kind, tuple[str, str]] = {
     "i64": ("i64", "%value{n} = call i64 @PyLong_AsLongLong(ptr %item{n})"),
     "f64": ("double", "%value{n} = call double @PyFloat_AsDouble(ptr %item{n})"),
     "array": (
         "ptr",
-        f"%field{{n}} = getelementptr i8, ptr %item{{n}}, i64 {object.__basicsize__}\n"
+        f"%field{{n}} = getelementptr i8, ptr %item{{n}}, i64 {HEADER + ARRAY_DATA}\n"
         "  %value{n} = load ptr, ptr %field{n}",
     ),
 }
@@ -27,9 +27,6 @@ TEMPLATE = r"""
 @none = private constant [1 x i8] c"\00"
 @triple = private constant [4 x i8] c"LLL\00"
 @pair = private constant [3 x i8] c"LL\00"
-@name = private constant [7 x i8] c"launch\00"
-; 128 is METH_FASTCALL.
-@{name} = constant {{ptr, ptr, i32, ptr}} {{ptr @name, ptr @sar_method, i32 128, ptr null}}
 
 declare ptr @PyTuple_GetItem(ptr, i64)
 declare ptr @PyObject_CallNoArgs(ptr)
@@ -68,7 +65,7 @@ leave:
   ret i64 %stops
 }}
 
-define ptr @sar_method(ptr %self, ptr %arguments, i64 %count) {{
+define ptr @{method}(ptr %self, ptr %arguments, i64 %count) {{
   %details = alloca [2 x i64]
   store [2 x i64] zeroinitializer, ptr %details
   %counter = call ptr @PyTuple_GetItem(ptr %self, i64 0)
@@ -117,8 +114,8 @@ def launcher_ir(parameters: Sequence[Kind]) -> str:
         unboxing.append(f"%slot{n} = getelementptr ptr, ptr %arguments, i64 {n + 1}")
         unboxing.append(f"%item{n} = load ptr, ptr %slot{n}")
         unboxing.append(reading.format(n=n))
-    return TEMPLATE.format(
-        name=NAME,
+    return method_definition(NAME, "launch", METHOD) + TEMPLATE.format(
+        method=METHOD,
         entry=ENTRY,
         types=", ".join(types),
         operands=", ".join(operands),

@@ -10,9 +10,8 @@ import numpy as np
 from sarjit.ast_frontend.graph import Tensor
 from sarjit.ast_frontend.scalars import FLOAT64
 from sarjit.backends import internal_error
-from sarjit.backends.cpu import CpuBackend, codegen, loader
+from sarjit.backends.cpu import CpuBackend, codegen, loader, thunk
 from sarjit.backends.cpu.stream import binding, replay
-from sarjit.backends.cpu.stream.builtins import builtin
 from sarjit.backends.cpu.stream.choosing import write_scan
 from sarjit.backends.cpu.stream.kernel import THREADS
 from sarjit.backends.cpu.stream.launcher import Argument, launcher_ir, launcher_self
@@ -78,7 +77,7 @@ def compile_scan(
     launcher = launcher_ir(stream, result, leaves, scratch_bytes, drops, period, fewest_threaded)
     code = _linked(fetch, level, *modules, launcher, finished=finished)
     namespace: dict[str, Any] = host_names() | {"kinds": call.kinds, "converted": False}
-    launch = namespace["launch"] = builtin(code, *launcher_self(result.dtype))
+    launch = namespace["launch"] = loader.builtin(code, thunk.NAME, *launcher_self(result.dtype))
     exec(compile(_host_source(call), "<sarjit host program>", "exec"), namespace)
     look_up = namespace["look_up"]
 
@@ -94,7 +93,8 @@ def compile_scan(
 
 def replayer(bindings: list[binding.Binding | None], fetch: Fetch) -> Callable[[Any, Any], Any]:
     """A scan of a method whose binding is in its place in this list. Otherwise it gives None."""
-    return builtin(_linked(fetch, CpuBackend().level, *replay.replay_ir(len(bindings))), bindings)
+    code = _linked(fetch, CpuBackend().level, *replay.replay_ir(len(bindings)))
+    return loader.builtin(code, thunk.NAME, bindings)
 
 
 def _linked(fetch: Fetch, level: Any, *modules: str, finished: Sequence[str] = ()) -> Any:

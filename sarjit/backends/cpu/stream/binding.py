@@ -19,7 +19,7 @@ import numpy as np
 
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.backends import native
-from sarjit.backends.cpu.stream.builtins import ARRAY_BASE, HEADER, TYPE
+from sarjit.backends.cpu.objects import ARRAY_BASE, HEADER, TYPE
 from sarjit.backends.cpu.stream.launcher import LEADING_ARGUMENTS
 from sarjit.lowering.stream.interpret import Interpreted
 from sarjit.lowering.stream.leaves import CASE, Leaf

@@ -6,7 +6,6 @@ was compiled for. Otherwise it gives the results, and puts each number of the st
 `self` is what `launcher_self` gives.
 """
 
-import ctypes
 import functools
 import itertools
 import math
@@ -17,9 +16,9 @@ import numpy as np
 
 from sarjit.ast_frontend.graph import DType
 from sarjit.ast_frontend.scalars import INT64
-from sarjit.backends import native
 from sarjit.backends.cpu import loader
-from sarjit.backends.cpu.stream.builtins import (
+from sarjit.backends.cpu.objects import (
+    ALIGNED,
     ARRAY_DATA,
     ARRAY_DTYPE,
     ARRAY_FLAGS,
@@ -28,8 +27,10 @@ from sarjit.backends.cpu.stream.builtins import (
     DTYPE_BYTE_ORDER,
     DTYPE_ITEM_SIZE,
     DTYPE_KIND,
-    BuiltinWriter,
+    ROW_MAJOR,
+    WRITEABLE,
 )
+from sarjit.backends.cpu.stream.builtins import BuiltinWriter
 from sarjit.backends.cpu.stream.kernel import ALIGNMENT, INTERRUPTED, OUT_OF_BOUNDS
 from sarjit.backends.cpu.stream.writer import stored_type
 from sarjit.backends.machine import default_threads
@@ -45,9 +46,6 @@ STAGED_BYTES = 4 << 10
 
 ITEMS, LEFT, FAIL, LEADING_ARGUMENTS = range(4)
 
-_ROW_MAJOR_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
-_NEW_FROM_DESCR, _RESIZE = 94, 80  # in NumPy's table of functions
-
 
 class Argument(NamedTuple):
     dtype: DType
@@ -57,19 +55,15 @@ class Argument(NamedTuple):
 
 
 def launcher_self(result: DType) -> tuple[Any, ...]:
-    types = ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p
-    functions = native.python_function("PyCapsule_GetPointer", *types)
-    capsule = np._core.multiarray._ARRAY_API  # type: ignore[attr-defined]
-    table = functions(capsule, None)
     count_threads = functools.partial(loader.start_and_count, default_threads)
-    return np.ndarray, result, table[_NEW_FROM_DESCR], table[_RESIZE], count_threads
+    return np.ndarray, result, count_threads
 
 
 class _Launcher(BuiltinWriter):
     def array(self, given: str, expected: Argument) -> tuple[str, str, str]:
         """Where its data starts and ends, and its length."""
         shape, dtype = expected.shape or (), self.field("ptr", given, ARRAY_DTYPE)
-        flags = _ROW_MAJOR_AND_ALIGNED | _WRITEABLE * expected.is_state
+        flags = ROW_MAJOR | ALIGNED | WRITEABLE * expected.is_state
         present = self.let(f"and i32 {self.field('i32', given, ARRAY_FLAGS)}, {flags}")
         self.miss_if(f"icmp ne i32 {present}, {flags}")
         self.miss_if(f"icmp ne i32 {self.field('i32', given, ARRAY_NDIM)}, {len(shape)}")
@@ -112,29 +106,18 @@ class _Launcher(BuiltinWriter):
         makers = {"f": "PyFloat_FromDouble", "u": "PyLong_FromUnsignedLongLong"}
         return self.call("ptr", makers.get(dtype.kind, "PyLong_FromLongLong"), (wide, value))
 
-    def sizes(self, count: str, item_shape: Sequence[Any]) -> str:
-        sizes = self.variable(f"[{1 + len(item_shape)} x i64]")
-        for axis, size in enumerate((count, *item_shape)):
-            self.store(str(size), self.address(sizes, INT64, axis), INT64)
-        return sizes
-
     def new_results(self, count: str, item_shape: Sequence[Any]) -> str:
-        sizes = self.sizes(count, item_shape)
-        kind, dtype, address = (self.item("%self", k) for k in range(3))
-        self.python("void", "Py_IncRef", dtype)
-        make = self.python("ptr", "PyLong_AsVoidPtr", address)
-        given = f"ptr {kind}, ptr {dtype}, i32 {1 + len(item_shape)}, ptr {sizes}"
-        made = self.let(f"call ptr {make}({given}, ptr null, ptr null, i32 0, ptr null)")
+        made = self.new_array(self.item("%self", 1), [count, *item_shape])
         with self.when(self.let(f"icmp eq ptr {made}, null"), returns=True):
             self.do("ret ptr null")
         return made
 
     def shorten(self, results: str, count: str, item_shape: Sequence[Any]) -> None:
         shape = self.variable("{ptr, i32}")
-        self.put(shape, self.sizes(count, item_shape))
+        self.put(shape, self.packed("i64", [count, *item_shape]))
         self.put(self.word(shape, 1), str(1 + len(item_shape)), "i32")
-        resize = self.python("ptr", "PyLong_AsVoidPtr", self.item("%self", 3))
-        none = self.let(f"call ptr {resize}(ptr {results}, ptr {shape}, i32 0, i32 0)")
+        zero = "i32", "0"
+        none = self.call("ptr", "PyArray_Resize", ("ptr", results), ("ptr", shape), zero, zero)
         with self.when(self.let(f"icmp eq ptr {none}, null"), returns=True):
             self.python("void", "Py_DecRef", results)
             self.do("ret ptr null")
@@ -154,7 +137,7 @@ class _Launcher(BuiltinWriter):
         """Where their number is. Python is only asked if this many items could use them."""
         threads = self.variable("i64", "1")
         with self.when(self.let(f"icmp sge i64 {count}, {fewest}") if fewest else "false"):
-            counted = self.python("ptr", "PyObject_CallNoArgs", self.item("%self", 4))
+            counted = self.python("ptr", "PyObject_CallNoArgs", self.item("%self", 2))
             with self.when(self.let(f"icmp eq ptr {counted}, null"), returns=True):
                 self.do("ret ptr null")
             self.put(threads, self.python("i64", "PyLong_AsLongLong", counted), "i64")
@@ -171,14 +154,8 @@ class _Launcher(BuiltinWriter):
         return block
 
     def fail(self, *slots: str) -> None:
-        numbers, given = (
-            self.variable(f"[{len(slots)} x ptr]"),
-            [self.boxed(s, INT64) for s in slots],
-        )
-        for k, number in enumerate(given):
-            self.put(self.word(numbers, k), number)
-        call = ("ptr", self.argument(FAIL)), ("ptr", numbers), ("i64", str(len(slots)))
-        self.call("ptr", "PyObject_Vectorcall", *call, ("ptr", "null"))
+        given = [self.boxed(slot, INT64) for slot in slots]
+        self.call_object(self.argument(FAIL), *given)
         for number in given:
             self.python("void", "Py_DecRef", number)
 

@@ -6,8 +6,9 @@ One function serves every class. It reads the table of a `Binding` from start to
 import contextlib
 from collections.abc import Callable, Iterator
 
+from sarjit.backends.cpu.objects import ARRAY_DATA, NONE
 from sarjit.backends.cpu.stream.binding import DICT_VERSION, FUNCTION_GETTERS, dicts_have_versions
-from sarjit.backends.cpu.stream.builtins import ARRAY_DATA, NONE, BuiltinWriter
+from sarjit.backends.cpu.stream.builtins import BuiltinWriter
 from sarjit.backends.cpu.stream.launcher import ITEMS, LEFT
 
 _NUMBER = ("ptr",) * 5
