@@ -5,6 +5,7 @@ import operator
 import os
 import sys
 import types
+import weakref
 from collections.abc import Callable, Hashable, Iterator
 from typing import (
     TYPE_CHECKING,
@@ -25,7 +26,7 @@ from sarjit import lowering
 from sarjit.ast_frontend import source
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.identity import takes_out
-from sarjit.backends import COMPILING, Backend, InternalError, registered
+from sarjit.backends import COMPILING, Backend, Gate, InternalError, registered
 from sarjit.examples import Example
 from sarjit.explanation import Explanation
 from sarjit.lowering.program import MISS, Program, fingerprint
@@ -46,6 +47,7 @@ MAX_THREADS = 4096
 MAX_UNPICKLED = 64
 # The dict behind os.environ, whose own look-up of an unset name takes a third of a small call.
 _ENVIRONMENT = os.environ._data  # type: ignore[attr-defined]
+_DISABLE = b"SARJIT_DISABLE"
 
 
 class Options(TypedDict, total=False):
@@ -96,6 +98,13 @@ def jit(
     return decorate if function is None else decorate(function)
 
 
+class _Forwarded(property):
+    """A method that each instance supplies. One written in Python would triple a small call."""
+
+    def __call__(self, instance: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return self.__get__(instance)(*arguments, **keywords)
+
+
 class Kernel(Generic[P, R]):
     """Gives what `py_func` gives, from compiled code.
 
@@ -105,54 +114,48 @@ class Kernel(Generic[P, R]):
     __sarjit_kernel__ = True
     __qualname__: str
 
-    def __init__(self, function: Callable[P, R], settings: _Settings) -> None:
+    def __init__(
+        self, function: Callable[P, R], settings: _Settings, variants: Variants | None = None
+    ) -> None:
         if not isinstance(function, types.FunctionType):
             kind = type(function).__name__
             raise TypeError(f"jit takes a function written with def or lambda, not a {kind}")
         functools.update_wrapper(self, function)
         source.remember(function)
         self.py_func: Callable[P, R] = function
-        self._settings = settings
-        self._supplies_out = not takes_out(function)
-        self._variants = Variants()
-        self._router = Router(settings.memory_limit, settings.threads, settings.uses_disk)
+        self._dispatcher = _Dispatcher(self, settings, variants or Variants())
+        self._gate = Gate(function, self._dispatcher.call, _ENVIRONMENT, _DISABLE)
+        self._entry: Callable[..., Any] = self._gate.otherwise
 
-    @overload
-    def __call__(self, /, *arguments: P.args, **keywords: P.kwargs) -> R: ...
-    @overload
-    def __call__(self, /, *arguments: Any, out: Any, **keywords: Any) -> R: ...
-    def __call__(self, /, *arguments: Any, **keywords: Any) -> R:
-        out = self._pop_out(keywords) if keywords else None
-        last = self._variants.last
-        result: Any
-        if _ENVIRONMENT.get(b"SARJIT_DISABLE", b"") not in (b"", b"0"):
-            result = self.py_func(*arguments, **keywords)
-        elif not last or (result := last.call(self.py_func, arguments, keywords, out)) is MISS:
-            try:
-                result = self._call_other_variant(arguments, keywords, out)
-            except CompileError as error:
-                # It shows the user's own lines, which the compiler's frames would bury.
-                error.__traceback__ = None
-                raise
-        elif last.makes_tables:
-            last.renew_example(arguments, keywords)
-        if out is not None and result is not out:
-            result = self._router.deliver(result, out)
-        return result  # type: ignore[no-any-return]
+    if TYPE_CHECKING:
+
+        @overload
+        def __call__(self, /, *arguments: P.args, **keywords: P.kwargs) -> R: ...
+        @overload
+        def __call__(self, /, *arguments: Any, out: Any, **keywords: Any) -> R: ...
+        def __call__(self, /, *arguments: Any, **keywords: Any) -> R: ...
+
+    else:
+        __call__ = _Forwarded(operator.attrgetter("_entry"))
+
+    def _try_first(self, variant: Variant) -> None:
+        enter = None if variant.makes_tables else variant.enter
+        self._entry = types.MethodType(enter, self._gate) if enter else self._gate.otherwise
 
     @property
     def signatures(self) -> list[str]:
         """One for each variant that is loaded."""
-        return [variant.signature for _, variant in self._variants.all()]
+        return [variant.signature for _, variant in self._dispatcher.variants.all()]
 
     def to_mlir(self, /, *arguments: Any, **keywords: Any) -> str:
         """The `sar` IR for a call with these arguments, before any pass has run."""
-        return self._lower(arguments, keywords).mlir
+        return self._dispatcher.lower(arguments, keywords).mlir
 
     def explain(self, /, *arguments: Any, **keywords: Any) -> Explanation:
         """The sweeps of a call with these arguments: their source lines, traffic and memory."""
-        program = self._router.limited(self._lower(arguments, keywords))
-        return Explanation.with_source(self._backend().explain(program))
+        dispatcher = self._dispatcher
+        program = dispatcher.router.limited(dispatcher.lower(arguments, keywords))
+        return Explanation.with_source(dispatcher.backend().explain(program))
 
     def emit_hls(
         self, directory: str | os.PathLike[str], /, *arguments: Any, **keywords: Any
@@ -163,12 +166,8 @@ class Kernel(Generic[P, R]):
         """
         from sarjit.backends.hls import emit_kernel
 
-        last = self._variants.last_example()
+        last = self._dispatcher.variants.last_example()
         return emit_kernel(self.py_func, directory, arguments, keywords, last)
-
-    def _backend(self) -> Backend:
-        name = self._settings.backend
-        return cpu_backend() if name == "cpu" else registered(name)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -183,13 +182,50 @@ class Kernel(Generic[P, R]):
             # cloudpickle must send a script's function by value, and pickle must find it by name.
             self.py_func.__qualname__ = f"{self.__qualname__}.py_func"
         sources = source.outgoing(self.py_func)
-        return _unpickle, (self.py_func, self._settings, sources)
+        return _unpickle, (self.py_func, self._dispatcher.settings, sources)
 
     def _is_global(self) -> bool:
         try:
             return operator.attrgetter(self.__qualname__)(sys.modules.get(self.__module__)) is self
         except AttributeError:
             return False
+
+
+class _Dispatcher:
+    """Finds or compiles the variant for a call. It does not keep its kernel alive."""
+
+    def __init__(self, kernel: Kernel[..., Any], settings: _Settings, variants: Variants) -> None:
+        self.function, self.settings, self.variants = kernel.py_func, settings, variants
+        self.router = Router(settings.memory_limit, settings.threads, settings.uses_disk)
+        self._kernel = weakref.ref(kernel)
+        self._supplies_out = not takes_out(self.function)
+
+    def call(self, /, *arguments: Any, **keywords: Any) -> Any:
+        out = self._pop_out(keywords) if keywords else None
+        last = self.variants.last
+        if _ENVIRONMENT.get(_DISABLE, b"") not in (b"", b"0"):
+            result = self.function(*arguments, **keywords)
+        elif not last or (result := last.call(self.function, arguments, keywords, out)) is MISS:
+            try:
+                result = self._call_other_variant(arguments, keywords, out)
+            except CompileError as error:
+                # It shows the user's own lines, which the compiler's frames would bury.
+                error.__traceback__ = None
+                raise
+        elif last.makes_tables:
+            last.renew_example(arguments, keywords)
+        if out is not None and result is not out:
+            result = self.router.deliver(result, out)
+        return result
+
+    def backend(self) -> Backend:
+        name = self.settings.backend
+        return cpu_backend() if name == "cpu" else registered(name)
+
+    def _use(self, variant: Variant) -> None:
+        self.variants.use(variant)
+        if kernel := self._kernel():
+            kernel._try_first(variant)
 
     def _pop_out(self, keywords: dict[str, Any]) -> Any:
         out: Any = keywords.pop("out", None) if self._supplies_out else None
@@ -204,21 +240,21 @@ class Kernel(Generic[P, R]):
             raise ValueError("out is read-only")
         return out
 
-    def _lower(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Program:
+    def lower(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Program:
         self._pop_out(keywords)
-        call = Call(self.py_func, arguments, keywords, None)
+        call = Call(self.function, arguments, keywords, None)
         with COMPILING:
-            return lowering.lower(self.py_func, call.arguments, call.keywords)
+            return lowering.lower(self.function, call.arguments, call.keywords)
 
     def _call_other_variant(
         self, arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any
     ) -> Any:
         key = _shallow_signature(arguments, keywords)
-        tried = self._variants.by_key.get(key, ())
+        tried = self.variants.by_key.get(key, ())
         for variant in tried:
-            result = variant.call(self.py_func, arguments, keywords, out)
+            result = variant.call(self.function, arguments, keywords, out)
             if result is not MISS:
-                self._variants.use(variant)
+                self._use(variant)
                 variant.renew_example(arguments, keywords)
                 return result
         return self._call_new_variant(key, tried, arguments, keywords, out)
@@ -231,31 +267,31 @@ class Kernel(Generic[P, R]):
         keywords: dict[str, Any],
         out: Any,
     ) -> Any:
-        call = Call(self.py_func, arguments, keywords, out)
+        call = Call(self.function, arguments, keywords, out)
         if call.foreign:
-            return self._router.call(call)
+            return self.router.call(call)
         if call.is_labelled:
             keywords = call.keywords if out is None else {**call.keywords, "out": out}
-            return call.finish(self(*call.arguments, **keywords))
+            return call.finish(self.call(*call.arguments, **keywords))
         # A file that a kernel cannot read where it lies is copied whole, if there is room.
-        if call.originals and (result := self._router.call(call)) is not MISS:
+        if call.originals and (result := self.router.call(call)) is not MISS:
             return result
-        backend = self._backend()
+        backend = self.backend()
         disk_key = disk.digest(
             disk.build_identity(),
             backend.identity,
-            fingerprint(self.py_func),
+            fingerprint(self.function),
             key,
-            self._settings.memory_limit,
+            self.settings.memory_limit,
         )
 
         def candidates() -> Iterator[Variant]:
-            if self._settings.uses_disk:
+            if self.settings.uses_disk:
                 for name, packed in disk.load(disk_key, {variant.name for variant in tried}):
                     yield self._variant(name, packed, backend)
             try:
                 with COMPILING:
-                    program = lowering.lower(self.py_func, arguments, keywords)
+                    program = lowering.lower(self.function, arguments, keywords)
             except FaultyProgram as fault:
                 if fault.may_be_second:
                     self._run_up_to(fault, backend, arguments, keywords)
@@ -267,17 +303,20 @@ class Kernel(Generic[P, R]):
         for variant in candidates():
             result = None
             try:
-                result = variant.call(self.py_func, arguments, keywords, out)
+                result = variant.call(self.function, arguments, keywords, out)
             finally:
                 # A variant that raises has passed its guards too.
                 if result is not MISS:
-                    self._variants.add(key, variant)
-                    self._variants.remember(variant, example)
-                    if self._settings.uses_disk:
+                    self.variants.add(key, variant)
+                    self.variants.remember(variant, example)
+                    self._use(variant)
+                    if self.settings.uses_disk:
                         disk.mark_used(disk_key, variant.name)
             if result is not MISS:
                 return result
-        raise InternalError(f"{self!r} was compiled for a call that its guards then refused")
+        raise InternalError(
+            f"{self.function.__qualname__} was compiled for a call that its guards then refused"
+        )
 
     def _run_up_to(
         self, fault: FaultyProgram, backend: Backend, arguments: tuple[Any, ...], keywords: Any
@@ -285,9 +324,9 @@ class Kernel(Generic[P, R]):
         """Raises what Python would raise before it came to `fault`, if anything."""
         try:
             with COMPILING:
-                program = lowering.lower(self.py_func, arguments, keywords, stops_at=fault)
+                program = lowering.lower(self.function, arguments, keywords, stops_at=fault)
                 packed = pack(program, backend.compile(program))
-            self._variant("", packed, backend).call(self.py_func, arguments, keywords, None)
+            self._variant("", packed, backend).call(self.function, arguments, keywords, None)
         except CompileError:
             return
         except Exception as earlier:
@@ -297,21 +336,21 @@ class Kernel(Generic[P, R]):
         name = disk.digest(program)
         with COMPILING:
             # Another thread may have compiled it while this one waited.
-            if variant := self._variants.named(key).get(name):
+            if variant := self.variants.named(key).get(name):
                 return variant
-            program = self._router.measured(program)
+            program = self.router.measured(program)
             packed = pack(program, backend.compile(program))
             variant = self._variant(name, packed, backend)
-            self._variants.add(key, variant)
-        if self._settings.uses_disk:
+            self.variants.add(key, variant)
+        if self.settings.uses_disk:
             disk.store(disk_key, name, packed)
-        self._variants.history.record(self.py_func, program)
+        self.variants.history.record(self.function, program)
         return variant
 
     def _variant(self, name: str, packed: bytes, backend: Backend) -> Variant:
-        variant = Variant(name, packed, backend, self._settings.threads)
+        variant = Variant(name, packed, backend, self.settings.threads)
         if variant.footprint is not None:
-            variant.call = self._router.watched(variant.call, variant.footprint)
+            variant.call = self.router.watched(variant.call, variant.footprint)
         return variant
 
 
@@ -327,9 +366,7 @@ def _unpickle(
     function: Callable[P, R], settings: _Settings, sources: source.Sources
 ) -> Kernel[P, R]:
     source.receive(sources)
-    kernel = Kernel(function, settings)
-    kernel._variants = _unpickled_variants(fingerprint(function), settings)
-    return kernel
+    return Kernel(function, settings, _unpickled_variants(fingerprint(function), settings))
 
 
 @functools.lru_cache(MAX_UNPICKLED)

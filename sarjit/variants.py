@@ -1,15 +1,15 @@
 """The compiled forms of one function, in memory."""
 
 import dataclasses
-import functools
 import itertools
-from collections.abc import Hashable
+import weakref
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from sarjit.backends import COMPILING, Backend
 from sarjit.backends.memory import allocate, keep
 from sarjit.examples import Example
-from sarjit.lowering.program import Launch, Program
+from sarjit.lowering.program import Call, Launch, Program
 from sarjit.recompiling import History
 
 # Each holds about 200 kB, mostly its linker's. One that is dropped comes back from the disk cache.
@@ -43,18 +43,27 @@ class Variant:
         self.makes_tables = program.makes_tables
         self.last_used = tick()
         self.example: Example | None = None
-        link = functools.partial(_link, backend, artifact, threads)
-        self.call = program.bind(link, allocate, keep=keep)
+        self.enter: Callable[..., Any] | None = None
+
+        def link() -> Launch:
+            with COMPILING:
+                launch = backend.load(artifact, threads)
+            if variant := this():
+                variant._take_compiled_host(backend, launch)
+            return launch
+
+        this = weakref.ref(self)
+        self.call: Call = program.bind(link, allocate, keep=keep)
+        self._namespace = self.call.__globals__
+
+    def _take_compiled_host(self, backend: Backend, launch: Launch) -> None:
+        if host := backend.compiled_host(launch, self._namespace):
+            self.call, self.enter = host
 
     def renew_example(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         """A design holds set-up tables in ROM, so it needs the last call's scalars."""
         if self.makes_tables and self.example:
             self.example.renew(arguments, keywords)
-
-
-def _link(backend: Backend, artifact: bytes, threads: int | None) -> Launch:
-    with COMPILING:
-        return backend.load(artifact, threads)
 
 
 class Variants:
@@ -86,7 +95,6 @@ class Variants:
             if self._newest:
                 self._newest.forget_contents()
             self._newest = variant.example = example
-            self.use(variant)
 
     def use(self, variant: Variant) -> None:
         self.last, variant.last_used = variant, tick()

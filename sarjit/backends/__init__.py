@@ -5,9 +5,9 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from sarjit.lowering.program import Launch, Program
+from sarjit.lowering.program import Call, Launch, Program
 
 # Takes what the stage before it made, or the IR. A fault of the compiler is a RuntimeError.
 Stage = Callable[[Any], Any]
@@ -22,6 +22,20 @@ os.register_at_fork(
 
 class InternalError(Exception):
     """A fault in sarjit itself, not in the function that it was given."""
+
+
+class Gate(NamedTuple):
+    """What a compiled host program needs to stand in for a kernel."""
+
+    function: Callable[..., Any]
+    otherwise: Callable[..., Any]  # takes any call with keywords, or that misses
+    environment: dict[bytes, bytes]
+    switch: bytes  # while the environment has this, `otherwise` takes every call
+
+
+class CompiledHost(NamedTuple):
+    call: Call
+    enter: Callable[..., Any]  # takes a `Gate`, and then the arguments of the kernel
 
 
 class Backend(abc.ABC):
@@ -41,6 +55,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def explain(self, program: Program) -> str:
         """The plan that this backend makes of the program."""
+
+    def compiled_host(self, launch: Launch, namespace: dict[str, Any]) -> CompiledHost | None:
+        """What does the work of the host program with these globals in less time, if anything."""
+        return None
 
     def compile(self, program: Program, until: str | None = None) -> Any:
         """The artifact, or what the stage named `until` makes."""

@@ -161,6 +161,7 @@ def _host_source(stage: Stage, results: Results, mutated: list[Input]) -> str:
         "if status is not None:",
         f"    raise failure(status, ({failures}))",
         *(f"{program.name(s.host)}[...] = {program.name(s.buffer)}" for s in mutated if s.is_copy),
+        *results.numbers,
         f"return {results.expression}",
     ]
     guarded = [

@@ -19,6 +19,7 @@ from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint
 __all__ = ["ENTRY", "KERNEL_MARKER", "MISS", "Program", "fingerprint"]
 
 ENTRY: Final = "sar_kernel"
+HOST_FILE: Final = "<sarjit host program>"
 MISS: Final = object()
 
 # Every scalar travels as a Python int or float, and every tensor as an ndarray.
@@ -65,7 +66,7 @@ class Program:
     @functools.cached_property
     def _host_code(self) -> Any:
         """A call in slabs or on Dask binds its program anew."""
-        return compile(self.host, "<sarjit host program>", "exec")
+        return compile(self.host, HOST_FILE, "exec")
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self))

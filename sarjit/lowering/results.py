@@ -75,6 +75,7 @@ def _is_large_and_zero(base: Base) -> bool:
 class Results(_Final):
     def __init__(self, value: Any) -> None:
         self.tensors: list[Node] = []  # the kernel's results, named r0, r1... on the host
+        self.numbers: list[str] = []  # the statements that read those which hold a scalar
         self.has_dynamic = False
         census = _Census()
         with stage().graph.inside():
@@ -89,7 +90,9 @@ class Results(_Final):
             stage().types_show |= not is_lossless(value)
             return self.text(Either((*others, (True, blend(value, ())))))
         name = self._buffer(generate((), value.dtype, lambda _: value).base)
-        return f"{name}.item()" if value.weak else f"{name}[()]"
+        number = f"n{len(self.numbers)}"
+        self.numbers.append(f"{number} = {name}.item()" if value.weak else f"{number} = {name}[()]")
+        return number
 
     def array(self, value: Array) -> str:
         current = stage()

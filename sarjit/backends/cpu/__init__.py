@@ -1,11 +1,12 @@
 """The CPU backend: sar-opt plans and vectorises, and llvmlite makes and loads the machine code."""
 
 import functools
+from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from sarjit.backends import Backend, Stage, native, run_stage
+from sarjit.backends import Backend, CompiledHost, Stage, native, run_stage
 from sarjit.backends.cpu import codegen, loader
 from sarjit.backends.cpu.levels import chosen_level
 from sarjit.lowering.program import Launch, Program
@@ -26,12 +27,15 @@ class CpuBackend(Backend):
     def stages(self, program: Program) -> dict[str, Stage]:
         return {
             "llvm": lambda mlir: native.sar_opt(mlir, self._pipeline(program), "--emit-llvm"),
-            "optimised": functools.partial(codegen.optimise, self.level, program.parameters),
-            "object": functools.partial(codegen.emit_object, self.level),
+            "optimised": functools.partial(codegen.optimise_modules, self.level),
+            "object": functools.partial(codegen.emit_kernel, self.level, program),
         }
 
     def load(self, artifact: bytes, threads: int | None) -> Launch:
         return loader.load(self.level, artifact, threads)
+
+    def compiled_host(self, launch: Launch, namespace: dict[str, Any]) -> CompiledHost | None:
+        return loader.compiled_host(launch, namespace)
 
     def explain(self, program: Program) -> str:
         def plan(mlir: str) -> str:

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import llvmlite.binding as llvm
 
 from sarjit.backends.cpu import thunk
 from sarjit.backends.cpu.levels import Level
-from sarjit.lowering.program import Kind
+from sarjit.lowering.program import Program
 
 # Trades compile time for the speed of the code. The IR arrives vectorised and tiled already.
 SPEED_LEVEL = 2
@@ -19,15 +20,10 @@ llvm.set_option("sarjit", "-scalar-evolution-max-arith-depth=8")
 
 
 @functools.cache
-def target_machine(level: Level) -> llvm.TargetMachine:
+def target_machine(level: Level, speed: int = SPEED_LEVEL) -> llvm.TargetMachine:
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=level.cpu, features="-prefer-256-bit", opt=SPEED_LEVEL, reloc="pic", codemodel="small"
+        cpu=level.cpu, features="-prefer-256-bit", opt=speed, reloc="pic", codemodel="small"
     )
-
-
-def optimise(level: Level, parameters: Sequence[Kind], kernel_ir: str) -> str:
-    """The kernel and its launcher as one optimised module."""
-    return optimise_modules(level, kernel_ir, thunk.launcher_ir(parameters))
 
 
 def optimise_modules(level: Level, *modules: str, finished: Sequence[str] = ()) -> str:
@@ -38,11 +34,7 @@ def optimise_modules(level: Level, *modules: str, finished: Sequence[str] = ()) 
     tuning.loop_unrolling = tuning.loop_interleaving = False
 
     def optimised(texts: Sequence[str], is_finished: bool) -> llvm.ModuleRef:
-        module = llvm.parse_assembly(texts[0], context)
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        for other in texts[1:]:
-            module.link_in(llvm.parse_assembly(other, context))
-        module.verify()
+        module = _parsed(texts, machine, context)
         with llvm.create_pass_builder(machine, tuning) as builder:
             passes = _tidying() if is_finished else builder.getModulePassManager()
             passes.run(module, builder)
@@ -58,6 +50,15 @@ def optimise_modules(level: Level, *modules: str, finished: Sequence[str] = ()) 
         return str(whole)
 
 
+def _parsed(texts: Sequence[str], machine: llvm.TargetMachine, context: Any) -> llvm.ModuleRef:
+    module = llvm.parse_assembly(texts[0], context)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    for other in texts[1:]:
+        module.link_in(llvm.parse_assembly(other, context))
+    module.verify()
+    return module
+
+
 def _tidying() -> llvm.ModulePassManager:
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
@@ -66,14 +67,26 @@ def _tidying() -> llvm.ModulePassManager:
     return passes
 
 
-def emit_object(level: Level, ir: str) -> bytes:
-    """A line that names the symbols which the IR declares, then its object file."""
-    with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
+def emit_kernel(level: Level, program: Program, ir: str) -> bytes:
+    """The object of an optimised kernel, and then that of the code which calls it."""
+    from sarjit.backends.cpu.host import host_ir  # which a load from the cache can do without
+
+    # A call that has to be watched for room is too large to gain.
+    host = host_ir(program.host) if program.footprint is None else None
+    callers = filter(None, [thunk.launcher_ir(program.parameters), host])
+    # They do little but call others, so LLVM would triple its time on them for nothing.
+    return emit_object(level, ir) + emit_object(level, *callers, speed=0)
+
+
+def emit_object(level: Level, *modules: str, speed: int = SPEED_LEVEL) -> bytes:
+    """A line with the size of an object file and the symbols that it needs, and then the file."""
+    machine = target_machine(level, speed)
+    with llvm.create_context() as context, _parsed(modules, machine, context) as module:
         symbols = *module.functions, *module.global_variables
         declared = " ".join(symbol.name for symbol in symbols if symbol.is_declaration)
         # LLVM would turn choices into branches, which a signal makes hard to predict. Numba shares
         # its options, so this one is put back.
         llvm.set_option("sarjit", "-x86-cmov-converter=false")
-        image = target_machine(level).emit_object(module)
+        image: bytes = machine.emit_object(module)
         llvm.set_option("sarjit", "-x86-cmov-converter=true")
-        return b"\n".join([declared.encode(), image])
+        return f"{len(image)} {declared}\n".encode() + image

@@ -13,10 +13,15 @@ class FunctionWriter:
         self.globals: dict[str, None] = {}
         self._slots: list[str] = []
         self._lines: list[str] = []
+        self._declared: set[str] = set()
         self._count = 0
 
     def function(self, head: str) -> str:
-        return "\n".join([*self.globals, f"define {head} {{", *self._slots, *self._lines, "}", ""])
+        """What has been written, with the globals that are new to it. Another may follow."""
+        new = [each for each in self.globals if each not in self._declared]
+        text = "\n".join([*new, f"define {head} {{", *self._slots, *self._lines, "}", ""])
+        self._declared, self._slots, self._lines = set(self.globals), [], []
+        return text
 
     def _fresh(self) -> str:
         self._count += 1
@@ -83,6 +88,20 @@ class FunctionWriter:
     def unless(self, condition: str) -> contextlib.AbstractContextManager[None]:
         return self.when(self.let(f"xor i1 {condition}, true"))
 
+    def jump_if(self, test: str, label: str) -> None:
+        condition, after = self.let(test), self._fresh()
+        self.do(f"br i1 {condition}, label %{label}, label %{after}\n{after}:")
+
+    @contextlib.contextmanager
+    def skippable(self) -> Iterator[str]:
+        """Gives a label that follows the block."""
+        after = self._fresh()
+        yield after
+        self.do(f"br label %{after}\n{after}:")
+
+    def leave_for(self, label: str) -> None:
+        self.do(f"br label %{label}\n{self._fresh()}:")
+
     def return_if(self, test: str, status: int | str) -> None:
         with self.when(self.let(test), returns=True):
             self.do(f"ret i64 {status}")
@@ -103,6 +122,9 @@ class FunctionWriter:
             only_while(self.let(f"icmp slt i64 {index}, {end}"))
             yield index
             self.add(counter, step)
+
+    def moved(self, address: str, offset: int | str) -> str:
+        return self.let(f"getelementptr i8, ptr {address}, i64 {offset}")
 
     def word(self, first: str, k: int | str) -> str:
         """The address of one in an array of pointers."""

@@ -10,11 +10,11 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from sarjit.backends import internal_error, native
+from sarjit.backends import CompiledHost, internal_error, native
 from sarjit.backends.cpu import thunk
 from sarjit.backends.cpu.levels import Level
 from sarjit.backends.machine import default_threads, memory_bytes
-from sarjit.lowering.program import Launch
+from sarjit.lowering.program import ENTRY, HOST_FILE, Launch
 
 # How long idle threads spin before they sleep. It bridges the gaps between sweeps and between calls
 # in a loop, at the cost of cores that the code after a kernel could have used.
@@ -37,9 +37,18 @@ def load(level: Level, artifact: bytes, threads: int | None) -> Launch:
         raise internal_error(f"a kernel could not be linked: {fault}") from None
     count = functools.partial(int, threads) if threads else default_threads
     may_fork = any(name in artifact for name in FORKING)
-    return builtin(
-        code, thunk.NAME, functools.partial(start_and_count, count) if may_fork else count
-    )
+    counter = functools.partial(start_and_count, count) if may_fork else count
+    return builtin(code, thunk.NAME, counter)
+
+
+def compiled_host(launch: Any, namespace: dict[str, Any]) -> CompiledHost | None:
+    count, code = launch.__self__
+    try:
+        text = ctypes.string_at(code[thunk.OBJECTS])
+    except KeyError:
+        return None
+    objects = count, *eval(compile(text, HOST_FILE, "eval"), namespace)
+    return CompiledHost(builtin(code, thunk.CALL, *objects), builtin(code, thunk.ENTER, *objects))
 
 
 def builtin(code: llvm.ResourceTracker, name: str, *objects: Any) -> Callable[..., Any]:
@@ -59,9 +68,15 @@ def start_and_count(count: Callable[[], int]) -> int:
 
 
 def link(level: Level, artifact: bytes) -> llvm.ResourceTracker:
-    declared, _, image = artifact.partition(b"\n")
-    builder = llvm.JITLibraryBuilder().add_object_img(image).export_symbol(thunk.NAME)
-    for name in declared.decode().split():
+    builder, needed = llvm.JITLibraryBuilder().export_symbol(thunk.NAME), set[str]()
+    if thunk.OBJECTS.encode() in artifact:
+        builder.export_symbol(thunk.CALL).export_symbol(thunk.ENTER).export_symbol(thunk.OBJECTS)
+    while artifact:
+        line, _, rest = artifact.partition(b"\n")
+        size, *declared = line.decode().split()
+        builder.add_object_img(rest[: int(size)])
+        artifact, needed = rest[int(size) :], needed.union(declared)
+    for name in needed - {ENTRY}:
         if function := private_function(name, level):
             builder.import_symbol(name, ctypes.cast(function, c_void_p).value)
     builder.add_current_process()  # for the rest: Python, libc and libm

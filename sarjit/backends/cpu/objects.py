@@ -21,12 +21,17 @@ FASTCALL, KEYWORDS = 0x80, 0x2
 
 
 def method_definition(symbol: str, name: str, function: str, flags: int = FASTCALL) -> str:
-    """A `PyMethodDef`."""
-    fields = f"ptr @{symbol}.name, ptr @{function}, i32 {flags}, ptr null"
-    return (
-        f'@{symbol}.name = private constant [{len(name) + 1} x i8] c"{name}\\00"\n'
-        f"@{symbol} = constant {{ptr, ptr, i32, ptr}} {{{fields}}}\n"
-    )
+    """A `PyMethodDef`. Its documentation is only the signature that `inspect` asks for."""
+    name_text = string(f"{symbol}.name", name)
+    doc_text = string(f"{symbol}.doc", f"{name}(*arguments, **keywords)\n--\n\n")
+    fields = f"ptr @{symbol}.name, ptr @{function}, i32 {flags}, ptr @{symbol}.doc"
+    return f"{name_text}{doc_text}@{symbol} = constant {{ptr, ptr, i32, ptr}} {{{fields}}}\n"
+
+
+def string(symbol: str, text: str) -> str:
+    data = text.encode() + b"\0"
+    escaped = data.hex("\\")
+    return f'@{symbol} = constant [{len(data)} x i8] c"\\{escaped}"\n'
 
 
 class ObjectWriter(FunctionWriter):
@@ -39,7 +44,7 @@ class ObjectWriter(FunctionWriter):
 
     def field(self, type: str, owner: str, offset: int) -> str:
         """What lies `offset` bytes after the header."""
-        return self.get(self.let(f"getelementptr i8, ptr {owner}, i64 {HEADER + offset}"), type)
+        return self.get(self.moved(owner, HEADER + offset), type)
 
     def type_of(self, owner: str) -> str:
         return self.field("ptr", owner, TYPE - HEADER)
@@ -49,10 +54,9 @@ class ObjectWriter(FunctionWriter):
 
     def item(self, items: str, k: int | str) -> str:
         """Of a tuple."""
-        first = self.let(f"getelementptr i8, ptr {items}, i64 {tuple.__basicsize__}")
-        return self.get(self.word(first, k))
+        return self.get(self.word(self.moved(items, tuple.__basicsize__), k))
 
-    def argument(self, k: int) -> str:
+    def argument(self, k: int | str) -> str:
         return self.get(self.word("%arguments", k))
 
     def packed(self, type: str, values: Sequence[object]) -> str:

@@ -11,6 +11,8 @@ from sarjit.backends.cpu.objects import ARRAY_DATA, HEADER, method_definition
 from sarjit.lowering.program import ENTRY, Kind
 
 NAME, METHOD = "sar_launch", "sar_method"
+# What `host` adds, where it compiles the host program too.
+CALL, ENTER, OBJECTS = "sar_host_call", "sar_host_enter", "sar_host_objects"
 
 # For each kind of parameter: its type, and how %value{n} is read from the Python object %item{n}.
 UNBOXING: dict[Kind, tuple[str, str]] = {
@@ -85,7 +87,7 @@ raise:
 run:
   %state = call ptr @PyEval_SaveThread()
   %call = call ptr @sar_begin(i64 %threads, ptr @enter_python, ptr %callback)
-  call void @{entry}({operands}) noinline
+  call void @{entry}({operands})
   %status = call i64 @sar_end(ptr %call, ptr %details)
   call void @PyEval_RestoreThread(ptr %state)
   %ok = icmp eq i64 %status, 0

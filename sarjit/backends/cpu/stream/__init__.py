@@ -16,6 +16,7 @@ from sarjit.backends.cpu.stream.choosing import write_scan
 from sarjit.backends.cpu.stream.kernel import THREADS
 from sarjit.backends.cpu.stream.launcher import Argument, launcher_ir, launcher_self
 from sarjit.backends.cpu.stream.rows import by_kernel, suits_kernel
+from sarjit.lowering.program import HOST_FILE
 from sarjit.lowering.stream.assemble import assemble
 from sarjit.lowering.stream.firing import Channel, Path
 from sarjit.lowering.stream.forms import Form
@@ -78,7 +79,7 @@ def compile_scan(
     code = _linked(fetch, level, *modules, launcher, finished=finished)
     namespace: dict[str, Any] = host_names() | {"kinds": call.kinds, "converted": False}
     launch = namespace["launch"] = loader.builtin(code, thunk.NAME, *launcher_self(result.dtype))
-    exec(compile(_host_source(call), "<sarjit host program>", "exec"), namespace)
+    exec(compile(_host_source(call), HOST_FILE, "exec"), namespace)
     look_up = namespace["look_up"]
 
     def bind(method: Any) -> binding.Binding | None:
