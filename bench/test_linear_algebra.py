@@ -14,8 +14,12 @@ CASES = {
     "la.eigh(x)": SIDES,
     "la.eigvalsh(x)": SIDES,
     "la.svdvals(x)": [*SIDES, (1500, 200)],
+    "la.svd(x, False)": [*SIDES, (1500, 200), (2000, 3, 3)],
+    "la.qr(x)": [*SIDES, (1500, 200), (2000, 3, 3)],
+    "la.cholesky(x)": [*SIDES, (2000, 3, 3)],
     "la.inv(x)": SIDES,
     "la.solve(x, c)": SIDES,
+    "x @ x": [(100, 100), (1000, 1000)],
     "x @ r": [(500, 500), (2000, 3000)],
     "c @ x": [(500, 500), (2000, 3000)],
     "rows[:16] @ x": [(2000, 3000)],
@@ -29,14 +33,19 @@ CASES = {
     ("case", "shape"), [(case, shape) for case in CASES for shape in CASES[case]], ids=str
 )
 def test_linear_algebra(case, shape, dtype, name, measure):
-    (m, n), x = shape, random(shape, dtype)
+    (m, n), x = shape[-2:], random(shape, dtype)
     x = x + x.conj().T if "eig" in case else x
+    x = x @ x.conj().mT + np.eye(n) if "cholesky" in case else x
     data = {"x": x, "r": random(n, dtype, 1), "c": random(m, dtype, 2)}
     function, arguments = function_of([case], data | {"rows": random((64, m), dtype, 3)})
     timed = function if name == "numpy" else sarjit.jit(function)
-    result = measure(f"{case}, {m}x{n} {np.dtype(dtype)}", name, lambda: timed(*arguments))[0]
+    label = f"{case}, {'x'.join(map(str, shape))} {np.dtype(dtype)}"
+    result = measure(label, name, lambda: timed(*arguments))[0]
     if case == "la.eigh(x)":
         values, vectors = result
         assert abs(x @ vectors - vectors * values).max() < 1e-13 * abs(values).max()
+    elif case == "la.svd(x, False)":
+        u, values, vh = result
+        assert abs(u * values[..., None, :] @ vh - x).max() < 1e-13 * values.max()
     elif name == "sarjit":
         assert_agrees(timed, arguments, case)

@@ -81,6 +81,18 @@ def test_products_of_which_half_is_a_mirror_image(level, dtype, shape, monkeypat
     assert_exact(with_own_transpose, *(whole_numbers(s, dtype) for s in (shape, shape[:1] * 2)))
 
 
+def of_flags(a, b):
+    return a @ b, a @ a.T, np.einsum("ki,kj->ji", b, a.T[::-1]), a.reshape(2, 17, -1) @ b[:, ::2]
+
+
+@pytest.mark.parametrize("terms", [16, 33, 300])
+def test_products_of_booleans_by_the_word(terms):
+    draws = np.random.default_rng(0).random((2, 41, terms))
+    a, b = draws[0, :34] < terms**-0.5, terms**-0.5 > draws[1].T
+    assert_exact(of_flags, a, b)
+    assert_exact(of_flags, a & (np.arange(terms) == terms - 1), ~b)
+
+
 def verdicts(x, flags):
     columns = flags.reshape(-1, 3)
     rows = flags.reshape(6, -1).any(axis=1)

@@ -204,6 +204,7 @@ VALUES = {
         np.einsum("ji", m); np.einsum("...j,j", cube, m[:, 0]); np.einsum("i,ij,j->", w, square, w)
         np.einsum("a...,a...->...", m, m[:, :1]); np.einsum("ij->j", im); np.einsum(",i", s, x)
         np.einsum("ij,jk,kl", m, m.T, m, optimize=True); np.einsum("i,i", f, f, dtype=float)
+        np.matvec(cube, zm[:3, :5]); np.vecmat(zm[:3, :4], cube); np.matvec(m, i[:7])
         np.cov(m); np.cov(x, z, bias=True); np.cov(fm, rowvar=False, ddof=2); np.cov(i)
         np.cov(m[:1], rowvar=False, ddof=0); np.cov(x, y, False); np.corrcoef(x, y); np.corrcoef(zm)
     """,
@@ -217,7 +218,8 @@ VALUES = {
         la.solve(square, w); la.solve(square[::-1], zm[:4]); la.inv(square.astype("f4"))
         la.solve(cube[:, :, :4] + square, w); la.inv(one[None]); la.inv(m[:0, :0])
         la.det(square[::-1]); la.det(zm[:, :5]); la.det(cube[:, :3, :3]); la.det(np.outer(b, b))
-        la.det(m[:0, :0]); la.det([[1, n], [2, 1]])
+        la.det(m[:0, :0]); la.det([[1, n], [2, 1]]); la.slogdet(zm[:, :5]); la.slogdet(square * 0)
+        la.slogdet(cube[:, :, :4] * 1e200); la.det(np.diag([2.0**600] * 2 + [2.0**-600] * 2))
     """,
     "least squares": """
         la.lstsq(m.T, x[:7]); la.lstsq(zm, fm[:, :2]); la.pinv(m); la.svdvals(zm)
@@ -289,6 +291,41 @@ VALUES = {
         np.tril(x); np.choose([0, 1, 0, 1], [w, w * 2]); np.piecewise(x, x > 0, [1, 2])
         np.delete(x, []); np.delete(x, (1, 3)); np.repeat(x, b); np.repeat(x, u * 0)
         ndimage.uniform_filter(x[x > 9], 20); np.take(x, i * 9, mode="wrap")
+    """,
+    "cholesky": """
+        la.cholesky(square @ square.T); la.cholesky(zm @ zm.T.conj(), upper=True)
+        la.cholesky(cube @ cube.mT); la.cholesky(m[:0, :0]); la.cholesky([[4, 99], [1, n]])
+        la.cholesky((square @ square.T)[w > 0][:, w > 0]); la.cholesky(square * nan)
+    """,
+    "qr": """
+        la.qr(m); la.qr(zm.T, "complete"); la.qr(im, "r"); la.qr(cube.mT, "raw"); la.qr(m[:0])
+        la.qr(np.triu(square)).Q; la.qr(m[:, :0], "complete"); la.qr(z[b, None])
+    """,
+    "singular values": """
+        la.svd(zm, compute_uv=False); la.svdvals(cube); la.pinv(cube, w[:3] * 0); la.cond(m * 0)
+        la.matrix_rank(np.outer(i, x)); la.matrix_rank(cube, 2); la.matrix_rank(x); la.cond(zm)
+        la.norm(m, 2); la.norm(cube, "nuc", (2, 0), True); la.norm(fm, -2)
+    """,
+    "singular vectors": """
+        [abs(each) for each in la.svd(im, False)]; la.svd(m[:0]); la.svd(cube[:0]).U
+        la.svd(square, hermitian=True).S
+    """,
+    "scipy's triangles": """
+        linalg.cholesky(im @ im.T); linalg.cholesky(zm @ zm.T.conj(), True, check_finite=False)
+        linalg.cho_factor(square + 9 * np.eye(4)); linalg.cho_solve((square, True), zm[:4])
+        linalg.cho_solve(linalg.cho_factor(zm @ zm.T.conj()), f[:5])
+        linalg.solve_triangular(square, w); linalg.solve_triangular(zm[:, :5], fm, "C", True)
+        linalg.solve_triangular(square * 0 + 1, m[:4], 1, unit_diagonal=True)
+        linalg.solve(square + 9 * np.eye(4), w, assume_a="pos"); linalg.det(square)
+        linalg.solve(zm[:, :5], fm, True, assume_a="her"); linalg.inv(im[:, :5])
+        linalg.toeplitz(z); linalg.toeplitz(i, w); linalg.toeplitz(s); linalg.hankel(w, x)
+        linalg.hankel(i)
+    """,
+    "scipy's decompositions": """
+        abs(linalg.eigh(square, lower=False)[1]); linalg.eigh(im[:, :5], eigvals_only=True)
+        abs(linalg.eigh(square, m[:4] @ m[:4].T, subset_by_index=[1, 2])[1])
+        linalg.eigvalsh(square); linalg.qr(m.T); linalg.qr(zm.T, mode="economic")
+        linalg.qr(m.T, mode="r"); linalg.svd(m[:3])[1]; linalg.svdvals(im[:3])
     """,
     "eigenvalues": """
         la.eigvalsh(square); la.eigvalsh(zm[:, :5], "U"); la.eigvalsh(im[:2, :2])
@@ -376,6 +413,9 @@ FAULTS = """
     np.einsum("ii", m); np.einsum("i,i", x); la.norm(x, "fro"); la.norm(m, 3); la.norm(cube, 1)
     la.solve(m, x); la.solve(square, x); la.inv(square * 0); la.det(x); la.lstsq(m, x)
     np.polyfit(x, w, 1); np.polyfit(x, y, -1); np.polyfit(none, none, 1); np.vander(m)
+    la.cholesky(m); la.cholesky(-square); la.qr(x); la.qr(m, "X"); la.svd(x); la.svd(m * nan)
+    np.matvec(x, x); np.vecmat(x, x); np.matvec(m, x); linalg.cholesky(square * nan)
+    linalg.solve_triangular(square * 0, w); linalg.eigh(square, subset_by_index=[2, 4])
     la.eigh(m); la.eigvalsh(square, "X"); la.eigh(square * nan); scipy.fft.dct(x, 5)
     scipy.fft.dct(x, n=0); scipy.fft.dctn(m, axes=(0, 0)); scipy.fft.idct(x, norm="unit")
     signal.stft(x, nperseg=4, noverlap=4); signal.stft(x, window=w); signal.welch(x, nfft=2)
@@ -408,12 +448,11 @@ REFUSALS = {
     "signal.spectrogram(x, nperseg=4, mode='phase')": "phase",
     "signal.welch(x, nperseg=4, average='median')": "average",
     "signal.welch(x, nperseg=4, detrend=abs)": "detrend",
-    "la.norm(m, 2)": "norm 2",
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
     "signal.find_peaks(x, prominence=1)": "prominence",
     "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
     "interpolate.RectBivariateSpline(even[:5], even[:7], m).ev(x, y)": "'ev'",
-    "la.pinv(cube)": "stack",
+    "linalg.solve(square, w, assume_a='banded')": "assume_a",
     "signal.resample(x, 4, window='hann')": "window",
     "signal.filtfilt(w, 1, long, method='gust')": "method",
     "ndimage.map_coordinates(m, [x, y], order=2)": "order=2",

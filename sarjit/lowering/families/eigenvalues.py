@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.host import HostValue
-from sarjit.ast_frontend.objects import Record
 from sarjit.lowering.api import constant, declare, is_static
-from sarjit.lowering.families.linear_systems import solution_type, square_matrices
+from sarjit.lowering.families.linear_systems import named_result, solution_type, square_matrices
 from sarjit.lowering.families.panels import picked
 from sarjit.lowering.families.reductions import squared_magnitude
 from sarjit.lowering.families.reflections import (
@@ -30,11 +28,16 @@ MOST_IN_LANES = 6
 LANES = 32
 
 
+def mirrored(lower: Any, axis: int) -> Any:
+    """Hermitian matrices, on this axis and the next."""
+    i, j = np.indices(lower.shape[axis:][:2] + (1,) * (len(lower.shape[axis:]) - 2))[:2]
+    upper = lower.swapaxes(axis, axis + 1).conj()
+    return np.where(i > j, lower, np.where(i < j, upper, lower.real))
+
+
 def _normalised(lower: Any) -> Any:
-    """Whole matrices, on the first two axes, as doubles below 2, and their scales."""
-    i, j = np.indices(lower.shape[:2] + (1,) * (lower.ndim - 2))[:2]
-    a = np.where(i > j, lower, np.where(i < j, lower.swapaxes(0, 1).conj(), lower.real))
-    a = a.astype(np.result_type(a, np.float64), "C")
+    """Whole matrices as doubles below 2, and their scales."""
+    a = mirrored(lower, 0).astype(np.result_type(lower, np.float64), "C")
     scale = scale_of(a, (0, 1))
     return a * (1 / scale), scale
 
@@ -125,18 +128,13 @@ def _decomposed(a: Any, triangle: Any, wants_vectors: bool) -> Any:
     return values.reshape(a.shape[:-1]), vectors.reshape(*a.shape[:-2], width, n)
 
 
-@declare("sarjit.eigh_result", spelling="")
-def _named(values: Any, vectors: Any) -> Record:
-    kind = HostValue("resolve('numpy.linalg._linalg.EighResult')")
-    return Record(kind, {"eigenvalues": values, "eigenvectors": vectors})
-
-
 @declare("numpy.linalg.eigh", composed=True, spelling="")
 def eigh(a: Any, UPLO: Any = "L") -> Any:
     """A vector may differ from NumPy's in sign or phase, and those of a repeated eigenvalue by a
     rotation. A NaN or an infinity gives NaN up to 2x2, and otherwise always a `LinAlgError`.
     """
-    return _named(*_decomposed(a, UPLO, True))
+    values, vectors = _decomposed(a, UPLO, True)
+    return named_result("EighResult", eigenvalues=values, eigenvectors=vectors)
 
 
 @declare("numpy.linalg.eigvalsh", composed=True)

@@ -38,7 +38,7 @@ STRIP, UNCUT_BYTES = 64, 128 << 10
 
 
 @declare("sarjit.panel_width", spelling="")
-def _panel_width(a: Array, dtype: Any) -> int | None:
+def panel_width(a: Array, dtype: Any) -> int | None:
     """None for plain loops, and 0 for a matrix that is not cut up."""
     n = a.shape[0] if is_static(a.shape[:1]) else max(PANELS[dtype.kind]) - 1
     if n <= MOST_IN_LOOPS or FOR_HARDWARE.get():
@@ -81,28 +81,28 @@ def _pivot(column: Any, start: Any) -> Any:
 
 
 def _solved_in_loops(a: Any, b: Any, dtype: Any) -> Any:
-    n, determinant = len(a), dtype.type(1)
+    n, sign = len(a), 1.0
     rows = np.concatenate([a, np.eye(n) if b is None else b], axis=1, dtype=dtype)
     for k in range(n):
         pivot = _pivot(rows[:, k], k)
         for j in range(rows.shape[1]):
             rows[k, j], rows[pivot, j] = rows[pivot, j], rows[k, j]
-        determinant *= rows[k, k] if pivot == k else -rows[k, k]
+        sign = sign if pivot == k else -sign
         for i in range(k + 1, n if rows[k, k] != 0 else 0):
             factor = rows[i, k] / rows[k, k]
             for j in range(k + 1, rows.shape[1]):
                 rows[i, j] -= factor * rows[k, j]
     for i in range(n - 1, -1, -1):
         rows[i, n:] = (rows[i, n:] - rows[i, i + 1 : n] @ rows[i + 1 :, n:]) / rows[i, i]
-    return rows[:, n:], determinant, np.diagonal(rows)
+    return rows[:, n:], sign, np.diagonal(rows)
 
 
 def _factored(columns: Any, order: Any, first: Any) -> Any:
     """Clears each column from `first` on below the diagonal, and swaps `order` as it does the rows.
 
-    Returns the factors, by columns too, and the product of the pivots with the sign of the swaps.
+    Returns the factors, by columns too, and the sign of the swaps.
     """
-    factors, determinant = np.zeros_like(columns), columns.dtype.type(1)
+    factors, sign = np.zeros_like(columns), 1.0
     for k in range(first, len(columns)):
         pivot = _pivot(run(columns[k], 0, 0, len(order)), k)
         order[k], order[pivot] = order[pivot], order[k]
@@ -110,11 +110,11 @@ def _factored(columns: Any, order: Any, first: Any) -> Any:
         for j in range(len(columns)):
             columns[j, pivot], columns[j, k] = columns[j, k], heads[j]
             factors[j, pivot], factors[j, k] = factors[j, k], factors[j, pivot]
-        determinant *= heads[k] if pivot == k else -heads[k]
+        sign = sign if pivot == k else -sign
         below = np.arange(columns.shape[1]) > k
         factors[k] = np.where(below, _divided(columns[k], heads[k] + (heads[k] == 0)), 0)
         columns[k + 1 :] -= heads[k + 1 :, None] * factors[k]
-    return factors, determinant
+    return factors, sign
 
 
 def _divided(row: Any, divisor: Any) -> Any:
@@ -139,26 +139,26 @@ def _substitute_back(upper: Any, x: Any) -> None:
 
 def _solved_as_one_panel(a: Any, b: Any, dtype: Any) -> Any:
     columns, order = padded(a.T, dtype), np.arange(len(a))
-    factors, determinant = _factored(columns, order, 0)
+    factors, sign = _factored(columns, order, 0)
     b = order[:, None] == np.arange(len(a)) if b is None else picked(b, order)
     x = padded(b, dtype)
     _substitute_forward(factors.T, x)
     _substitute_back(columns.T, x)
-    return x[:, : b.shape[1]], determinant, np.diagonal(columns)
+    return x[:, : b.shape[1]], sign, np.diagonal(columns)
 
 
 def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
-    """The triangle and what follows it, the order of its rows, and its determinant.
+    """The triangle and what follows it, the order of its rows, and the sign of that order.
 
     `rows` are never swapped, so each thread keeps its own columns of them in its cache.
     """
     n = len(rows)
-    upper, order, determinant = np.empty_like(rows), np.arange(n), rows.dtype.type(1)
+    upper, order, sign = np.empty_like(rows), np.arange(n), 1.0
     for panel in range(rolled(n // width)):
         first, last = panel * width, (panel + 1) * width
         columns = picked(run(rows, 1, first, width), order[first:]).T.copy()
-        factors, pivots = _factored(columns, order[first:], max(added - first, 0))
-        determinant *= pivots
+        factors, own_sign = _factored(columns, order[first:], max(added - first, 0))
+        sign *= own_sign
         upper[first:last, first:last] = columns[:, :width].T
         inverse = np.eye(width, dtype=rows.dtype)
         _substitute_forward(factors.T, inverse)
@@ -170,7 +170,7 @@ def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
         top = run(upper, 0, first, width)[:, last:end]
         top[...] = _times_picked(inverse, rows[:, last:end], order[first:last])
         _subtract_from_picked(rows[:, last:end], order[last:], factors.T[width:] @ top)
-    return upper, order, determinant
+    return upper, order, sign
 
 
 def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
@@ -180,6 +180,7 @@ def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
         _substitute_back(upper[first:, first:], block)
         run(x, 0, first, width)[...] = block
         run(x, 0, 0, first)[...] -= run(run(upper, 0, 0, first), 1, first, width) @ block
+    _substitute_back(upper, run(x, 0, 0, len(x) % width))
 
 
 def _substitute_in_strips(upper: Any, x: Any, width: Any) -> Any:
@@ -205,22 +206,35 @@ def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
         rows[added:, n : n + m] = b
     for k in range(added):
         rows[k, k] = 1
-    upper, order, determinant = _eliminate_panels(rows, added, width, b is None)
+    upper, order, sign = _eliminate_panels(rows, added, width, b is None)
     x = upper[:, n : n + m]
     if b is None:
         columns = np.argsort(order)[added:]
         x = np.where(columns <= np.arange(n)[:, None], picked(x.T, columns).T, 0)
     return (
         _substitute_in_strips(upper, x, width)[added:, : x.shape[1]],
-        determinant,
+        sign,
         np.diagonal(upper),
     )
 
 
+def substituted(upper: Any, b: Any) -> Any:
+    """The x for which `np.triu(upper) @ x` is `b`."""
+    dtype = np.result_type(upper, b)
+    if width := panel_width(upper, dtype):
+        return _substitute_in_strips(upper, b.astype(dtype), width)[:, : b.shape[1]]
+    x = padded(b, dtype)
+    _substitute_back(upper, x)
+    return x[:, : b.shape[1]]
+
+
 def eliminated(a: Any, b: Any) -> Any:
-    """The x for which `a @ x` is `b`, or the identity for None; then det(a) and the pivots."""
+    """The x for which `a @ x` is `b`, or the identity for None.
+
+    Then come a sign and the pivots, whose product is the determinant.
+    """
     dtype = np.result_type(a, a if b is None else b, np.float64)
-    width = _panel_width(a, dtype)
+    width = panel_width(a, dtype)
     if width is None:
         return _solved_in_loops(a, b, dtype)
     return _solved_by_panels(a, b, dtype, width) if width else _solved_as_one_panel(a, b, dtype)

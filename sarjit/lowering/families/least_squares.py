@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import CompileError, declare, is_static
-from sarjit.lowering.families.linear_systems import solution_type
+from sarjit.lowering.api import declare, is_static
+from sarjit.lowering.families.linear_systems import matrices, solution_type
 from sarjit.lowering.families.reflections import (
     EPSILON,
-    FEW_COLUMNS,
     NEGLIGIBLE,
     bidiagonalised,
+    is_very_tall,
     reflected,
     scale_of,
     triangulated,
@@ -26,9 +26,6 @@ MOST_ROTATED = 8
 MOST_ROUNDS = 60
 # Enough to narrow the bound on all singular values to the rounding of the greatest.
 QUARTERINGS = 28
-# With this many rows for each column, it pays to reduce a matrix to a square one first. It takes
-# more where the columns are too few for panels.
-TALL, VERY_TALL = 3, 64
 
 
 def _orthogonalised(a: Any) -> Any:
@@ -71,10 +68,10 @@ def _by_rotations(a: Any, rcond: Any) -> Any:
 
 def _squared_up(a: Any, b: Any) -> Any:
     """A system with the same singular values and solution, and square if this one is very tall."""
-    m, n = _known_shape(a)
-    if m <= (VERY_TALL if n <= FEW_COLUMNS else TALL) * n or not n:
+    m, n = known_shape(a)
+    if not is_very_tall(m, n):
         return a, b
-    columns = triangulated(np.concatenate([a.T, b.T], dtype=np.result_type(a, b)), n)
+    columns, _ = triangulated(np.concatenate([a.T, b.T], dtype=np.result_type(a, b)), n)
     return np.triu(columns[:n, :n].T), columns[n:, :n].T
 
 
@@ -125,16 +122,12 @@ def _shortest(left: Any, band: Any, right: Any, b: Any) -> Any:
 
 
 @declare("sarjit.known_shape", spelling="")
-def _known_shape(a: Any) -> Any:
+def known_shape(a: Any) -> Any:
     """The shape of a matrix, or zeros if data decides it."""
-    if a.ndim > 2:
-        raise CompileError("a stack of matrices is not supported here", "Loop over the stack.")
-    if a.ndim < 2:
-        raise np.linalg.LinAlgError("the matrix must be two-dimensional")
     return a.shape if is_static(a.shape) else (0, 0)
 
 
-def _scaled(a: Any) -> Any:
+def scaled(a: Any) -> Any:
     scale = scale_of(a)
     if scale == np.inf:
         raise np.linalg.LinAlgError("SVD did not converge")
@@ -143,12 +136,11 @@ def _scaled(a: Any) -> Any:
 
 def _solved(a: Any, b: Any, rcond: Any) -> Any:
     """The pseudoinverse times the matrix `b`, or alone for None, and the singular values."""
-    _known_shape(a)
-    a, scale = _scaled(a)
+    a, scale = scaled(a)
     units = 1 if b is None else scale_of(b, 0)
     if b is not None:
         a, b = _squared_up(a, b * (1 / units))
-    m, n = _known_shape(a)
+    m, n = known_shape(a)
     tall = a.conj().T if m < n else a
 
     def rotated() -> Any:
@@ -177,23 +169,49 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
 
 @declare("numpy.linalg.pinv", composed=True)
 def pinv(a: Any, rcond: Any = None) -> Any:
-    """One matrix, not a stack."""
-    a = np.asarray(a)
-    return _solved(a, None, 1e-15 if rcond is None else rcond)[0].astype(solution_type(a))
+    a = matrices(a)
+    inverse = np.empty(a.mT.shape, solution_type(a))
+    for index in np.ndindex(a.shape[:-2]):
+        limit = 1e-15 if rcond is None else np.broadcast_to(rcond, a.shape[:-2])[index]
+        inverse[index] = _solved(a[index], None, limit)[0]
+    return inverse
+
+
+def _singular_values(x: Any) -> Any:
+    (m, n), (a, scale) = known_shape(x), scaled(x)
+    tall = a.T if m < n else a
+    tall, _ = _squared_up(tall, tall[:, :0])
+    if min(m, n) <= MOST_ROTATED:
+        return _by_rotations(tall, 0.0)[1] * scale
+    return _bisected(bidiagonalised(tall)[1]) * scale
 
 
 @declare("numpy.linalg.svdvals", composed=True)
 def svdvals(x: Any, /) -> Any:
-    """One matrix, not a stack."""
-    x = np.asarray(x)
-    (m, n), (a, scale) = _known_shape(x), _scaled(x)
-    tall = a.T if m < n else a
-    tall, _ = _squared_up(tall, tall[:, :0])
-    if min(m, n) <= MOST_ROTATED:
-        singular = _by_rotations(tall, 0.0)[1]
-    else:
-        singular = _bisected(bidiagonalised(tall)[1])
-    return (singular * scale).astype(solution_type(x.real))
+    x = matrices(x)
+    singular = np.empty((*x.shape[:-2], min(x.shape[-2:])), solution_type(x.real))
+    for index in np.ndindex(x.shape[:-2]):
+        singular[index] = _singular_values(x[index])
+    return singular
+
+
+@declare("numpy.linalg.matrix_rank", composed=True)
+def matrix_rank(A: Any, tol: Any = None) -> Any:
+    a = np.asarray(A)
+    if a.ndim < 2:
+        return int(np.any(a != 0))
+    singular = np.linalg.svdvals(a)
+    if tol is None:
+        tol = singular.max(-1, initial=0) * (max(a.shape[-2:]) * np.finfo(singular.dtype).eps)
+    return np.count_nonzero(singular > np.asarray(tol)[..., None], axis=-1)
+
+
+@declare("numpy.linalg.cond", composed=True)
+def cond(x: Any) -> Any:
+    singular = np.linalg.svdvals(x)
+    if singular.shape[-1] == 0:
+        raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+    return np.where(singular[..., 0] > 0, singular[..., 0] / singular[..., -1], np.inf)[()]
 
 
 @declare("numpy.linalg.lstsq", composed=True)

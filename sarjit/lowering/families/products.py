@@ -1,13 +1,16 @@
 """Sums of products. Each is a map and a reduction, and the products are never stored."""
 
 import math
+import operator
 import string
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
+    BOOL,
     Array,
     CompileError,
     Index,
@@ -26,7 +29,10 @@ from sarjit.lowering.api import (
     generate,
     inexact,
     is_number,
+    is_static,
+    least,
     real_dtype,
+    replaced,
     result_type,
     same,
     scalarised,
@@ -37,12 +43,16 @@ from sarjit.lowering.stores import delivered
 
 Labels = Sequence[Hashable]
 Term = tuple[Array, Labels]
+Sizes = dict[Hashable, Int]
+
+# Booleans are multiplied a word at a time, where each is used often enough to repay its packing.
+WORD, WORD_BITS, FEWEST_USES = np.dtype(np.uint32), 32, 16
 
 
 def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Array:
     """The product of arrays with labelled axes, summed over the labels that are not in `output`."""
     dtype = result_type(*(array for array, _ in terms)) if dtype is None else np.dtype(dtype)
-    sizes: dict[Hashable, Int] = {}
+    sizes: Sizes = {}
     for array, labels in terms:
         for label, n in zip(labels, array.shape, strict=True):
             (sizes[label],) = broadcast_shapes((sizes.get(label, 1),), (n,))
@@ -50,8 +60,16 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
     if all(set(output) - set(labels) for _, labels in terms):
         # The sums over the last label are stored, and those of a matrix product may be many.
         summed.sort(key=lambda label: bounds(sizes[label])[1])
-    domain = [*output, *summed]
+    if dtype == BOOL and _is_worth_packing(terms, summed, sizes):
+        words = [(_packed(array, labels.index(summed[0])), labels) for array, labels in terms]
+        sizes[summed[0]] = -(-sizes[summed[0]] // WORD_BITS)
+        shared = _combined(words, [*output, *summed], sizes, WORD, operator.and_)
+        return as_array(call("numpy.max", shared, -1) != 0)
+    products = _combined(terms, [*output, *summed], sizes, dtype, operator.mul)
+    return as_array(call("numpy.sum", products, tuple(range(len(output), products.ndim)), dtype))
 
+
+def _combined(terms: Sequence[Term], domain: Labels, sizes: Sizes, dtype: Any, times: Any) -> Array:
     def element(index: Index) -> Number:
         place = dict(zip(domain, index, strict=True))
         product = None
@@ -60,11 +78,36 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
             x = array.load(
                 [place[k] if same(n, sizes[k]) else place[k] * (n != 1) for k, n in walked]
             )
-            product = cast(x, dtype) if product is None else product * cast(x, dtype)
+            product = cast(x, dtype) if product is None else times(product, cast(x, dtype))
         return product
 
-    products = generate([sizes[label] for label in domain], dtype, element)
-    return as_array(call("numpy.sum", products, tuple(range(len(output), len(domain))), dtype))
+    return generate([sizes[label] for label in domain], dtype, element)
+
+
+def _is_worth_packing(terms: Sequence[Term], summed: Labels, sizes: Sizes) -> bool:
+    """Whether this is a product of matrices, in which each element has many uses."""
+    if len(terms) != 2 or len(summed) != 1 or FOR_HARDWARE.get():
+        return False
+    count = sizes[summed[0]]
+    for array, labels in terms:
+        if labels.count(summed[0]) != 1 or not same(array.shape[labels.index(summed[0])], count):
+            return False
+        if math.prod(bounds(n)[1] for k, n in sizes.items() if k not in labels) < FEWEST_USES:
+            return False
+    return is_static([count]) and count >= WORD_BITS // 2
+
+
+def _packed(flags: Array, axis: int) -> Array:
+    """Neighbours go to different words, so that lanes can read them together."""
+    n = flags.shape[axis]
+    words = -(-n // WORD_BITS)
+
+    def bit(index: Index) -> Number:
+        k = least(index[axis] + index[-1] * words, n - 1)
+        return cast(flags.load(replaced(index[:-1], axis, k)), WORD) << cast(index[-1], WORD)
+
+    bits = generate((*replaced(flags.shape, axis, words), WORD_BITS), WORD, bit)
+    return as_array(call("numpy.sum", bits, -1, WORD)).copy()
 
 
 def _check_aligned(n: Int, m: Int) -> None:
@@ -109,6 +152,20 @@ def vdot(a: Any, b: Any, /) -> Any:
 def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     rows, columns = np.moveaxis(x1, axis, -1).conj(), np.moveaxis(x2, axis, -1)
     return (rows[..., None, :] @ columns[..., None])[..., 0, 0][()]
+
+
+@declare("numpy.matvec")
+def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    a, b = as_array(x1), as_array(x2)
+    if a.ndim < 2 or not b.ndim:
+        raise ValueError("an operand does not have enough dimensions")
+    return delivered(matmul(a, b[..., None])[..., 0].copy(), out)
+
+
+@declare("numpy.vecmat")
+def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    columns = call("numpy.matrix_transpose", x2)
+    return matvec(columns, call("numpy.ndarray.conj", as_array(x1)), out)
 
 
 @declare("numpy.outer", composed=True)
@@ -227,8 +284,9 @@ def _vector_norm(x: Array, ord: Any, axes: Any, keepdims: Any) -> Any:
 
 def _matrix_norm(x: Array, ord: Any, axes: tuple[int, ...], keepdims: Any) -> Any:
     if ord in (2, -2, "nuc"):
-        remedy = "Take it from np.linalg.svdvals(x)."
-        raise CompileError(f"the matrix norm {ord!r} is not supported", remedy)
+        singular = call("numpy.linalg.svdvals", call("numpy.moveaxis", x, axes, (-2, -1)))
+        size = _vector_norm(singular, 1 if ord == "nuc" else ord * math.inf, -1, False)
+        return call("numpy.expand_dims", size, axes) if keepdims else size
     if ord not in (1, -1, math.inf, -math.inf):
         raise ValueError("Invalid norm order for matrices.")
     sums = call("numpy.sum", abs(x), axes[abs(ord) != 1], keepdims=True)
@@ -237,7 +295,6 @@ def _matrix_norm(x: Array, ord: Any, axes: tuple[int, ...], keepdims: Any) -> An
 
 @declare("numpy.linalg.norm")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    """Not the matrix norms 2, -2 and "nuc"."""
     x, ord = as_array(x), constant(ord)
     x, axes = x.copy(inexact(x.dtype)), axes_of(axis, x.ndim)
     if (ord is None and (axis is None or len(axes) <= 2)) or (

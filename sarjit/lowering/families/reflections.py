@@ -1,7 +1,7 @@
 """Householder reflections, and the tridiagonal and bidiagonal forms that they lead to.
 
-A reflector v stands for the matrix `I - outer(v, v.conj())`. A large matrix is only read for each,
-and a panel of them is then subtracted at once, as a product.
+A reflector v stands for the matrix `I - gain * outer(v, v.conj())`, with a gain of 1 unless one is
+given. A large matrix is only read for each, and a panel of them is then subtracted at once.
 """
 
 from typing import Any
@@ -27,8 +27,12 @@ NEGLIGIBLE = 1e-100
 # Panels save less than they cost on a Hermitian matrix with rows of up to this many bytes, and on
 # any other that is this small in all.
 SHORT_ROW_BYTES, SMALL_BYTES = 512, 320 << 10
-# The columns that are made triangular one by one, at twice the cost of a product.
-FEW_COLUMNS = 16
+# The columns that are made triangular one by one, at twice the cost of a product. So is a whole
+# matrix that stays in L1.
+FEW_COLUMNS, CACHED_BYTES = 16, 32 << 10
+# With this many rows for each column, it pays to reduce a matrix to a square one first. It takes
+# more where the columns are too few for panels.
+TALL, VERY_TALL = 3, 64
 # The rows of a panel. Each costs a little at every step, and each panel a pass over the matrix.
 PANEL = 32
 # The rows that are read twice in a row, the second time from L1.
@@ -66,36 +70,60 @@ def reflected(x: Any, reflectors: Any, order: Any) -> Any:
     return x
 
 
-def _dual(panel: Any) -> Any:
+def _dual(panel: Any, gains: Any) -> Any:
     """Reflecting the rows of x by those of `panel` in turn subtracts `x @ dual @ panel`."""
-    rows = panel.conj().copy()
+    rows = (panel.conj() * gains[:, None]).copy()
     for k in range(1, rolled(len(panel))):
-        rows[k] -= run(panel, 0, 0, k) @ panel[k].conj() @ run(rows, 0, 0, k)
+        rows[k] -= run(panel, 0, 0, k) @ rows[k] @ run(rows, 0, 0, k)
     return rows.T
 
 
-def _clear_columns(columns: Any, first: Any, count: Any, panel: Any) -> None:
+def _clear_columns(columns: Any, count: Any, gains: Any) -> None:
+    """With LAPACK's signs: the diagonal is real, and a column that is clear already is left."""
+    place = np.arange(columns.shape[1])
     for k in range(rolled(count)):
-        below = np.arange(columns.shape[1]) >= first + k
-        v, _ = reflector(np.where(below, columns[k], 0), first + k)
-        columns[k:] -= (columns[k:] @ v.conj())[:, None] * v
-        if panel is not None:
-            panel[k] = v
+        head, tail = columns[k, k], np.where(place > k, columns[k], 0)
+        rest = np.vdot(tail, tail).real + head.imag**2
+        lead = -np.copysign(np.sqrt(rest + head.real**2), head.real)
+        is_clear = rest == 0 or abs(lead) < NEGLIGIBLE
+        gain = 0 * head if is_clear else 1 - head * (1 / lead)
+        v = np.where(place == k, 1, tail * (0 * head if is_clear else 1 / (head - lead)))
+        later = run(columns, 0, k + 1, len(columns) - k - 1)
+        later -= (later @ v.conj() * gain.conjugate())[:, None] * v
+        columns[k] = np.where(place > k, v, columns[k])
+        columns[k, k], gains[k] = head.real if is_clear else lead, gain
+
+
+def reflectors_in(columns: Any) -> Any:
+    """Those that `triangulated` has left."""
+    i, j = np.indices(columns.shape)
+    return np.where(j > i, columns, j == i)
 
 
 def triangulated(columns: Any, n: Any) -> Any:
-    """The columns, a row each, after the reflections that clear n of them below the diagonal."""
-    columns = padded(columns, columns.dtype)
-    if is_small(n, FEW_COLUMNS):
-        _clear_columns(columns, 0, n, None)
-        return columns
+    """The columns, a row each, after the reflections that clear n of them below the diagonal.
+
+    What is cleared holds the reflectors instead, but for a leading 1. Their gains come second.
+    """
+    columns, gains = padded(columns, columns.dtype), np.zeros(n + FEW_COLUMNS, columns.dtype)
+    if is_small(n, FEW_COLUMNS) or is_small(columns.nbytes, CACHED_BYTES):
+        _clear_columns(columns, n, gains)
+        return columns, gains[:n]
     for p in range(rolled(-(-n // FEW_COLUMNS))):
-        first, panel = p * FEW_COLUMNS, np.zeros((FEW_COLUMNS, columns.shape[1]), columns.dtype)
-        count = min(n - first, FEW_COLUMNS)
-        _clear_columns(run(columns, 0, first, count), first, count, panel)
-        rest = columns[first + count :]
-        rest -= rest @ _dual(panel) @ panel
-    return columns
+        first = p * FEW_COLUMNS
+        count, width = min(n - first, FEW_COLUMNS), columns.shape[1] - first
+        own, own_gains = block(columns, first, count, first, width), gains[first:]
+        _clear_columns(own, count, own_gains)
+        panel = np.zeros((FEW_COLUMNS, width), columns.dtype)
+        run(panel, 0, 0, count)[...] = reflectors_in(own)
+        rest = run(columns[first + count :], 1, first, width)
+        rest -= rest @ _dual(panel, run(own_gains, 0, 0, FEW_COLUMNS).conj()) @ panel
+    return columns, gains[:n]
+
+
+def is_very_tall(m: Any, n: Any) -> Any:
+    """Whether it pays to make a matrix triangular before it is made bidiagonal."""
+    return n > 0 and m > (VERY_TALL if n <= FEW_COLUMNS else TALL) * n
 
 
 def tridiagonalised(a: Any) -> Any:
@@ -171,29 +199,50 @@ def _tridiagonalised_by_panels(a: Any) -> Any:
     return reflectors[:, :n], diagonal, below.conj()
 
 
-def reflected_rows(x: Any, reflectors: Any) -> Any:
-    """Each row of `x`, after each reflector of `tridiagonalised` from the first on."""
-    n = len(x)
-    if is_small(n * x.itemsize, SHORT_ROW_BYTES):
+def reflected_rows(x: Any, reflectors: Any, gains: Any = 1.0) -> Any:
+    """Each row of `x`, after each reflector from the first on.
+
+    Each has one more 0 at its end than the next.
+    """
+    (n, m), gains = reflectors.shape, np.broadcast_to(gains, len(reflectors))
+    if is_small(m * x.itemsize, SHORT_ROW_BYTES):
         columns = padded(x.T, x.dtype)
-        for k in range(1, rolled(n)):
-            v, rows = run(reflectors[k], 0, 0, k), run(columns, 0, 0, k)
-            rows -= v[:, None] * (v.conj() @ rows)
-        return columns[:, :n].T
-    count, added, width = -(-n // PANEL), -n % PANEL, whole_vectors(n)
-    panels = np.pad(reflectors, ((added, 0), (0, width - n))).reshape(count, PANEL, width).copy()
+        for k in range(rolled(n)):
+            v, rows = run(reflectors[k], 0, 0, m - n + k + 1), run(columns, 0, 0, m - n + k + 1)
+            rows -= v[:, None] * (v.conj() @ rows * gains[k])
+        return columns[:, : len(x)].T
+    if is_small(n, FEW_COLUMNS):
+        x, reflectors = x.copy(), reflectors.copy()
+        for k in range(rolled(n)):
+            x -= (x @ reflectors[k].conj() * gains[k])[:, None] * reflectors[k]
+        return x
+    return _reflected_by_panels(x, reflectors, gains)
+
+
+def _reflected_by_panels(x: Any, reflectors: Any, gains: Any) -> Any:
+    (n, m), total = reflectors.shape, len(x)
+    count, added, width = -(-n // PANEL), -n % PANEL, whole_vectors(m)
+    panels = np.pad(reflectors, ((added, 0), (0, width - m))).reshape(count, PANEL, width).copy()
+    gains = np.pad(gains, (added, 0)).reshape(count, PANEL)
     duals = np.empty((count, width, PANEL), x.dtype)
     for p in range(rolled(count)):
-        m = whole_vectors((p + 1) * PANEL - added)
-        run(duals[p], 0, 0, m)[...] = _dual(run(panels[p], 1, 0, m))
-    groups, height = shared_out(n, VECTORS_TOGETHER)
-    x = np.pad(x, ((0, groups * height - n), (0, width - n))).reshape(groups, height, width).copy()
+        end = whole_vectors(m - (count - 1 - p) * PANEL)
+        run(duals[p], 0, 0, end)[...] = _dual(run(panels[p], 1, 0, end), gains[p])
+    groups, height = shared_out(total, VECTORS_TOGETHER)
+    x = np.pad(x, ((0, groups * height - total), (0, width - m)))
+    x = x.reshape(groups, height, width).copy()
     for group in range(rolled(groups)):
         for p in range(rolled(count)):
-            m = whole_vectors((p + 1) * PANEL - added)
-            rows = run(x[group], 1, 0, m)
-            rows -= rows @ run(duals[p], 0, 0, m) @ run(panels[p], 1, 0, m)
-    return x.reshape(groups * height, width)[:n, :n]
+            end = whole_vectors(m - (count - 1 - p) * PANEL)
+            rows = run(x[group], 1, 0, end)
+            rows -= rows @ run(duals[p], 0, 0, end) @ run(panels[p], 1, 0, end)
+    return x.reshape(groups * height, width)[:total, :m]
+
+
+def restored_rows(x: Any, reflectors: Any, gains: Any = 1.0) -> Any:
+    """The same from the last on, for reflectors of which number k is 0 before its element k."""
+    gains = np.broadcast_to(gains, len(reflectors))
+    return reflected_rows(x[:, ::-1], reflectors[::-1, ::-1], gains[::-1])[:, ::-1]
 
 
 def bidiagonalised(a: Any) -> Any:

@@ -37,11 +37,11 @@ def _ql_step(diagonal: Any, below: Any, rows: Any, first: Any, last: Any) -> Non
         following = pivot * (on - shift) - cosine * off**2
         pivot, cosine, sine = following / length, pivot / length, off / length
         diagonal[i + 1] = on + (carried - cosine * pivot)
-        _rotate(rows, i, i + 1, cosine, sine)
+        rotate(rows, i, i + 1, cosine, sine)
     diagonal[first], below[first] = cosine * pivot + shift, sine * pivot
 
 
-def _rotate(rows: Any, p: Any, q: Any, cosine: Any, sine: Any) -> None:
+def rotate(rows: Any, p: Any, q: Any, cosine: Any, sine: Any) -> None:
     x, y = rows[p], rows[q]
     rows[p], rows[q] = cosine * x - sine * y, sine * x + cosine * y
 
@@ -58,21 +58,23 @@ def _diagonalise(diagonal: Any, below: Any, rows: Any, rounding: Any) -> None:
             _ql_step(diagonal, below, rows, first, last)
 
 
-def _deflated(values: Any, z: Any, rows: Any, sides: Any, rounding: Any) -> Any:
+def deflated(
+    values: Any, z: Any, rows: Any, sides: Any, rounding: Any, unit: Any, fixed: Any = 0
+) -> Any:
     """The rows that the tie moves, by rising value, and their values and z.
 
     Of two whose values are too close to tell apart, a rotation leaves only one. If it mixes the
-    sides -1 and 1, the side becomes 0.
+    sides -1 and 1, the side becomes 0. The first `fixed` are never rotated. `z * unit` is a value.
     """
-    moved, count, length = np.argsort(values), 0, np.linalg.norm(z)
+    moved, count = np.argsort(values), 0
     poles, kept = np.empty_like(values), np.empty_like(z)
     for k in range(len(values)):
         p, q = moved[max(count - 1, 0)], moved[k]
-        if abs(z[q]) * length > rounding:
+        if abs(z[q]) * unit > rounding:
             gap, square = values[q] - values[p], z[p] ** 2 + z[q] ** 2
-            if count and abs(gap * z[p] * z[q]) <= rounding * square:
+            if count > fixed and abs(gap * z[p] * z[q]) <= rounding * square:
                 cosine, sine, z[q] = z[q] / np.sqrt(square), z[p] / np.sqrt(square), np.sqrt(square)
-                _rotate(rows, p, q, cosine, sine)
+                rotate(rows, p, q, cosine, sine)
                 values[p] += gap * sine**2
                 values[q] -= gap * sine**2
                 sides[q] = sides[q] if sides[q] == sides[p] else 0
@@ -82,7 +84,7 @@ def _deflated(values: Any, z: Any, rows: Any, sides: Any, rounding: Any) -> Any:
     return [run(each, 0, 0, count) for each in (moved, poles, kept)]
 
 
-def _mix_sides(rows: Any, middle: Any, moved: Any, sides: Any, mixing_for: Any) -> None:
+def mix_sides(rows: Any, middle: Any, moved: Any, sides: Any, mixing_for: Any) -> None:
     """A row of one side is 0 in the columns of the other, so it is left out of their product."""
     order, early, late = np.argsort(sides), int(np.sum(sides < 0)), int(np.sum(sides > 0))
     mixing, sources = mixing_for(order), picked(moved, order)
@@ -104,7 +106,7 @@ def _join(values: Any, rows: Any, middle: Any, tie: Any, rounding: Any, is_whole
         put_rows(
             rows[:, :2], np.arange(len(z)), np.where(sides[:, None] == [-1, 1], rows[:, :2], 0)
         )
-    moved, poles, z = _deflated(values, z, rows, sides, rounding)
+    moved, poles, z = deflated(values, z, rows, sides, rounding, np.linalg.norm(z))
     origins, offsets, z = secular_roots(poles, z, 2 * tie)
     put_rows(values, moved, origins + offsets)
 
@@ -114,7 +116,7 @@ def _join(values: Any, rows: Any, middle: Any, tie: Any, rounding: Any, is_whole
         return own_z / (own_poles - origins[:, None] - offsets[:, None])
 
     if is_whole:
-        _mix_sides(rows, middle, moved, picked(sides, moved), mixing_for)
+        mix_sides(rows, middle, moved, picked(sides, moved), mixing_for)
     else:
         mixing, ends = mixing_for(None), [picked(rows[:, end], moved).copy() for end in (0, 1)]
         gains = 1 / np.linalg.norm(mixing, axis=1)
@@ -122,32 +124,57 @@ def _join(values: Any, rows: Any, middle: Any, tie: Any, rounding: Any, is_whole
             put_rows(rows[:, end], moved, mixing @ ends[end] * gains)
 
 
-def _divided(diagonal: Any, below: Any, rounding: Any, is_whole: bool) -> Any:
-    n, k, blocks = len(diagonal), np.arange(len(diagonal)), 1
+def in_blocks(n: Any) -> Any:
+    """A number of blocks, where that of each row starts, and whether the row is its last."""
+    k, blocks = np.arange(n), 1
     while blocks * LONGEST_BLOCK < n:
         blocks *= 2
     starts = n * (((k + 1) * blocks - 1) // n) // blocks
-    is_last = np.roll(starts == k, -1)
-    ties = np.where(is_last, below, 0)
-    values = diagonal - ties - np.roll(ties, 1)
-    if is_whole:
-        short = (np.arange(LONGEST_BLOCK) == (k - starts)[:, None]) * 1.0
-        _diagonalise(values, below - ties, short, rounding)
-        rows = np.zeros((n, whole_vectors(n + LONGEST_BLOCK)))
-        for i in range(n):
-            run(rows[i], 0, starts[i], LONGEST_BLOCK)[...] = short[i]
-    else:
-        rows = padded(np.stack([starts == k, is_last], 1), np.float64)
-        _diagonalise(values, below - ties, rows, rounding)
-    # The nodes of a binary tree, from the last, so that each follows its two halves.
+    return blocks, starts, np.roll(starts == k, -1)
+
+
+def short_identity(starts: Any) -> Any:
+    """Each row from the start of its block on."""
+    return (np.arange(LONGEST_BLOCK) == (np.arange(len(starts)) - starts)[:, None]) * 1.0
+
+
+def spread(short: Any, starts: Any) -> Any:
+    """The whole rows, which may be several for each start."""
+    rows = np.zeros((*short.shape[:-1], whole_vectors(len(short) + LONGEST_BLOCK)))
+    for i in range(len(short)):
+        run(rows[i], rows.ndim - 2, starts[i], LONGEST_BLOCK)[...] = short[i]
+    return rows
+
+
+def join_all(n: Any, blocks: Any, join: Any) -> None:
+    """Goes through the nodes of a binary tree from the last, so that each follows its halves."""
     node, level = blocks - 1, blocks // 2
     while node > 0:
         first, middle, last = [n * (2 * (node - level) + j) // (2 * level) for j in range(3)]
-        own = run(rows, 0, first, last - first)
-        own = run(own, 1, first, last - first) if is_whole else own
-        joint = run(values, 0, first, last - first)
-        _join(joint, own, middle - first, ties[middle - 1], rounding, is_whole)
+        join(first, middle, last - first)
         node, level = node - 1, level if node > level else level // 2
+
+
+def _divided(diagonal: Any, below: Any, rounding: Any, is_whole: bool) -> Any:
+    n = len(diagonal)
+    blocks, starts, is_last = in_blocks(n)
+    ties = np.where(is_last, below, 0)
+    values = diagonal - ties - np.roll(ties, 1)
+    if is_whole:
+        short = short_identity(starts)
+        _diagonalise(values, below - ties, short, rounding)
+        rows = spread(short, starts)
+    else:
+        rows = padded(np.stack([starts == np.arange(n), is_last], 1), np.float64)
+        _diagonalise(values, below - ties, rows, rounding)
+
+    def join(first: Any, middle: Any, count: Any) -> None:
+        own = run(rows, 0, first, count)
+        own = run(own, 1, first, count) if is_whole else own
+        joint = run(values, 0, first, count)
+        _join(joint, own, middle - first, ties[middle - 1], rounding, is_whole)
+
+    join_all(n, blocks, join)
     return values, rows
 
 

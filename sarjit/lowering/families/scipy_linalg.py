@@ -1,0 +1,172 @@
+"""`scipy.linalg`, in terms of NumPy's functions. Nothing is ever overwritten."""
+
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import constant, declare, require_option
+from sarjit.lowering.families.eigenvalues import mirrored
+from sarjit.lowering.families.elimination import substituted
+from sarjit.lowering.families.linear_systems import check_pivots, each_solved, square_matrices
+
+
+def _checked(a: Any, check_finite: Any) -> Any:
+    if check_finite and not np.all(np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return np.asarray(a)
+
+
+def _inexact(a: Any, check_finite: Any) -> Any:
+    """Short integers count as single precision."""
+    a = _checked(a, check_finite)
+    return np.asarray(a, np.result_type(a, np.float32))
+
+
+@declare("scipy.linalg.inv", composed=True)
+def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.inv(_inexact(a, check_finite))
+
+
+@declare("scipy.linalg.det", composed=True)
+def det(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    a = _checked(a, check_finite)
+    return np.linalg.det(a.astype(np.result_type(a, np.float64)))
+
+
+@declare("scipy.linalg.solve", composed=True)
+def solve(
+    a: Any, b: Any, lower: Any = False, overwrite_a: Any = False, overwrite_b: Any = False,
+    check_finite: Any = True, assume_a: Any = None,
+) -> Any:  # fmt: skip
+    """`assume_a` is general, Hermitian or positive definite."""
+    kinds = None, "gen", "general", "her", "hermitian", "pos", "positive definite"
+    kind = (require_option("assume_a", assume_a, *kinds) or "gen")[:3]
+    a, b = square_matrices(_checked(a, check_finite)), _checked(b, check_finite)
+    if kind == "pos":
+        return each_solved(np.linalg.cholesky(_as_lower(a, lower)), b, _solved_by_factor)
+    return np.linalg.solve(a if kind == "gen" else mirrored(_as_lower(a, lower), -2), b)
+
+
+def _as_lower(a: Any, lower: Any) -> Any:
+    return a if constant(lower) else a.mT.conj()
+
+
+def _solved_lower(lower: Any, b: Any) -> Any:
+    return substituted(lower[::-1, ::-1], b[::-1])[::-1]
+
+
+def _solved_by_factor(lower: Any, b: Any) -> Any:
+    return substituted(lower.T.conj(), _solved_lower(lower, b))
+
+
+@declare("scipy.linalg.solve_triangular", composed=True)
+def solve_triangular(
+    a: Any, b: Any, trans: Any = 0, lower: Any = False, unit_diagonal: Any = False,
+    overwrite_b: Any = False, check_finite: Any = True,
+) -> Any:  # fmt: skip
+    a, b = square_matrices(_inexact(a, check_finite)), _inexact(b, check_finite)
+    trans = require_option("trans", trans, 0, 1, 2, "N", "T", "C")
+    is_turned = trans not in (0, "N")
+    if constant(unit_diagonal):
+        a = np.where(np.eye(a.shape[-1], dtype=bool), 1, a)
+    check_pivots(np.diagonal(a, 0, -2, -1))
+    a = a.mT if is_turned else a
+    solved = _solved_lower if bool(constant(lower)) != is_turned else substituted
+    return each_solved(a.conj() if trans in (2, "C") else a, b, solved)
+
+
+@declare("scipy.linalg.cholesky", composed=True)
+def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.cholesky(np.atleast_2d(_inexact(a, check_finite)), upper=not constant(lower))
+
+
+@declare("scipy.linalg.cho_factor", composed=True)
+def cho_factor(
+    a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True
+) -> Any:
+    factor = cholesky(a, lower, overwrite_a, check_finite)
+    i, j = np.indices(factor.shape[-2:])
+    is_used = i >= j if constant(lower) else i <= j
+    return np.where(is_used, factor, np.asarray(a, factor.dtype)), constant(lower)
+
+
+@declare("scipy.linalg.cho_solve", composed=True)
+def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+    c, lower = c_and_lower
+    c = square_matrices(_inexact(c, check_finite))
+    return each_solved(_as_lower(c, lower), _inexact(b, check_finite), _solved_by_factor)
+
+
+@declare("scipy.linalg.eigh", composed=True, spelling="")
+def eigh(
+    a: Any, b: Any = None, *, lower: Any = True, eigvals_only: Any = False,
+    overwrite_a: Any = False, check_finite: Any = True, subset_by_index: Any = None,
+) -> Any:  # fmt: skip
+    """A vector may differ from SciPy's in sign or phase."""
+    a = _as_lower(square_matrices(_inexact(a, check_finite)), lower)
+    first, last = (0, a.shape[-1] - 1) if subset_by_index is None else subset_by_index
+    if subset_by_index is not None and not 0 <= first <= last < a.shape[-1]:
+        raise ValueError("Requested eigenvalue indices are not valid")
+    if b is not None:
+        b = _inexact(b, check_finite)
+        factor = np.linalg.cholesky(_as_lower(b.astype(np.result_type(a, b)), lower))
+        a = each_solved(factor, mirrored(a, -2), _solved_lower)
+        a = each_solved(factor, a.mT.conj(), _solved_lower)
+    if constant(eigvals_only):
+        return np.linalg.eigvalsh(a)[..., first : last + 1]
+    values, vectors = np.linalg.eigh(a)
+    vectors = vectors[..., first : last + 1]
+    if b is not None:
+        vectors = each_solved(factor.mT.conj(), vectors, substituted)
+    return values[..., first : last + 1], vectors
+
+
+@declare("scipy.linalg.eigvalsh", composed=True)
+def eigvalsh(
+    a: Any, b: Any = None, *, lower: Any = True, overwrite_a: Any = False,
+    check_finite: Any = True, subset_by_index: Any = None,
+) -> Any:  # fmt: skip
+    options = {"lower": lower, "check_finite": check_finite, "subset_by_index": subset_by_index}
+    return eigh(a, b, eigvals_only=True, **options)
+
+
+@declare("scipy.linalg.qr", composed=True, spelling="")
+def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: Any = True) -> Any:
+    a, mode = _inexact(a, check_finite), require_option("mode", mode, "full", "economic", "r")
+    if mode == "r":
+        return (np.triu(np.linalg.qr(a, "raw")[0].mT),)
+    q, r = np.linalg.qr(a, "complete" if mode == "full" else "reduced")
+    return q, r
+
+
+@declare("scipy.linalg.svd", composed=True, spelling="")
+def svd(
+    a: Any, full_matrices: Any = True, compute_uv: Any = True, overwrite_a: Any = False,
+    check_finite: Any = True,
+) -> Any:  # fmt: skip
+    """The vectors may differ as those of `np.linalg.svd` do."""
+    result = np.linalg.svd(_inexact(a, check_finite), full_matrices, compute_uv)
+    return (result.U, result.S, result.Vh) if constant(compute_uv) else result
+
+
+@declare("scipy.linalg.svdvals", composed=True)
+def svdvals(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.svdvals(_inexact(a, check_finite))
+
+
+@declare("scipy.linalg.toeplitz", composed=True)
+def toeplitz(c: Any, r: Any = None) -> Any:
+    c = np.atleast_1d(c)
+    return _windows(c[..., ::-1], c.conj() if r is None else np.atleast_1d(r))[..., ::-1, :].copy()
+
+
+@declare("scipy.linalg.hankel", composed=True)
+def hankel(c: Any, r: Any = None) -> Any:
+    c = np.ravel(c)
+    return _windows(c, np.zeros_like(c) if r is None else np.ravel(r))
+
+
+def _windows(c: Any, r: Any) -> Any:
+    """Each row starts one later in `c`, and goes on in `r` after its first element."""
+    i, j = np.indices((c.shape[-1], r.shape[-1]))
+    return np.concatenate([c, r[..., 1:]], axis=-1)[..., i + j]
