@@ -83,7 +83,10 @@ def _rebuilt(value: Any, inner: Callable[[Any], Any]) -> Any:
     except TypeError:
         return value
     for name, item in fields.items():
-        object.__setattr__(duplicate, name, inner(item))
+        if name in getattr(value, "__dict__", ()):  # where a property of that name may hide it
+            vars(duplicate)[name] = inner(item)
+        else:
+            object.__setattr__(duplicate, name, inner(item))
     return duplicate
 
 
