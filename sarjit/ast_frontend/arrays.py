@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.bits import joined, split
+from sarjit.ast_frontend.bits import byte_swapped, joined, split
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import Block, DType, Node, Tensor
 from sarjit.ast_frontend.host import HostValue
@@ -141,6 +141,7 @@ class Retyped:
 
     array: "Array"
     dtype: DType
+    is_swapped: bool = False  # the highest byte comes first. Such a view is never stored to
 
     @functools.cached_property
     def shape(self) -> Shape:
@@ -161,10 +162,15 @@ class Retyped:
         strides = array.byte_strides
         if array.dtype.itemsize != size:
             strides = (*strides[:-1], int(strides[-1] < 0))
-        return array.has_exact_strides and not any(stride % size for stride in strides)
+        return (
+            array.has_exact_strides
+            and not self.is_swapped
+            and not any(stride % size for stride in strides)
+        )
 
     def load(self, place: Index) -> Number:
-        return reread(self.array.load, self.array.dtype, self.dtype, place)
+        value = reread(self.array.load, self.array.dtype, self.dtype, place)
+        return byte_swapped(value) if self.is_swapped else value
 
 
 def reread(element: Element, old: DType, new: DType, index: Index) -> Number:

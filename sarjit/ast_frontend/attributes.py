@@ -15,7 +15,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER
 from sarjit.ast_frontend.inputs import admit, library_value
-from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.library import is_formula, name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
     Extension,
@@ -36,7 +36,12 @@ from sarjit.ast_frontend.stage import call, stage
 # The methods of an array that do not mean what the functions of the same names do.
 _UNLIKE_FUNCTIONS = ("sort", "partition", "resize", "compress")
 # The classes other than builtins whose methods are declared.
-_HOMES = {"Logger": "logging.Logger", "_TextIOBase": "io.TextIOBase"}
+_HOMES = {
+    "Logger": "logging.Logger",
+    "_TextIOBase": "io.TextIOBase",
+    "deque": "collections.deque",
+    "frozenset": "builtins.set",
+}
 
 
 def _unsupported(value: Any, name: str) -> CompileError:
@@ -55,6 +60,8 @@ def attribute(value: Any, name: str) -> Any:
     if isinstance(value, Closure):
         message = f"the attribute {name!r} of a function or an interpolator is not supported"
         raise CompileError(message, "Only call it.")
+    if name == "maxlen" and hasattr(value, name):
+        return value.maxlen
     if isinstance(value, Extension) or (type(value) is slice and name in ("start", "stop", "step")):
         return adopt(getattr(value, name))
     kind = kind_of(value)
@@ -62,13 +69,15 @@ def attribute(value: Any, name: str) -> Any:
         home = _HOMES.get(owner.__name__, f"builtins.{owner.__name__}")
         if declared := declarations.get(f"{home}.{name}"):
             return Method(declared, value)
+    if is_formula(kind, name) and inspect.isroutine(getattr(kind, name, None)):
+        return Method(name, value)
     if isinstance(value, Record | HostObject):
         return _object_attribute(value, name)
     if is_plain(value):
         found = getattr(value, name)
         return Method(name, value) if inspect.isroutine(found) else found
     if owner_name := name_of(value):
-        if isinstance(value, np.ufunc) and f"{owner_name}.{name}" in declarations:
+        if isinstance(value, np.ufunc | type) and f"{owner_name}.{name}" in declarations:
             return declarations[f"{owner_name}.{name}"]
         return admit(library_value(owner_name).attribute(name))
     if isinstance(value, Deferred):

@@ -50,6 +50,13 @@ def joined(pieces: Sequence[Number], dtype: DType) -> Number:
     return _reread(functools.reduce(operator.or_, shifted), dtype)
 
 
+def byte_swapped(value: Number) -> Number:
+    dtype = dtype_of(value)
+    if dtype.kind == "c":
+        return make_complex(byte_swapped(value.real), byte_swapped(value.imag))
+    return joined(split(value, unsigned(1))[::-1], dtype)
+
+
 def _reread(value: Number, dtype: DType) -> Number:
     """Between dtypes of one size."""
     own = dtype_of(value)

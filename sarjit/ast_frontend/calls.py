@@ -1,6 +1,7 @@
 """Calls: of declared library functions, of set-up code, of helpers and of classes."""
 
 import ast
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +16,12 @@ from sarjit.ast_frontend.blended_calls import call_blended
 from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.forecast import least_steps
+from sarjit.ast_frontend.generators import Consumer, Generator, Managed, is_generator
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint, takes_out
 from sarjit.ast_frontend.inputs import admit, admit_default, library_value
-from sarjit.ast_frontend.library import is_pure, name_of, public_name
-from sarjit.ast_frontend.liveness import liveness
+from sarjit.ast_frontend.library import is_formula, is_pure, name_of, public_name
+from sarjit.ast_frontend.liveness import Names, liveness
 from sarjit.ast_frontend.loops import Frame
 from sarjit.ast_frontend.objects import (
     Deferred,
@@ -56,10 +58,11 @@ Keywords = dict[str, Any]
 # Recursion is unrolled, so it must end on constants or set-up values within this many calls.
 DEEPEST_RECURSION = 24
 
+# The code of every function that `contextmanager` returns.
+_MAKES_MANAGER = contextlib.contextmanager(iter).__code__
+
 # For a function that has effects, by the start of its name.
 _REMEDIES = {
-    "builtins.iter": "Use a for loop, or an index.",
-    "builtins.set": "Use a tuple or a list.",
     "builtins.vars": "Name the attributes, or use dataclasses.asdict.",
     "itertools": "Use a for loop.",
     "matplotlib": "Plot in the caller, or behind a flag that is off.",
@@ -88,7 +91,7 @@ def dispatch(callee: Any, arguments: Arguments, keywords: Keywords) -> Any:
             return _host_method(callee.instance, callee.function, arguments, keywords)
         return dispatch(callee.function, (callee.instance, *arguments), keywords)
     if isinstance(callee, Closure):
-        scope = Scope(liveness(callee.definition).locals, callee.scope.function, callee.scope)
+        scope = functools.partial(Scope, function=callee.scope.function, parent=callee.scope)
         defaults = {name: functools.partial(callee.defaults.get, name) for name in callee.defaults}
         return _inline(callee.definition, callee.source, scope, defaults, arguments, keywords)
     if isinstance(callee, Record):
@@ -256,6 +259,9 @@ def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywo
 
 def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords) -> Any:
     example, host = callee.example, callee.host
+    if isinstance(example, FunctionType) and example.__code__ is _MAKES_MANAGER:
+        _guard_code(host, example)
+        return Managed(dispatch(admit(host.attribute("__wrapped__")), arguments, keywords))
     if isinstance(example, FunctionType):
         return _helper(host, arguments, keywords, own=not host.varies)
     if isinstance(example, MethodType):
@@ -276,12 +282,22 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
         return instantiate(host, arguments, keywords)
     if not callable(example):
         raise TypeError(f"{describe(callee)} is not callable")
+    if declaration := _call_of(type(example)):
+        return _declared(declaration, (callee, *arguments), keywords)
+    if is_formula(type(example), "__call__"):
+        return _host_method(callee, "__call__", arguments, keywords)
     if isinstance(type(example).__call__, FunctionType) and not name_of(type(example)):
         return dispatch(attribute(callee, "__call__"), arguments, keywords)
     raise CompileError(
         f"{getattr(example, '__qualname__', describe(callee))} cannot be called in a kernel",
         "Call it outside the kernel, and pass in any result that is needed.",
     )
+
+
+def _call_of(kind: type) -> Declaration | None:
+    """How an object of a library's class is called, such as a spline that the caller has made."""
+    names = (public_name(name_of(owner) or "") for owner in kind.__mro__ if name_of(kind))
+    return next(filter(None, (stage().declarations.get(f"{n}.__call__") for n in names)), None)
 
 
 def _kernel(function: HostObject, arguments: Arguments, keywords: Keywords) -> Any:
@@ -311,7 +327,7 @@ def _helper(host: HostValue, arguments: Arguments, keywords: Keywords, own: bool
     }
     defaults |= {n: host.attribute("__kwdefaults__").item(n) for n in function.__kwdefaults__ or ()}
     readers = {name: functools.partial(admit_default, value) for name, value in defaults.items()}
-    scope = Scope(liveness(node).locals, host)
+    scope = functools.partial(Scope, function=host)
     return _inline(node, None if own else source, scope, readers, arguments, keywords)
 
 
@@ -325,27 +341,34 @@ def _guard_code(host: HostValue, function: FunctionType) -> None:
 def _inline(
     node: Definition,
     source: Source | None,
-    scope: Scope,
+    new_scope: Callable[[Names], Scope],
     defaults: dict[str, Any],
     arguments: Arguments,
     keywords: Keywords,
 ) -> Any:
-    current = stage()
-    if current.calls.count(node) >= DEEPEST_RECURSION:
-        raise CompileError(
-            f"recursion does not end within {DEEPEST_RECURSION} calls that are known to happen",
-            "Replace it with a loop.",
-        )
     name = getattr(node, "name", "<lambda>")
-    frame = Frame(name, source, scope, liveness(node))
-    for parameter, value in bind(name, node.args, defaults, arguments, keywords).items():
-        # Reading a value is put off until here, so that its errors point at the parameter.
-        scope.variables[parameter.arg].value = frame.at(parameter, functools.partial(_read, value))
-    current.calls.append(node)
-    try:
-        return frame.at(node, lambda _: frame.run())
-    finally:
-        current.calls.pop()
+    bound = bind(name, node.args, defaults, arguments, keywords)
+
+    def run(form: Definition, consumer: Consumer | None = None) -> Any:
+        current = stage()
+        if current.calls.count(node) >= DEEPEST_RECURSION:
+            raise CompileError(
+                f"recursion does not end within {DEEPEST_RECURSION} calls that are known to happen",
+                "Replace it with a loop.",
+            )
+        frame = Frame(name, source, new_scope(liveness(form).locals), liveness(form))
+        frame.consumer = consumer
+        for parameter, value in bound.items():
+            # Reading a value is put off until here, so that its errors point at the parameter.
+            read = functools.partial(_read, value)
+            frame.variables[parameter.arg].value = frame.at(parameter, read)
+        current.calls.append(node)
+        try:
+            return frame.at(node, lambda _: frame.run())
+        finally:
+            current.calls.pop()
+
+    return Generator(node, run) if is_generator(node) else run(node)
 
 
 def bind(

@@ -14,8 +14,8 @@ PROGRAM_ERRORS = (
 
 
 _OWN_CLASSES = re.compile(
-    r"'(Array|Scalar|ListValue|DictValue|Record|HostObject|Maybe|Either|Deferred|Series"
-    r"|NamedIterator|Missing)'"
+    r"'(Array|Scalar|\w+Value|Record|HostObject|Maybe|Either|Deferred|Series"
+    r"|NamedIterator|Generator|Missing)'"
 )
 
 

@@ -9,9 +9,11 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.host import is_plain, literal
 from sarjit.ast_frontend.objects import (
+    Container,
     Deferred,
     DictValue,
     Either,
+    Extension,
     HostObject,
     ListValue,
     Maybe,
@@ -48,6 +50,8 @@ class Exporter:
 
     def text(self, value: Any) -> str:
         name = stage().host.name
+        if isinstance(value, Container):
+            value = value.remade() or value
         if isinstance(value, Scalar):
             return self.scalar(value)
         if isinstance(value, Array):
@@ -60,7 +64,7 @@ class Exporter:
             return f"slice{self.text((value.start, value.stop, value.step))}"
         if isinstance(value, NamedIterator):
             return self.text(value.opened(uses_up=False))
-        if isinstance(value, Series) and value.exported:
+        if isinstance(value, Extension) and value.exported:
             return self.text(value.exported)
         if isinstance(value, ListValue | Series):
             contents = value.contents if isinstance(value, ListValue) else tuple(items(value))
@@ -101,7 +105,9 @@ class Exporter:
         if isinstance(rows.item.container, Item):
             weak = rows.item.container.fields[0].weak
             return f"{columns[0]}.tolist()" if weak else f"list(map(list, {columns[0]}))"
-        return f"list(map({rows.item.container.__name__}, zip({', '.join(columns)})))"
+        fields = [f"f{k}" for k in range(len(columns))]
+        each = rows.item.container.filled(Deferred(name, ()) for name in fields)
+        return f"[{self.text(each)} for {', '.join(fields)}, in zip({', '.join(columns)})]"
 
 
 class Slots(Exporter):

@@ -26,15 +26,10 @@ OPERATORS: dict[Any, str] = {
     **{ast.Is: "is_", ast.IsNot: "is_not"},
 }
 
-_GENERATOR = "a generator", "Return an array or a list, or make a context manager a class."
 _UNSUPPORTED_SYNTAX = {
     ast.TryStar: ("except*", "Use a plain except."),
     ast.ClassDef: ("a class definition", "Define the class outside the kernel."),
     ast.Match: ("a pattern of a sequence, a mapping or a class", "Use if and elif."),
-    ast.Set: ("a set", "Use a tuple."),
-    ast.SetComp: ("a set", "Use a list."),
-    ast.Yield: _GENERATOR,
-    ast.YieldFrom: _GENERATOR,
 }
 
 
@@ -168,6 +163,9 @@ class Expressions:
 
     def visit_List(self, node: ast.List) -> Any:
         return ListValue(self.spread(node.elts))
+
+    def visit_Set(self, node: ast.Set) -> Any:
+        return call("builtins.set", self.spread(node.elts))
 
     def visit_Dict(self, node: ast.Dict) -> Any:
         contents: dict[Any, Any] = {}

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import inspect
 from collections.abc import Iterator, Sequence
 from types import FunctionType
 
@@ -30,7 +31,8 @@ class _Forecast:
         names = liveness(definition(function)[1])
         self._globals = function.__globals__
         self._locals = names.locals.union(function.__code__.co_freevars, names.globals)
-        self.steps = self._block(names.body)
+        # The body of a generator may never run.
+        self.steps = 0 if inspect.isgeneratorfunction(function) else self._block(names.body)
 
     def _block(self, statements: Sequence[ast.stmt]) -> int:
         steps = 0

@@ -15,6 +15,7 @@ from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.control import Trial, branch, trial
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram
 from sarjit.ast_frontend.export import throw
+from sarjit.ast_frontend.generators import Managed
 from sarjit.ast_frontend.graph import Op, Tensor
 from sarjit.ast_frontend.host import HostValue, literal
 from sarjit.ast_frontend.liveness import own_nodes, read_names
@@ -117,6 +118,15 @@ class Handlers(Statements):
             if target:
                 self.assign(target, manager.entered())
             return self._within(items[1:], body)
+        if isinstance(manager, Managed):
+
+            def inside(value: Any) -> bool:
+                if target:
+                    self.assign(target, value)
+                self._within(items[1:], body)
+                return False
+
+            return manager.generator.feed(inside, may_stop=False)
         if not is_written(getattr(kind_of(manager), "__enter__", None)):
             raise CompileError(
                 f"a with statement on {describe(manager)} is not supported",

@@ -1,7 +1,7 @@
 """Where paths meet: what differs between them becomes a value that a branch or a loop carries."""
 
 from collections.abc import Callable, Hashable, Sequence
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from sarjit.ast_frontend.objects import (
     Maybe,
     Method,
     NamedIterator,
-    Record,
     Unread,
     describe,
     options_of,
@@ -176,7 +175,7 @@ class Join:
         if isinstance(value, Either):
             return self.is_older(value.options)
         if isinstance(value, Rows):
-            return self.is_older((value.tensors, value.count))
+            return self.is_older((value.tensors, value.count, value.first))
         if isinstance(value, Deferred):
             return self.is_older(value.operands)
         if isinstance(value, Scalar) and not self.is_older(value.others):
@@ -275,10 +274,13 @@ class Join:
             if isinstance(first, dict):
                 return lambda: {key: build() for key, build in parts.items()}
             return lambda: tuple(build() for build in parts.values())
+        if isinstance(first, slice):
+            ends = self._merge(inner(attrgetter("start", "stop", "step")), name)
+            return lambda: slice(*ends())
         if isinstance(first, Rows) and len({rows.form for rows in present_in(values)}) == 1:
-            state = self._merge(inner(lambda v: (v.tensors, v.count)), name)
+            state = self._merge(inner(lambda v: (v.tensors, v.count, v.first)), name)
             return lambda: type(first)(first.item, *state())
-        if isinstance(first, NamedIterator) and isinstance(first.source, ListValue):
+        if type(first) is NamedIterator and isinstance(first.source, ListValue):
             source = self._merge(inner(lambda v: v.source), name)
             flags = {flag: None for each in present_in(values) for flag in each.unused}
             return lambda: NamedIterator(source(), list(flags))
@@ -288,10 +290,8 @@ class Join:
             contents = self._merge(
                 [v if v is ANY else path.get(v, v.value) for path, v in paths], name, True
             )
-            if not isinstance(first, Record):
-                return lambda: type(first)(contents()).standing_for(originals)
-            if len({record.kind.key for record in originals}) == 1:
-                return lambda: Record(first.kind, contents()).standing_for(originals)
+            if all(each.variety == first.variety for each in originals):
+                return lambda: first.holding(contents()).standing_for(originals)
         raise conflict(name, describe(first), "a different one")
 
 

@@ -26,6 +26,12 @@ _IMPURE_PREFIXES = ("load", "save", "set", "get", "fromfile", "genfromtxt", "mem
 _PURE_GETTERS = ("get_window", "setdiff1d", "setxor1d")
 _PURE_BUILTINS = {"bin", "chr", "hex", "oct", "ord", "sorted", "sum", "min", "max", "pow", "round"}
 _PURE_BUILTINS |= {"int", "float", "complex", "bool", "len", "abs", "callable", "issubclass"}
+# The modules of classes whose methods only compute, and how the exceptions' names start.
+_FORMULAS = (
+    *("numpy.polynomial.", "scipy.interpolate.", "scipy.spatial.transform."),
+    *("scipy.stats._distn", "scipy.stats._continuous_distns", "scipy.stats._discrete_distns"),
+)
+_NOT_FORMULAS = ("rvs", "random", "set_", "add_", "extend", "insert")
 
 
 def name_of(value: Any) -> str | None:
@@ -56,6 +62,11 @@ def is_pure(name: str) -> bool:
     has_effects = last.startswith(_IMPURE_PREFIXES) and last not in _PURE_GETTERS
     has_effects = has_effects or name.startswith(_IMPURE_PACKAGES) or "rand" in last
     return name.partition(".")[0] in _PURE and not has_effects
+
+
+def is_formula(kind: type, method: str) -> bool:
+    """Whether this method of a library's object may run as set-up, as `norm.ppf` may."""
+    return kind.__module__.startswith(_FORMULAS) and not method.startswith(_NOT_FORMULAS)
 
 
 @functools.lru_cache(maxsize=1)

@@ -16,15 +16,16 @@ from sarjit.ast_frontend.control import (
 )
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.expressions import dict_key, located
+from sarjit.ast_frontend.generators import Consumer, Generator
 from sarjit.ast_frontend.graph import TooLarge
 from sarjit.ast_frontend.handlers import Handlers
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
-from sarjit.ast_frontend.objects import DictValue, ListValue, Series
+from sarjit.ast_frontend.objects import DictValue, ListValue, Series, definite
 from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate
 from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.stage import call, stage
-from sarjit.ast_frontend.state import Cell
+from sarjit.ast_frontend.state import ANY, Cell
 from sarjit.ast_frontend.statements import Jump
 
 # An unrolled loop fuses with its neighbours, and costs compile time in proportion.
@@ -87,19 +88,33 @@ def _stores_by_counter(node: ast.For) -> bool:
 class Frame(Handlers):
     """One call of one function."""
 
+    consumer: Consumer | None = None  # takes what a generator yields
+
+    def visit_Yield(self, node: ast.Yield) -> Number:
+        if self.consumer is None:
+            raise CompileError("a lambda that yields is not supported", "Use def.")
+        return self.consumer(node.value and self.visit(node.value))
+
     def visit_For(self, node: ast.For) -> None:
         self._walk(node, self.visit(node.iter))
 
     @for_each_type
     def _walk(self, node: ast.For, iterable: Any) -> None:
+        leaves, unused = any(_own_jumps(node.body)), self.unused(self.names.at_head[node])
+
+        def body(item: Any) -> None:
+            self.assign(node.target, item)
+            self._body(node)
+
+        if isinstance(generator := definite(iterable), Generator):
+            self.at(node.iter, lambda _: self._consume(generator, body, unused, leaves))
+            return self._finish(node)
         series = self.at(node.iter, lambda _: iterate(iterable))
-        leaves = any(_own_jumps(node.body))
         lists = self._walked_lists(node.iter)
 
         def iteration(k: Int) -> None:
             lengths = [iterate(each).count for each in lists]
-            self.assign(node.target, series.item(k))
-            self._body(node)
+            body(series.item(k))
             if not all(map(same, lengths, (iterate(each).count for each in lists))):
                 raise CompileError(
                     "a list cannot change its length while a loop walks over it",
@@ -107,9 +122,20 @@ class Frame(Handlers):
                 )
 
         short = TINY_LOOP if leaves or _stores_by_counter(node) else SHORT_LOOP
-        unused = self.unused(self.names.at_head[node])
         self._repeat(series, iteration, short, unused, leaves)
         self._finish(node)
+
+    def _consume(
+        self, generator: Generator, body: Callable[[Any], None], unused: set[Cell], leaves: bool
+    ) -> None:
+        def take(item: Any) -> Number:
+            self.set_jump(Jump.NONE)
+            body(item)
+            # The generator's loops know nothing of these, and would carry them.
+            self.journal.apply(dict.fromkeys(unused, ANY))
+            return self.jump.value != 0
+
+        generator.feed(take, may_stop=leaves)
 
     def _walked_lists(self, node: ast.expr) -> list[ListValue]:
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("enumerate", "zip"):
@@ -281,7 +307,6 @@ class Frame(Handlers):
         self, generators: Sequence[ast.comprehension], iterable: Any, emit: Callable[[], Any]
     ) -> None:
         generator, *inner = generators
-        series = iterate(iterable)
         targets = bound_names(*(each.target for each in generators))
         unused = {self.scope.variables[name] for name in targets}
 
@@ -294,13 +319,16 @@ class Frame(Handlers):
             else:
                 emit()
 
-        def iteration(k: Int) -> None:
-            self.assign(generator.target, series.item(k))
+        def body(item: Any) -> None:
+            self.assign(generator.target, item)
             filtered(generator.ifs)
 
-        self._repeat(series, iteration, SHORT_LOOP, unused, leaves=False)
+        if isinstance(source := definite(iterable), Generator):
+            return self._consume(source, body, unused, leaves=False)
+        series = iterate(iterable)
+        self._repeat(series, lambda k: body(series.item(k)), SHORT_LOOP, unused, leaves=False)
 
-    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
+    def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> Any:
         result = ListValue(())
         result.is_iterator = isinstance(node, ast.GeneratorExp)
         self._comprehend(
@@ -309,6 +337,9 @@ class Frame(Handlers):
         return result
 
     visit_GeneratorExp = visit_ListComp
+
+    def visit_SetComp(self, node: ast.SetComp) -> Any:
+        return call("builtins.set", self.visit_ListComp(node))
 
     def visit_DictComp(self, node: ast.DictComp) -> Any:
         result = DictValue({})

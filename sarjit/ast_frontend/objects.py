@@ -3,6 +3,7 @@
 Tuples, strings, slices and library objects such as `np.sin` stand for themselves.
 """
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
@@ -20,6 +21,9 @@ from sarjit.ast_frontend.state import UNBOUND, Cell, now
 class Container(Cell):
     """A list, dict or object made in the kernel. Its contents are replaced, never changed."""
 
+    python_type: type
+    variety: Any = None  # what two of one class must share to be joined, such as a deque's limit
+
     def __init__(self, contents: Any) -> None:
         super().__init__(contents)
         # What a change outdates: the copies that joins and rows have made, and their originals.
@@ -33,6 +37,16 @@ class Container(Cell):
 
     def replace(self, contents: Any) -> None:
         stage().journal.apply({**dict.fromkeys(self.aliases, Stale(())), self: contents})
+
+    def holding(self, contents: Any) -> Self:
+        """A new one of the same kind."""
+        made = copy.copy(self)
+        Container.__init__(made, contents)
+        return made
+
+    def remade(self) -> "Deferred | None":
+        """How the host makes it, if it is more than a list or a dict."""
+        return None
 
     def standing_for(self, originals: Iterable["Container"]) -> Self:
         for alias in [each for original in originals for each in (original, *original.aliases)]:
@@ -59,6 +73,8 @@ def read_entry(value: Any) -> Any:
 
 
 class DictValue(Container):
+    python_type: type = dict
+
     @property
     def held(self) -> Any:
         """The contents, some of which may be `Unread`."""
@@ -67,6 +83,9 @@ class DictValue(Container):
     @property
     def contents(self) -> Any:
         return {key: read_entry(value) for key, value in self.held.items()}
+
+    def entry(self, key: Any) -> Any:
+        return read_entry(self.held[key])
 
     def store(self, key: Any, value: Any) -> None:
         self.replace({**self.held, key: value})
@@ -77,7 +96,7 @@ class Record(DictValue):
 
     def __init__(self, kind: HostValue, fields: dict[str, Any]) -> None:
         super().__init__(fields)
-        self.kind = kind
+        self.kind, self.variety = kind, kind.key
         self.is_tuple = issubclass(stage().host.example(kind), tuple)
 
 
@@ -173,6 +192,8 @@ class Reading:
 class Extension:
     """An object that a declaration returns. A kernel reads its attributes, and may call it."""
 
+    exported: Deferred | None = None  # how the host makes the real thing
+
     def __init__(self) -> None:
         self.birth = now()
 
@@ -192,7 +213,6 @@ class Series(Extension):
     """What a loop walks over. `item` takes a position in range, perhaps a run-time one."""
 
     is_iterator = False  # as a `zip` is, and a `range` is not
-    exported: "Deferred | None" = None  # how the host makes a list of it, whatever its length
 
     def __init__(self, count: Int, item: Callable[[Int], Any], *, rolled: bool = True) -> None:
         super().__init__()
@@ -238,11 +258,11 @@ def describe(value: Any) -> str:
         return _with_article(type(value.example))
     if isinstance(value, Record):
         return _with_article(stage().host.example(value.kind))
+    if isinstance(value, Container):
+        return _with_article(value.python_type)
     names = {
         "Array": "an array",
         "Scalar": "a number",
-        "ListValue": "a list",
-        "DictValue": "a dict",
         "Closure": "a function",
         "Deferred": "a string",
         "Timing": "a time from a clock",

@@ -1,5 +1,6 @@
 """Python's protocols, for every kind of value: truth, iteration and unpacking."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,9 @@ from sarjit.ast_frontend.control import branch, for_each_type
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
+from sarjit.ast_frontend.layouts import Layout
 from sarjit.ast_frontend.objects import (
+    Container,
     Deferred,
     DictValue,
     Extension,
@@ -100,11 +103,11 @@ def plain(value: Any) -> Any:
         raise timing_refused()
     if isinstance(value, Deferred) and (host := host_of(value)):
         return admit(host)
-    if isinstance(value, ListValue) and isinstance(value.contents, Rows):
-        columns = value.contents.columns()
-        if isinstance(value.contents.item.container, type):
-            return call("numpy.stack", columns, 1)
-        return columns[0].copy()
+    if isinstance(value, ListValue) and isinstance(rows := value.contents, Rows):
+        if not isinstance(rows.item.container, Layout):
+            return rows.columns()[0].copy()
+        if rows.item.container.is_sequence:
+            return call("numpy.stack", rows.columns(), 1)
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _as_array(value).copy()
     if isinstance(value, HostObject) and is_number(value.example):
@@ -113,7 +116,7 @@ def plain(value: Any) -> Any:
     kind = kind_of(value)
     if issubclass(kind, Mapping):
         return {key: plain(item) for key, item in entries(value).items()}
-    if issubclass(kind, tuple | list | Series):
+    if issubclass(kind, tuple | list | deque | Series):
         return (tuple if issubclass(kind, tuple) else list)(map(plain, items(value)))
     return value
 
@@ -139,9 +142,7 @@ def kind_of(value: Any) -> type:
     if isinstance(value, Record):
         kind: type = stage().host.example(value.kind)
         return kind
-    if isinstance(value, ListValue):
-        return value.python_type
-    return dict if isinstance(value, DictValue) else type(value)
+    return value.python_type if isinstance(value, Container) else type(value)
 
 
 def _is_long_list_of_numbers(value: HostObject) -> bool:
@@ -159,7 +160,7 @@ def entries(value: Any) -> dict[Any, Any]:
     """The items of a mapping."""
     if isinstance(value, HostObject) and isinstance(value.example, Mapping):
         return {key: admit(value.host.item(key)) for key in _keys(value)}
-    if isinstance(value, DictValue) and not isinstance(value, Record):
+    if isinstance(value, DictValue) and issubclass(kind_of(value), dict):
         return dict(value.contents)
     raise TypeError(f"{describe(value)} is not a mapping")
 

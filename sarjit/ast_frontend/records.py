@@ -1,5 +1,6 @@
 """Making instances of a user's classes: NamedTuples, dataclasses and plain ones."""
 
+import collections
 import dataclasses
 import inspect
 from typing import Any
@@ -10,13 +11,6 @@ from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.objects import Record, is_written
 from sarjit.ast_frontend.stage import stage
-
-_STAND_INS = {
-    "Counter": "Use np.bincount, or np.unique with return_counts.",
-    "OrderedDict": "Use a dict, which keeps its order too.",
-    "defaultdict": "Use a dict, and its setdefault.",
-    "deque": "Use a list, or the rows of an array as a ring.",
-}
 
 
 def field_names(kind: HostValue) -> tuple[str, ...]:
@@ -33,6 +27,9 @@ def field_names(kind: HostValue) -> tuple[str, ...]:
 def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Record:
     current = stage()
     example = current.host.example(kind)
+    if example is collections.Counter:
+        remedy = "Use np.bincount, or np.unique with return_counts."
+        raise CompileError("a kernel cannot make Counter objects", remedy)
     record = Record(kind, {})
     has_fields = hasattr(example, "_fields") or dataclasses.is_dataclass(example)
     if example.__new__ is object.__new__ and example.__init__ is object.__init__:
@@ -41,8 +38,7 @@ def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str,
         current.host.require("{}.__init__ is object.__init__", kind)
         return record
     if is_written(example.__new__) or not (has_fields or is_written(example.__init__)):
-        remedy = _STAND_INS.get(example.__name__, "Use a dataclass.")
-        raise CompileError(f"a kernel cannot make {example.__name__} objects", remedy)
+        raise CompileError(f"a kernel cannot make {example.__name__} objects", "Use a dataclass.")
     if is_written(example.__init__):
         current.dispatch(admit(kind.attribute("__init__")), (record, *arguments), keywords)
         return record

@@ -9,6 +9,7 @@ import numpy as np
 from sarjit.ast_frontend.arrays import Array, dimension, either, generate, scatter
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import DType, Node
+from sarjit.ast_frontend.layouts import Layout, containers_in, taken_apart
 from sarjit.ast_frontend.objects import ListValue
 from sarjit.ast_frontend.scalars import (
     INT64,
@@ -44,13 +45,13 @@ class Field:
 
 @dataclasses.dataclass(frozen=True)
 class Item:
-    """What each item of a list is: a number or an array, or a tuple or list of them.
+    """What each item of a list is: a number or an array, or a `Layout` of them.
 
     A long list is one field, with an axis for its items. Its `container` is what those are.
     """
 
     fields: tuple[Field, ...]
-    container: "type | Item | None"
+    container: "Layout | Item | None"
 
     @staticmethod
     def common(items: Sequence[Any]) -> "Item | None":
@@ -89,13 +90,11 @@ def _has_fixed_shape(value: Any) -> bool:
     return is_number(value) or (isinstance(value, Array) and is_static(value.shape))
 
 
-def _opened(item: Any) -> tuple[type | Item | None, tuple[Any, ...]]:
+def _opened(item: Any) -> tuple[Layout | Item | None, tuple[Any, ...]]:
     rows = item.value if isinstance(item, ListValue) else None
     if isinstance(rows, Rows) and rows.item.container is None:
         return rows.item, tuple(rows.columns())
-    if isinstance(item, ListValue) and isinstance(item.value, tuple):
-        return list, item.value
-    return (tuple, item) if isinstance(item, tuple) else (None, (item,))
+    return taken_apart(item)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -103,6 +102,7 @@ class Rows:
     item: Item
     tensors: tuple[Node, ...]  # one for each field
     count: Int
+    first: Int = 0  # the rows before this one have been popped, as from a queue
 
     @property
     def form(self) -> Any:
@@ -119,7 +119,8 @@ class Rows:
         for field, tensor in zip(self.item.fields, self.tensors, strict=True):
             whole = Array.of(tensor, (self.capacity, *field.shape))
             whole.readonly = _READONLY
-            columns.append(whole.view((self.count, *field.shape), [*map(along, range(whole.ndim))]))
+            walks = [along(0, self.first), *map(along, range(1, whole.ndim))]
+            columns.append(whole.view((self.count, *field.shape), walks))
         return columns
 
     def at(self, owner: ListValue, k: Int) -> Any:
@@ -129,28 +130,35 @@ class Rows:
         )
         if self.item.container is None:
             return parts[0]
-        if self.item.container is tuple:
-            return parts
         if isinstance(self.item.container, Item):
             copy = ListValue(Rows(self.item.container, (parts[0].tensor(),), parts[0].shape[0]))
         else:
-            copy = ListValue(parts)
-        copy.aliases[owner] = ()
+            copy = self.item.container.filled(parts)
+        _link(copy, owner)
         return copy
 
     def resized(self, capacity: Int) -> "Rows":
         return Rows(self.item, tuple(_moved(each, capacity) for each in self.columns()), self.count)
 
+    def grown(self) -> "Rows":
+        if not isinstance(self.capacity, Scalar):
+            return self.resized(2 * self.capacity + 1)
+        return self.resized(Scalar(node_of(2 * self.count + FIRST_CAPACITY), True))
+
     def without(self, k: Int) -> "Rows":
+        if same(k, 0) and isinstance(self.capacity, Scalar):
+            return dataclasses.replace(self, count=self.count - 1, first=self.first + 1)
+
         def closed_up(column: Array, tensor: Node) -> Node:
             moved = (self.count - 1 - k, *column.shape[1:])
 
             def write(i: Index) -> tuple[Number, Index]:
-                return column.load((k + 1 + i[0], *i[1:])), (k + i[0], *i[1:])
+                return column.load((k + 1 + i[0], *i[1:])), (self.first + k + i[0], *i[1:])
 
             return scatter(tensor, moved, write, unique=True)
 
-        return Rows(self.item, tuple(map(closed_up, self.columns(), self.tensors)), self.count - 1)
+        tensors = map(closed_up, self.columns(), self.tensors)
+        return Rows(self.item, tuple(tensors), self.count - 1, self.first)
 
     def appended(self, owner: ListValue, item: Any) -> "Rows":
         """The list with one more item, for which there must be room."""
@@ -161,6 +169,7 @@ class Rows:
             fits = Item.common([self.at(owner, 0), item]) == self.item
         if not fits:
             raise _unlike_items()
+        k = self.first + k
 
         def stored(field: Field, tensor: Node, part: Any) -> Node:
             if not isinstance(part, Array):
@@ -168,10 +177,15 @@ class Rows:
             part.base.aliases[owner] = ()
             return scatter(tensor, field.shape, lambda i: (part.load(i), (k, *i)), unique=True)
 
-        if isinstance(item, ListValue):
-            item.aliases[owner] = ()
+        _link(item, owner)
         tensors = map(stored, self.item.fields, self.tensors, _opened(item)[1])
-        return Rows(self.item, tuple(tensors), self.count)
+        return Rows(self.item, tuple(tensors), self.count, self.first)
+
+
+def _link(item: Any, owner: ListValue) -> None:
+    """The rows hold a copy, which a change to the item would outdate."""
+    for container in containers_in(item):
+        container.aliases[owner] = ()
 
 
 def _moved(rows: Array, capacity: Int) -> Node:

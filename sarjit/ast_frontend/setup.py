@@ -15,7 +15,15 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.inputs import admit, library_value
 from sarjit.ast_frontend.library import name_of, public_name
-from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject, ListValue, Record, Unread
+from sarjit.ast_frontend.objects import (
+    Container,
+    Deferred,
+    DictValue,
+    HostObject,
+    ListValue,
+    Record,
+    Unread,
+)
 from sarjit.ast_frontend.scalars import Scalar, Staged, dtype_of, is_weak
 from sarjit.ast_frontend.shapes import is_static
 from sarjit.ast_frontend.stage import stage
@@ -37,6 +45,8 @@ def host_of(value: Any) -> HostValue | None:
         return HostValue(literal(value))
     if isinstance(value, HostObject):
         return None if _holds_array(value.example) else value.host
+    if isinstance(value, Container):
+        value = value.remade() or value
     if isinstance(value, Deferred):
         return compose(value.template, value.operands)
     if isinstance(value, ListValue | DictValue) and not isinstance(value, Record):

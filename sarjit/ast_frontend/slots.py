@@ -79,9 +79,12 @@ class Slot:
 class VersionSlot(Slot):
     def __init__(self, values: Sequence[Any]) -> None:
         super().__init__(values)
-        self.type = values[0].type
+        self.type = present_in(values)[0].type
 
     def node(self, path: int) -> Node:
+        if self.values[path] is ANY:
+            shape = [Scalar(node_of(0)) if size is None else size for size in self.type.shape]
+            return generate(shape, self.type.dtype, lambda _: 0).base.version
         node: Node = self.values[path]
         return node
 

@@ -67,10 +67,6 @@ def timed_out(x):
         x += 1
 
 
-def generator(x):
-    yield x
-
-
 def takes_apart(x):
     match x.shape:
         case (size,):
@@ -139,11 +135,10 @@ def reused_buffer(x):
     ("function", "words"),
     [
         (timed_out, "clock"),
-        (generator, "generator"),
         (takes_apart, "pattern of a sequence"),
         (fills_records, "dtype [('range'"),
         (lambda x: x * Taper().weights, "Make it a property"),
-        (lambda x: collections.defaultdict(list), "setdefault"),
+        (lambda x: collections.Counter(x), "bincount"),
         (forgets, "global 'COUNT'"),
         (endless, "recursion"),
         (lambda x: np.asmatrix(x).sum(), "'sum' of np.matrix"),

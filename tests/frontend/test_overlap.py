@@ -109,12 +109,25 @@ def test_a_view_between_swapped_words_of_one_size(own, seen):
     agrees(lambda x: x.view(seen) // 3, np.array([-5, 300, 7], own))
 
 
-@pytest.mark.parametrize(
-    ("own", "seen"), [(">i4", "u1"), (">i4", ">i2"), (">i4", "f4"), ("i4", ">f4"), ("c8", ">f4")]
-)
+@pytest.mark.parametrize(("own", "seen"), [(">i4", "u1"), (">i4", ">i2"), (">i4", "f4")])
 def test_a_view_that_would_show_the_byte_order_is_refused(own, seen):
     with pytest.raises(sarjit.CompileError, match="byte order"):
         sarjit.jit(lambda x: x.view(seen) + 0)(np.ones(2, own))
+
+
+def test_a_view_with_swapped_bytes_follows_stores_to_its_base():
+    def words(x):
+        seen = x.view(">u2")
+        x[1] = 7
+        return seen + 0, int(seen[0])
+
+    agrees(words, random(8, np.uint8))
+    with pytest.raises(sarjit.CompileError, match="another byte order"):
+        sarjit.jit(lambda x: x.view(">u2").fill(1))(np.ones(2, np.uint8))
+    with pytest.raises(sarjit.CompileError, match="byte order"):
+        sarjit.jit(lambda x: x.byteswap().view(x.dtype.newbyteorder()))(np.ones(2, ">u2"))
+    returned = sarjit.jit(lambda x: x.view(">u2"))(np.arange(2, dtype=np.uint8))
+    assert returned.tolist() == [1]
 
 
 def test_views_that_numpy_refuses():

@@ -1,5 +1,6 @@
 """Compares a kernel with the plain function that specifies it."""
 
+import collections
 import copy
 import dataclasses
 import warnings
@@ -32,13 +33,13 @@ def assert_same(actual, expected, where="result", pointwise=False):
         assert list(actual) == list(expected), where
         for key in expected:
             assert_same(actual[key], expected[key], f"{where}[{key!r}]", pointwise)
-    elif isinstance(expected, tuple | list):
+    elif isinstance(expected, tuple | list | collections.deque):
         assert len(actual) == len(expected), where
         for k, pair in enumerate(zip(actual, expected, strict=True)):
             assert_same(*pair, f"{where}[{k}]", pointwise)
     elif isinstance(expected, np.ndarray | np.generic | float | complex):
         _assert_close(np.asarray(actual), np.asarray(expected), where, pointwise)
-    elif expected is None or isinstance(expected, int | str | np.dtype):
+    elif expected is None or isinstance(expected, int | str | np.dtype | slice | set | frozenset):
         assert actual == expected, where
 
 

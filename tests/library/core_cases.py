@@ -104,6 +104,33 @@ VALUES = {
         next(k for k in range(150) if long[k] > 1); next((v for v in long if v > 9), None)
         str(n); repr(n); format(n, "03d"); print(end=""); quietly(x)
     """,
+    "sets": each(
+        "{{1, n}}.{}([n, 4])", "union intersection difference issubset issuperset isdisjoint"
+    )
+    + each("also({{1, n}}, lambda a: a.{})", "add(0) discard(2) remove(n) update('ab',[2]) copy()")
+    + "set('aba'); frozenset([n]) < {n, 1}; {1, 2} ^ {n, 2}; s in set([1, 0.3])",
+    "collections": each(
+        "also(collections.deque(w, n), lambda a: a.{})",
+        "append(x[0]) appendleft(s) extend(x) pop() popleft() rotate(-n-1) reverse() clear()",
+    )
+    + each("also(list(x), lambda a: heapq.{})", "heapify(a) heappop(a) heappush(a,y[0])")
+    + """
+        collections.deque(x, 0); collections.deque().maxlen; collections.OrderedDict(k=s).copy()
+        also(collections.defaultdict(float, k=s), lambda d: (d["j"], d.get("i"), d.copy()["h"]))
+        dict.fromkeys("ab", s); list(u).count(n); (1, n).count(3)
+        also(list(i), lambda a: a.remove(i[n]))
+        not (s, x[0]) < (s, 1); [n, 1] >= [n]; not (odd[1], 0) < (nan, 1)
+        next(iter(dict(k=x).values()))
+        max(x[x > 9], default=None); min(x[b], default=0)
+        sorted(zip(x, y), key=operator.itemgetter(1, 0))
+    """,
+    "generators": """
+        list(zip(itertools.count(s, 2), w)); list(itertools.islice(long, 2, 99, n))
+        list(itertools.islice(w, 0)); list(itertools.islice(w, 1, None))
+        list(itertools.accumulate(long))
+        list(itertools.accumulate(i, max, initial=i[0])); list(itertools.chain.from_iterable(m))
+        list(itertools.permutations(range(n))); list(itertools.combinations_with_replacement(w, 2))
+    """,
     "more": """
         np.apply_along_axis(np.cumsum, 0, m); np.vectorize(math.hypot)(x, s); np.fromiter(w, "f4")
         np.piecewise(x, [b], [np.sin, s]); np.choose(u % 2, [x, y]); np.geomspace(1, n, 4)

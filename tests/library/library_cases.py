@@ -354,6 +354,65 @@ VALUES = {
         np.unpackbits(u, bitorder="l")
         np.unpackbits(u[b]); np.unpackbits((long * 99).astype(int).astype("u1").reshape(3, -1).T)
     """,
+    "bytes": """
+        np.packbits(b); np.packbits(im, 0); np.packbits(long > 0, bitorder="little")
+        np.packbits(cube.T > 0, -1); np.packbits(u[:0]); np.packbits(u[b]); np.packbits(u[0])
+        im.T.byteswap(); i.byteswap(); u.byteswap(); fm.byteswap().view("u4"); i[0].byteswap()
+        zm.byteswap().view("u4"); changed(im, lambda a: a.byteswap(True)); b.byteswap()
+        u[1:].view(">i2").astype("f4"); im.view(">u2").T[1:] + 0; i.view(">i2").reshape(4, 9) + 0
+        z.byteswap().view(">c16").imag + 0; x.byteswap().view(x.dtype.newbyteorder()) + 0
+        np.bitwise_or.reduce(im); np.bitwise_and.reduce(u | 64); np.bitwise_and.reduce(im[:0])
+        np.bitwise_xor.reduce(im, None, keepdims=True); np.bitwise_xor.reduce(im.T, -1)
+        np.bitwise_or.reduce(i[b]); np.bitwise_and.reduce(m > -1, 1); np.logical_xor.reduce(im, 1)
+        np.cumulative_sum(b); np.cumulative_sum(fm, axis=-1, include_initial=True)
+        np.cumulative_prod(z, include_initial=True); np.cumulative_sum(none, include_initial=True)
+        np.isin(i, u, invert=True)
+    """,
+    "joint histograms": """
+        np.histogram2d(x, y); np.histogram2d(f, f[::-1], (2, n), weights=i); np.histogram2d(i, u, 4)
+        np.histogram2d(odd, y, uneven); np.histogram2d(x, y, [uneven, 2], density=True)
+        np.histogram2d(odd, even, 4, [[-2, 1], [-2, 2]]); np.histogram2d(none, none, 2)
+        np.histogram2d(x[b], f[b], n); np.histogramdd(m[:, :3], (2, 3, 1)); np.histogramdd(x)
+    """,
+    "statistics": """
+        stats.skew(long**2); stats.skew(fm**2, 1); stats.skew(u * 0); stats.kurtosis(im**3, None)
+        stats.kurtosis(holes, 1, False); stats.zscore(fm); stats.zscore(i, ddof=1)
+        stats.zscore(x * 0 + 1); stats.median_abs_deviation(holes)
+        stats.median_abs_deviation(im, 1)
+        stats.median_abs_deviation(fm, None, scale="normal"); stats.circmean(x); stats.circstd(f)
+        stats.circmean(fm, 3, -3, 1); stats.circstd(im, 20, axis=0); special.xlogy(f * b, f * b)
+        special.xlogy(0, odd); special.xlogy(s, 2.0); x * stats.gamma.isf(s, n)
+        stats.chi2(n).ppf(s)
+    """,
+    "derivative filters": """
+        ndimage.gaussian_filter(m, 1, (1, 2)); ndimage.gaussian_filter(fm, s + 1, radius=(1, n))
+        ndimage.gaussian_filter1d(long, 2, order=3, radius=5); ndimage.gaussian_laplace(fm, 1)
+        ndimage.gaussian_gradient_magnitude(cube, s + 1, mode="wrap"); ndimage.laplace(im)
+        ndimage.laplace(fm, mode="constant", cval=s); ndimage.maximum_filter1d(m, 4, 0, mode="wrap")
+        ndimage.minimum_filter1d(i, n); ndimage.binary_fill_holes(long.reshape(10, 15) > -0.5)
+        ndimage.binary_fill_holes(b); ndimage.binary_fill_holes(cube > -1)
+    """,
+    "prominent peaks": """
+        signal.find_peaks(long, prominence=1); signal.find_peaks(odd, prominence=(None, 9))
+        signal.find_peaks(long.round(), 0, distance=None, prominence=(long / 2, 4))
+        signal.periodogram(long, s); signal.periodogram(zm, 2, "hann", 4, False, axis=0)
+        signal.periodogram(f, nfft=16, scaling="spectrum")
+    """,
+    "polynomial objects": """
+        Polynomial(w)(m); Polynomial(f, (0, n))(f); Polynomial(i).deriv(2).coef; Polynomial(z)(s)
+        Polynomial(w).deriv(5)(x); Polynomial([1, s, n])(x); Polynomial([1, s]).integ()(fm)
+        Polynomial.fit(even, y + 3, 2)(x); Polynomial.fit(i, x + i, 1, w=u).deriv()([1, 2])
+        np.polynomial.polynomial.polyval2d(x, f, m); np.polynomial.polynomial.polyval2d(s, 2, im)
+        np.polyint([1, s]); np.polynomial.Legendre([1, s])(np.arange(n))
+    """,
+    "spline derivatives": """
+        interpolate.CubicSpline(uneven, z).derivative()(m); interpolate.CubicSpline(even, y)(s, 2)
+        interpolate.CubicSpline(even[:7], m, 1, extrapolate=False).derivative().derivative()(x)
+        interpolate.CubicSpline(even, y)(odd[:2], 3); interpolate.CubicSpline(even, y)(x, 4)
+        interpolate.CubicHermiteSpline(uneven[:5], m, fm)(x)
+        interpolate.CubicHermiteSpline(even, i, z)(x, 1)
+        interpolate.PchipInterpolator([0, 1, 2], [[s, 1], [2, n], [1, 1]])(fm)
+    """,
     "cosine transforms": """
         scipy.fft.dct(x); scipy.fft.dct(fm, 3, 8, 0, "ortho"); scipy.fft.idct(zm, n=4)
         scipy.fft.dct(one, 3); scipy.fft.idct(i, 3, norm="forward"); scipy.fft.dct(x[x > 0])
@@ -421,6 +480,9 @@ FAULTS = """
     signal.stft(x, nperseg=4, noverlap=4); signal.stft(x, window=w); signal.welch(x, nfft=2)
     signal.istft(x); signal.welch(x, scaling="psd"); ndimage.label(z); ndimage.label(m, w)
     ndimage.label(m, square); ndimage.label(m, np.tri(3)); np.unpackbits(i)
+    np.packbits(x); np.packbits(b, 1); np.bitwise_or.reduce(x); np.cumulative_sum(m)
+    np.histogram2d(x, w); np.histogram2d(odd, x); np.histogram2d(x, y, 0); u.view(">i2")
+    ndimage.gaussian_filter(m, 1, -1); Polynomial(m); interpolate.CubicHermiteSpline(x, x, x)(s)
     np.unpackbits(u, count=-99); np.unpackbits(u, 0, 1, "x"); signal.czt(x, 0); signal.czt(none)
     signal.zoom_fft(x, w); signal.upfirdn(m, x); signal.upfirdn(w, x, 0)
     ndimage.fourier_shift(z, w)
@@ -449,7 +511,7 @@ REFUSALS = {
     "signal.welch(x, nperseg=4, average='median')": "average",
     "signal.welch(x, nperseg=4, detrend=abs)": "detrend",
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
-    "signal.find_peaks(x, prominence=1)": "prominence",
+    "signal.find_peaks(x, width=1)": "width",
     "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
     "interpolate.RectBivariateSpline(even[:5], even[:7], m).ev(x, y)": "'ev'",
     "linalg.solve(square, w, assume_a='banded')": "assume_a",
@@ -461,9 +523,11 @@ REFUSALS = {
     "signal.sosfilt([[1, 0, 0, 1, 0, 0]], x, zi=m[:1, :2])": "zi",
     "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",
     "ndimage.convolve(im, square)": "integer result",
-    "ndimage.gaussian_filter(m, 1, order=1)": "order",
+    "np.polynomial.Polynomial(w).roots()": "'roots'",
+    "stats.norm.pdf(x)": "'pdf'",
+    "u[:8].view('>i2').view('u1')": "byte order",
+    "u[:8].view('>i2').byteswap()": "byte order",
     "interpolate.interp1d(x, y, 'quadratic')(s)": "quadratic",
     "interpolate.CubicSpline(even, y, bc_type='natural')(s)": "bc_type",
-    "interpolate.CubicSpline(even, y).derivative()(s)": "derivative",
-    "interpolate.CubicSpline(even, y)(s, 1)": "derivative",
+    "interpolate.CubicSpline(even, y).antiderivative()(s)": "antiderivative",
 }

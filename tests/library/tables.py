@@ -5,10 +5,12 @@ A table is text: expressions are separated by `;` or a new line, and use `DATA` 
 
 import ast
 import cmath
+import collections
 import copy
 import dataclasses
 import functools
 import hashlib
+import heapq
 import itertools
 import linecache
 import math
@@ -67,6 +69,7 @@ NAMES = {
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
 NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box)}
+NAMES |= {"collections": collections, "heapq": heapq, "Polynomial": np.polynomial.Polynomial}
 
 DATA = {
     "x": random(9),

@@ -12,6 +12,8 @@ from .tables import check_values, expressions, function_of
 
 # These need another package, or have effects, which `tests/language/test_reporting.py` compares.
 TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.")
+# Only the caller can make one of these, which `test_library.py` passes in.
+TESTED_APART += ("numpy.poly1d.__call__",)
 
 
 def test_prange_which_needs_numba():

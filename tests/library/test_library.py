@@ -184,3 +184,21 @@ def test_blocks_are_computed_where_they_go():
     x, y = random((30, 70)), random((30, 70), seed=1)
     np.testing.assert_allclose(kernel(x, y), kernel.py_func(x, y), 1e-14)
     assert str(kernel.explain(x, y)).startswith("1 sweep")
+
+
+def test_polynomials_and_splines_that_the_caller_has_made():
+    kernel, knots = sarjit.jit(lambda curve, x: curve(x)), np.arange(6.0) - 2.5
+    for seed in range(2):
+        y = random((2, 6), seed=seed)
+        for curve in (
+            np.poly1d(y[0]),
+            np.polynomial.Polynomial.fit(knots, y[0], 2),
+            scipy.interpolate.CubicSpline(knots, y, 1, "natural", extrapolate=bool(seed)),
+            scipy.interpolate.Akima1DInterpolator(knots, y.T),
+        ):
+            agrees(kernel, curve, 2 * random((4, 5)))
+    agrees(lambda curve, x: curve.derivative()(x, 1), curve, random(9))
+    with pytest.raises(ValueError, match="periodic"):
+        kernel(scipy.interpolate.CubicSpline(knots, knots**2, bc_type="periodic"), knots)
+    fitted = sarjit.jit(lambda x, y: np.polynomial.Polynomial.fit(x, y, 1))(knots, 2 * knots + 1)
+    np.testing.assert_allclose(fitted.convert().coef, [1, 2])

@@ -1,10 +1,28 @@
 """Packed bits, as raw radar data comes."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import constant, declare
+from sarjit.ast_frontend.bits import byte_swapped
+from sarjit.lowering.api import (
+    CompileError,
+    Index,
+    Number,
+    as_array,
+    axes_of,
+    call,
+    check,
+    constant,
+    declare,
+    elementwise,
+    fold,
+    generate,
+    replaced,
+    scalarised,
+)
+from sarjit.lowering.families.views import expand_dims, may_be_swapped
 
 
 @declare("numpy.unpackbits", composed=True)
@@ -23,3 +41,50 @@ def unpackbits(a: Any, axis: Any = None, count: Any = None, bitorder: Any = "big
             raise ValueError("-count larger than number of elements")
         bits = np.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, max(count - length, 0))])[..., :count]
     return np.moveaxis(bits, -1, axis or 0).copy()
+
+
+@declare("numpy.packbits", composed=True)
+def packbits(a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
+    a = np.atleast_1d(a)
+    if a.dtype.kind not in "biu":
+        raise TypeError("Expected an input array of integer or boolean data type")
+    if not bitorder.startswith(("big", "little")):
+        raise ValueError("'order' must be either 'little' or 'big'")
+    lines = (a.ravel() if axis is None else np.moveaxis(a, axis, -1)) != 0
+    bits = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, -lines.shape[-1] % 8)]).view(np.uint8)
+    packed: Any = sum([bits[..., k::8] << (7 - k if bitorder[0] == "b" else k) for k in range(8)])
+    return np.moveaxis(packed, -1, axis or 0).copy()
+
+
+@declare("numpy.ndarray.byteswap")
+def byteswap(a: Any, inplace: Any = False) -> Any:
+    """Only where all arrays are in native order."""
+    if may_be_swapped(a):
+        raise CompileError("byteswap depends on the byte order", "Use astype, which converts.")
+    swapped = elementwise(byte_swapped, a.dtype, a)
+    if constant(inplace):
+        a[...] = swapped
+    return a if inplace else swapped
+
+
+def _reduce(ufunc: str, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+    a = as_array(array)
+    a = a.copy(bool) if ufunc == "logical_xor" else a
+    check(a.dtype.kind in "biu", TypeError, f"ufunc {ufunc!r} needs integers or booleans")
+    axes, identity = axes_of(axis, a.ndim), np.int8(getattr(np, ufunc).identity).astype(a.dtype)
+    for each in sorted(axes, reverse=True):
+        a = generate(
+            replaced(a.shape, each), a.dtype, functools.partial(_line, ufunc, a, each, identity)
+        )
+    return scalarised(expand_dims(a, axes) if keepdims else a.copy())
+
+
+def _line(ufunc: str, a: Any, axis: int, identity: Number, index: Index) -> Number:
+    def step(k: Any, total: Number) -> Number:
+        return call(f"numpy.{ufunc}", total, a.load((*index[:axis], k, *index[axis:])))
+
+    return fold(a.shape[axis], identity, step)
+
+
+for _ufunc in ("bitwise_and", "bitwise_or", "bitwise_xor", "logical_xor"):
+    declare(f"numpy.{_ufunc}.reduce")(functools.partial(_reduce, _ufunc))

@@ -79,7 +79,7 @@ def _stencil(
     return Stencil(tuple(sizes), starts, _PAD_MODES[mode], cval)
 
 
-def _output_type(dtype: Any, output: Any) -> np.dtype[Any]:
+def output_type(dtype: Any, output: Any) -> np.dtype[Any]:
     output = output.dtype if isinstance(output, Array) else output
     wanted = supported(dtype if output is None else output)
     if dtype.kind == "c" and wanted.kind != "c":
@@ -87,7 +87,7 @@ def _output_type(dtype: Any, output: Any) -> np.dtype[Any]:
     return wanted
 
 
-def _given(result: Array, dtype: Any, output: Any) -> Any:
+def given(result: Array, dtype: Any, output: Any) -> Any:
     out = output if isinstance(output, Array) else None
     if out is not None and out.shape != result.shape:
         raise scipy_fault("output shape not correct")
@@ -111,14 +111,14 @@ def uniform_filter(
 ) -> Any:
     """Each window is summed afresh, so a NaN stays local where SciPy's running sum spreads it."""
     a = as_array(input)
-    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    axes, dtype = axes_of(axes, a.ndim), output_type(a.dtype, output)
     options = (for_each(each, len(axes)) for each in (_sizes(size), mode, origin))
     for axis, n, edge, shift in zip(axes, *options, strict=True):
         if n > 1:
             stencil = _stencil(a, [axis], (n,), edge, cval, shift)
             totals = stencil.combine(a, _working_type(a.dtype, dtype).type(0), "add")
             a = (totals / n).copy(dtype)
-    return _given(a, dtype, output)
+    return given(a, dtype, output)
 
 
 @declare("scipy.ndimage.uniform_filter1d")
@@ -156,7 +156,7 @@ def _weighted(
     if list(axes) != sorted(axes):
         raise CompileError("axes out of order are not supported", "Transpose the weights.")
     complex_weights = [np.complex64] if weights.dtype.kind == "c" else []
-    dtype = _output_type(np.result_type(a.dtype, *complex_weights), output)
+    dtype = output_type(np.result_type(a.dtype, *complex_weights), output)
     if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind):
         raise CompileError(
             "an integer result of a filter with fractions is not supported, since SciPy truncates "
@@ -180,10 +180,10 @@ def _weighted(
         return branch(used, lambda: multiply_add(x, narrow.load(place), total), lambda: total)
 
     stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
-    return _given(stencil.apply(a, a.shape, working.type(0), "add", step), dtype, output)
+    return given(stencil.apply(a, a.shape, working.type(0), "add", step), dtype, output)
 
 
-def _weighted_line(
+def weighted_line(
     convolves: bool,
     input: Any,
     weights: Any,
@@ -199,67 +199,7 @@ def _weighted_line(
 
 for _name in ("convolve", "correlate"):
     declare(f"scipy.ndimage.{_name}")(functools.partial(_weighted, _name == "convolve", True))
-    declare(f"scipy.ndimage.{_name}1d")(functools.partial(_weighted_line, _name == "convolve"))
-
-
-def _slope(
-    smoothing: list[int], input: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0
-) -> Any:
-    a = as_array(input)
-    (axis,), modes = axes_of(axis, a.ndim), for_each(mode, a.ndim)
-    for k in [axis, *(k for k in range(a.ndim) if k != axis)]:
-        a = _weighted_line(
-            False, a, [-1, 0, 1] if k == axis else smoothing, k, None, modes[k], cval
-        )
-    return a
-
-
-declare("scipy.ndimage.sobel")(functools.partial(_slope, [1, 2, 1]))
-declare("scipy.ndimage.prewitt")(functools.partial(_slope, [1, 1, 1]))
-
-
-@declare("scipy.ndimage.gaussian_filter")
-def gaussian_filter(
-    input: Any,
-    sigma: Any,
-    order: Any = 0,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: Any = 0.0,
-    truncate: Any = 4.0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """Smoothing only: `order` must be 0."""
-    a = as_array(input)
-    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
-    if any(map(constant, for_each(order, len(axes)))):
-        raise CompileError("a Gaussian filter's order must be 0", "Use correlate1d with weights.")
-    widths, modes = (for_each(each, len(axes)) for each in (sigma, mode))
-    for axis, width, edge in zip(axes, widths, modes, strict=True):
-        if width > 1e-15:
-            radius = operator.index(call("builtins.int", truncate * width + 0.5))
-            bell = call(
-                "numpy.exp", -0.5 * (call("numpy.arange", -radius, radius + 1) / width) ** 2
-            )
-            a = _weighted_line(False, a, bell / call("numpy.sum", bell), axis, dtype, edge, cval)
-    return _given(a, dtype, output)
-
-
-@declare("scipy.ndimage.gaussian_filter1d")
-def gaussian_filter1d(
-    input: Any,
-    sigma: Any,
-    axis: Any = -1,
-    order: Any = 0,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: Any = 0.0,
-    truncate: Any = 4.0,
-) -> Any:
-    """Smoothing only: `order` must be 0."""
-    check(sigma != 0, ZeroDivisionError, "sigma must not be 0")
-    return gaussian_filter(input, abs(sigma), order, output, mode, cval, truncate, axes=axis)
+    declare(f"scipy.ndimage.{_name}1d")(functools.partial(weighted_line, _name == "convolve"))
 
 
 def _rectangle(a: Array, axes: tuple[int, ...], size: Any, footprint: Any) -> list[int]:
@@ -286,7 +226,7 @@ def _extreme(
 ) -> Any:
     """A NaN fills each window that holds it."""
     a = as_array(input)
-    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    axes, dtype = axes_of(axes, a.ndim), output_type(a.dtype, output)
     if a.dtype.kind == "c":
         raise TypeError("Complex type not supported")
     worst = neutral(name, a.dtype)
@@ -294,7 +234,7 @@ def _extreme(
         options = _rectangle(a, axes, size, None), *(for_each(e, len(axes)) for e in (mode, origin))
         for axis, n, edge, shift in zip(axes, *options, strict=True):
             a = _stencil(a, [axis], (n,), edge, cval, shift).combine(a, worst, name) if n > 1 else a
-        return _given(a, dtype, output)
+        return given(a, dtype, output)
     mask = as_array(footprint).copy(bool)
     if mask.ndim != len(axes):
         raise scipy_fault("footprint array has incorrect shape.")
@@ -305,11 +245,21 @@ def _extreme(
         return branch(used, lambda: call(f"numpy.{name}", best, x), lambda: best)
 
     stencil = _stencil(a, axes, mask.shape, mode, cval, origin)
-    return _given(stencil.apply(a, a.shape, worst, name, step), dtype, output)
+    return given(stencil.apply(a, a.shape, worst, name, step), dtype, output)
+
+
+def _extreme_of_line(
+    name: str, input: Any, size: Any, axis: Any = -1, *rest: Any, **options: Any
+) -> Any:
+    """Takes the options of `maximum_filter`."""
+    if size < 1:
+        raise scipy_fault("incorrect filter size")
+    return _extreme(name, input, size, None, *rest, axes=axis, **options)
 
 
 for _name in ("minimum", "maximum"):
     declare(f"scipy.ndimage.{_name}_filter")(functools.partial(_extreme, _name))
+    declare(f"scipy.ndimage.{_name}_filter1d")(functools.partial(_extreme_of_line, _name))
 
 
 @declare("scipy.ndimage.rank_filter")
@@ -327,19 +277,19 @@ def rank_filter(
 ) -> Any:
     """Rectangular windows only. NaN counts as the greatest value."""
     a, rank = as_array(input), operator.index(rank)
-    axes, dtype = axes_of(axes, a.ndim), _output_type(a.dtype, output)
+    axes, dtype = axes_of(axes, a.ndim), output_type(a.dtype, output)
     stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, footprint)), mode, cval, origin)
     count = math.prod(stencil.extents)
     if not (-count <= rank < count):
         raise scipy_fault("rank not within filter footprint size")
     if same(a.size, 0):
-        return _given(a, dtype, output)
+        return given(a, dtype, output)
     if count >= SHORTEST_SHARED and count in stencil.extents:
         axis = stencil.extents.index(count)
         lines = call("numpy.moveaxis", stencil.padded(a, a.shape), axis, -1)
         result = call("numpy.moveaxis", sliding_rank(lines, count, rank % count), -1, axis)
-        return _given(result, dtype, output)
-    return _given(ranked(_windows(a, stencil), a.ndim, [rank])[0], dtype, output)
+        return given(result, dtype, output)
+    return given(ranked(_windows(a, stencil), a.ndim, [rank])[0], dtype, output)
 
 
 def _windows(a: Array, stencil: Stencil) -> Any:

@@ -33,6 +33,7 @@ from sarjit.lowering.api import (
     same,
     select,
 )
+from sarjit.lowering.families.piecewise_polynomials import Pieces
 from sarjit.lowering.families.searching import interval
 
 _FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "cubic": 4}
@@ -87,10 +88,18 @@ class Interpolator(Extension):
         remedy = "Only call the interpolator, or make it outside the kernel."
         raise CompileError(f"the attribute {name!r} of an interpolator is not supported", remedy)
 
-    def __call__(self, x: Any, *options: Any, **named: Any) -> Array:
+    def derivative(self, nu: Any = 1) -> Any:
+        if self._kind != "cubic":
+            return self.__getattr__("derivative")
+        pieces = call("sarjit.hermite_pieces", self._knots, self.y, self._slopes, self.axis)
+        return Pieces(pieces, self._knots, self.axis, type(self) is Interpolator).derivative(nu)
+
+    def __call__(self, x: Any, nu: Any = 0, *options: Any, **named: Any) -> Any:
         if options or named:
-            message = "a derivative or another option is not supported in a call of an interpolator"
-            raise CompileError(message, "Pass only the points.")
+            message = "options are not supported in a call of an interpolator"
+            raise CompileError(message, "Pass only the points, and the order of a derivative.")
+        if constant(nu):
+            return self.derivative(nu)(x)
         new = as_array(x)
         new = new.copy(inexact(new.dtype))
         if new.dtype.kind == "c":
@@ -208,7 +217,7 @@ def interp1d(
 def cubic_spline(
     x: Any, y: Any, axis: Any = 0, bc_type: Any = "not-a-knot", extrapolate: Any = None
 ) -> Interpolator:
-    """Values of the not-a-knot spline through four or more points."""
+    """Values and derivatives of the not-a-knot spline through four or more points."""
     x, y, axis = _samples(x, y, axis)
     check(x.size >= 2, ValueError, "`x` must contain at least 2 elements.")
     if (

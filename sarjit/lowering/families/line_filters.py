@@ -197,20 +197,47 @@ def _spaced(peaks: Any, heights: Any, distance: Any) -> Any:
     return peaks[kept]
 
 
+def _within(values: Any, limits: Any, peaks: Any, length: Any) -> Any:
+    """Each limit may be None, a number, or one for each sample."""
+    is_pair = isinstance(limits, (tuple, list)) or np.shape(limits) == (2,)
+    low, high = limits if is_pair else (limits, None)
+    kept = np.ones(len(peaks), bool)
+    if low is not None:
+        kept &= values >= np.broadcast_to(low, length)[peaks]
+    if high is not None:
+        kept &= values <= np.broadcast_to(high, length)[peaks]
+    return kept
+
+
+def _bases(x: Any, peaks: Any, step: int) -> Any:
+    """The lowest sample on one side of each peak, before one that is higher than the peak."""
+    bases = peaks.copy()
+    for k in range(len(peaks)):
+        place = base = peaks[k]
+        lowest = top = x[place]
+        while 0 <= place < len(x) and x[place] <= top:
+            if x[place] < lowest:
+                base, lowest = place, x[place]
+            place += step
+        bases[k] = base
+    return bases
+
+
 @declare("scipy.signal.find_peaks", composed=True)
-def find_peaks(x: Any, height: Any = None, *, distance: Any = None) -> Any:
+def find_peaks(x: Any, height: Any = None, *, distance: Any = None, prominence: Any = None) -> Any:
     """Of two equal peaks within `distance`, the later is kept."""
     x = np.asarray(x, np.float64)
     if x.ndim != 1 or (distance is not None and distance < 1):
         raise ValueError("`x` must be a 1-D array, and `distance` at least 1")
-    peaks = _local_maxima(x)
+    peaks, found = _local_maxima(x), {}
     if height is not None:
-        is_pair = isinstance(height, (tuple, list)) or np.shape(height) == (2,)
-        low, high = height if is_pair else (height, None)
-        if low is not None:
-            peaks = peaks[(x >= low)[peaks]]
-        if high is not None:
-            peaks = peaks[(x <= high)[peaks]]
+        peaks = peaks[_within(x[peaks], height, peaks, len(x))]
     if distance is not None:
         peaks = _spaced(peaks, x[peaks], distance)
-    return peaks, {} if height is None else {"peak_heights": x[peaks]}
+    if prominence is not None:
+        left, right = _bases(x, peaks, -1), _bases(x, peaks, 1)
+        rises = x[peaks] - np.maximum(x[left], x[right])
+        kept = _within(rises, prominence, peaks, len(x))
+        found = {"prominences": rises[kept], "left_bases": left[kept], "right_bases": right[kept]}
+        peaks = peaks[kept]
+    return peaks, found if height is None else {"peak_heights": x[peaks], **found}

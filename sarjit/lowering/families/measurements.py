@@ -1,11 +1,14 @@
 """SciPy's statistics of a whole image or window, as speckle filters and autofocus use them."""
 
 import math
+import statistics
 from typing import Any
 
 import numpy as np
 
 from sarjit.lowering.api import declare
+
+NORMAL_QUARTILE = statistics.NormalDist().inv_cdf(0.75)
 
 
 @declare("scipy.stats.variation", composed=True)
@@ -21,3 +24,59 @@ def entropy(pk: Any, *, base: Any = None, axis: Any = 0) -> Any:
     shares = np.asarray(pk) / np.sum(pk, axis, keepdims=True)
     terms = np.where(shares < 0, np.inf, shares * np.log(np.where(shares == 0, 1, shares)))
     return -np.sum(terms, axis) / (1 if base is None else math.log(base))
+
+
+def _moments(a: Any, axis: Any, power: int) -> Any:
+    """The central moment of this power over that of the deviation, or NaN if nothing varies."""
+    a = np.asarray(a)
+    mean = a.mean(axis, keepdims=True)
+    squares = (a - mean) ** 2
+    variance = squares.mean(axis)
+    moment = np.mean(squares * (squares if power == 4 else a - mean), axis)
+    is_flat = variance <= (np.finfo(mean.dtype).eps * mean.reshape(variance.shape)) ** 2
+    return np.where(is_flat, np.nan, moment / variance ** (power / 2))[()]
+
+
+@declare("scipy.stats.skew", composed=True)
+def skew(a: Any, axis: Any = 0) -> Any:
+    return _moments(a, axis, 3)
+
+
+@declare("scipy.stats.kurtosis", composed=True)
+def kurtosis(a: Any, axis: Any = 0, fisher: Any = True) -> Any:
+    return _moments(a, axis, 4) - (3 if fisher else 0)
+
+
+@declare("scipy.stats.zscore", composed=True)
+def zscore(a: Any, axis: Any = 0, ddof: Any = 0) -> Any:
+    mean, spread = np.mean(a, axis, keepdims=True), np.std(a, axis, ddof=ddof, keepdims=True)
+    is_flat = spread <= np.abs(np.finfo(spread.dtype).eps * mean)
+    return np.where(is_flat, np.nan, (a - mean) / spread)
+
+
+@declare("scipy.stats.median_abs_deviation", composed=True)
+def median_abs_deviation(x: Any, axis: Any = 0, *, scale: Any = 1.0) -> Any:
+    if isinstance(scale, str) and scale.lower() != "normal":
+        raise ValueError("scale must be a number or 'normal'")
+    deviations = np.abs(x - np.median(x, axis, keepdims=True))
+    return np.median(deviations, axis) / (NORMAL_QUARTILE if isinstance(scale, str) else scale)
+
+
+@declare("scipy.stats.circmean", composed=True)
+def circmean(samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None) -> Any:
+    angles = np.asarray(samples) * (math.tau / (high - low))
+    mean = np.arctan2(np.sin(angles).sum(axis), np.cos(angles).sum(axis))
+    return (mean * ((high - low) / math.tau) - low) % (high - low) + low
+
+
+@declare("scipy.stats.circstd", composed=True)
+def circstd(samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None) -> Any:
+    angles = np.asarray(samples) * (math.tau / (high - low))
+    length = np.hypot(np.sin(angles).mean(axis), np.cos(angles).mean(axis))
+    return np.sqrt(-2 * np.log(np.minimum(length, 1)) + 0.0) * ((high - low) / math.tau)
+
+
+@declare("scipy.special.xlogy", composed=True)
+def xlogy(x: Any, y: Any, /) -> Any:
+    """Of floats."""
+    return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))[()]

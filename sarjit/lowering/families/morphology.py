@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import call, declare
+from sarjit.lowering.families.regions import label
 
 
 @declare("sarjit.morph_once", spelling="")
@@ -58,3 +59,10 @@ def closing(
 ) -> Any:
     dilated = _morph(input, structure, iterations, border_value, True)
     return _morph(dilated, structure, iterations, border_value, False)
+
+
+@declare("scipy.ndimage.binary_fill_holes", composed=True)
+def fill_holes(input: Any) -> Any:
+    """A hole is a region of the background that does not reach the edge."""
+    regions = label(np.pad(np.asarray(input) == 0, 1, constant_values=True))[0]
+    return regions[(slice(1, -1),) * regions.ndim] != 1

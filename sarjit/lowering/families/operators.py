@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -53,12 +54,14 @@ from sarjit.lowering.api import (
     make_complex,
     negate,
     sample,
+    select,
     stage,
     weaken,
     within,
 )
 from sarjit.lowering.arithmetic import is_real
 from sarjit.lowering.families.matrices import Matrix, matrix_arithmetic
+from sarjit.lowering.families.python_sets import is_set, on_sets
 from sarjit.lowering.families.ufuncs import COMPARISONS, apply
 from sarjit.lowering.overflow import check_overflow
 
@@ -161,6 +164,10 @@ def _operate(name: str, *operands: Any) -> Any:
 def _on_containers(name: str, a: Any, b: Any) -> Any:
     if isinstance(a, str | Deferred) and name in ("add", "mod"):
         return defer(f"{{}} {_BINARY[name][0]} {{}}", a, b)
+    if is_set(a) or is_set(b):
+        return on_sets(name, a, b)
+    if name in ("lt", "le", "gt", "ge") and _is_sequence(a) and _is_sequence(b):
+        return _ordered(name, items(a), items(b))
     if name in ("eq", "ne") and not (isinstance(a, Array) or isinstance(b, Array)):
         return _equal(a, b) if name == "eq" else negate(_equal(a, b))
     if name == "add" and _is_sequence(a) and _is_sequence(b):
@@ -175,6 +182,14 @@ def _on_containers(name: str, a: Any, b: Any) -> Any:
 
 def _like(sequence: Any, contents: list[Any]) -> Any:
     return ListValue(tuple(contents)) if issubclass(kind_of(sequence), list) else tuple(contents)
+
+
+def _ordered(name: str, left: list[Any], right: list[Any]) -> Number:
+    """The first pair of items that differ decides, or else the lengths do."""
+    result: Number = getattr(operator, name)(len(left), len(right))
+    for pair in reversed(list(zip(left, right, strict=False))):
+        result = select(_matches(*pair), result, truth(call(f"operator.{name}", *pair)))
+    return result
 
 
 def _equal(a: Any, b: Any) -> Number:
@@ -201,10 +216,13 @@ def _in_place(name: str, target: Any, value: Any) -> Any:
         return _arithmetic(name, target, plain(value), out=target)
     if isinstance(target, Matrix):
         raise CompileError("np.matrix cannot be changed in place", "Assign the result.")
-    if issubclass(kind_of(target), list):
+    if isinstance(target, DictValue) and issubclass(kind_of(target), dict | set):
+        target.replace(call(f"operator.{name}", target, value).value)
+        return target
+    if issubclass(kind_of(target), list | deque):
         if name != "add":
             raise CompileError("only += can change a list in place", "Assign a new list.")
-        call("builtins.list.extend", target, value)
+        stage().dispatch(attribute(target, "extend"), (value,), {})
         return target
     return call(f"operator.{name}", target, value)
 

@@ -4,7 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import Array, CompileError, Extension, call, constant, declare
+from sarjit.ast_frontend.objects import Deferred
+from sarjit.ast_frontend.setup import host_call, run_on_host
+from sarjit.lowering.api import (
+    Array,
+    CompileError,
+    Extension,
+    call,
+    check,
+    constant,
+    declare,
+    inexact,
+    one_line,
+)
 
 
 @declare("numpy.vander", composed=True)
@@ -54,7 +66,7 @@ def polyder(p: Any, m: Any = 1) -> Any:
     return p
 
 
-class Polynomial(Extension):
+class Poly1d(Extension):
     def __init__(self, coefficients: Array) -> None:
         super().__init__()
         self._coefficients = coefficients
@@ -62,8 +74,8 @@ class Polynomial(Extension):
     def __call__(self, x: Any) -> Any:
         return call("numpy.polyval", self._coefficients, x)
 
-    def deriv(self, m: Any = 1) -> "Polynomial":
-        return Polynomial(call("numpy.polyder", self._coefficients, m))
+    def deriv(self, m: Any = 1) -> "Poly1d":
+        return Poly1d(call("numpy.polyder", self._coefficients, m))
 
     def __getattr__(self, name: str) -> Any:
         if name not in dir(np.poly1d) or name.startswith("_"):
@@ -73,12 +85,18 @@ class Polynomial(Extension):
 
 
 @declare("numpy.poly1d", spelling="")
-def poly1d(c_or_r: Any) -> Polynomial:
+def poly1d(c_or_r: Any) -> Poly1d:
     """It can be called, and has `deriv`."""
     coefficients = call("numpy.atleast_1d", c_or_r)
     if coefficients.ndim > 1:
         raise ValueError("Polynomial must be 1d only.")
-    return Polynomial(coefficients.copy())
+    return Poly1d(coefficients.copy())
+
+
+@declare("numpy.poly1d.__call__", composed=True, spelling="")
+def call_poly1d(polynomial: Any, val: Any) -> Any:
+    """One that the caller has made."""
+    return np.polyval(polynomial.coeffs, val)
 
 
 @declare("numpy.polynomial.polynomial.polyval", composed=True)
@@ -94,6 +112,76 @@ def rising_polyval(x: Any, c: Any) -> Any:
 @declare("numpy.polynomial.polynomial.polyfit", composed=True)
 def rising_polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
     return np.polyfit(x, y, deg, rcond, w=w)[::-1].copy()
+
+
+@declare("numpy.polynomial.polynomial.polyval2d", composed=True)
+def rising_polyval2d(x: Any, y: Any, c: Any) -> Any:
+    if np.shape(x) != np.shape(y):
+        raise ValueError("x, y are incompatible")
+    value = 0.0
+    for column in np.asarray(c).T[::-1]:
+        value = rising_polyval(x, column) + value * np.asarray(y)
+    return value
+
+
+def _mapping(domain: Any, window: Any) -> Any:
+    """The offset and the scale that take one interval to another."""
+    length = domain[1] - domain[0]
+    offset = (domain[1] * window[0] - domain[0] * window[1]) / length
+    return offset, (window[1] - window[0]) / length
+
+
+@declare("numpy.polynomial.Polynomial.__call__", composed=True, spelling="")
+def call_polynomial(polynomial: Any, arg: Any) -> Any:
+    offset, scale = _mapping(polynomial.domain, polynomial.window)
+    return rising_polyval(offset + scale * np.asanyarray(arg)[()], polynomial.coef)
+
+
+@declare("sarjit.derived_terms", composed=True, spelling="")
+def _derived_terms(polynomial: Any, m: Any) -> Any:
+    coef, scale = polynomial.coef, _mapping(polynomial.domain, polynomial.window)[1]
+    terms = np.polyder(coef[::-1], m)[::-1] * scale**m if constant(m) < len(coef) else coef[:1] * 0
+    return terms.astype(coef.dtype)
+
+
+class Polynomial(Extension):
+    def __init__(self, coef: Any, domain: Any, window: Any) -> None:
+        super().__init__()
+        self.coef, self.domain, self.window = coef, domain, window
+        self.exported = Deferred("np.polynomial.Polynomial(*{})", ((coef, domain, window),))
+
+    def __call__(self, arg: Any) -> Any:
+        return call("numpy.polynomial.Polynomial.__call__", self, arg)
+
+    def deriv(self, m: Any = 1) -> "Polynomial":
+        return Polynomial(call("sarjit.derived_terms", self, m), self.domain, self.window)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.polynomial.Polynomial, name):
+            raise AttributeError(name)
+        remedy = "Keep the coefficients in an array, and use np.polynomial.polynomial.polyfit."
+        raise CompileError(f"the attribute {name!r} of a Polynomial is not supported", remedy)
+
+
+@declare("numpy.polynomial.Polynomial", spelling="")
+def polynomial(coef: Any, domain: Any = None, window: Any = None) -> Any:
+    """One that is made from data can be called and returned, and has `coef` and `deriv`."""
+    if host := host_call("numpy.polynomial.Polynomial", (coef, domain, window), {}):
+        return run_on_host(host, "Polynomial")
+    ends = [(-1.0, 1.0) if each is None else each for each in (domain, window)]
+    arrays = [one_line(call("numpy.atleast_1d", each)) for each in (coef, *ends)]
+    check(arrays[0].size > 0, ValueError, "Coefficient array is empty")
+    check((arrays[1].size == 2) & (arrays[2].size == 2), ValueError, "an interval needs two ends")
+    return Polynomial(*(each.copy(inexact(each.dtype)) for each in arrays))
+
+
+@declare("numpy.polynomial.Polynomial.fit", composed=True)
+def fit(x: Any, y: Any, deg: Any, *, w: Any = None) -> Any:
+    x = np.asarray(x) + 0.0
+    margin = int(x.min() == x.max())
+    domain = np.array([x.min() - margin, x.max() + margin])
+    offset, scale = _mapping(domain, np.array([-1.0, 1.0]))
+    return polynomial(rising_polyfit(offset + scale * x, y, deg, w=w), domain)
 
 
 class Regression(Extension):

@@ -23,7 +23,6 @@ from sarjit.ast_frontend.objects import (
     Series,
     definite,
     is_written,
-    read_entry,
 )
 from sarjit.ast_frontend.protocols import entries, items, iterate, kind_of, plain
 from sarjit.ast_frontend.rows import Growing, Item, Rows
@@ -81,7 +80,7 @@ def getitem(owner: Any, key: Any) -> Any:
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
         return admit(owner.host.item(dict_key(key)))
     if isinstance(owner, DictValue) and not isinstance(owner, Record):
-        return read_entry(owner.held[dict_key(key)])
+        return owner.entry(dict_key(key))
     if (name := name_of(owner)) in _SUBSCRIPTED:
         return call(name, key)
     if is_number(owner) or owner is None:
@@ -114,7 +113,7 @@ def setitem(owner: Any, key: Any, value: Any) -> None:
     elif isinstance(owner, ListValue) and is_number(key) and _is_run_time(owner, key):
         _store_in_rows(owner, key, value)
     elif isinstance(owner, ListValue):
-        with _edited(owner) as contents:
+        with edited(owner) as contents:
             if isinstance(key, slice):
                 key, value = _constant_slice(key), items(value)
             contents[key] = value
@@ -133,12 +132,17 @@ def _is_run_time(owner: ListValue, key: Any) -> bool:
 def _store_in_rows(owner: ListValue, key: Any, value: Any) -> None:
     if stage().keeps_types and is_number(value) and _store_apart(owner, key, value):
         return
+    rows = _as_rows(owner, value)
+    owner.replace(rows.replaced(owner, _position(key, rows.count), value))
+
+
+def _as_rows(owner: ListValue, *coming: Any) -> Any:
     if not isinstance(owner.contents, Rows):
-        item = Item.common([*owner.contents, value])
+        check(len(owner.contents) > 0, IndexError, "the list is empty")
+        item = Item.common([*owner.contents, *coming])
         if not (growing := Growing(owner, item, capacity=len(owner.contents))).make_room():
             raise growing
-    rows = owner.contents
-    owner.replace(rows.replaced(owner, _position(key, rows.count), value))
+    return owner.contents
 
 
 def _store_apart(owner: ListValue, key: Any, value: Any) -> bool:
@@ -181,7 +185,7 @@ def update_item(owner: Any, key: Any, update: Callable[[Any], Any]) -> None:
 
 
 @contextlib.contextmanager
-def _edited(owner: Any) -> Iterator[list[Any]]:
+def edited(owner: Any) -> Iterator[list[Any]]:
     """The items of a list as a Python list, which replaces them afterwards."""
     if isinstance(owner, HostObject):
         begin_changing(owner)
@@ -196,10 +200,10 @@ def append(owner: Any, item: Any, /) -> None:
         begin_changing(owner)
     rows = owner.contents
     if isinstance(rows, Rows):
-        full = rows.count >= rows.capacity
+        full = rows.first + rows.count >= rows.capacity
         if isinstance(full, Scalar) and not isinstance(rows.capacity, Scalar):
             raise Growing(owner, rows.item)
-        rows = branch(full, lambda: owner.contents.resized(2 * rows.capacity + 1), lambda: rows)
+        rows = branch(full, lambda: owner.contents.grown(), lambda: rows)
     owner.replace(rows.appended(owner, item) if isinstance(rows, Rows) else (*rows, item))
 
 
@@ -214,7 +218,7 @@ def extend(owner: Any, iterable: Any, /) -> None:
 
 
 def _pop_from_rows(owner: ListValue, index: Any = -1) -> Any:
-    rows = owner.contents
+    rows = _as_rows(owner)
     k = _position(index, rows.count)
     item = rows.at(owner, k)
     owner.replace(rows.without(k))
@@ -223,9 +227,9 @@ def _pop_from_rows(owner: ListValue, index: Any = -1) -> Any:
 
 
 def _list_method(name: str, owner: Any, *arguments: Any) -> Any:
-    if name == "pop" and isinstance(owner, ListValue) and isinstance(owner.contents, Rows):
+    if name == "pop" and isinstance(owner, ListValue) and _is_run_time(owner, (*arguments, 0)[0]):
         return _pop_from_rows(owner, *arguments)
-    with _edited(owner) as contents:
+    with edited(owner) as contents:
         return getattr(contents, name)(*arguments)
 
 
@@ -235,8 +239,8 @@ for _name in ("insert", "pop", "reverse", "clear"):
 
 @raw("builtins.next")
 def next_(iterator: Any, /, *default: Any) -> Any:
-    """Of a generator expression, `map` or `filter`."""
-    if isinstance(iterator := definite(iterator), NamedIterator):
+    """Of a generator expression, `iter`, `map` or `filter`."""
+    if type(iterator := definite(iterator)) is NamedIterator:
         iterator = iterator.opened(uses_up=False)
     if not isinstance(iterator, ListValue):
         raise CompileError(f"next of {describe(iterator)} is not supported", "Use a for loop.")
@@ -275,6 +279,16 @@ def index(owner: Any, value: Any, /) -> Any:
     raise ValueError("the value is not in the sequence")
 
 
+@declare("builtins.list.count", "builtins.tuple.count", composed=True, spelling="")
+def count(owner: Any, value: Any, /) -> Any:
+    return sum([1 if item == value else 0 for item in owner])
+
+
+@declare("builtins.list.remove", composed=True, spelling="")
+def remove(owner: Any, value: Any, /) -> None:
+    owner.pop(owner.index(value))
+
+
 @declare("builtins.list.sort", composed=True, spelling="")
 def sort(owner: Any, /, *, key: Any = None, reverse: Any = False) -> None:
     replace_contents(owner, sorted(owner, key=key, reverse=reverse))
@@ -297,10 +311,20 @@ def len_(value: Any, /) -> Any:
     return iterate(value).count
 
 
-@raw("builtins.dict", "builtins.dict.copy")
+@raw("builtins.dict")
 def dict_(source: Any = (), /, **keywords: Any) -> Any:
     pairs = entries(source).items() if _is_mapping(source) else map(items, items(source))
     return DictValue({**{dict_key(key): value for key, value in pairs}, **keywords})
+
+
+@raw("builtins.dict.copy")
+def copy_of_dict(owner: Any) -> Any:
+    return owner.holding(owner.contents) if isinstance(owner, DictValue) else dict_(owner)
+
+
+@raw("builtins.dict.fromkeys")
+def fromkeys(iterable: Any, value: Any = None, /) -> Any:
+    return DictValue(dict.fromkeys(map(dict_key, items(iterable)), value))
 
 
 raw("builtins.dict.keys")(lambda owner: tuple(items(owner)))

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.generators import Generator
 from sarjit.ast_frontend.loops import SHORT_LOOP
 from sarjit.ast_frontend.objects import ListValue, Series
 from sarjit.ast_frontend.protocols import items, iterate, plain, truth
 from sarjit.ast_frontend.rows import Rows
 from sarjit.ast_frontend.shapes import unravel
+from sarjit.ast_frontend.state import ANY
 from sarjit.lowering.api import (
     Array,
     Int,
@@ -68,13 +70,23 @@ def _iterator(count: Int, item: Callable[[Int], Any], *sources: Series) -> Serie
 
 
 @raw("builtins.enumerate")
-def enumerate_(iterable: Any, start: Any = 0) -> Series:
+def enumerate_(iterable: Any, start: Any = 0) -> Any:
+    if isinstance(iterable, Generator):
+        return call("sarjit.numbered", iterable, integer(start))
     series = iterate(iterable)
     return _iterator(series.count, lambda k: (k + integer(start), series.item(k)), series)
 
 
 @raw("builtins.zip")
-def zip_(*iterables: Any, strict: Any = False) -> Series:
+def zip_(*iterables: Any, strict: Any = False) -> Any:
+    place = next((k for k, each in enumerate(iterables) if isinstance(each, Generator)), None)
+    if place is not None and len(iterables) > 1 and strict is False:
+        others = _zip(*iterables[:place], *iterables[place + 1 :])
+        return call("sarjit.zipped", iterables[place], Series(others.count, others.item), place)
+    return _zip(*iterables, strict=strict)
+
+
+def _zip(*iterables: Any, strict: Any = False) -> Series:
     sources = [iterate(iterable) for iterable in iterables]
     counts = [source.count for source in sources] or [0]
     for count in counts if strict else ():
@@ -119,7 +131,19 @@ def pairwise(iterable: Any, /) -> Series:
 
 
 raw("itertools.chain")(lambda *iterables: tuple(itertools.chain(*map(items, iterables))))
-raw("itertools.combinations")(lambda iterable, r: tuple(itertools.combinations(items(iterable), r)))
+
+
+def _selections(name: str, iterable: Any, r: Any = None) -> Any:
+    return tuple(getattr(itertools, name)(items(iterable), r))
+
+
+for _name in ("combinations", "combinations_with_replacement", "permutations"):
+    raw(f"itertools.{_name}")(functools.partial(_selections, _name))
+
+
+@declare("builtins.iter", composed=True, spelling="")
+def iter_(iterable: Any, /) -> Any:
+    return (each for each in iterable)
 
 
 @raw("itertools.product")
@@ -156,6 +180,11 @@ def partial(function: Any, /, *first: Any, **named: Any) -> Any:
     return lambda *arguments, **keywords: function(*first, *arguments, **{**named, **keywords})
 
 
+@declare("operator.itemgetter", composed=True, spelling="")
+def itemgetter(first: Any, /, *rest: Any) -> Any:
+    return lambda owner: tuple([owner[key] for key in (first, *rest)]) if rest else owner[first]
+
+
 def _combined(series: Series, combine: Callable[[Any, Any], Any], *initial: Any) -> Any:
     count = series.count
     if not initial:
@@ -187,14 +216,17 @@ def prod(iterable: Any, /, *, start: Any = 1) -> Any:
     return _combined(iterate(iterable), functools.partial(call, "operator.mul"), start)
 
 
-def _extreme(beats: str, *candidates: Any, key: Any = None) -> Any:
+def _extreme(beats: str, *candidates: Any, key: Any = None, default: Any = ANY) -> Any:
     def rank(item: Any) -> Any:
         return item if key is None else stage().dispatch(key, (item,), {})
 
     def better(best: Any, item: Any) -> Any:
         return branch(truth(call(beats, rank(item), rank(best))), lambda: item, lambda: best)
 
-    return _combined(iterate(candidates[0] if len(candidates) == 1 else candidates), better)
+    series = iterate(candidates[0] if len(candidates) == 1 else candidates)
+    if default is ANY:
+        return _combined(series, better)
+    return branch(series.count > 0, lambda: _combined(series, better), lambda: default)
 
 
 declare("builtins.max", raw=True, folds=True)(functools.partial(_extreme, "operator.gt"))

@@ -35,6 +35,7 @@ from sarjit.lowering.api import (
     least,
     make_complex,
     negate,
+    replaced,
     scalarised,
     select,
     stage,
@@ -219,6 +220,29 @@ declare("numpy.cumprod")(functools.partial(accumulate, "multiply"))
 for _ufunc in _KINDS:
     declare(f"numpy.{_ufunc}.reduce")(functools.partial(_reduce_method, _ufunc))
     declare(f"numpy.{_ufunc}.accumulate")(functools.partial(_accumulate_method, _ufunc))
+
+
+def _cumulative(
+    ufunc: str,
+    x: Any,
+    /,
+    *,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    include_initial: Any = False,
+) -> Any:
+    x = call("numpy.atleast_1d", x)
+    check(axis is not None or x.ndim == 1, ValueError, "an array of several axes needs an `axis`")
+    totals = accumulate(ufunc, x, axis, dtype)
+    if include_initial:
+        widths = replaced([(0, 0)] * x.ndim, axis_of(axis or 0, x.ndim), (1, 0))
+        totals = call("numpy.pad", totals, widths, constant_values=neutral(ufunc, totals.dtype))
+    return delivered(totals, out)
+
+
+declare("numpy.cumulative_sum")(functools.partial(_cumulative, "add"))
+declare("numpy.cumulative_prod")(functools.partial(_cumulative, "multiply"))
 
 
 def _position_of(

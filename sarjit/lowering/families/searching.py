@@ -1,4 +1,4 @@
-"""Finding a value's place among sorted points: searches, linear interpolation and histograms."""
+"""Finding a value's place among sorted points: searches and linear interpolation."""
 
 import functools
 import math
@@ -30,8 +30,6 @@ from sarjit.lowering.api import (
     fold,
     generate,
     greatest,
-    inexact,
-    is_number,
     is_static,
     least,
     make_complex,
@@ -40,7 +38,6 @@ from sarjit.lowering.api import (
     result_type,
     same,
     select,
-    size,
     weaken,
 )
 from sarjit.lowering.families.ordering import comes_before
@@ -95,12 +92,12 @@ def _even_interval(points: Array, x: Number) -> Int:
     return _whole_place(_even_place(points, x, last), greatest(last - 1, 0))
 
 
-def _repays_cells(points: Array, queries: Int) -> bool:
+def repays_cells(points: Array, queries: Int) -> bool:
     n = points.shape[0]
     return is_static([n, queries]) and FEWEST_TABULATED <= n <= queries // QUERIES_PER_POINT
 
 
-def _by_cells(points: Array) -> Callable[[Number], Number]:
+def by_cells(points: Array) -> Callable[[Number], Number]:
     """As `interval` on the right, but in 32 bits, which fill vectors better.
 
     A value's cell is never before a lesser value's, so only points in its own cell are in doubt.
@@ -136,13 +133,13 @@ def _by_cells(points: Array) -> Callable[[Number], Number]:
 
 def _guesser(points: Array, queries: Int) -> Finder:
     n, even = points.shape[0], functools.partial(_even_interval, points)
-    if not _repays_cells(points, queries):
+    if not repays_cells(points, queries):
         return even
 
     def is_placed(index: Index) -> Number:
         return abs(_even_place(points, points.load(index), n - 1) - index[0]) < UNEVENNESS
 
-    is_even, find = call("numpy.all", generate((n,), bool, is_placed)), _by_cells(points)
+    is_even, find = call("numpy.all", generate((n,), bool, is_placed)), by_cells(points)
 
     def guess(x: Number) -> Int:
         k = branch(is_even, lambda: cast(even(x), np.int32), lambda: find(x))
@@ -219,8 +216,9 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 
 @declare("numpy.isin", composed=True)
-def isin(element: Any, test_elements: Any) -> Any:
-    return np.asarray(_is_member(np.asarray(element), np.ravel(test_elements)))
+def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
+    found = _is_member(np.asarray(element), np.ravel(test_elements))
+    return np.asarray(~found if constant(invert) else found)
 
 
 def _is_member(element: Any, members: Any) -> Any:
@@ -327,91 +325,3 @@ class _Polyline:
         if self.dtype == COMPLEX128:
             value = make_complex(value, part(*(term.imag for term in terms)))
         return select((x != x) & (self.last > 0), cast(math.nan, self.dtype), value)
-
-
-@declare("numpy.bincount", composed=True)
-def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
-    x = np.asarray(x).astype(np.int64, casting="same_kind", copy=False)
-    if x.ndim != 1 or minlength < 0 or np.any(x < 0):
-        raise ValueError("bincount needs one axis, and no negative element or minlength")
-    count = max(int(x.max(initial=-1)) + 1, minlength)
-    if weights is None or (_is_empty(x) and _is_empty(np.asarray(weights))):
-        return _totals(x, 1, count, np.int64)
-    if np.shape(weights) != x.shape:
-        raise ValueError("The weights and list don't have the same length.")
-    weights = np.asarray(weights).astype(np.float64, casting="safe", copy=False)
-    return _totals(x, weights, count, np.float64)
-
-
-@declare("sarjit.is_empty", spelling="")
-def _is_empty(a: Any) -> bool:
-    return same(a.size, 0)
-
-
-@declare("sarjit.totals", spelling="", composed=True)
-def _totals(places: Any, amounts: Any, count: Any, dtype: Any) -> Any:
-    totals = np.zeros(count, dtype)
-    np.add.at(totals, places, amounts)
-    return totals
-
-
-@declare("numpy.histogram_bin_edges")
-def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
-    a = as_array(a)
-    if isinstance(bins, str) or a.dtype.kind == "c":
-        what = f"bins={bins!r}" if isinstance(bins, str) else "complex numbers"
-        remedy = "Pass real values, and a number of bins or their edges."
-        raise CompileError(f"a histogram with {what} is not supported", remedy)
-    if not is_number(bins):
-        edges = one_line(bins)
-        falls = call("numpy.any", edges[:-1] > edges[1:])
-        check(negate(falls), ValueError, "`bins` must increase monotonically, when an array")
-        return edges
-    check(size(bins) > 0, ValueError, "`bins` must be positive, when an integer")
-    low, high = _outer_edges(a) if range is None else range
-    is_valid = (low <= high) & call("numpy.isfinite", low) & call("numpy.isfinite", high)
-    check(is_valid, ValueError, "the range of a histogram must be finite and rising")
-    dtype, margin = inexact(result_type(low, high, a)), select(low == high, 0.5, 0.0)
-    edges = as_array(call("numpy.linspace", low - margin, high + margin, bins + 1, dtype=dtype))
-    rises = call("numpy.all", edges[:-1] < edges[1:])
-    check(rises, ValueError, "Too many bins for data range.")
-    return edges
-
-
-def _outer_edges(a: Array) -> Any:
-    return branch(
-        a.size > 0,
-        lambda: (call("numpy.min", a), call("numpy.max", a)),
-        lambda: (0, 1) if is_static(a.shape) else (a.dtype.type(0), a.dtype.type(1)),
-    )
-
-
-@declare("sarjit.bin_of", spelling="")
-def _bin_of(edges: Any, a: Any, bins: Any) -> Any:
-    """The bin of each value, or the number of bins for a value that is in none."""
-    count = edges.shape[0] - 1
-    find = _by_cells(edges) if not is_number(bins) and _repays_cells(edges, a.size) else None
-
-    def place(x: Number) -> Int:
-        inside = (x >= edges.load([0])) & (x <= edges.load([count]))
-        if find:
-            return select(inside, assume(cast(find(x), INT64), 0, count - 1), count)
-        return branch(inside & (count > 0), lambda: interval(edges, x, "right"), lambda: count)
-
-    return elementwise(place, INT64, a)
-
-
-@declare("numpy.histogram", composed=True)
-def histogram(
-    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
-) -> Any:
-    edges = np.histogram_bin_edges(a, bins, range)
-    if weights is not None and np.shape(weights) != np.shape(a):
-        raise ValueError("weights should have the same shape as a.")
-    amounts = np.int64(1) if weights is None else np.ravel(weights)
-    wide = np.result_type(amounts, np.float64 if amounts.dtype.kind in "fc" else amounts)
-    totals = _totals(_bin_of(edges, np.ravel(a), bins), amounts, len(edges), wide)
-    counts = totals[:-1].astype(amounts.dtype)
-    if constant(density):
-        return counts / np.diff(edges).astype(np.float64) / counts.sum(), edges
-    return counts, edges

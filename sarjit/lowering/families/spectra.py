@@ -147,6 +147,18 @@ def welch(
     return frequencies * fs, np.moveaxis(_power(frequencies, spectra).mean(axis=-2), -1, axis)
 
 
+@declare("scipy.signal.periodogram", composed=True)
+def periodogram(
+    x: Any, fs: Any = 1.0, window: Any = "boxcar", nfft: Any = None, *rest: Any, **options: Any
+) -> Any:
+    """Takes the options of `welch` from `detrend` on."""
+    axis = rest[3] if len(rest) > 3 else options.get("axis", -1)
+    x = np.moveaxis(np.moveaxis(np.asarray(x), axis, 0)[:nfft], 0, axis)
+    return welch(
+        x, fs, "boxcar" if window is None else window, x.shape[axis], 0, nfft, *rest, **options
+    )
+
+
 def _overlap_added(segments: Any, hop: Any) -> Any:
     *others, count, length = segments.shape
     parts = -(-length // hop)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from sarjit.ast_frontend.arrays import Reshaped
+from sarjit.ast_frontend.arrays import Reshaped, Retyped
 from sarjit.ast_frontend.bits import joined
 from sarjit.ast_frontend.scalars import MAX_COUNT
 from sarjit.ast_frontend.shapes import row_major
@@ -376,11 +376,23 @@ def strided(x: Array, shape: Any, strides: Any, subok: Any = False, writeable: A
     return _read_only(ravel(x).view(counts, [walk]), "the result of as_strided")
 
 
+def _is_swapped_view(a: Any) -> bool:
+    return getattr(getattr(a, "memory", None), "is_swapped", False)
+
+
+def may_be_swapped(a: Any) -> bool:
+    """Whether NumPy might hold this with swapped bytes, as it would a copy of such an input."""
+    inputs, example = stage().inputs, stage().host.example
+    return _is_swapped_view(a) or not all(example(each.host).dtype.isnative for each in inputs)
+
+
 def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
     """A kernel holds every number in native order, whatever its input had."""
     inputs, example = stage().inputs, stage().host.example
     swapped = [each.array.base for each in inputs if not example(each.host).dtype.isnative]
     before, after = real_dtype(dtype_of(a)), real_dtype(supported(new))
+    if _is_swapped_view(a):
+        return True
     if getattr(a, "base", None) in swapped:
         return before != after if new.isnative else before.itemsize != after.itemsize
     return not (new.isnative or (swapped and before == after))
@@ -389,7 +401,9 @@ def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
 @declare("numpy.ndarray.view")
 def view(a: Any, dtype: Any = None) -> Any:
     old, new = dtype_of(a), dtype_of(a) if dtype is None else supported(dtype)
-    if dtype is not None and _shows_byte_order(a, np.dtype(dtype)):
+    swaps = dtype is not None and isinstance(a, Array) and not np.dtype(dtype).isnative
+    swaps = swaps and not may_be_swapped(a)
+    if dtype is not None and not swaps and _shows_byte_order(a, np.dtype(dtype)):
         raise CompileError("this view depends on the byte order", "Take the view in the caller.")
     if old.itemsize != new.itemsize:
         if not ndim(a):
@@ -401,6 +415,8 @@ def view(a: Any, dtype: Any = None) -> Any:
         check(count * old.itemsize % new.itemsize == 0, ValueError, message)
     if not isinstance(a, Array):
         return joined([a], new)
+    if swaps:
+        return _read_only(Array.whole(Retyped(a, new, True)), "a view with another byte order")
     if new == old:
         return dataclasses.replace(a)
     # A bool holds one bit, so it would lose the rest of a byte.

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 import sarjit.lowering.families  # noqa: F401 (fills the table of declarations)
-from sarjit.ast_frontend.objects import Either, ListValue
+from sarjit.ast_frontend.objects import Either
 from sarjit.ast_frontend.protocols import items, iterate, kind_of
 from sarjit.ast_frontend.scalars import full_range
 from sarjit.ast_frontend.stage import Declaration
@@ -56,34 +56,6 @@ def _equality(name: str, a: Any, b: Any) -> Any:
     return DECLARATIONS[f"operator.{name}"].implementation(a, b)
 
 
-class deque(list[Any]):
-    """Where the frontend looks up the methods of a `collections.deque`."""
-
-    appendleft = popleft = rotate = None
-
-
-class DequeValue(ListValue):
-    python_type = deque
-
-    def __init__(self, contents: Any, limit: int | None = None) -> None:
-        super().__init__(contents)
-        self.limit = limit
-
-
-def _append(queue: DequeValue, item: Any) -> None:
-    queue.replace((*items(queue), item)[::-1][: queue.limit][::-1])
-
-
-def _append_left(queue: DequeValue, item: Any) -> None:
-    queue.replace((item, *items(queue))[: queue.limit])
-
-
-def _rotate(queue: DequeValue, steps: Any = 1) -> None:
-    listed = items(queue)
-    split = -steps.__index__() % max(len(listed), 1)
-    queue.replace((*listed[split:], *listed[:split]))
-
-
 @functools.cache
 def stream_declarations() -> dict[str, Declaration]:
     table = dict(DECLARATIONS)
@@ -91,8 +63,4 @@ def stream_declarations() -> dict[str, Declaration]:
     changed |= {f"operator.{n}": functools.partial(_equality, n) for n in ("eq", "ne")}
     for name, implementation in (changed | {"builtins.sum": _sum}).items():
         table[name] = dataclasses.replace(table[name], implementation=implementation)
-    methods: dict[str, Any] = {"append": _append, "appendleft": _append_left, "rotate": _rotate}
-    methods["popleft"] = lambda queue: call("builtins.list.pop", queue, 0)
-    for name, method in methods.items():
-        table[f"builtins.deque.{name}"] = Declaration(name, method, raw=True, spelling="")
     return table

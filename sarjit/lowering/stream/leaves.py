@@ -34,7 +34,7 @@ from sarjit.ast_frontend.scalars import (
 )
 from sarjit.ast_frontend.stage import stage
 from sarjit.lowering.api import as_array
-from sarjit.lowering.stream.declarations import DequeValue
+from sarjit.lowering.families.python_collections import DequeValue
 from sarjit.lowering.stream.firing import Path
 from sarjit.lowering.stream.forms import Form, choices, form_of
 from sarjit.lowering.stream.tree import show

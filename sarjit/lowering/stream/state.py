@@ -25,7 +25,7 @@ from sarjit.ast_frontend.objects import (
     Unread,
 )
 from sarjit.ast_frontend.stage import stage
-from sarjit.lowering.stream.declarations import DequeValue
+from sarjit.lowering.families.python_collections import DequeValue
 from sarjit.lowering.stream.firing import Path
 from sarjit.lowering.stream.forms import Form, admitting, following, form_of
 from sarjit.lowering.stream.leaves import Leave, Leaves

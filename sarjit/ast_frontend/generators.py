@@ -1,0 +1,124 @@
+"""Generator functions. The body of the loop that walks one is compiled in place of each `yield`.
+
+So the two take turns as they do in Python, and no item is stored.
+"""
+
+import ast
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.liveness import own_nodes
+from sarjit.ast_frontend.objects import Extension, ListValue, NamedIterator
+from sarjit.ast_frontend.scalars import Number
+from sarjit.ast_frontend.source import Definition
+from sarjit.ast_frontend.stage import call, stage
+
+# Takes an item, and says whether to stop.
+Consumer = Callable[[Any], Number]
+
+_ITEM = "<item>"
+_ENDINGS = ast.Break | ast.Return | ast.Raise
+
+
+class Generator(NamedIterator):
+    """A call that has not begun. `run` interprets a definition with its arguments."""
+
+    def __init__(self, node: Definition, run: Callable[[Definition, Consumer], Any]) -> None:
+        super().__init__(ListValue(()))
+        self._node, self._run = node, run
+
+    def feed(self, consumer: Consumer, *, may_stop: bool, uses_up: bool = True) -> None:
+        super().opened(uses_up=uses_up)
+        current = stage()
+        calls = current.calls
+
+        def outside(item: Any) -> Number:
+            # A second call of the function from the loop's body is no recursion.
+            inner, current.calls = current.calls, calls
+            try:
+                return consumer(item)
+            finally:
+                current.calls = inner
+
+        current.calls = list(calls)
+        try:
+            self._run(_rewritten(self._node, may_stop), outside)
+        finally:
+            current.calls = calls
+
+    def opened(self, *, uses_up: bool = True) -> ListValue:
+        if _is_endless(self._node):
+            raise CompileError("this needs all the items of an endless generator", "Use a loop.")
+        collected = ListValue(())
+        append = functools.partial(call, "builtins.list.append", collected)
+        self.feed(append, may_stop=False, uses_up=uses_up)
+        return collected
+
+
+class Managed(Extension):
+    """What `contextlib.contextmanager` makes of a generator."""
+
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+
+def _yields(*roots: ast.AST) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own_nodes(*roots))
+
+
+@functools.lru_cache(maxsize=1024)
+def is_generator(node: Definition) -> bool:
+    return isinstance(node, ast.FunctionDef) and _yields(*node.body)
+
+
+def _is_endless(node: Definition) -> bool:
+    match node:
+        case ast.FunctionDef(body=[*_, ast.While(ast.Constant(going)) as last]) if going:
+            return not any(isinstance(each, _ENDINGS) for each in ast.walk(last))
+    return False
+
+
+@functools.lru_cache(maxsize=256)
+def _rewritten(node: Definition, may_stop: bool) -> Definition:
+    result = copy.deepcopy(node)
+    _Yields(may_stop).generic_visit(result)
+    return ast.fix_missing_locations(result)
+
+
+class _Yields(ast.NodeTransformer):
+    """Leaves each `yield` as a statement, or as the condition of a `return`."""
+
+    def __init__(self, may_stop: bool) -> None:
+        self._may_stop = may_stop
+
+    def visit_FunctionDef(self, node: Definition) -> ast.AST:
+        return node
+
+    visit_Lambda = visit_FunctionDef
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        if node.handlers and _yields(*node.body):
+            # The handlers would take the errors of the loop's body too.
+            raise CompileError("a yield within try and except is not supported", "Yield after it.")
+        return self.generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        match node.value:
+            case ast.YieldFrom(iterable):
+                each = ast.Expr(ast.Yield(ast.Name(_ITEM, ast.Load())))
+                loop = ast.For(ast.Name(_ITEM, ast.Store()), iterable, [self.visit(each)], [])
+                return ast.copy_location(loop, node)
+            case ast.Yield() if self._may_stop:
+                return ast.copy_location(ast.If(node.value, [ast.Return()], []), node)
+            case ast.Yield():
+                return node
+        return self.generic_visit(node)
+
+    def visit_Yield(self, node: ast.expr) -> Any:
+        raise CompileError("the value of a yield is not supported", "Make it a statement.")
+
+    visit_YieldFrom = visit_Yield

@@ -1,0 +1,157 @@
+"""Counting values in bins."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    INT64,
+    Array,
+    CompileError,
+    Int,
+    Number,
+    as_array,
+    assume,
+    branch,
+    call,
+    cast,
+    check,
+    constant,
+    declare,
+    elementwise,
+    inexact,
+    is_number,
+    is_static,
+    negate,
+    one_line,
+    result_type,
+    same,
+    select,
+    size,
+)
+from sarjit.lowering.families.searching import by_cells, interval, repays_cells
+
+
+@declare("numpy.bincount", composed=True)
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    x = np.asarray(x).astype(np.int64, casting="same_kind", copy=False)
+    if x.ndim != 1 or minlength < 0 or np.any(x < 0):
+        raise ValueError("bincount needs one axis, and no negative element or minlength")
+    count = max(int(x.max(initial=-1)) + 1, minlength)
+    if weights is None or (_is_empty(x) and _is_empty(np.asarray(weights))):
+        return _totals(x, 1, count, np.int64)
+    if np.shape(weights) != x.shape:
+        raise ValueError("The weights and list don't have the same length.")
+    weights = np.asarray(weights).astype(np.float64, casting="safe", copy=False)
+    return _totals(x, weights, count, np.float64)
+
+
+@declare("sarjit.is_empty", spelling="")
+def _is_empty(a: Any) -> bool:
+    return same(a.size, 0)
+
+
+@declare("sarjit.totals", spelling="", composed=True)
+def _totals(places: Any, amounts: Any, count: Any, dtype: Any) -> Any:
+    totals = np.zeros(count, dtype)
+    np.add.at(totals, places, amounts)
+    return totals
+
+
+@declare("numpy.histogram_bin_edges")
+def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
+    a = as_array(a)
+    if isinstance(bins, str) or a.dtype.kind == "c":
+        what = f"bins={bins!r}" if isinstance(bins, str) else "complex numbers"
+        remedy = "Pass real values, and a number of bins or their edges."
+        raise CompileError(f"a histogram with {what} is not supported", remedy)
+    if not is_number(bins):
+        edges = one_line(bins)
+        falls = call("numpy.any", edges[:-1] > edges[1:])
+        check(negate(falls), ValueError, "`bins` must increase monotonically, when an array")
+        return edges
+    check(size(bins) > 0, ValueError, "`bins` must be positive, when an integer")
+    low, high = _outer_edges(a) if range is None else range
+    is_valid = (low <= high) & call("numpy.isfinite", low) & call("numpy.isfinite", high)
+    check(is_valid, ValueError, "the range of a histogram must be finite and rising")
+    dtype, margin = inexact(result_type(low, high, a)), select(low == high, 0.5, 0.0)
+    edges = as_array(call("numpy.linspace", low - margin, high + margin, bins + 1, dtype=dtype))
+    rises = call("numpy.all", edges[:-1] < edges[1:])
+    check(rises, ValueError, "Too many bins for data range.")
+    return edges
+
+
+def _outer_edges(a: Array) -> Any:
+    return branch(
+        a.size > 0,
+        lambda: (call("numpy.min", a), call("numpy.max", a)),
+        lambda: (0, 1) if is_static(a.shape) else (a.dtype.type(0), a.dtype.type(1)),
+    )
+
+
+@declare("sarjit.bin_of", spelling="")
+def _bin_of(edges: Any, a: Any, bins: Any) -> Any:
+    """The bin of each value, or the number of bins for a value that is in none."""
+    count = edges.shape[0] - 1
+    find = by_cells(edges) if not is_number(bins) and repays_cells(edges, a.size) else None
+
+    def place(x: Number) -> Int:
+        inside = (x >= edges.load([0])) & (x <= edges.load([count]))
+        if find:
+            return select(inside, assume(cast(find(x), INT64), 0, count - 1), count)
+        return branch(inside & (count > 0), lambda: interval(edges, x, "right"), lambda: count)
+
+    return elementwise(place, INT64, a)
+
+
+@declare("numpy.histogram", composed=True)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    edges = np.histogram_bin_edges(a, bins, range)
+    if weights is not None and np.shape(weights) != np.shape(a):
+        raise ValueError("weights should have the same shape as a.")
+    amounts = np.int64(1) if weights is None else np.ravel(weights)
+    wide = np.result_type(amounts, np.float64 if amounts.dtype.kind in "fc" else amounts)
+    totals = _totals(_bin_of(edges, np.ravel(a), bins), amounts, len(edges), wide)
+    counts = totals[:-1].astype(amounts.dtype)
+    if constant(density):
+        return counts / np.diff(edges).astype(np.float64) / counts.sum(), edges
+    return counts, edges
+
+
+@declare("numpy.histogramdd", composed=True)
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    if isinstance(sample, np.ndarray):
+        sample = sample.T if sample.ndim == 2 else sample[None]
+    lines = np.atleast_2d(np.asarray(sample))
+    bins = [bins] * len(lines) if np.isscalar(bins) else bins
+    limits = [None] * len(lines) if range is None else range
+    edges, places = [], 0
+    for line, count, ends in zip(lines, tuple(bins), limits, strict=True):
+        edges.append(np.histogram_bin_edges(line, count, ends))
+        places = places * len(edges[-1]) + _bin_of(edges[-1], line, count)
+    if weights is not None and np.shape(weights) != np.shape(places):
+        raise ValueError("The weights and list don't have the same length.")
+    amounts = 1.0 if weights is None else np.asarray(weights).astype(float, casting="safe")
+    shape = tuple([len(each) for each in edges])
+    totals = _totals(places, amounts, math.prod(shape), np.float64).reshape(shape)
+    counts = totals[(slice(-1),) * len(shape)].copy()
+    if constant(density):
+        counts /= counts.sum() * math.prod(np.ix_(*[np.diff(each) for each in edges]))
+    return counts, edges
+
+
+@declare("numpy.histogram2d", composed=True)
+def histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    if len(x) != len(y):
+        raise ValueError("x and y must have the same length.")
+    if not np.isscalar(bins) and len(bins) > 2:
+        bins = [np.asarray(bins)] * 2
+    counts, edges = histogramdd([x, y], bins, range, density, weights)
+    return counts, edges[0], edges[1]

@@ -1,0 +1,101 @@
+"""SciPy's `PPoly`, which its cubic splines are: a polynomial for each interval between knots."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import (
+    FLOAT64,
+    Array,
+    CompileError,
+    Extension,
+    Index,
+    Number,
+    as_array,
+    axis_of,
+    call,
+    check,
+    constant,
+    declare,
+    generate,
+    one_line,
+    select,
+)
+from sarjit.lowering.families.searching import interval
+
+
+class Pieces(Extension):
+    """`c[:, k]` has the terms, in falling powers of the distance from `x[k]`, as SciPy's has."""
+
+    def __init__(self, c: Array, x: Array, axis: int, extrapolate: bool) -> None:
+        super().__init__()
+        self.c, self.x, self.axis, self.extrapolate = c, x, axis, extrapolate
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        remedy = "Only call the spline and its derivatives, or make it outside the kernel."
+        raise CompileError(f"the attribute {name!r} of a spline is not supported", remedy)
+
+    def derivative(self, nu: Any = 1) -> "Pieces":
+        if (nu := constant(nu)) < 0:
+            raise CompileError("an antiderivative is not supported", "Make it outside the kernel.")
+        powers = range(self.c.shape[0] - 1, -1, -1)
+        terms = [self.c[k] * math.perm(power, nu) for k, power in enumerate(powers)]
+        c = call("numpy.stack", terms[: max(len(terms) - nu, 1)])
+        return Pieces(c, self.x, self.axis, self.extrapolate)
+
+    def __call__(self, x: Any, nu: Any = 0) -> Array:
+        check(nu >= 0, ValueError, "Order of derivative cannot be negative")
+        c, knots = self.derivative(nu).c if constant(nu) else self.c, self.x
+        places, axis = as_array(x).copy(FLOAT64), self.axis
+
+        def element(index: Index) -> Number:
+            place = places.load(index[axis : axis + places.ndim])
+            k, line = interval(knots, place, "right"), index[:axis] + index[axis + places.ndim :]
+            value = c.load((0, k, *line))
+            for term in range(1, c.shape[0]):
+                value = value * (place - knots.load([k])) + c.load((term, k, *line))
+            inside = (place >= knots.load([0])) & (place <= knots.load([knots.size - 1]))
+            return select(place == place if self.extrapolate else inside, value, math.nan)
+
+        shape = (*c.shape[2 : 2 + axis], *places.shape, *c.shape[2 + axis :])
+        return generate(shape, c.dtype, element)
+
+
+@declare("sarjit.pieces", spelling="")
+def _pieces(c: Any, x: Any, axis: Any, extrapolate: Any) -> Pieces:
+    return Pieces(c, x, constant(axis), bool(extrapolate))
+
+
+@declare("scipy.interpolate.PPoly.__call__", composed=True, spelling="")
+def call_pieces(spline: Any, x: Any, nu: Any = 0) -> Any:
+    """Any `CubicSpline`, `PchipInterpolator` or the like that the caller or set-up has made."""
+    if isinstance(spline.extrapolate, str) or spline.x[0] > spline.x[-1]:
+        raise ValueError("in a kernel, a spline must not be periodic, and its knots must rise")
+    return _pieces(spline.c, spline.x, spline.axis, spline.extrapolate)(x, nu)
+
+
+@declare("sarjit.hermite_pieces", composed=True, spelling="")
+def _hermite_pieces(x: Any, y: Any, slopes: Any, axis: int) -> Any:
+    dtype = np.result_type(y, slopes, np.float64)
+    y, slopes = [np.moveaxis(each, axis, 0).astype(dtype) for each in (y, slopes)]
+    gaps = np.diff(x).reshape(-1, *[1] * (y.ndim - 1))
+    if len(x) < 2 or not np.all(gaps > 0) or y.shape != slopes.shape or len(y) != len(x):
+        raise ValueError("x must rise, and have a value and a slope for each of two or more points")
+    if not (np.isfinite(x).all() and np.isfinite(y).all() and np.isfinite(slopes).all()):
+        raise ValueError("the points, values and slopes must be finite")
+    chords = np.diff(y, axis=0) / gaps
+    bends = (slopes[:-1] + slopes[1:] - 2 * chords) / gaps
+    return np.stack([bends / gaps, (chords - slopes[:-1]) / gaps - bends, slopes[:-1], y[:-1]])
+
+
+@declare("scipy.interpolate.CubicHermiteSpline")
+def hermite_spline(x: Any, y: Any, dydx: Any, axis: Any = 0, extrapolate: Any = None) -> Pieces:
+    """Values and derivatives."""
+    if isinstance(extrapolate, str):
+        raise CompileError("a periodic spline is not supported", "Wrap the points yourself.")
+    knots, axis = one_line(x).copy(FLOAT64), axis_of(axis, as_array(y).ndim)
+    pieces = call("sarjit.hermite_pieces", knots, as_array(y), as_array(dydx), axis)
+    return Pieces(pieces, knots, axis, extrapolate is None or bool(extrapolate))

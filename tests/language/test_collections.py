@@ -1,0 +1,138 @@
+"""Sets, queues, heaps, and lists of records that a loop fills."""
+
+import collections
+import dataclasses
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import sarjit
+
+from .agreement import agrees, raises_alike, random
+
+KNOWN = {"HH", "HV", "VV"}
+
+
+def channels(given, pairs):
+    missing = KNOWN - set(given)
+    if missing:
+        raise KeyError(sorted(missing))
+    dates = seen = {date for pair in pairs for date in pair}
+    dates |= {9}
+    dates.add(0)
+    return list(seen), given.keys() - KNOWN, frozenset(dates), len(seen & {1, 2}), seen >= {1}
+
+
+def test_sets():
+    given = dict.fromkeys(("HH", "HV", "VV", "VH"), random(2))
+    kernel = agrees(channels, given, [(3, 1), (2, 3)])
+    kernel(given, [(3, 1), (2, 3)])[1].clear()
+    agrees(kernel, given, [(3, 1), (2, 3)])
+    agrees(kernel, given, [(5, 1), (7, 3)])
+    raises_alike(kernel, {"HH": 1}, [])
+    with pytest.raises(sarjit.CompileError, match=r"np\.unique"):
+        sarjit.jit(lambda x: len(set(x)))(np.arange(3))
+
+
+def neighbours(i, j, shape):
+    for di, dj in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+        if 0 <= i + di < shape[0] and 0 <= j + dj < shape[1]:
+            yield i + di, j + dj
+
+
+def flood(open_cells):
+    steps = np.full(open_cells.shape, -1)
+    steps[0, 0] = 0
+    queue = collections.deque([(0, 0)])
+    while queue and steps[-1, -1] < 0:
+        i, j = queue.popleft()
+        for a, b in neighbours(i, j, steps.shape):
+            if open_cells[a, b] and steps[a, b] < 0:
+                steps[a, b] = steps[i, j] + 1
+                queue.append((a, b))
+    return steps, queue
+
+
+def recent_means(x, memory):
+    recent, means = collections.deque(maxlen=memory), []
+    for row in x:
+        recent.append(row * 2)
+        if row[0] > 1 and len(recent) > 1:
+            recent.pop()
+        means.append(np.mean(recent, axis=0) + recent[0] - recent[-1])
+    return np.array(means), recent
+
+
+def test_queues():
+    agrees(flood, random((30, 40)) > -1)
+    agrees(recent_means, random((90, 3)), 5)
+
+
+def test_a_list_that_is_popped_at_both_ends_and_within():
+    def shuffled(x):
+        held = [v for v in x if v > 0]
+        for value in x:
+            held.append(value)
+            held[1] = held.pop(0) + held.pop(2 if value > 0 else -1)
+            held.append(-value)
+        return held, held[1:3], sum(held), np.array(held)
+
+    agrees(shuffled, random(60))
+
+
+def by_quality(quality):
+    order, done = [], np.zeros(quality.shape, bool)
+    heap = [(-quality[2, 2], 2, 2), (-quality[0, 0], 0, 0)]
+    heapq.heapify(heap)
+    while heap:
+        _, i, j = heapq.heappop(heap)
+        if not done[i, j]:
+            done[i, j] = True
+            order.append((i, j))
+            for a, b in neighbours(i, j, done.shape):
+                heapq.heappush(heap, (-quality[a, b], a, b))
+    return order
+
+
+def test_a_heap():
+    agrees(by_quality, random((9, 11)).round(1))
+
+
+class Peak(NamedTuple):
+    place: int
+    height: float
+
+
+@dataclasses.dataclass
+class Ship:
+    box: tuple[slice, slice]
+    peak: Peak
+    kind: str = "ship"
+
+
+def detections(x):
+    ships, rows, report = [], [], collections.defaultdict(list)
+    for k, line in enumerate(x):
+        if line.max() > 1:
+            ships.append(Ship(np.s_[k : k + 1, 2:], Peak(k, line.max())))
+            rows.append({"line": k, "ends": [line[0], line[-1]], "note": None})
+        report["least"].append(line.min())
+    peaks = [ship.peak for ship in ships if x[ship.box].sum() > 0]
+    strongest = max(ships, key=lambda ship: ship.peak.height)
+    return ships, sorted(rows, key=lambda row: row["ends"][0]), np.array(peaks), strongest, report
+
+
+def test_lists_of_records():
+    agrees(detections, random((40, 5)))
+
+
+def test_a_change_to_a_listed_record_is_never_lost():
+    def renumbered(x):
+        rows = [{"ends": [v, v]} for v in x if v > 0]
+        rows[0]["ends"][1] = 0.0
+        return rows
+
+    with pytest.raises(sarjit.CompileError, match="put it in a list"):
+        sarjit.jit(renumbered)(random(40))
