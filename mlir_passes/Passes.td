@@ -61,6 +61,10 @@ def StopEarly : SarPass<"sar-stop-early"> {
   let summary = "Let `any` and `all` of a whole array stop once the answer is known";
 }
 
+def ShortenColumns : SarPass<"sar-shorten-columns"> {
+  let summary = "Move one stage of an FFT of long columns into the sweep over rows beside it";
+}
+
 def CutLines : SarPass<"sar-cut-lines"> {
   let summary = "Cut long lines into segments that threads can share and caches can hold";
 }

@@ -48,6 +48,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
     kernel.addPass(createPrepareProducts());
     kernel.addPass(createStopEarly());
     kernel.addPass(createCutLines());
+    kernel.addPass(createShortenColumns());
   }
   kernel.addPass(createBufferize());
   // Drops the buffers that loops and branches only pass on.

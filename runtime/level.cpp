@@ -1,5 +1,6 @@
 // The entry points of one instruction-set level. This file is compiled once for each.
 #include "fft_along.h"
+#include "fft_bands.h"
 #include "sort.h"
 #include "tiles.h"
 
@@ -27,6 +28,10 @@ constexpr Level<Real> ThisLevel{Lanes<Real>, VectorRegisters, OddPrimeGroup, tra
                                           Real *im, void *work, int64_t sign) {                    \
     transformAlong(call, *static_cast<const AlongPlan<Real> *>(plan), sign > 0 ? im : re,          \
                    sign > 0 ? re : im, static_cast<Real *>(work));                                 \
+  }                                                                                                \
+  SAR_API void SAR_NAME(sar_fft_band, P)(Real * rows, int64_t apart, int64_t n, int64_t radix,     \
+                                         int64_t sign) {                                           \
+    transformBand(rows, 2 * n * apart, n, radix, sign > 0);                                        \
   }
 
 #define SAR_MOVERS(E, Real, Parts)                                                                 \

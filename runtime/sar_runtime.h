@@ -90,6 +90,10 @@ struct SarFftPlan {
 //   void sar_fft_along_P(SarCall *, const SarFftPlan *, real *re, real *im, void *work,
 //                        int64_t sign);
 //
+// Down each column of `radix` rows of a plane, as real[][n][2], which are `apart` rows apart. The
+// order is natural, and the radix is one of SAR_FIXED_RADICES.
+//   void sar_fft_band_P(real *rows, int64_t apart, int64_t n, int64_t radix, int64_t sign);
+//
 // Tile movers turn `count` <= W contiguous rows of n elements, `rowBytes` apart, into lines side by
 // side, and back. E is f32 or f64, for real[n][W], or c64 or c128, for real[n][2][W]. It may also
 // be i8 or i16, with the W of f32. Loading zeroes the unused lanes. Element k is at position

@@ -56,6 +56,13 @@ template <int Half, int L, class V> SAR_INLINE V zipInChunks(V a, V b) {
       a, b);
 }
 
+// The reverse: within each chunk, the even (0) or odd (1) lanes of a, then of b.
+template <int Parity, int L, class V> SAR_INLINE V unzipInChunks(V a, V b) {
+  return shuffled<[](int i) {
+    return i / L * L + 2 * i % L + Parity + 2 * i / L % 2 * L * Chunks;
+  }>(a, b);
+}
+
 // The even (0) or odd (1) chunks of a, then of b.
 template <int Parity, int L, class V> SAR_INLINE V unzipChunks(V a, V b) {
   return shuffled<[](int i) { return (i / L * 2 + Parity) * L + i % L; }>(a, b);

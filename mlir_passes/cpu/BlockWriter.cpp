@@ -15,7 +15,26 @@ public:
   using SampleWriter::SampleWriter;
 
   void write() {
+    if (schedule.band == 1)
+      return writeLines();
+    Value first = b.mul(block.indices[0], schedule.apart == 1 ? schedule.band : 1);
+    for (ButterfliesOp stage : sweep.getOps<ButterfliesOp>())
+      if (stage.getPlane())
+        transformBand(stage, stage.getPlane(), first);
+    b.loop(b.index(0), b.index(schedule.band), 1, [&](Value row) {
+      outer.map(indicesOf(sweep)[0], b.add(first, b.mul(row, schedule.apart)));
+      writeLines();
+    });
+    for (ButterfliesOp stage : sweep.getOps<ButterfliesOp>())
+      if (stage.getDest())
+        transformBand(stage, sweep.getDests()[*stage.getDest()], first);
+  }
+
+private:
+  void writeLines() {
     for (Operation &op : sweep.getBody()->without_terminator()) {
+      if (isa<ButterfliesOp>(op))
+        continue;
       b.setLoc(op.getLoc());
       if (isArrayOp(&op) && !finishesTile(&op))
         finishTile();
@@ -33,7 +52,6 @@ public:
     finishTile();
   }
 
-private:
   // What follows the sums of a tile is short, and alike for each row, so it shares one loop.
   bool finishesTile(Operation *op) {
     return !schedule.panels.empty() && isa<MapOp, EmitOp>(op) && domainOf(op).empty() &&
@@ -164,6 +182,15 @@ private:
     forEachGroup(fft, [&](Value group, Value) {
       callFunction(b, "sar_fft_across_" + precision, {}, {plan, group, work(), sign, scrambled});
     });
+  }
+
+  void transformBand(ButterfliesOp stage, Value plane, Value first) {
+    Value length = strideOf(b, plane, 0);
+    Value rows =
+        advance(b, addressOf(b, plane), b.mul(b.mul(first, length), bytesOf(elementOf(plane))));
+    callFunction(
+        b, "sar_fft_band_" + precisionName(elementOf(plane)), {},
+        {rows, b.index(schedule.apart), length, b.index(schedule.band), b.index(stage.getSign())});
   }
 
   void sort(Operation *op) {

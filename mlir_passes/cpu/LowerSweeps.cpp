@@ -35,7 +35,7 @@ public:
     };
     bool ordered =
         llvm::any_of(sweep.getOps<EmitOp>(), [](EmitOp emit) { return !emit.getUnique(); });
-    double cycles = schedule.strip * schedule.lineCycles;
+    double cycles = schedule.strip * schedule.band * schedule.lineCycles;
     if (!ordered && !matchPattern(blocks, m_One()) && !isSlight(blocks, cycles)) {
       Value isSettled = sweep.getStopsAt() ? flagSettlement() : Value();
       auto runTask = [&](Value from, Value to, Value last) {
@@ -56,7 +56,8 @@ public:
 
 private:
   Value blocksAlong(unsigned index) {
-    return index == schedule.across ? b.ceilDiv(extents[index], schedule.strip) : extents[index];
+    return index == schedule.across ? b.ceilDiv(extents[index], schedule.strip)
+                                    : b.div(extents[index], b.index(schedule.band));
   }
 
   // The address of a flag that is set by a line which emits what the sweep stops at.

@@ -46,6 +46,14 @@ bool mayBeCallers(Value tensor) {
 
 using Owned = SetVector<Value>;
 
+// Whether `index` is `line` more than a multiple of the number of lines.
+bool hasResidue(Value index, BlockArgument line, SweepOp sweep) {
+  auto sum = index.getDefiningOp<arith::AddIOp>();
+  auto multiple = sum ? sum.getLhs().getDefiningOp<arith::MulIOp>() : nullptr;
+  return index == line || (multiple && sum.getRhs() == line &&
+                           Extent::of(multiple.getRhs()) == domainOf(sweep)[line.getArgNumber()]);
+}
+
 // Whether `emit` can write into the buffer of `tensor` while its sweep is reading that.
 bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
   return llvm::all_of(loadsIn(sweep, tensor), [&](LoadOp load) {
@@ -61,9 +69,11 @@ bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
         return true;
     }
     // Otherwise the whole line must be read before any of it is written.
-    return reader != emit && llvm::all_of(indicesOf(sweep), [&](Value line) {
-             return llvm::is_contained(llvm::zip(load.getIndices(), placeOf(emit)),
-                                       std::tuple(line, line));
+    return reader != emit && llvm::all_of(indicesOf(sweep), [&](BlockArgument line) {
+             return llvm::any_of(llvm::zip(load.getIndices(), placeOf(emit)), [&](auto axis) {
+               auto [from, to] = axis;
+               return hasResidue(from, line, sweep) && hasResidue(to, line, sweep);
+             });
            });
   });
 }

@@ -242,7 +242,11 @@ bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
   if (!schedule.panels.empty() &&
       !(isWhole(schedule.strip) && isWhole(shapeOf(dest).back().estimate())))
     return false;
-  // A row that has just been read is in cache already.
+  // A row that has just been read is in cache already, and one of a band has to stay there.
+  if (llvm::any_of(sweep.getOps<ButterfliesOp>(), [&](ButterfliesOp stage) {
+        return stage.getDest() && sweep.getDests()[*stage.getDest()] == dest;
+      }))
+    return false;
   return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
 }
 

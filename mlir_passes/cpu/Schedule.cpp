@@ -301,7 +301,7 @@ bool canRunAcross(SweepOp sweep, Value lineIndex) {
   return llvm::none_of(*sweep.getBody(), [&](Operation &op) {
     auto emit = dyn_cast<EmitOp>(op);
     bool sortsNarrowKeys = isa<SortOp>(op) && bytesOf(elementOf(op.getResult(0))) < 4;
-    return sortsNarrowKeys || (emit && !emit.getUnique()) ||
+    return sortsNarrowKeys || isa<ButterfliesOp>(op) || (emit && !emit.getUnique()) ||
            llvm::is_contained(op.getOperands(), lineIndex);
   });
 }
@@ -386,6 +386,8 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
   // Each step of a plain reduction of long lines waits for the one before.
   if (!schedule.across && (onlyReduces(sweep, ShortLine) || iterates(sweep)))
     schedule.width = std::max(schedule.width, vectorBytes / 2);
+  for (ButterfliesOp stage : sweep.getOps<ButterfliesOp>())
+    schedule.band = stage.getRadix(), schedule.apart = stage.getApart();
   schedule.order = blockOrder(sweep, schedule.across);
   // Costs count a vector as one register of floats, and a core starts two operations in a cycle.
   schedule.lineCycles = lowest * std::max(1.0, widestPart(sweep) / 4.0) / 2;

@@ -14,6 +14,7 @@ struct Schedule {
   int64_t strip = 1;           // lines in a block
   SmallVector<unsigned> order; // of the line indices, from the one that blocks step through last
   int64_t together = 1;        // reductions that are next to one another and run as one
+  int64_t band = 1, apart = 1; // along, the lines in a block, and the step between them
   double lineCycles;           // roughly
   // Maps whose lines serve every block until an index other than the last in `order` changes. The
   // reductions then take the vectors of a strip a tile at a time.

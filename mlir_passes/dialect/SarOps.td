@@ -156,6 +156,17 @@ def EmitOp : Sar_IndexedOp<"emit", [HasParent<"SweepOp">, MemoryEffects<[MemWrit
   let assemblyFormat = "(`unique` $unique^)? `(` ($length^)? `)` `into` $dest $region attr-dict";
 }
 
+def ButterfliesOp : Sar_Op<"butterflies", [HasParent<"SweepOp">, MemoryEffects<[MemWrite]>]> {
+  let summary = "A DFT down each band of `radix` rows, `apart` from one another, in place";
+  let description = [{
+    The lines of the sweep are rows, and run a band at a time. Before them this transforms their
+    band of `plane`, which nothing else may read. Or after them, it transforms that of a destination.
+  }];
+  let arguments = (ins Optional<Sar_Array>:$plane, OptionalAttr<I64Attr>:$dest, I64Attr:$radix,
+                       I64Attr:$apart, I64Attr:$sign);
+  let assemblyFormat = "(`of` $plane^ `:` type($plane))? (`into` $dest^)? attr-dict";
+}
+
 //===--- Scalars --------------------------------------------------------------------------------===//
 
 def PhasorOp : Sar_Op<"phasor", [Pure]> {
