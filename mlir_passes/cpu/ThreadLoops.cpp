@@ -22,6 +22,8 @@ namespace {
 
 // A sweep this long keeps the threads busy by itself, on less memory than one for each of them.
 constexpr double LongSweepCycles = 1 << 20;
+// Arrays up to this size stay in one core's cache, so it gains more from a whole iteration.
+constexpr double ConfinedBytes = 1 << 18;
 // A product shares its loads, and is about this much quicker than its schedule says.
 constexpr double TileGain = 8;
 constexpr double SweepStartCycles = 100, TypicalWhileTrips = 16;
@@ -52,9 +54,20 @@ double cyclesOf(Operation *op) {
   return 1 + (isa<scf::WhileOp>(op) ? TypicalWhileTrips : 1) * cyclesOfRegions(op);
 }
 
+// Whether `sweep` has a size from data, but so little to work on that the estimate is too high.
+bool isConfined(SweepOp sweep) {
+  bool isDynamic = !llvm::all_of(domainOf(sweep), std::mem_fn(&Extent::isStatic));
+  return isDynamic && llvm::all_of(*sweep.getBody(), [](Operation &op) {
+           return llvm::all_of(accessesOf(&op), [](const Access &access) {
+             return estimateBytes(access.buffer) <= ConfinedBytes;
+           });
+         });
+}
+
 bool isLongSweep(Operation *op) {
   auto sweep = dyn_cast<SweepOp>(op);
-  return sweep && cyclesOf(op) >= LongSweepCycles * (isProduct(sweep) ? TileGain : 1);
+  return sweep && cyclesOf(op) >= LongSweepCycles * (isProduct(sweep) ? TileGain : 1) &&
+         !isConfined(sweep);
 }
 
 // A multiple of a loop's counter, plus something from `low` to `high`.
