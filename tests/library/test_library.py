@@ -149,7 +149,7 @@ def test_least_squares_by_reflections_at_any_rank(shape, dtype):
             np.testing.assert_allclose(actual, expected, 0, 1e-13 * peak, strict=True)
 
 
-@pytest.mark.parametrize(("side", "dtype"), [(21, "f8"), (101, "c16"), (260, "f8")])
+@pytest.mark.parametrize(("side", "dtype"), [(21, "f8"), (101, "c16"), (390, "f8")])
 def test_elimination_by_panels(side, dtype):
     kernel = sarjit.jit(lambda a, b: (np.linalg.solve(a, b), np.linalg.inv(a), np.linalg.det(a)))
     a, b = np.linalg.qr(random((side, side), dtype))[0], random((side, 3))

@@ -15,26 +15,27 @@ from sarjit.lowering.api import (
     is_static,
 )
 from sarjit.lowering.families.panels import (
+    block,
     is_small,
     padded,
     picked,
+    put_rows,
     rolled,
     run,
     shared_out,
     uncrowded,
     whole_vectors,
 )
-from sarjit.lowering.stores import store_at
 
 # Up to this side, setting up for vectors takes longer than the arithmetic.
 MOST_IN_LOOPS = 8
 # Columns of up to this many bytes make one panel, which compiles in a third of the time.
 LONE_PANEL_BYTES = 512
 # The width of a panel, from each side on. A narrow one leaves less to one thread, and a wide one
-# makes fewer passes over the rest.
-PANELS = {"f": {0: 8, 72: 16, 256: 32}, "c": {0: 8, 144: 16, 320: 32}}
+# makes fewer passes over the rest. 24 is a whole number of tiles in both directions.
+PANELS = {"f": {0: 8, 192: 16, 384: 24}, "c": {0: 8, 160: 16, 320: 24}}
 # The columns of a solution that stay in one thread's L2. A small one would not repay the copies.
-STRIP, UNCUT_BYTES = 64, 128 << 10
+STRIP, UNCUT_BYTES = 64, 32 << 10
 
 
 @declare("sarjit.panel_width", spelling="")
@@ -48,27 +49,16 @@ def panel_width(a: Array, dtype: Any) -> int | None:
     return max(width for side, width in PANELS[dtype.kind].items() if side <= n)
 
 
-@declare("sarjit.times_picked_rows", spelling="")
-def _times_picked(factors: Any, rows: Any, order: Any) -> Any:
-    """`factors @ rows[order]`. These two take an `order` that is in range and has no repeats."""
+@declare("sarjit.picked_rows_times", spelling="")
+def _picked_times(rows: Any, order: Any, factors: Any) -> Any:
+    """`rows[order] @ factors`, for an `order` that is in range."""
 
     def term(index: Index) -> Number:
         i, j, k = index
-        return factors.load((i, k)) * rows.load((order.load((k,)), j))
+        return rows.load((order.load((i,)), k)) * factors.load((k, j))
 
-    shape = factors.shape[0], rows.shape[1], factors.shape[1]
+    shape = order.size, factors.shape[1], factors.shape[0]
     return call("numpy.sum", generate(shape, rows.dtype, term), 2)
-
-
-@declare("sarjit.subtract_from_picked_rows", spelling="")
-def _subtract_from_picked(rows: Any, order: Any, amounts: Any) -> None:
-    """`rows[order] -= amounts`."""
-
-    def lessened(index: Index) -> tuple[Number, Index]:
-        place = order.load(index[:1]), index[1]
-        return rows.load(place) - amounts.load(index), place
-
-    store_at(rows, amounts.shape, lessened, unique=True)
 
 
 def _pivot(column: Any, start: Any) -> Any:
@@ -147,43 +137,60 @@ def _solved_as_one_panel(a: Any, b: Any, dtype: Any) -> Any:
     return x[:, : b.shape[1]], sign, np.diagonal(columns)
 
 
-def _eliminate_panels(rows: Any, added: Any, width: Any, inverts: Any) -> Any:
-    """The triangle and what follows it, the order of its rows, and the sign of that order.
+def _eliminate_panels(rows: Any, added: Any, width: Any) -> Any:
+    """The upper triangle, the inverses of the lower one's diagonal blocks, an order and its sign.
 
-    `rows` are never swapped, so each thread keeps its own columns of them in its cache.
+    In Crout's order, each element is brought up to date by one long sum. `rows` are never swapped,
+    and take the lower triangle in place of the columns that are cleared.
     """
     n = len(rows)
     upper, order, sign = np.empty_like(rows), np.arange(n), 1.0
+    inverses = np.empty((n // width, width, width), rows.dtype)
     for panel in range(rolled(n // width)):
         first, last = panel * width, (panel + 1) * width
-        columns = picked(run(rows, 1, first, width), order[first:]).T.copy()
-        factors, own_sign = _factored(columns, order[first:], max(added - first, 0))
+        own, left = run(rows, 1, first, width), run(order, 0, first, n - first)
+        lower, done = rows[:, added:], run(upper, 0, added, max(first - added, 0))
+        lessened = picked(own, left) - _picked_times(lower, left, run(done, 1, first, width))
+        columns = lessened.T.copy()
+        factors, own_sign = _factored(columns, left, max(added - first, 0))
         sign *= own_sign
-        upper[first:last, first:last] = columns[:, :width].T
+        put_rows(own, left, factors.T)
+        block(upper, first, width, first, width)[...] = columns[:, :width].T
         inverse = np.eye(width, dtype=rows.dtype)
         _substitute_forward(factors.T, inverse)
-        # The identity's columns are put in the order of the pivots, so all the later ones are 0.
-        end = n + last if inverts else rows.shape[1]
-        if inverts:
-            for k in range(first, last):
-                rows[order[k], n + k] = 1
-        top = run(upper, 0, first, width)[:, last:end]
-        top[...] = _times_picked(inverse, rows[:, last:end], order[first:last])
-        _subtract_from_picked(rows[:, last:end], order[last:], factors.T[width:] @ top)
-    return upper, order, sign
+        inverses[panel], chosen = inverse, run(order, 0, first, width)
+        top = picked(run(rows, 1, last, n - last), chosen)
+        top = top - _picked_times(lower, chosen, run(done, 1, last, n - last))
+        block(upper, first, width, last, n - last)[...] = inverse @ top
+    return upper, inverses, order, sign
+
+
+def _advance_panels(lower: Any, inverses: Any, order: Any, x: Any, start: Any) -> None:
+    """Forward substitution, in an `x` that is 0 before its row `start`."""
+    width = inverses.shape[1]
+    for panel in range(start // width, rolled(len(inverses))):
+        own, chosen = [run(each, 0, panel * width, width) for each in (x, order)]
+        known = run(x, 0, start, max(panel * width - start, 0))
+        own[...] = inverses[panel] @ (own - _picked_times(lower[:, start:], chosen, known))
 
 
 def _substitute_panels(upper: Any, x: Any, width: Any) -> None:
-    for done in range(rolled(len(x) // width)):
-        first = len(x) - (done + 1) * width
-        block = run(x, 0, first, width).copy()
-        _substitute_back(upper[first:, first:], block)
-        run(x, 0, first, width)[...] = block
-        run(x, 0, 0, first)[...] -= run(run(upper, 0, 0, first), 1, first, width) @ block
-    _substitute_back(upper, run(x, 0, 0, len(x) % width))
+    n = len(x)
+
+    def substitute(count: Any, known: Any) -> None:
+        first = n - known - count
+        own = run(x, 0, first, count)
+        lessened = own - block(upper, first, count, n - known, known) @ run(x, 0, n - known, known)
+        _substitute_back(upper[first:, first:], lessened)
+        own[...] = lessened
+
+    if n % width:
+        substitute(n % width, 0)
+    for panel in range(rolled(n // width)):
+        substitute(width, n % width + panel * width)
 
 
-def _substitute_in_strips(upper: Any, x: Any, width: Any) -> Any:
+def _in_strips(x: Any, solve: Any) -> Any:
     """Threads that take some columns each have no need to wait for one another."""
     n, m = x.shape
     count, columns = (1, m) if is_small(x.size * x.itemsize, UNCUT_BYTES) else shared_out(m, STRIP)
@@ -191,38 +198,36 @@ def _substitute_in_strips(upper: Any, x: Any, width: Any) -> Any:
     x = np.pad(x, ((0, 0), (0, count * columns - m)))
     strips = x.reshape(n, count, columns).swapaxes(0, 1).copy()
     for strip in range(rolled(count)):
-        _substitute_panels(upper, strips[strip], width)
-    return strips.swapaxes(0, 1).reshape(n, count * columns)
+        solve(strips[strip], min(strip * columns, m))
+    return strips.swapaxes(0, 1).reshape(n, count * columns)[:, :m]
 
 
 def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
     # Rows and columns of the identity in front make all the panels whole.
     added = -len(a) % width
     n = len(a) + added
-    m = n if b is None else b.shape[1]
-    rows = np.zeros((n, uncrowded(n + m)), dtype)
+    rows = np.zeros((n, uncrowded(n)), dtype)
     rows[added:, added:n] = a
-    if b is not None:
-        rows[added:, n : n + m] = b
     for k in range(added):
         rows[k, k] = 1
-    upper, order, sign = _eliminate_panels(rows, added, width, b is None)
-    x = upper[:, n : n + m]
-    if b is None:
-        columns = np.argsort(order)[added:]
-        x = np.where(columns <= np.arange(n)[:, None], picked(x.T, columns).T, 0)
-    return (
-        _substitute_in_strips(upper, x, width)[added:, : x.shape[1]],
-        sign,
-        np.diagonal(upper),
-    )
+    upper, inverses, order, sign = _eliminate_panels(rows, added, width)
+
+    def solve(x: Any, column: Any) -> None:
+        _advance_panels(rows, inverses, order, x, added + column if b is None else added)
+        _substitute_panels(upper, x, width)
+
+    # The identity's columns are put in the order of the pivots, so each starts with more zeros.
+    given = np.eye(len(a)) if b is None else picked(b, order[added:] - added)
+    x = _in_strips(np.pad(given.astype(dtype), ((added, 0), (0, 0))), solve)[added:]
+    x = picked(x.T, np.argsort(order[added:])).T if b is None else x
+    return x, sign, np.diagonal(upper)
 
 
 def substituted(upper: Any, b: Any) -> Any:
     """The x for which `np.triu(upper) @ x` is `b`."""
     dtype = np.result_type(upper, b)
     if width := panel_width(upper, dtype):
-        return _substitute_in_strips(upper, b.astype(dtype), width)[:, : b.shape[1]]
+        return _in_strips(b.astype(dtype), lambda x, _: _substitute_panels(upper, x, width))
     x = padded(b, dtype)
     _substitute_back(upper, x)
     return x[:, : b.shape[1]]

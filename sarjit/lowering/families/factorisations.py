@@ -45,7 +45,7 @@ def qr(a: Any, mode: Any = "reduced") -> Any:
             all_gains[index] = gains
         elif mode != "r":
             identity = np.eye(height, m, dtype=columns.dtype)
-            q[index] = restored_rows(identity, reflectors_in(columns[:count, :m]), gains).T
+            q[index] = restored_rows(identity, reflectors_in(columns[:count, :m]), gains, True).T
     if mode == "raw":
         return r.mT, all_gains
     return r if mode == "r" else named_result("QRResult", Q=q, R=r)

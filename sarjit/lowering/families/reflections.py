@@ -106,7 +106,7 @@ def triangulated(columns: Any, n: Any) -> Any:
     What is cleared holds the reflectors instead, but for a leading 1. Their gains come second.
     """
     columns, gains = padded(columns, columns.dtype), np.zeros(n + FEW_COLUMNS, columns.dtype)
-    if is_small(n, FEW_COLUMNS) or is_small(columns.nbytes, CACHED_BYTES):
+    if is_small(n, 2 * FEW_COLUMNS) or is_small(columns.nbytes, CACHED_BYTES):
         _clear_columns(columns, n, gains)
         return columns, gains[:n]
     for p in range(rolled(-(-n // FEW_COLUMNS))):
@@ -199,27 +199,29 @@ def _tridiagonalised_by_panels(a: Any) -> Any:
     return reflectors[:, :n], diagonal, below.conj()
 
 
-def reflected_rows(x: Any, reflectors: Any, gains: Any = 1.0) -> Any:
+def reflected_rows(x: Any, reflectors: Any, gains: Any = 1.0, is_identity: bool = False) -> Any:
     """Each row of `x`, after each reflector from the first on.
 
-    Each has one more 0 at its end than the next.
+    Each has one more 0 at its end than the next. Row k of a mirrored identity is left as it is by
+    all but the last k + 1.
     """
     (n, m), gains = reflectors.shape, np.broadcast_to(gains, len(reflectors))
-    if is_small(m * x.itemsize, SHORT_ROW_BYTES):
+    if is_small(m * x.itemsize, 2 * SHORT_ROW_BYTES):
         columns = padded(x.T, x.dtype)
         for k in range(rolled(n)):
             v, rows = run(reflectors[k], 0, 0, m - n + k + 1), run(columns, 0, 0, m - n + k + 1)
             rows -= v[:, None] * (v.conj() @ rows * gains[k])
         return columns[:, : len(x)].T
-    if is_small(n, FEW_COLUMNS):
-        x, reflectors = x.copy(), reflectors.copy()
+    if is_small(n, PANEL):
+        x, reflectors = padded(x, x.dtype), padded(reflectors, x.dtype)
         for k in range(rolled(n)):
-            x -= (x @ reflectors[k].conj() * gains[k])[:, None] * reflectors[k]
-        return x
-    return _reflected_by_panels(x, reflectors, gains)
+            rows = run(x, 0, n - 1 - k, len(x) - (n - 1 - k)) if is_identity else x
+            rows -= (rows @ reflectors[k].conj() * gains[k])[:, None] * reflectors[k]
+        return x[:, :m]
+    return _reflected_by_panels(x, reflectors, gains, is_identity)
 
 
-def _reflected_by_panels(x: Any, reflectors: Any, gains: Any) -> Any:
+def _reflected_by_panels(x: Any, reflectors: Any, gains: Any, is_identity: bool) -> Any:
     (n, m), total = reflectors.shape, len(x)
     count, added, width = -(-n // PANEL), -n % PANEL, whole_vectors(m)
     panels = np.pad(reflectors, ((added, 0), (0, width - m))).reshape(count, PANEL, width).copy()
@@ -232,17 +234,18 @@ def _reflected_by_panels(x: Any, reflectors: Any, gains: Any) -> Any:
     x = np.pad(x, ((0, groups * height - total), (0, width - m)))
     x = x.reshape(groups, height, width).copy()
     for group in range(rolled(groups)):
-        for p in range(rolled(count)):
+        first = max(count - 1 - (group + 1) * height // PANEL, 0) if is_identity else 0
+        for p in range(first, rolled(count)):
             end = whole_vectors(m - (count - 1 - p) * PANEL)
             rows = run(x[group], 1, 0, end)
             rows -= rows @ run(duals[p], 0, 0, end) @ run(panels[p], 1, 0, end)
     return x.reshape(groups * height, width)[:total, :m]
 
 
-def restored_rows(x: Any, reflectors: Any, gains: Any = 1.0) -> Any:
+def restored_rows(x: Any, reflectors: Any, gains: Any = 1.0, is_identity: bool = False) -> Any:
     """The same from the last on, for reflectors of which number k is 0 before its element k."""
     gains = np.broadcast_to(gains, len(reflectors))
-    return reflected_rows(x[:, ::-1], reflectors[::-1, ::-1], gains[::-1])[:, ::-1]
+    return reflected_rows(x[:, ::-1], reflectors[::-1, ::-1], gains[::-1], is_identity)[:, ::-1]
 
 
 def bidiagonalised(a: Any) -> Any:
