@@ -212,6 +212,17 @@ def power(base: Number, exponent: Number) -> Number:
     return trying(QUICK_EXPONENTS if stage().in_element else QUICK_EXPONENTS[:-1])
 
 
+def scalar_base(base: Number, exponent: Number) -> Number:
+    """`np.power` takes a root for 0.5, where `**` of scalars takes -inf and -0.0 as positive."""
+    if isinstance(exponent, Scalar) or exponent != 0.5 or kind(base) != "f":
+        return base
+    return select(base == -math.inf, math.inf, base + 0.0)
+
+
+def is_finite_negative(x: Number) -> Any:
+    return (x < 0) & (x > -math.inf)
+
+
 def _complex_power(base: Number, exponent: Number) -> Any:
     is_small = (exponent.real > 0) & (exponent.real <= LARGEST_MULTIPLIED_COMPLEX_POWER)
     count = cast(select(is_small, exponent.real, 1), np.int32)

@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 
+import sarjit
 from sarjit.lowering.families.ufuncs import RULES
 
 from .agreement import agrees, raises_alike, random
@@ -180,3 +181,16 @@ def test_casts_between_all_dtypes():
         *(values.astype(code) for code in ["?", "i1", "u4", "u8", "f4", "c16"]),
         -np.arange(3),
     )
+
+
+@pytest.mark.parametrize("kind", [float, np.float32])
+def test_a_power_of_scalars_is_not_a_root_at_the_ends(kind):
+    def powers(x, y):
+        return x**0.5, math.pow(x, 0.5), x**1.5, x**y, np.power(x, 0.5)
+
+    for x, y in (-math.inf, -0.5), (-0.0, -math.inf):
+        actual, expected = (
+            sarjit.jit(powers)(kind(x), y),
+            np.errstate(all="ignore")(powers)(kind(x), y),
+        )
+        assert repr(actual) == repr(expected)

@@ -60,6 +60,7 @@ from sarjit.lowering.api import (
     within,
 )
 from sarjit.lowering.arithmetic import is_real
+from sarjit.lowering.elementary import is_finite_negative, scalar_base
 from sarjit.lowering.families.matrices import Matrix, matrix_arithmetic
 from sarjit.lowering.families.python_sets import is_set, on_sets
 from sarjit.lowering.families.ufuncs import COMPARISONS, apply
@@ -82,6 +83,8 @@ _UFUNCS = {name: ufunc for name, (_, ufunc) in (_BINARY | _RELATIONS | _UNARY).i
 
 def _arithmetic(name: str, *operands: Any, checked: bool = False, out: Any = None) -> Any:
     if all(map(is_number, operands)):
+        if name == "pow":
+            operands = scalar_base(*operands), operands[1]
         # Python's complex takes a NumPy float64 for one of its own, so only a probe can tell.
         probe = getattr(operator, name)(*map(_probe, operands))
         if is_weak(probe):
@@ -117,13 +120,14 @@ def _python_arithmetic(name: str, operands: Any, result: np.dtype[Any], checked:
 
 def _checked_power(base: Number, exponent: Number, dtype: np.dtype[Any]) -> np.dtype[Any]:
     negative = exponent < 0
-    check((base != 0) | negate(negative), ZeroDivisionError, "0 raised to a negative power")
+    divides = is_finite_negative(exponent) if dtype_of(exponent).kind == "f" else negative
+    check((base != 0) | negate(divides), ZeroDivisionError, "0 raised to a negative power")
     if dtype == INT64:
         if not isinstance(negative, Scalar) or negative.host:
             return FLOAT64 if negative else INT64
         check(exponent >= 0, ValueError, "a negative power needs a float base in a kernel")
     elif dtype_of(exponent).kind == "f":
-        is_real_power = (base < 0) & (exponent % 1 > 0)
+        is_real_power = is_finite_negative(base) & (exponent % 1 > 0)
         message = "a negative number to a fractional power needs a complex base in a kernel"
         check(negate(is_real_power), ValueError, message)
     return dtype

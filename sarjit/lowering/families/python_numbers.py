@@ -36,6 +36,7 @@ from sarjit.lowering.api import (
     stage,
     weaken,
 )
+from sarjit.lowering.elementary import is_finite_negative, scalar_base
 from sarjit.lowering.real_bounds import real_bounds
 
 _GREATEST_FLOAT = int(math.nextafter(2.0**63, 0))  # that fits in 64 bits
@@ -175,6 +176,8 @@ def bit_length(x: Any) -> Number:
 def _real_function(ufunc: str, *arguments: Any) -> Number:
     """Where NumPy gives NaN or infinity from finite numbers, `math` raises."""
     values = [_real(argument) for argument in arguments]
+    if ufunc == "power":
+        values[0] = scalar_base(*values)
     result, x = call(f"numpy.{ufunc}", *values), values[0]
     if ufunc in _DOMAINS:
         check(negate(_DOMAINS[ufunc](*values)), ValueError, "math domain error")
@@ -195,7 +198,7 @@ _DOMAINS: dict[str, Any] = {
     "arccosh": lambda x: x < 1,
     "arctanh": lambda x: abs(x) >= 1,
     "fmod": lambda x, y: (y == 0) | (abs(x) == math.inf),
-    "power": lambda x, y: (x < 0) & (y % 1 > 0) | (x == 0) & (y < 0),
+    "power": lambda x, y: is_finite_negative(x) & (y % 1 > 0) | (x == 0) & is_finite_negative(y),
 }
 _CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _SHARED = {
