@@ -3,11 +3,13 @@
 import functools
 import os
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from sarjit.backends.memory import recycling
 from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.io import hdf5, matlab
@@ -17,6 +19,8 @@ from sarjit.io.parameters import Parameters
 from sarjit.io.samples import as_complex, complex_type
 from sarjit.io.sources import reading
 from sarjit.typing import Array
+
+LONGEST_NPY_HEADER = 1 << 16
 
 
 def read_npy(path: Path, file: BinaryIO, parameters: Parameters) -> Echoes:
@@ -39,13 +43,13 @@ def map_npy(path: Path) -> Array:
     return extent.mapped().T if is_fortran else extent.mapped()
 
 
-def read_matlab5(path: Path, arrays: dict[str, Array], parameters: Parameters) -> Echoes:
-    """This format cannot be read in parts, but a variable has at most 2 GiB."""
+def read_matlab(path: Path, arrays: dict[str, Array], parameters: Parameters) -> Echoes:
+    """Before version 7.3, a file cannot be read in parts, but a variable has at most 2 GiB."""
     try:
         name = _choose(path, arrays, parameters)
     except InputError:  # which is to list the variables that were not loaded too
         name = _choose(path, arrays := matlab.arrays_in(path), parameters)
-    fetch = functools.partial(_fetch_matlab5, path, name, {name: arrays[name]})
+    fetch = functools.partial(_fetch_matlab, path, name, {name: arrays[name]})
     return _echoes(f"{name} in {path}", arrays[name], fetch, parameters.get("transposed", False))
 
 
@@ -90,18 +94,24 @@ def read_binary(path: Path, file: BinaryIO, parameters: Parameters) -> Echoes:
 
 def _npy_extent(path: Path, file: BinaryIO) -> tuple[Extent, bool]:
     """And whether that is the transpose of the array. Nothing is ever unpickled."""
-    npy = np.lib.format
     with reading(path):
         file.seek(0)
-        read = (
-            npy.read_array_header_1_0 if npy.read_magic(file)[0] < 2 else npy.read_array_header_2_0
-        )
-        shape, is_fortran, dtype = read(file)
+        length = file.read(2 if np.lib.format.read_magic(file)[0] < 2 else 4)
+        text = file.read(min(int.from_bytes(length, "little"), LONGEST_NPY_HEADER))
+        shape, is_fortran, dtype = _npy_header(length, text)
     if dtype.hasobject:
         raise InputError(f"{path} holds pickled objects, which are never loaded")
     extent = Extent(path, file.tell(), shape[::-1] if is_fortran else shape, dtype)
     extent.check_length(file.seek(0, os.SEEK_END))
     return extent, is_fortran
+
+
+@functools.lru_cache(maxsize=16)
+def _npy_header(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The files of one strip have the same, and to parse it takes as long as to read 400 kB."""
+    npy = np.lib.format
+    read = npy.read_array_header_1_0 if len(length) == 2 else npy.read_array_header_2_0
+    return read(BytesIO(length + text))
 
 
 def _choose(path: Path, arrays: Mapping[str, Any], parameters: Parameters) -> str:
@@ -159,7 +169,7 @@ def _fetch_turned(extent: Extent, index: Any) -> Any:
     return extent.mapped().T[index]
 
 
-def _fetch_matlab5(path: Path, name: str, loaded: dict[str, Array], index: Any) -> Any:
+def _fetch_matlab(path: Path, name: str, loaded: dict[str, Array], index: Any) -> Any:
     """A read of the whole variable takes the loaded one, which saves a copy."""
     if (stored := loaded.get(name)) is None:
         with path.open("rb") as file:
@@ -172,4 +182,5 @@ def _fetch_matlab5(path: Path, name: str, loaded: dict[str, Array], index: Any) 
 
 def _fetch_zarr(path: Path, stored: Any, index: Any) -> Any:
     with reading(path):
-        return stored[index]
+        # Zarr's threads inherit the context, so that its buffers are recycled too.
+        return recycling().run(stored.__getitem__, index)

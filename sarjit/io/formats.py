@@ -24,6 +24,12 @@ HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 HDF5_OFFSETS = 0, 512, 1024, 2048
 ZARR_FILES = "zarr.json", ".zarray", ".zgroup"
 SUFFIXES = {".npy": "NumPy", ".mat": "MATLAB", ".h5": "HDF5", ".hdf5": "HDF5", ".cphd": "CPHD"}
+# What is often given in place of a format that can be read, by how it starts.
+FOREIGN = {
+    b"PK\x03\x04": "a ZIP archive, as an .npz is: unpack it first",
+    b"\x1f\x8b\x08": "compressed with gzip: unpack it first",
+    b"# Created by Octave": "in Octave's text format: save it with -v7",
+}
 
 STRIPMAP_KEYS = (
     *("algorithm", *Radar._fields, "window", "doppler_bandwidth", "refine_velocity"),
@@ -51,7 +57,8 @@ _TURNED = *STRIPMAP_KEYS, "transposed"
 _NAMED = *_TURNED, "variable"
 _LAYOUT = *_TURNED, "sample_type", "byte_order", "samples", "file_header", "line_header"
 NPY = Format("NumPy", _TURNED, arrays.read_npy)
-MATLAB5 = Format("MATLAB v5", _NAMED, arrays.read_matlab5)
+MATLAB4 = Format("MATLAB v4", _NAMED, arrays.read_matlab)
+MATLAB5 = Format("MATLAB v5", _NAMED, arrays.read_matlab)
 MATLAB73 = Format("MATLAB 7.3", _NAMED, functools.partial(arrays.read_hdf5, is_matlab=True))
 HDF5 = Format("HDF5", _NAMED, arrays.read_hdf5)
 ZARR = Format("Zarr", _NAMED, arrays.read_zarr)
@@ -137,6 +144,11 @@ def _identify(
         return SENTINEL1, None
     if not head:
         raise InputError(f"{path} is empty")
+    if path.suffix.lower() == ".mat" and matlab.is_version4(head):
+        return MATLAB4, matlab.arrays_in(path)
+    foreign = next((text for start, text in FOREIGN.items() if head.startswith(start)), None)
+    if foreign and "sample_type" not in parameters:
+        raise InputError(f"{path} is {foreign}")
     if name := SUFFIXES.get(path.suffix.lower()):
         raise InputError(f"{path} is truncated or damaged: it does not start as {name} files do")
     if "sample_type" not in parameters:

@@ -5,6 +5,7 @@ import itertools
 import math
 import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +44,33 @@ def datasets_in(file: Any) -> dict[str, Any]:
     return found
 
 
-def value_of(group: Any, name: str) -> Any:
-    """`group[name][()]`, in a third of the time."""
-    h5py = require("h5py", "io")
-    dataset = h5py.h5d.open(group.id, name.encode())
-    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, value := np.zeros(dataset.shape, dataset.dtype))
-    return value[()]
+class Node:
+    """A group or a dataset. h5py's own classes take several times as long over a small value."""
+
+    def __init__(self, id: Any, h5py: Any = None) -> None:
+        self.id, self._h5py = id, h5py or require("h5py", "io")
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self.id.links.exists(name.encode()))
+
+    def __iter__(self) -> Iterator[str]:
+        names: list[bytes] = []
+        self.id.links.iterate(names.append)
+        return (name.decode(errors="replace") for name in names)
+
+    def __getitem__(self, path: str) -> "Node":
+        return Node(self._h5py.h5o.open(self.id, path.encode()), self._h5py)
+
+    def dataset(self) -> Any:
+        return self._h5py.Dataset(self.id, readonly=True)
+
+    def value(self, dtype: Any = None) -> Any:
+        """The whole of a dataset. It is quicker if it is asked for as `float` or `int`."""
+        h5py = self._h5py
+        kind = {float: h5py.h5t.NATIVE_DOUBLE, int: h5py.h5t.NATIVE_INT64}.get(dtype)
+        value = np.zeros(self.id.shape, dtype or self.id.dtype)
+        self.id.read(h5py.h5s.ALL, h5py.h5s.ALL, value, kind)
+        return value[()]
 
 
 def fetcher(path: Path, dataset: Any) -> Fetch:
@@ -70,7 +92,12 @@ def _is_as_stored(dataset: Any) -> bool:
 
 
 def _fetch_held(array: Array, index: tuple[slice, slice]) -> Array:
-    return array[index].copy()
+    return _opaque(array[index]).copy().view(array.dtype)
+
+
+def _opaque(array: Array) -> Array:
+    """NumPy copies records a field at a time."""
+    return array.view(np.dtype((np.void, array.itemsize)))
 
 
 def _fetch(path: Path, name: str, index: tuple[slice, slice]) -> Array:
@@ -108,8 +135,7 @@ def _can_inflate(dataset: Any) -> bool:
 
 def _inflate(dataset: Any, box: Box, result: Array) -> None:
     shape, itemsize, is_shuffled = dataset.chunks, result.itemsize, dataset.shuffle
-    # NumPy copies records a field at a time.
-    opaque = result.view(np.dtype((np.void, itemsize)))
+    opaque = _opaque(result)
 
     def read(part: Box) -> None:
         chunk = [(first - first % n, n) for (first, _), n in zip(part, shape, strict=True)]

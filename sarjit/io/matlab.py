@@ -29,6 +29,12 @@ class _Variable(NamedTuple):
     is_narrow: bool  # than the double precision in which SciPy gives complex integers
 
 
+def is_version4(head: bytes) -> bool:
+    """It has no signature, but starts with a small type code, a shape and a flag."""
+    headers = (struct.unpack_from(order + "I8xI", head.ljust(16)) for order in "<>")
+    return any(head[:16]) and any(code < 2000 and is_complex < 2 for code, is_complex in headers)
+
+
 def arrays_in(path: Path) -> dict[str, Array]:
     """The variables, and the fields of structs under names such as `scene.raw`."""
     with reading(path), path.open("rb") as file:
@@ -38,6 +44,9 @@ def arrays_in(path: Path) -> dict[str, Array]:
 def samples_in(path: Path, file: BinaryIO, wanted: str | None) -> dict[str, Array]:
     """As `arrays_in`, with only the `wanted` variable, or else those that may hold samples."""
     with reading(path):
+        file.seek(0)
+        if is_version4(file.read(HEADER_BYTES)):
+            return _loaded(file, None)
         variables = [*_variables(file)]
         if wanted is None:
             chosen = [variable for variable in variables if variable.may_hold_samples]

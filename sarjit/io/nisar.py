@@ -12,53 +12,57 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.io.echoes import Echoes, Lines, Orbit
 from sarjit.io.extents import Fetch
-from sarjit.io.hdf5 import fetcher, value_of
+from sarjit.io.hdf5 import Node, fetcher
 from sarjit.io.samples import as_complex, complex_type, decoded, parts_of
 from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
 from sarjit.typing import Array
 
-INSTRUMENTS = "science/LSAR", "science/SSAR"
+INSTRUMENTS = "LSAR", "SSAR"
 
 
 def is_nisar(file: Any) -> bool:
-    has_root = file.id.links.exists(b"science")  # which is much quicker to ask
-    return has_root and any(f"{instrument}/identification" in file for instrument in INSTRUMENTS)
+    return "science" in Node(file.id) and any(
+        f"science/{instrument}/identification" in file for instrument in INSTRUMENTS
+    )
 
 
 def read(path: Path, file: Any, parameters: Mapping[str, Any]) -> Echoes:
     with reading(path):
-        root = next(file[name] for name in INSTRUMENTS if name in file)
+        science = Node(file.id)["science"]
+        root = next(science[name] for name in INSTRUMENTS if name in science)
         identity = root["identification"]
         if "RRSD" not in root:
-            kind = _text(value_of(identity, "productType"))
+            kind = _text(identity["productType"].value())
             raise InputError(f"{path} is a NISAR {kind} product, not raw echoes (L0B, RRSD)")
-        if "diagnosticModeFlag" in identity and value_of(identity, "diagnosticModeFlag") in (1, 2):
+        if "diagnosticModeFlag" in identity and identity["diagnosticModeFlag"].value() in (1, 2):
             raise InputError(f"{path} was taken in a diagnostic mode, which is not supported")
         band, pair, pulses = _channel(path, root["RRSD/swaths"], parameters)
-        times, epoch = _times(pulses, "UTCtime")
+        times, epoch = _times(pulses["UTCtime"])
         orbit = root["RRSD/lowRateTelemetry/orbit"]
-        orbit_times, orbit_epoch = _times(orbit, "time")
+        orbit_times, orbit_epoch = _times(orbit["time"])
         orbit_times = orbit_times + (orbit_epoch - epoch).total_seconds()
         return Echoes(
             _lines(path, pulses, pair, times),
             parameters={
                 "band": band,
                 "polarisation": pair,
-                "carrier": float(value_of(pulses, "centerFrequency")),
-                "sample_rate": C / 2 / float(value_of(pulses, "slantRangeSpacing")),
-                "chirp_rate": float(value_of(pulses, "chirpSlope")),
-                "pulse_length": float(value_of(pulses, "chirpDuration")),
-                "near_range": float(value_of(pulses, "slantRange")[0]),
+                "carrier": float(pulses["centerFrequency"].value(float)),
+                "sample_rate": C / 2 / float(pulses["slantRangeSpacing"].value(float)),
+                "chirp_rate": float(pulses["chirpSlope"].value(float)),
+                "pulse_length": float(pulses["chirpDuration"].value(float)),
+                "near_range": float(pulses["slantRange"].value(float)[0]),
             },
             product={
-                "mission": _text(value_of(identity, "missionId")),
+                "mission": _text(identity["missionId"].value()),
                 "mode": "stripmap",
-                "look_side": _text(value_of(identity, "lookDirection")).lower(),
+                "look_side": _text(identity["lookDirection"].value()).lower(),
             },
             times=times,
             epoch=epoch,
-            orbit=Orbit(orbit_times, value_of(orbit, "position"), value_of(orbit, "velocity")),
+            orbit=Orbit(
+                orbit_times, orbit["position"].value(float), orbit["velocity"].value(float)
+            ),
         )
 
 
@@ -86,16 +90,16 @@ def _groups(parent: Any, prefix: str) -> list[tuple[str, Any]]:
 
 
 def _lines(path: Path, pulses: Any, pair: str, times: Array) -> Lines:
-    samples = pulses[f"rx{pair[1]}/{pair}"]
+    samples = pulses[f"rx{pair[1]}/{pair}"].dataset()
     shape, dtype = samples.shape, samples.dtype
     if times.shape != shape[:1] or 0 in shape:
         raise InputError(f"{path} has {len(times)} pulse times for {len(samples)} pulses")
     if complex_type(samples) is None:
         raise InputError(f"the samples of {path} are {dtype}, not complex")
     is_coded = dtype.names is not None and dtype[0].kind == "u"
-    table = value_of(pulses, f"rx{pair[1]}/BFPQLUT") if is_coded else None
-    count = int(value_of(pulses, "numberOfSubSwaths"))
-    windows = [value_of(pulses, f"validSamplesSubSwath{k + 1}") for k in range(count)]
+    table = pulses[f"rx{pair[1]}/BFPQLUT"].value() if is_coded else None
+    count = int(pulses["numberOfSubSwaths"].value(int))
+    windows = [pulses[f"validSamplesSubSwath{k + 1}"].value(int) for k in range(count)]
     decode = functools.partial(_decode, path, fetcher(path, samples), table, windows)
     return Lines(shape, np.dtype(np.complex64), decode, (samples.chunks or (1,))[0], is_direct=True)
 
@@ -125,10 +129,10 @@ def _silence(samples: Array, windows: list[Array]) -> None:
         lines[:, done:] = 0
 
 
-def _times(group: Any, name: str) -> tuple[Array, datetime.datetime]:
+def _times(node: Node) -> tuple[Array, datetime.datetime]:
     """In seconds, and since when."""
-    since = _text(group[name].attrs["units"]).removeprefix("seconds since").strip()
-    return value_of(group, name), datetime.datetime.fromisoformat(since).replace(tzinfo=None)
+    since = _text(node.dataset().attrs["units"]).removeprefix("seconds since").strip()
+    return node.value(float), datetime.datetime.fromisoformat(since).replace(tzinfo=None)
 
 
 def _text(value: Any) -> str:

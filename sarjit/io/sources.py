@@ -12,7 +12,8 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def as_paths(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [path if isinstance(path, Path) else Path(path) for path in listed]
 
 
 @contextlib.contextmanager

@@ -102,6 +102,24 @@ def test_scipys_own_matlab_files_are_listed_as_it_lists_them():
         assert listed == [name for name, *_ in scipy.io.whosmat(path) if name[:2] != "__"]
 
 
+def test_matlab_version_4():
+    scipy.io.savemat("x.mat", {"prf": 1e3, "note": "old", "raw": RAW}, format="4")
+    lines = io.read("x.mat").lines
+    for _ in range(2):
+        np.testing.assert_array_equal(lines[:], RAW, strict=True)
+    Path("x.mat").write_bytes(Path("x.mat").read_bytes()[:-9])
+    with pytest.raises(io.InputError, match="truncated"):
+        io.read("x.mat")
+
+
+def test_an_archive_and_octaves_text_are_named():
+    np.savez("x.npz", RAW)
+    Path("x.mat").write_text("# Created by Octave 8.4.0\n# name: raw\n")
+    for name, words in ("x.npz", "ZIP archive"), ("x.mat", "-v7"):
+        with pytest.raises(io.InputError, match=words):
+            io.read(name)
+
+
 def test_a_plain_npy_is_mapped_and_keeps_its_precision():
     np.save("x.npy", RAW.astype(complex))
     lines = io.read("x.npy").lines[2:]
