@@ -241,17 +241,17 @@ def _relabelled(a: Array, labels: Labels, output: Labels) -> Array:
     return a.view(shape, [along(output.index(label)) for label in labels])
 
 
-@declare("numpy.kron")
+@declare("numpy.kron", composed=True)
 def kron(a: Any, b: Any) -> Any:
-    ndim = max(as_array(a).ndim, as_array(b).ndim)
-    a, b = (call("numpy.array", each, copy=None, ndmin=ndim) for each in (a, b))
-
-    def element(index: Index) -> Number:
-        pairs = list(zip(index, b.shape, strict=True))
-        return a.load([i // n for i, n in pairs]) * b.load([i % n for i, n in pairs])
-
-    shape = [n * m for n, m in zip(a.shape, b.shape, strict=True)]
-    return scalarised(generate(shape, result_type(a, b), element))
+    ndim = max(np.ndim(a), np.ndim(b))
+    a, b = np.array(a, copy=None, ndmin=ndim), np.array(b, copy=None, ndmin=ndim)
+    if not ndim:
+        return a * b
+    spread = np.repeat(a, b.shape[-1], -1)
+    tiled = np.tile(b, a.shape[-1])
+    for axis in range(ndim - 1):
+        spread, tiled = np.expand_dims(spread, 2 * axis + 1), np.expand_dims(tiled, 2 * axis)
+    return (spread * tiled).reshape([n * m for n, m in zip(a.shape, b.shape, strict=True)])
 
 
 @declare("numpy.cross", composed=True)
