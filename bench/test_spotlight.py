@@ -78,8 +78,9 @@ def test_backproject(name, degrees, measure, workload, note):
         image = measure(group, name, lambda: former(history)).T
     rows, columns = np.random.default_rng(0).integers(0, PIXELS, (2, 200))
     x, y = (columns - PIXELS // 2) * SPACING, (rows - PIXELS // 2) * SPACING
-    difference = error(image[rows, columns], exact_pixels(history, frequencies, antenna, x, y))
-    note(f"{group}: {name} is within {difference:.1e} of the exact sum")
+    pixels, exact = image[rows, columns], exact_pixels(history, frequencies, antenna, x, y)
+    difference, rms = error(pixels, exact), np.linalg.norm(pixels - exact) / np.linalg.norm(exact)
+    note(f"{group}: {name} is within {difference:.1e} of the exact sum, and {rms:.1e} in RMS")
     assert difference < 1e-2
 
 

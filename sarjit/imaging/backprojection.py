@@ -46,6 +46,9 @@ def backproject(
     step = (highest - lowest) / (count - 1)
     bins_per_metre = 2 * step * bins / C
     turns_per_bin = (lowest / step + count // 2) / bins
+    # Reading linearly weakens the edges of the band, which is most of its error.
+    droop = np.sinc((np.arange(count) - count // 2) / bins) ** 2
+    history = history * (1 / droop).astype(np.result_type(history.real, 1.0))
     padded = np.roll(np.pad(history, ((0, 0), (0, bins - count))), -(count // 2), axis=1)
     profiles = np.pad(np.fft.fftshift(np.fft.ifft(padded), axes=1), ((0, 0), (2, 2)))
 

@@ -39,3 +39,13 @@ def test_a_plane_is_the_matched_filter_from_near_and_far(distance):
     exact = (history * np.exp(4j * np.pi / C * ranges[..., None] * frequencies)).sum(axis=(2, 3))
     image = backproject(history, frequencies, antenna, 40, 0.4, 32)
     assert abs(image * (32 * 32) - exact).max() < 1e-3 * abs(exact).max()
+
+
+def test_interpolation_keeps_the_gain_of_a_target():
+    angles = np.radians(np.linspace(-20, 20, 400))
+    antenna = 3e3 * np.c_[np.cos(angles), np.sin(angles), np.full(400, 0.7)]
+    frequencies = np.linspace(9.3e9, 9.9e9, 256)
+    ranges = np.linalg.norm(antenna - [3, 6, 0], axis=1) - np.linalg.norm(antenna, axis=1)
+    history = np.exp(-4j * np.pi / C * ranges[:, None] * frequencies)
+    image = backproject(history, frequencies, antenna, 32, 0.5)
+    assert image[16 + 12, 16 + 6] * 8 / 400 == pytest.approx(1, abs=5e-4)
