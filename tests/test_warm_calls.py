@@ -64,6 +64,7 @@ def python_functions_run(call):
         (tapered, (X, 1)),
         (pick, (X[::-2], 3)),
         (shift, (X, X.copy())),
+        (lambda x: x[x > 2], (X,)),
         (lambda x, p: x * p.gain / p.prf, (X, Radar(2.0, np.float32(3)))),
     ],
 )
@@ -83,6 +84,18 @@ def test_numbers_come_back_with_their_types(number):
 
     result, expected = warm(function, X, number)(X, number), function(X, number)
     assert repr(result) == repr(expected)
+
+
+def test_results_whose_sizes_data_decides():
+    def function(x, level):
+        return x[x[:, 0] > level], np.flatnonzero(x > level).astype(np.int16), x[x < level] > 0
+
+    x = np.arange(60_000.0).reshape(-1, 3)
+    kernel = warm(function, x, 0.0)
+    for level in -1.0, 7.0, 59_990.0, 1e9:  # from results that are copied to those taken over
+        for actual, expected in zip(kernel(x, level), function(x, level), strict=True):
+            assert_array_equal(actual, expected, strict=True)
+            assert actual.flags.owndata
 
 
 def unaligned(x):
@@ -211,10 +224,11 @@ def test_an_interrupt_among_the_guards_is_not_a_miss():
 
 def test_hits_misses_and_failures_keep_no_references():
     x, other, kernel, windowed = X.copy(), X[:5].copy(), sarjit.jit(pick), sarjit.jit(tapered)
+    masked = sarjit.jit(lambda x: x[x > 2])
 
     def counts():
         for _ in range(50):
-            windowed(x, 1), kernel(x, 1), kernel(x, 1), kernel(other, 1), kernel(x, k=1)
+            masked(x), windowed(x, 1), kernel(x, 1), kernel(x, 1), kernel(other, 1), kernel(x, k=1)
             with pytest.raises(IndexError, match="index 8 is out of bounds"):
                 kernel(x, 1), kernel(x, 8)
         gc.collect()

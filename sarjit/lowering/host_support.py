@@ -23,7 +23,7 @@ __all__ = ["empty", "may_share_memory", "ndarray", "np", "operator", "zeros"]
 keep = np.copy  # unless a backend has a better way
 
 # Fewer bytes are copied in less time than `keep` takes to avoid it.
-_QUICK_COPY = 1 << 18
+QUICK_COPY = 1 << 18
 _OUT_OF_MEMORY = -1
 # The address space from its second word, since a buffer cannot start at 0. Slicing this is several
 # times as quick as making a ctypes pointer.
@@ -141,7 +141,7 @@ def received(
     """The tensor that a callback was given, in memory of its own."""
     shape = slots[first + 1 : first + 1 + ndim].tolist()
     lent: Array = ndarray(shape, dtype, _MEMORY, slots[first] - _WORD)
-    return lent.copy() if lent.nbytes < _QUICK_COPY else keep(lent)
+    return lent.copy() if lent.nbytes < QUICK_COPY else keep(lent)
 
 
 def noted(error: BaseException, position: str) -> BaseException:

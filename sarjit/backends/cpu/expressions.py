@@ -81,6 +81,8 @@ class ExpressionWriter(ObjectWriter):
                 return self.hold(self.call_object(*self.values(callee, *given)))
             case ast.Tuple(items) if ast.Starred not in map(type, items):
                 return self.tuple_of(self.values(*items))
+            case ast.Dict([]):
+                return self.made("PyDict_New")
             case ast.IfExp(test, chosen, other):
                 return self.choice(test, chosen, other)
         return self.by_python(node)

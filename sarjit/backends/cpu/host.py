@@ -34,6 +34,7 @@ from sarjit.backends.cpu.objects import (
     method_definition,
     string,
 )
+from sarjit.lowering.host_support import QUICK_COPY
 
 # A longer program takes more time to compile and to load than many calls would save.
 MOST_LINES = 150
@@ -44,6 +45,7 @@ _BOXES = {
     np.dtype(float): ("PyFloat_FromDouble", "double"),
     np.dtype(complex): ("PyComplex_FromDoubles", "double", "double"),
 }
+_HANDOVER = "lambda s: dynamic.__setitem__(_, received(s, 0, _, _, keep))"
 _FUNCTION_GETTERS = {"__code__": "PyFunction_GetCode", "__globals__": "PyFunction_GetGlobals"}
 
 
@@ -96,6 +98,8 @@ class _Host(ExpressionWriter):
             for name, value in assignments.items()
             if name[:1] == "n" and (found := _match("_.item()", value) or _match("_[()]", value))
         }
+        self.handovers: list[list[Any]] = []  # the key, dtype and dimensions of each
+        self.python_receiver = ""
         self.result = self.variable("ptr", "null")
         self.run(call.body)
 
@@ -138,7 +142,20 @@ class _Host(ExpressionWriter):
                 return self.hold(self.boxed(*self.numbers[_name(found[0])], is_weak))
         if isinstance(node, ast.Call) and _name(node.func) == "launch":
             return self.launch(node.args)
+        if isinstance(node, ast.Call) and _name(node.func) == "callback_of":
+            return self.callback(node)
         return super().value(node)
+
+    def callback(self, node: ast.Call) -> str:
+        """One that only takes over arrays whose sizes data decides needs no Python."""
+        handovers = [_match(_HANDOVER, action) for action in node.args]
+        if not all(handovers):
+            return super().value(node)
+        self.handovers = [[constant_of(each) for each in found] for found in handovers]
+        self.python_receiver = f"lambda dynamic, *given: {ast.unparse(node)}(*given)"
+        owner = ("ptr", self.tuple_of(["%self", self.locals["dynamic"]]))
+        made = self.call("ptr", "PyCFunction_NewEx", ("ptr", "@receiver"), owner, ("ptr", "null"))
+        return self.hold(made)
 
     def attribute(self, owner: str, name: str) -> str:
         if name not in _FUNCTION_GETTERS:
@@ -273,6 +290,28 @@ class _Host(ExpressionWriter):
         head = "ptr %self, ptr %given, i64 %n, ptr %names"
         return self.function(f"private ptr @enter({head})")
 
+    def receiving(self) -> str:
+        """As `callback_of` with `received`, to which it leaves a large array."""
+        self.do("%self = load ptr, ptr " + self.moved("%owner", tuple.__basicsize__))
+        dynamic, given = self.item("%owner", 1), [self.get(self.word("%given", k)) for k in (0, 1)]
+        action, slots = (self.python("ptr", "PyLong_AsVoidPtr", each) for each in given)
+        for k, (key, dtype, ndim) in enumerate(self.handovers):
+            with self.skippable() as otherwise:
+                self.jump_if(f"icmp ne ptr {action}, inttoptr (i64 {k} to ptr)", otherwise)
+                shape = [self.get(self.word(slots, 1 + axis), "i64") for axis in range(ndim)]
+                size = str(np.dtype(dtype).itemsize)
+                for length in shape:
+                    size = self.let(f"mul i64 {size}, {length}")
+                self.jump_if(f"icmp uge i64 {size}, {QUICK_COPY}", otherwise)
+                array = self.new_array(self.constant(f"np.dtype({dtype!r})"), shape)
+                with self.when(self.let(f"icmp ne ptr {array}, null")):
+                    self.move(self.field("ptr", array, ARRAY_DATA), self.get(slots), size)
+                    self.python("i32", "PyDict_SetItem", dynamic, self.constant(repr(key)), array)
+                self.do(f"ret ptr {array}\n{self._fresh()}:")
+        self.do(f"ret ptr {self.call_object(self.constant(self.python_receiver), dynamic, *given)}")
+        self.globals[method_definition("receiver", "receive", "receive")] = None
+        return self.function("private ptr @receive(ptr %owner, ptr %given)")
+
 
 def _assignments(nodes: Any) -> Iterator[tuple[str, ast.expr]]:
     return ((_name(n.targets[0]), n.value) for n in nodes if isinstance(n, ast.Assign))
@@ -286,5 +325,7 @@ def host_ir(source: str) -> str | None:
         code = _Host(ast.parse(source))
     except UnsuitedError:
         return None
-    functions = [write() for write in (code.finished, code.calling, code.entering)]
+    functions = [code.finished(), code.calling(), code.entering()]
+    if code.handovers:
+        functions.append(code.receiving())
     return "\n".join([*functions, string(thunk.OBJECTS, f"({', '.join(code.objects)},)")])
