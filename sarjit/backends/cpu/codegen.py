@@ -12,6 +12,8 @@ from sarjit.lowering.program import Program
 
 # Trades compile time for the speed of the code. The IR arrives vectorised and tiled already.
 SPEED_LEVEL = 2
+# Whole AVX-512 vectors, and bit fields in one step: a cycle less on AMD, and no more on Intel.
+TUNING = "-prefer-256-bit,+fast-bextr"
 
 # LLVM's search for CRC loops takes time that is exponential in the length of a chain of selects.
 llvm.set_option("sarjit", "-disable-loop-idiom-hashrecognize")
@@ -22,7 +24,7 @@ llvm.set_option("sarjit", "-scalar-evolution-max-arith-depth=8")
 @functools.cache
 def target_machine(level: Level, speed: int = SPEED_LEVEL) -> llvm.TargetMachine:
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=level.cpu, features="-prefer-256-bit", opt=speed, reloc="pic", codemodel="small"
+        cpu=level.cpu, features=TUNING, opt=speed, reloc="pic", codemodel="small"
     )
 
 
