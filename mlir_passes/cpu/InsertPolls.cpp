@@ -103,7 +103,12 @@ private:
         concat(loop.getLowerBound(), loop.getInitArgs()),
         [&](ValueRange state) {
           Value rest = b.sub(b.create<arith::MaxSIOp>(end, state[0]), state[0]);
-          Value length = b.create<arith::MinUIOp>(rest, chunk), last = b.add(state[0], length);
+          Value length = b.create<arith::MinUIOp>(rest, chunk);
+          // A branch, so that the end of a short loop does not wait for that arithmetic.
+          Value last = b.branch(
+              b.create<LLVM::ExpectOp>(b.differ(length, rest), b.integer(b.getI1Type(), 0)),
+              end.getType(), [&] { return Values{opaque(b, b.add(state[0], chunk))}; },
+              [&] { return Values{end}; })[0];
           auto inner = cast<scf::ForOp>(b.cloneWithoutRegions(*loop.getOperation()));
           inner.getRegion().takeBody(loop.getRegion());
           inner->setOperands(concat({state[0], last, loop.getStep()}, state.drop_front()));

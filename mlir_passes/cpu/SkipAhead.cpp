@@ -1,6 +1,7 @@
 // A search, or a loop that lists the few elements which pass a test, does nothing in most of its
 // iterations. Lanes find the next vector of iterations in which something happens.
 #include "Passes.h"
+#include "cpu/Counts.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "cpu/Vectors.h"
@@ -18,10 +19,14 @@ namespace {
 constexpr int64_t ShortestLoop = 32;
 // While one lane in this many is busy, the runs between tries double, up to this length.
 constexpr int64_t CrowdedShare = 4, LongestRun = 1024;
+// A skip of more vectors than this is a pause.
+constexpr int64_t PauseVectors = 2;
 // The last vector of a loop is run as scalars, which wider ones must leave a small part.
 constexpr int64_t FewestVectors = 16;
+// Of the choices that a carried value passes through. Each doubles the search for its idle path.
+constexpr int DeepestChoice = 4;
 
-bool hasNoEffect(Operation *op) { return isHarmless(op) || isa<LoadOp, scf::IfOp>(op); }
+bool hasNoEffect(Operation *op) { return isHarmless(op) || isa<LoadOp, DimOp, scf::IfOp>(op); }
 
 bool isQuiet(Region &region) {
   return llvm::all_of(region.getOps(), [](Operation &op) {
@@ -32,7 +37,7 @@ bool isQuiet(Region &region) {
 // Lanes have to reach the very verdict that the loop would.
 bool fitsLanes(Operation &op) {
   return llvm::all_of(opsIn<Operation *>(&op), [](Operation *inner) {
-    return hasNoEffect(inner) && !callsMath(inner) &&
+    return hasNoEffect(inner) && !callsMath(inner) && !isa<DimOp>(inner) &&
            llvm::none_of(inner->getResultTypes(), llvm::IsaPred<MemRefType>);
   });
 }
@@ -40,28 +45,30 @@ bool fitsLanes(Operation &op) {
 // The conditions under which an iteration changes nothing.
 class Idleness {
 public:
-  explicit Idleness(Block &body) : body(body) {}
+  explicit Idleness(Block &body) : body(&body) {}
 
   // These return false if they see no such condition.
-  bool keeps(Value next, Value old) {
+  bool keeps(Value next, Value old, int depth = DeepestChoice) {
     if (next == old)
       return true;
     Operation *op = next.getDefiningOp();
-    if (!isa_and_nonnull<arith::SelectOp, scf::IfOp>(op) || op->getBlock() != &body)
-      return false;
-    for (int side : {0, 1}) {
-      Value chosen = isa<arith::SelectOp>(op) ? op->getOperand(1 + side)
-                                              : op->getRegion(side).front().back().getOperand(
-                                                    cast<OpResult>(next).getResultNumber());
-      if (chosen == old)
-        return needs(op->getOperand(0), !side);
-    }
+    if (depth && isa_and_nonnull<arith::SelectOp, scf::IfOp>(op) && isReached(op->getBlock()))
+      for (int side : {chosenOn(0, next) != old, chosenOn(0, next) == old}) {
+        Idleness before = *this;
+        if (takes(op, side) && keeps(chosenOn(side, next), old, depth - 1))
+          return true;
+        *this = before;
+      }
+    // A flag that the branches have settled, such as for being within a pulse.
+    for (bool truth : {false, true})
+      if (conditions.contains({old, truth}))
+        return needs(next, truth);
     return false;
   }
 
   bool hasNoEffects() {
     Values unchanged; // loads that no write has followed
-    return llvm::all_of(body, [&](Operation &op) {
+    return llvm::all_of(*body, [&](Operation &op) {
       if (auto assign = dyn_cast<AssignOp>(op))
         return putsBack(assign, std::exchange(unchanged, {}));
       if (auto branch = dyn_cast<scf::IfOp>(op))
@@ -74,6 +81,8 @@ public:
 
   // `condition` has to come from arithmetic and loads that no check guards.
   bool needs(Value condition, bool truth) {
+    if (conditions.contains({condition, !truth}) || matchPattern(condition, m_Constant()))
+      return matchPattern(condition, m_Constant()) && matchPattern(condition, m_One()) == truth;
     conditions.insert({condition, truth});
     size_t next = slice.size();
     include(condition);
@@ -81,13 +90,11 @@ public:
       slice[next]->walk([&](Operation *op) {
         llvm::for_each(op->getOperands(), [&](Value input) { include(input); });
       });
-    bool mayHaveFailed = false;
-    for (Operation &op : body) {
-      if (slice.contains(&op) && (mayHaveFailed || !fitsLanes(op)))
-        return false;
-      mayHaveFailed |= canFail(&op);
-    }
-    return true;
+    auto check = llvm::find_if(*body, [](Operation &op) { return canFail(&op); });
+    return llvm::all_of(slice, [&](Operation *op) {
+      return fitsLanes(*op) &&
+             (check == body->end() || !check->isBeforeInBlock(body->findAncestorOpInBlock(*op)));
+    });
   }
 
   bool isConditional() const { return !conditions.empty(); }
@@ -106,7 +113,7 @@ public:
                 auto lanes = b.create<LanesOp>(b.vectorType(flag), b.width, Value());
                 b.fill(lanes, 1, [&](ValueRange lane) {
                   mapping.map(counter, b.add(first[0], lane[0]));
-                  return Values{b.invert(evaluate(b, mapping))};
+                  return Values{b.invert(evaluate(b, body, mapping))};
                 });
                 llvm::for_each(loadsIn(lanes), lowerLoad);
                 Value busy = lanes.getResult(0);
@@ -122,8 +129,26 @@ public:
 
 private:
   void include(Value value) {
-    if (Operation *op = value.getDefiningOp(); op && op->getBlock() == &body)
+    if (Operation *op = value.getDefiningOp(); op && isReached(op->getBlock()))
       slice.insert(op);
+  }
+
+  bool isReached(Block *block) const { return block == body || taken.contains(block); }
+
+  static Value chosenOn(int side, Value result) {
+    Operation *choice = result.getDefiningOp();
+    unsigned number = cast<OpResult>(result).getResultNumber();
+    return isa<arith::SelectOp>(choice) ? choice->getOperand(1 + side)
+                                        : choice->getRegion(side).front().back().getOperand(number);
+  }
+
+  bool takes(Operation *choice, int side) {
+    if (isa<scf::IfOp>(choice)) {
+      if (!isQuiet(choice->getRegion(side)))
+        return false;
+      taken.insert(&choice->getRegion(side).front());
+    }
+    return needs(choice->getOperand(0), !side);
   }
 
   bool avoidsEffects(scf::IfOp branch) {
@@ -139,15 +164,27 @@ private:
     });
   }
 
-  Value evaluate(Builder &b, IRMapping &mapping) const {
-    for (Operation &op : body)
+  // The conditions within a side of a branch stay under it, since it may guard their loads.
+  Value evaluate(Builder &b, Block *block, IRMapping &mapping) const {
+    auto is = [&](Value condition, bool truth) {
+      Value copy = mapping.lookupOrDefault(condition);
+      return truth ? copy : b.invert(copy);
+    };
+    Value all = b.integer(b.getI1Type(), 1);
+    for (Operation &op : *block) {
+      for (Region &side : op.getRegions())
+        if (llvm::any_of(slice,
+                         [&](Operation *inner) { return side.findAncestorOpInRegion(*inner); }))
+          all = b.both(all, b.branch(
+                                is(op.getOperand(0), side.getRegionNumber() == 0), all.getType(),
+                                [&] { return Values{evaluate(b, &side.front(), mapping)}; },
+                                [&] { return Values{b.integer(all.getType(), 0)}; })[0]);
       if (slice.contains(&op))
         b.clone(op, mapping);
-    Value all = b.integer(b.getI1Type(), 1);
-    for (auto [condition, truth] : conditions) {
-      Value copy = mapping.lookupOrDefault(condition);
-      all = b.both(all, truth ? copy : b.invert(copy));
     }
+    for (auto [condition, truth] : conditions)
+      if (Block *home = condition.getParentBlock(); block == (isReached(home) ? home : body))
+        all = b.both(all, is(condition, truth));
     return all;
   }
 
@@ -158,7 +195,8 @@ private:
     load.erase();
   }
 
-  Block &body;
+  Block *body;
+  DenseSet<Block *> taken; // the sides of its branches that an idle iteration is known to take
   SetVector<std::pair<Value, unsigned>> conditions;
   SetVector<Operation *> slice; // that computes them
 };
@@ -176,6 +214,8 @@ void skipIn(scf::ForOp loop, VectorBuilder &b) {
   Value end = loop.getUpperBound();
   // Idle iterations cost more than another try only if they have a branch to mispredict.
   int64_t shortestRun = loop.getOps<scf::IfOp>().empty() ? b.width : 1;
+  // Without a branch a run is so quick that only long pauses repay skipping.
+  bool isBranchless = llvm::all_of(loop.getOps<scf::IfOp>(), isBetterWithoutBranch);
   Values results = b.loopWhile(
       concat({loop.getLowerBound(), b.index(1)}, loop.getInitArgs()),
       [&](ValueRange state) { return concat(b.less(state[0], end), state); },
@@ -184,8 +224,12 @@ void skipIn(scf::ForOp loop, VectorBuilder &b) {
         mapping.map(loop.getRegionIterArgs(), state.drop_front(2));
         Values busy = idle.skip(b, loop.getInductionVar(), state[0], end, mapping);
         Value first = busy[0];
-        Value run = b.select(b.less(busy[1], b.index(b.width / CrowdedShare)), b.index(shortestRun),
-                             b.add(b.mul(state[1], 2), b.width));
+        // A burst after a pause may well be as short as the last.
+        Value hasPaused = b.less(b.index(PauseVectors * b.width), b.sub(first, state[0]));
+        Value longer = b.add(b.mul(b.select(hasPaused, b.index(0), state[1]), 2), b.width);
+        Value isSparse = b.less(busy[1], b.index(b.width / CrowdedShare));
+        Value run = b.select(isBranchless ? b.both(isSparse, hasPaused) : isSparse,
+                             b.index(shortestRun), longer);
         run = b.min(b.min(run, b.index(LongestRun)), b.sub(end, first));
         Value last = b.add(first, run);
         Operation *copy = b.clone(*loop);
@@ -248,6 +292,8 @@ struct SkipAhead : impl::SkipAheadBase<SkipAhead> {
   }
 
   void runOnOperation() override {
+    // While each loop still shows its number of iterations.
+    settleTestsOfCounts(getOperation());
     for (LoopLikeOpInterface loop : opsIn<LoopLikeOpInterface>(getOperation())) {
       if (loop->getParentOfType<SweepOp>())
         continue;

@@ -1,6 +1,7 @@
 // A loop that stays scalar pays in every iteration for what Python would do in the odd one: an edge
 // of the array, an index from the end, a float that is no integer. Those leave the common path.
 #include "Passes.h"
+#include "cpu/Counts.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -23,8 +24,6 @@ constexpr int64_t EdgeShare = 4;
 // A body this short notices its own counter and jump, which this many copies then share. One that
 // reads nothing, as a generator, has the registers for twice as many.
 constexpr int64_t LongestUnrolledBody = 30, Copies = 4;
-// Running a dearer branch in every iteration costs more than mispredicting it in every other.
-constexpr int64_t CheapAppend = 24;
 
 int64_t lengthOf(scf::ForOp loop) { return opsIn<Operation *>(loop).size() - 2; }
 
@@ -188,23 +187,6 @@ void expectInRange(CheckOp check, DominanceInfo &dominance) {
     each->erase();
 }
 
-// Whether all that the branch does is to store at a count that it steps: `out[n] = x; n += 1`.
-bool onlyAppends(scf::IfOp branch) {
-  auto effects = llvm::filter_to_vector(opsIn<Operation *>(branch), [&](Operation *op) {
-    return op != branch && !isHarmless(op) && !isa<CheckOp>(op);
-  });
-  auto assign = effects.size() == 1 ? dyn_cast<AssignOp>(effects[0]) : AssignOp();
-  auto steps = [&](Operation *user) {
-    return isa<arith::SelectOp>(user) ? user->getOperand(0) == branch.getCondition()
-                                      : isa<scf::YieldOp>(user) && user->getParentOp() == branch;
-  };
-  return assign && llvm::any_of(assign.getIndices(), [&](Value index) {
-           auto wrap = index.getDefiningOp<arith::SelectOp>();
-           Value count = wrap && !isOutside(wrap, branch) ? wrap.getFalseValue() : index;
-           return !getConstantIntValue(count) && llvm::any_of(count.getUsers(), steps);
-         });
-}
-
 // Data decides such a branch, often at random. So both sides run, and the other one stores nowhere.
 void appendWithoutBranching(scf::IfOp branch) {
   AssignOp assign = opsIn<AssignOp>(branch).front();
@@ -286,8 +268,7 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
     }
     for (scf::IfOp branch : scalarOpsIn<scf::IfOp>(getOperation()))
       if (branch->getParentOfType<LoopLikeOpInterface>() && !opsIn<AssignOp>(branch).empty())
-        (costOf(branch) <= CheapAppend && onlyAppends(branch) ? appendWithoutBranching
-                                                              : takeInChoices)(branch);
+        (isBetterWithoutBranch(branch) ? appendWithoutBranching : takeInChoices)(branch);
     DominanceInfo dominance;
     for (CheckOp check : scalarOpsIn<CheckOp>(getOperation()))
       if (check->getParentOfType<LoopLikeOpInterface>()) {

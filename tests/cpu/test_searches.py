@@ -56,9 +56,52 @@ def spreading(x, count):
     return y
 
 
-@pytest.mark.parametrize(
-    "search", [first_above, last_counter, first_in_each_half, detections, records, spreading]
-)
+def listed(x, count):
+    found = []
+    for i in range(len(x)):
+        if x[i] > 1:
+            found.append(i + x[i])
+    return np.array(found)
+
+
+def blanked(x, count):
+    y, left = x + 1, count // 8
+    for i in range(len(y)):
+        if y[i] > 2:
+            left = count // 16
+        if left > 0:
+            y[i], left = -1, left - 1
+    return y
+
+
+def pulses(x, count):
+    widths, total, start, is_within = np.zeros(len(x), np.int64), 0, -1, count == 48
+    for i in range(len(x)):
+        if not is_within:
+            if x[i] > 1:
+                is_within, start = True, i
+        elif x[i] < 3:
+            widths[total], total, is_within = i - start, total + 1, False
+    return np.append(widths, start)
+
+
+def looking_back(x, count):
+    """Only the branch keeps the index from wrapping, and only a flag that is set stays idle."""
+    marks, is_armed, last = np.zeros(len(x)), count > 0, -1
+    for i in range(len(x)):
+        if is_armed:
+            if i >= 40:  # noqa: SIM102
+                if x[i - 40] > 1:
+                    is_armed, last = False, i
+        else:
+            marks[i], is_armed = last, i % 7 == 0
+    return marks
+
+
+SEARCHES = first_above, last_counter, first_in_each_half, detections, records, spreading
+
+
+@pytest.mark.parametrize("search", [*SEARCHES, listed, blanked, pulses, looking_back])
 def test_an_event_anywhere(level, search):
     kernel = sarjit.jit(search)
     for places in [], *([k] for k in range(150)), [3, 4, 40, 149], range(20, 130):

@@ -254,3 +254,48 @@ def test_iterations_that_each_fill_a_stretch_get_threads():
     words = random(9000, np.uint8) * 25
     assert "shared" in agrees(lambda words: unpack(words, 6), words).explain(words)
     assert "shared" not in agrees(lambda words: unpack(words, 5), words).explain(words)
+
+
+@pytest.mark.parametrize(("first", "step"), [(0, 1), (1, 1), (0, 2), (-1, 1), (-3, -1)])
+@pytest.mark.parametrize("spare", [0, -1])
+def test_a_count_may_just_fill_its_list(first, step, spare):
+    def listing(x):
+        found, count = np.zeros(x.size * abs(step) + spare), first
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                if x[i, j] > 0:
+                    found[count] = x[i, j]
+                    count += step
+        return found, count
+
+    x = np.arange(1.0, 121).reshape(3, 40)
+    kernel = agrees(listing, np.where(x % 3, x, 0))
+    last = first + step * (x.size - 1)
+    size = x.size * abs(step) + spare
+    (agrees if -size <= last < size else raises_alike)(kernel, x)
+
+
+def test_a_length_that_starts_again_may_still_run_off_the_end():
+    def runs(x):
+        histogram, length = np.zeros(40, np.int64), 0
+        for value in x:
+            length = length + 1 if value > 0 else 5
+            histogram[length] += 1
+        return histogram
+
+    kernel = agrees(runs, np.arange(40.0) - 5)
+    raises_alike(kernel, np.arange(40.0) - 4)
+
+
+@pytest.mark.parametrize(("samples", "is_split"), [(1 << 21, True), ((1 << 21) + 1, False)])
+def test_a_long_recurrence_takes_no_arrays_to_buy_speed(samples, is_split):
+    def oscillator(steps):
+        phase, wave = 0.0, np.empty(len(steps))
+        for k in range(len(steps)):
+            phase += math.exp(steps[k])
+            wave[k] = math.cos(phase)
+        return wave
+
+    explained = str(sarjit.jit(oscillator).explain(np.zeros(samples)))
+    assert ("sweep 1" in explained) == is_split
+    assert (", 0 B of temporaries" in explained) != is_split

@@ -40,3 +40,49 @@ func.func @checked(%x: memref<999xi1>, %found: memref<1xi64>, %n: i64) {
   }
   return
 }
+
+// The wait for a pulse is idle, though its test lies within a branch.
+// CHECK-LABEL: @pulses
+// CHECK:       sar.lanes
+// CHECK:         scf.if
+// CHECK:           sar.read
+func.func @pulses(%x: memref<999xi1>, %marks: memref<999xi64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 999 : i64
+  %no = arith.constant false
+  scf.for %i = %c0 to %n step %c1 iter_args(%within = %no) -> i1 : i64 {
+    %next = scf.if %within -> i1 {
+      sar.assign %i to %marks[%i] : memref<999xi64>
+      scf.yield %no : i1
+    } else {
+      %rises = sar.load %x[%i] : memref<999xi1>
+      scf.yield %rises : i1
+    }
+    scf.yield %next : i1
+  }
+  return
+}
+
+// Nine iterations can count to 8 before the last one.
+// CHECK-LABEL: @room
+// CHECK:       sar.check %true else 1
+// CHECK:       %[[TEST:.*]] = arith.cmpi
+// CHECK-NEXT:  sar.check %[[TEST]] else 2
+func.func @room(%x: memref<9xi1>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c8 = arith.constant 8 : i64
+  %n = arith.constant 9 : i64
+  scf.for %i = %c0 to %n step %c1 iter_args(%count = %c0) -> i64 : i64 {
+    %always = arith.cmpi slt, %count, %n : i64
+    sar.check %always else 1
+    %mostly = arith.cmpi slt, %count, %c8 : i64
+    sar.check %mostly else 2
+    %passes = sar.load %x[%i] : memref<9xi1>
+    %more = arith.addi %count, %c1 : i64
+    %next = arith.select %passes, %more, %count : i64
+    scf.yield %next : i64
+  }
+  return
+}

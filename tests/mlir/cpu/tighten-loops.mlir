@@ -62,3 +62,25 @@ func.func @append(%x: memref<9xi1>, %found: memref<9xi64>) {
   }
   return
 }
+
+// Counting alone decides, so the branch is predicted.
+// CHECK-LABEL: @every_third
+// CHECK:       scf.if
+// CHECK-NEXT:    sar.assign
+func.func @every_third(%found: memref<9xi64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c3 = arith.constant 3 : i64
+  %n = arith.constant 9 : i64
+  scf.for %i = %c0 to %n step %c1 iter_args(%count = %c0) -> i64 : i64 {
+    %phase = arith.remsi %i, %c3 : i64
+    %passes = arith.cmpi eq, %phase, %c0 : i64
+    scf.if %passes {
+      sar.assign %i to %found[%count] : memref<9xi64>
+    }
+    %more = arith.addi %count, %c1 : i64
+    %next = arith.select %passes, %more, %count : i64
+    scf.yield %next : i64
+  }
+  return
+}
