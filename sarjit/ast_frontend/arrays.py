@@ -76,6 +76,7 @@ class Base(Cell):
         self.shape = shape
         self.strides = row_major(shape) if strides is None else strides
         self.is_input = False
+        self.is_swapped = False  # NumPy has its bytes the other way round, but a kernel never does
         self.has_repeats = False  # some input within it has elements that share a place
         # What a store outdates: bases that on some path are this memory, and lists that copied it.
         # One that nothing can read any more drops out, or a run of branches would collect them all.

@@ -226,7 +226,13 @@ class Expressions:
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
-        callee, arguments = self.visit(node.func), self.spread(node.args)
+        callee = self.visit(node.func)
+        match node.args:
+            case [ast.Starred(rows)] if callee is zip:
+                return call("sarjit.unzip", self.visit(rows), **self._keywords(node))
+        return stage().dispatch(callee, self.spread(node.args), self._keywords(node))
+
+    def _keywords(self, node: ast.Call) -> dict[str, Any]:
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.visit(keyword.value)
@@ -234,7 +240,7 @@ class Expressions:
                 if name in keywords:
                     raise TypeError(f"got multiple values for keyword argument {name!r}")
                 keywords[name] = item
-        return stage().dispatch(callee, arguments, keywords)
+        return keywords
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         return defer("''.join({})", tuple(map(self.visit, node.values)))

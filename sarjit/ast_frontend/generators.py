@@ -50,8 +50,6 @@ class Generator(NamedIterator):
             current.calls = calls
 
     def opened(self, *, uses_up: bool = True) -> ListValue:
-        if _is_endless(self._node):
-            raise CompileError("this needs all the items of an endless generator", "Use a loop.")
         collected = ListValue(())
         append = functools.partial(call, "builtins.list.append", collected)
         self.feed(append, may_stop=False, uses_up=uses_up)
@@ -73,13 +71,6 @@ def _yields(*roots: ast.AST) -> bool:
 @functools.lru_cache(maxsize=1024)
 def is_generator(node: Definition) -> bool:
     return isinstance(node, ast.FunctionDef) and _yields(*node.body)
-
-
-def _is_endless(node: Definition) -> bool:
-    match node:
-        case ast.FunctionDef(body=[*_, ast.While(ast.Constant(going)) as last]) if going:
-            return not any(isinstance(each, _ENDINGS) for each in ast.walk(last))
-    return False
 
 
 @functools.lru_cache(maxsize=256)
@@ -105,6 +96,14 @@ class _Yields(ast.NodeTransformer):
             # The handlers would take the errors of the loop's body too.
             raise CompileError("a yield within try and except is not supported", "Yield after it.")
         return self.generic_visit(node)
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        self.generic_visit(node)
+        goes_on = isinstance(node.test, ast.Constant) and node.test.value and _yields(node)
+        if goes_on and not any(isinstance(each, _ENDINGS) for each in own_nodes(node)):
+            message = "this needs all the items of an endless generator"
+            raise CompileError(message, "Walk it in a for loop that breaks.")
+        return node
 
     def visit_Expr(self, node: ast.Expr) -> Any:
         match node.value:

@@ -138,6 +138,7 @@ def _array(host: HostValue, example: Any) -> Array:
         array = _laid_out(buffer, dtype) if twin is None else dataclasses.replace(twin)
     array.readonly = not example.flags.writeable
     array.birth = 0
+    array.base.is_swapped |= not example.dtype.isnative
     if array.readonly:
         current.host.require("not {}.flags.writeable", host)
     current.inputs.append(Input(host, buffer, array, is_copy))

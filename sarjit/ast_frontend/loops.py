@@ -20,8 +20,8 @@ from sarjit.ast_frontend.generators import Consumer, Generator
 from sarjit.ast_frontend.graph import TooLarge
 from sarjit.ast_frontend.handlers import Handlers
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
-from sarjit.ast_frontend.objects import DictValue, ListValue, Series, definite
-from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate
+from sarjit.ast_frontend.objects import DictValue, ListValue, Series
+from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate, iterator_of
 from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.stage import call, stage
@@ -106,8 +106,9 @@ class Frame(Handlers):
             self.assign(node.target, item)
             self._body(node)
 
-        if isinstance(generator := definite(iterable), Generator):
-            self.at(node.iter, lambda _: self._consume(generator, body, unused, leaves))
+        iterable = self.at(node.iter, lambda _: iterator_of(iterable))
+        if isinstance(iterable, Generator):
+            self.at(node.iter, lambda _: self._consume(iterable, body, unused, leaves))
             return self._finish(node)
         series = self.at(node.iter, lambda _: iterate(iterable))
         lists = self._walked_lists(node.iter)
@@ -323,9 +324,9 @@ class Frame(Handlers):
             self.assign(generator.target, item)
             filtered(generator.ifs)
 
-        if isinstance(source := definite(iterable), Generator):
+        if isinstance(source := iterator_of(iterable), Generator):
             return self._consume(source, body, unused, leaves=False)
-        series = iterate(iterable)
+        series = iterate(source)
         self._repeat(series, lambda k: body(series.item(k)), SHORT_LOOP, unused, leaves=False)
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> Any:

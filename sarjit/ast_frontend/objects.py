@@ -28,6 +28,8 @@ class Container(Cell):
         super().__init__(contents)
         # What a change outdates: the copies that joins and rows have made, and their originals.
         self.aliases: dict[Container, tuple[()]] = {}
+        # What has gone into its rows or come out of them. Any two of these may be one object.
+        self.members: dict[Container, tuple[()]] = {}
 
     @property
     def contents(self) -> Any:
@@ -36,7 +38,9 @@ class Container(Cell):
         return self.value
 
     def replace(self, contents: Any) -> None:
-        stage().journal.apply({**dict.fromkeys(self.aliases, Stale(())), self: contents})
+        owners = [alias for alias in self.aliases if alias.members]
+        outdated = [*self.aliases, *(each for o in owners for each in (*o.members, *o.aliases))]
+        stage().journal.apply({**dict.fromkeys(outdated, Stale(())), self: contents})
 
     def holding(self, contents: Any) -> Self:
         """A new one of the same kind."""

@@ -11,6 +11,7 @@ from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
 from sarjit.ast_frontend.layouts import Layout
+from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
     Container,
     Deferred,
@@ -177,10 +178,20 @@ def _keys(mapping: HostObject) -> tuple[Any, ...]:
     return keys
 
 
-def iterate(value: Any) -> Series:
+def iterator_of(value: Any) -> Any:
+    """What the `__iter__` of a user's class gives. Any other value is walked as it is."""
     value = definite(value)
-    if isinstance(value, Record) and is_written(getattr(kind_of(value), "__iter__", None)):
-        value = stage().dispatch(call("builtins.getattr", value, "__iter__"), (), {})
+    # The caller's sequences and mappings are read item by item.
+    is_custom = isinstance(value, HostObject) and not isinstance(value.example, Sequence | Mapping)
+    is_custom = is_custom and not (name_of(kind_of(value)) or isinstance(value.example, type))
+    is_iterable = is_written(getattr(kind_of(value), "__iter__", None))
+    if is_iterable and (is_custom or isinstance(value, Record)):
+        return stage().dispatch(call("builtins.getattr", value, "__iter__"), (), {})
+    return value
+
+
+def iterate(value: Any) -> Series:
+    value = iterator_of(value)
     if isinstance(value, NamedIterator):
         value = value.opened()
     if isinstance(value, Series):

@@ -185,7 +185,7 @@ class Rows:
 def _link(item: Any, owner: ListValue) -> None:
     """The rows hold a copy, which a change to the item would outdate."""
     for container in containers_in(item):
-        container.aliases[owner] = ()
+        container.aliases[owner] = owner.members[container] = ()
 
 
 def _moved(rows: Array, capacity: Int) -> Node:

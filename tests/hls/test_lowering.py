@@ -52,6 +52,18 @@ def test_composed_library_functions(tmp_path):
     assert_agrees(sarjit.jit(kernel).emit_hls(tmp_path, *arguments), kernel, *arguments)
 
 
+def test_resampling_bits_and_regions(tmp_path):
+    def kernel(x, z, words):
+        lines = signal.czt(z, 5), signal.zoom_fft(z, [0.1, 0.5], 6), signal.upfirdn(x[0], z, 3, 2)
+        turned = ndimage.affine_transform(x, x[:2, :2], order=1), ndimage.rotate(x, 20, order=1)
+        labels = words % 3
+        regions = ndimage.center_of_mass(x * x, labels, [1, 2]), ndimage.maximum(x, labels, [1, 2])
+        return lines, turned, regions, ndimage.fourier_shift(z, 0.3), np.unpackbits(words)
+
+    arguments = real(5, 7).astype("f8"), echoes(2, 9), np.arange(35, dtype="u1").reshape(5, 7) * 7
+    assert_agrees(sarjit.jit(kernel).emit_hls(tmp_path, *arguments), kernel, *arguments)
+
+
 @pytest.mark.parametrize("interface", ["stream", "memory"])
 def test_other_interfaces_and_fewer_lanes(interface, tmp_path):
     def kernel(x, y):

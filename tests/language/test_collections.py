@@ -128,11 +128,33 @@ def test_lists_of_records():
     agrees(detections, random((40, 5)))
 
 
+def test_unzipping_a_list_that_data_has_filled():
+    def apart(x):
+        places, values = zip(*[(k, v) for k, v in enumerate(x) if v > 0], strict=True)
+        return (
+            places,
+            np.array(values),
+            values[-1],
+            max(places),
+            list(zip(*[(1, 2), (3, 4)], strict=True)),
+        )
+
+    agrees(apart, random(40))
+    raises_alike(apart, -np.ones(40))
+
+
 def test_a_change_to_a_listed_record_is_never_lost():
     def renumbered(x):
         rows = [{"ends": [v, v]} for v in x if v > 0]
         rows[0]["ends"][1] = 0.0
         return rows
 
-    with pytest.raises(sarjit.CompileError, match="put it in a list"):
-        sarjit.jit(renumbered)(random(40))
+    def through_another_name(x):
+        rows = [{"value": v} for v in x if v > 0]
+        first = rows[0]
+        rows[0]["value"] = 0.0
+        return first
+
+    for function in renumbered, through_another_name:
+        with pytest.raises(sarjit.CompileError, match="put it in a list"):
+            sarjit.jit(function)(random(40))

@@ -52,6 +52,24 @@ def test_blocks_and_tiles():
     agrees(by_blocks, random((50, 20)))
 
 
+class Pairs:
+    def __init__(self, x):
+        self.x = x
+
+    def __iter__(self):
+        for k in range(len(self.x) - 1):
+            yield self.x[k] + self.x[k + 1]
+
+
+def test_an_object_whose_iter_is_a_generator():
+    def running(given, x):
+        for k, total in enumerate(Pairs(x)):
+            x[k + 1] = total
+        return list(given), [total for total in given if total > 0]
+
+    agrees(running, Pairs(random(30)), random(30))
+
+
 def takes_turns(x):
     def running():
         total = np.zeros(2)
@@ -171,6 +189,7 @@ def receives(x):
     ("function", "words"),
     [
         (twice, "used up"),
+        (lambda x: next(k for k, _ in enumerate(halves(x)) if x[k] > 0), "endless"),
         (lambda x: list(catches(x)), "within try"),
         (lambda x: list(receives(x)), "value of a yield"),
         (lambda x: next(above(x, 0)), "next of"),

@@ -360,7 +360,7 @@ VALUES = {
         im.T.byteswap(); i.byteswap(); u.byteswap(); fm.byteswap().view("u4"); i[0].byteswap()
         zm.byteswap().view("u4"); changed(im, lambda a: a.byteswap(True)); b.byteswap()
         u[1:].view(">i2").astype("f4"); im.view(">u2").T[1:] + 0; i.view(">i2").reshape(4, 9) + 0
-        z.byteswap().view(">c16").imag + 0; x.byteswap().view(x.dtype.newbyteorder()) + 0
+        z.byteswap().view("u1").view(">c16").imag + 0
         np.bitwise_or.reduce(im); np.bitwise_and.reduce(u | 64); np.bitwise_and.reduce(im[:0])
         np.bitwise_xor.reduce(im, None, keepdims=True); np.bitwise_xor.reduce(im.T, -1)
         np.bitwise_or.reduce(i[b]); np.bitwise_and.reduce(m > -1, 1); np.logical_xor.reduce(im, 1)
@@ -397,6 +397,37 @@ VALUES = {
         signal.find_peaks(long.round(), 0, distance=None, prominence=(long / 2, 4))
         signal.periodogram(long, s); signal.periodogram(zm, 2, "hann", 4, False, axis=0)
         signal.periodogram(f, nfft=16, scaling="spectrum")
+    """,
+    "peak shapes": """
+        signal.peak_widths(long, signal.find_peaks(long)[0]); signal.peak_widths(i, [0, n, 8], 1)
+        signal.peak_widths(f, [f.argmax()], s); signal.argrelmax(long, order=n)
+        signal.argrelmin(odd)
+        signal.argrelextrema(im, np.greater_equal, 1, 2, "wrap"); special.entr(odd); special.entr(f)
+        signal.savgol_filter(long, 7, 3, 2, s); signal.savgol_filter(m, 5, 1, deriv=1, axis=0)
+    """,
+    "runs": """
+        np.add.reduceat(fm, [0, n, 6], 1); np.add.reduceat(im, [4, 1, 1, 3])
+        np.add.reduceat(b, u % 9)
+        np.maximum.reduceat(odd, [0, 2, 4]); np.minimum.reduceat(cube, u[b] % 4, -2)
+        np.add.reduceat(z, i[:0]); np.add.reduceat(f * 9, [0], dtype="i1")
+        np.eye(n, 40000, 39998, "u1"); np.eye(2, 2, 65536, bool); np.eye(n, k=-n + 1)
+        np.eye(4, k=i[0])
+    """,
+    "grey morphology": """
+        ndimage.grey_dilation(m, (2, 3)); ndimage.grey_erosion(im, 4, mode="constant", cval=2)
+        ndimage.grey_opening(fm, footprint=[[1, 0], [1, 1]]); ndimage.grey_closing(long, n + 1)
+        ndimage.distance_transform_edt(long.reshape(10, 15) > -1.5)
+        ndimage.distance_transform_edt(b)
+        ndimage.distance_transform_edt(cube > -1, (s, 2, 1)); ndimage.distance_transform_edt(m * 0)
+    """,
+    "surfaces": """
+        interpolate.RectBivariateSpline(uneven[:5], even[:7], m).ev(x, y)
+        interpolate.RectBivariateSpline(uneven[:5], even[:7], m, kx=1)(fm, s, grid=False)
+        interpolate.RectBivariateSpline(uneven[:5], even[:7], im, kx=1, ky=1).ev(s, -1)
+    """,
+    "SciPy's norms and fits": """
+        linalg.norm(z); linalg.norm(fm, axis=1, keepdims=True); linalg.norm(m); linalg.norm(i, 1)
+        linalg.lstsq(m.T, x[:7]); linalg.lstsq(m, fm)[0]; linalg.lstsq(m.T, fm.T)
     """,
     "polynomial objects": """
         Polynomial(w)(m); Polynomial(f, (0, n))(f); Polynomial(i).deriv(2).coef; Polynomial(z)(s)
@@ -480,6 +511,7 @@ FAULTS = """
     signal.stft(x, nperseg=4, noverlap=4); signal.stft(x, window=w); signal.welch(x, nfft=2)
     signal.istft(x); signal.welch(x, scaling="psd"); ndimage.label(z); ndimage.label(m, w)
     ndimage.label(m, square); ndimage.label(m, np.tri(3)); np.unpackbits(i)
+    np.add.reduceat(x, [9]); np.add.reduceat(x, [-1]); signal.peak_widths(x, [9])
     np.packbits(x); np.packbits(b, 1); np.bitwise_or.reduce(x); np.cumulative_sum(m)
     np.histogram2d(x, w); np.histogram2d(odd, x); np.histogram2d(x, y, 0); u.view(">i2")
     ndimage.gaussian_filter(m, 1, -1); Polynomial(m); interpolate.CubicHermiteSpline(x, x, x)(s)
@@ -513,7 +545,6 @@ REFUSALS = {
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
     "signal.find_peaks(x, width=1)": "width",
     "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
-    "interpolate.RectBivariateSpline(even[:5], even[:7], m).ev(x, y)": "'ev'",
     "linalg.solve(square, w, assume_a='banded')": "assume_a",
     "signal.resample(x, 4, window='hann')": "window",
     "signal.filtfilt(w, 1, long, method='gust')": "method",
@@ -526,6 +557,9 @@ REFUSALS = {
     "np.polynomial.Polynomial(w).roots()": "'roots'",
     "stats.norm.pdf(x)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
+    "u[:8].view('>i2').copy().view('>u2')": "byte order",
+    "i.astype('>i2').view('u1')": "byte order",
+    "np.asarray(i, '>i8').byteswap()": "byte order",
     "u[:8].view('>i2').byteswap()": "byte order",
     "interpolate.interp1d(x, y, 'quadratic')(s)": "quadratic",
     "interpolate.CubicSpline(even, y, bc_type='natural')(s)": "bc_type",

@@ -20,6 +20,7 @@ from sarjit.lowering.api import (
     at,
     attainable,
     axis_of,
+    bounds,
     broadcast,
     call,
     cast,
@@ -29,6 +30,7 @@ from sarjit.lowering.api import (
     dtype_of,
     generate,
     greatest,
+    integer,
     is_number,
     is_static,
     operand,
@@ -165,7 +167,7 @@ def astype(
     subok: Any = True,
     copy: Any = True,
 ) -> Any:
-    dtype = supported(dtype)
+    dtype, is_swapped = supported(dtype), not np.dtype(dtype).isnative
     if not np.can_cast(dtype_of(x), dtype, casting):
         raise TypeError(
             f"Cannot cast from {dtype_of(x)} to {dtype} according to the rule {casting!r}"
@@ -174,7 +176,11 @@ def astype(
         return cast(x, dtype)
     axes = layout(order, x)
     fits = dtype == x.dtype and (order in ("K", "A", None) or is_contiguous(x, axes))
-    return x if fits and not copy else x.copy(dtype, axes)
+    if fits and not copy and (x.base.is_swapped or not is_swapped):
+        return x
+    result = x.copy(dtype, axes)
+    result.base.is_swapped = is_swapped
+    return result
 
 
 @declare("numpy.copy")
@@ -352,7 +358,11 @@ def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any
 
 @declare("numpy.eye")
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
-    return generate(valid_shape((N, N if M is None else M)), dtype, lambda i: i[1] - i[0] == k)
+    shape = valid_shape((N, N if M is None else M))
+    # Narrow indices are compared in more lanes.
+    reach = max(bounds(shape[1])[1], bounds(shape[0])[1] + max(map(abs, bounds(integer(k)))))
+    narrow = next((kind for kind in (np.int16, np.int32) if reach <= np.iinfo(kind).max), INT64)
+    return generate(shape, dtype, lambda i: cast(i[1], narrow) == cast(i[0] + k, narrow))
 
 
 @declare("numpy.identity")

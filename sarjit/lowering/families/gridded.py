@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import declare, require_option
-from sarjit.lowering.families.interpolators import cubic_spline, interp1d
+from sarjit.lowering.api import constant, declare, require_option
+from sarjit.lowering.families.interpolators import cubic_spline, interp1d, spline_slopes
 
 
 def _cell(knots: Any, places: Any) -> Any:
@@ -102,17 +102,46 @@ def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
     return _spline(x, y, k)
 
 
-@declare("scipy.interpolate.RectBivariateSpline", composed=True, spelling="")
-def bivariate_spline(x: Any, y: Any, z: Any, *, kx: Any = 3, ky: Any = 3) -> Any:
-    """Values on a grid, of the degrees 1 and 3."""
-    down, rows, columns = _spline(x, z, kx), np.array(x), np.array(y)
+def _corner_weights(knots: Any, places: Any, degree: Any) -> Any:
+    """For each place: the knots around it, each with the weights of its value and of any slope."""
+    ends, share, _ = _cell(knots, np.clip(places, knots[0], knots[-1]))
+    if degree == 1:
+        return [(ends[0], 0, 1 - share), (ends[1], 0, share)]
+    rise, bulge = share**2 * (3 - 2 * share), share * (1 - share) * np.diff(knots)[ends[0]]
+    values = [(ends[0], 0, 1 - rise), (ends[1], 0, rise)]
+    return [*values, (ends[0], 1, bulge * (1 - share)), (ends[1], 1, -bulge * share)]
 
-    def evaluate(x: Any, y: Any, *, grid: Any = True) -> Any:
-        require_option("grid", grid, True)
-        x, y = np.atleast_1d(x), np.atleast_1d(y)
+
+class _Surface:
+    def __init__(self, x: Any, y: Any, z: Any, kx: Any, ky: Any) -> None:
+        self._rows, self._columns = np.array(x, np.float64), np.array(y, np.float64)
+        self._z, self._kx, self._ky = np.array(z, np.float64), constant(kx), constant(ky)
+        self._down = _spline(x, z, kx)
+
+    def __call__(self, x: Any, y: Any, *, grid: Any = True) -> Any:
+        if not constant(grid):
+            return self.ev(x, y)
+        x, y, rows, columns = np.atleast_1d(x), np.atleast_1d(y), self._rows, self._columns
         if x.ndim > 1 or y.ndim > 1 or np.any(np.diff(x) < 0) or np.any(np.diff(y) < 0):
             raise ValueError("x and y must be increasing vectors when `grid` is True")
-        across = _spline(columns, down(np.clip(x, rows[0], rows[-1])), ky, 1)
+        across = _spline(columns, self._down(np.clip(x, rows[0], rows[-1])), self._ky, 1)
         return across(np.clip(y, columns[0], columns[-1]))
 
-    return evaluate
+    def ev(self, xi: Any, yi: Any) -> Any:
+        # By the order of the derivative down the columns, and then along the rows.
+        tables = [[self._z]]
+        if self._kx == 3:
+            tables.append([spline_slopes(self._rows, self._z)])
+        if require_option("a spline's degree", self._ky, 1, 3) == 3:
+            tables = [[each, spline_slopes(self._columns, each.T).T] for (each,) in tables]
+        xi, yi = np.broadcast_arrays(np.asarray(xi, np.float64), np.asarray(yi, np.float64))
+        down = _corner_weights(self._rows, xi, self._kx)
+        across = _corner_weights(self._columns, yi, self._ky)
+        terms = [tables[m][n][i, j] * u * v for i, m, u in down for j, n, v in across]
+        return np.asarray(sum(terms))
+
+
+@declare("scipy.interpolate.RectBivariateSpline", composed=True, spelling="")
+def bivariate_spline(x: Any, y: Any, z: Any, *, kx: Any = 3, ky: Any = 3) -> Any:
+    """Values, on a grid or by `ev`, of the degrees 1 and 3."""
+    return _Surface(x, y, z, kx, ky)

@@ -40,7 +40,7 @@ _FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "cubic": 4}
 
 
 @declare("sarjit.spline_slopes", composed=True, spelling="")
-def _spline_slopes(x: Any, y: Any) -> Any:
+def spline_slopes(x: Any, y: Any) -> Any:
     """The slopes, along the first axis, of the not-a-knot cubic spline through 4 or more points."""
     n, gaps = len(x), np.diff(x)
     if not np.all(gaps > 0):

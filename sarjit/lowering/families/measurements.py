@@ -80,3 +80,9 @@ def circstd(samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None) 
 def xlogy(x: Any, y: Any, /) -> Any:
     """Of floats."""
     return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))[()]
+
+
+@declare("scipy.special.entr", composed=True)
+def entr(x: Any, /) -> Any:
+    """Of floats."""
+    return np.where(x < 0, -np.inf, 0 - xlogy(x, x))[()]

@@ -1,10 +1,12 @@
-"""The binary morphology of `scipy.ndimage`, as minimum and maximum filters."""
+"""The morphology of `scipy.ndimage`, most of it as minimum and maximum filters."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import call, declare
+from sarjit.lowering.api import as_array, call, declare, require_option
+from sarjit.lowering.families.image_filters import for_each
 from sarjit.lowering.families.regions import label
 
 
@@ -66,3 +68,68 @@ def fill_holes(input: Any) -> Any:
     """A hole is a region of the background that does not reach the edge."""
     regions = label(np.pad(np.asarray(input) == 0, 1, constant_values=True))[0]
     return regions[(slice(1, -1),) * regions.ndim] != 1
+
+
+def _grey(
+    dilates: bool, input: Any, size: Any = None, footprint: Any = None, **options: Any
+) -> Any:
+    """With no `structure`. Takes `mode` and `cval`."""
+    a = as_array(input)
+    require_option("origin", options.pop("origin", 0), 0)
+    if not dilates:
+        return call("scipy.ndimage.minimum_filter", a, size, footprint, **options)
+    extents = for_each(size or 1, a.ndim) if footprint is None else as_array(footprint).shape
+    footprint = None if footprint is None else call("numpy.flip", footprint)
+    origin = [n % 2 - 1 for n in extents]
+    return call("scipy.ndimage.maximum_filter", a, size, footprint, origin=origin, **options)
+
+
+def _grey_pair(
+    closes: bool, input: Any, size: Any = None, footprint: Any = None, **options: Any
+) -> Any:
+    """With no `structure`. Takes `mode` and `cval`."""
+    return _grey(
+        not closes, _grey(closes, input, size, footprint, **options), size, footprint, **options
+    )
+
+
+declare("scipy.ndimage.grey_erosion")(functools.partial(_grey, False))
+declare("scipy.ndimage.grey_dilation")(functools.partial(_grey, True))
+declare("scipy.ndimage.grey_opening")(functools.partial(_grey_pair, False))
+declare("scipy.ndimage.grey_closing")(functools.partial(_grey_pair, True))
+
+
+def _lower_envelope(heights: Any, step: Any) -> Any:
+    """At each place, the lowest of the parabolas that have their vertices at the finite heights."""
+    vertices, starts, count = np.zeros(len(heights), np.int64), np.zeros(len(heights)), 0
+    for k in range(len(heights)):
+        if heights[k] < np.inf:
+            start = -np.inf
+            while count:
+                last = int(vertices[count - 1])
+                start = float((heights[k] - heights[last]) / (step**2 * (k - last)) + k + last) / 2
+                if start > starts[count - 1]:
+                    break
+                count -= 1
+            vertices[count], starts[count] = k, start
+            count += 1
+    lowest, piece = np.empty(len(heights)), 0
+    for k in range(len(heights)):
+        while piece + 1 < count and starts[piece + 1] < k:
+            piece += 1
+        lowest[k] = heights[vertices[piece]] + (step * (k - vertices[piece])) ** 2
+    return lowest
+
+
+@declare("scipy.ndimage.distance_transform_edt", composed=True)
+def distance_transform(input: Any, sampling: Any = None, return_distances: Any = True) -> Any:
+    """With no zero in the input, every distance is infinite."""
+    require_option("return_distances", return_distances, True)
+    squares = np.where(np.atleast_1d(input) != 0, np.inf, 0)
+    for step in for_each(1.0 if sampling is None else sampling, squares.ndim)[::-1]:
+        lines = squares.reshape(-1, squares.shape[-1])
+        lowest = np.empty(lines.shape)
+        for k in range(len(lines)):
+            lowest[k] = _lower_envelope(lines[k], float(step))
+        squares = np.moveaxis(lowest.reshape(squares.shape), -1, 0).copy()
+    return np.sqrt(squares)

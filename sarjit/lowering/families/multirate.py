@@ -100,8 +100,10 @@ def decimate(
 
 
 @declare("scipy.signal.savgol_filter", composed=True)
-def savgol_filter(x: Any, window_length: Any, polyorder: Any, *, axis: Any = -1) -> Any:
-    """Smoothing over an odd window, with the default fit at the ends."""
+def savgol_filter(
+    x: Any, window_length: Any, polyorder: Any, deriv: Any = 0, delta: Any = 1.0, axis: Any = -1
+) -> Any:
+    """Over an odd window, with the default fit at the ends."""
     from scipy.signal import savgol_coeffs
 
     lines, width = np.moveaxis(np.asarray(x), axis, -1), constant(window_length)
@@ -111,8 +113,12 @@ def savgol_filter(x: Any, window_length: Any, polyorder: Any, *, axis: Any = -1)
         raise ValueError("window_length must be less than or equal to the size of x")
     lines = lines.astype(np.float64)
     windows = np.lib.stride_tricks.sliding_window_view(lines, width, axis=-1)
-    middle = windows @ savgol_coeffs(width, polyorder, use="dot")
+    middle = windows @ savgol_coeffs(width, polyorder, deriv, delta, use="dot")
     powers = np.vander(np.linspace(-1, 1, width), polyorder + 1)
-    fitted = powers @ np.linalg.pinv(powers)
+    terms = np.linalg.pinv(powers)
+    for _ in range(constant(deriv)):
+        slopes = terms * np.arange(polyorder, -1, -1)[:, None] / (max(half, 1) * delta)
+        terms = np.roll(slopes, 1, axis=0)
+    fitted = powers @ terms
     ends = lines[..., :width] @ fitted[:half].T, lines[..., -width:] @ fitted[half + 1 :].T
     return np.moveaxis(np.concatenate([ends[0], middle, ends[1]], axis=-1), -1, axis).astype(dtype)

@@ -63,7 +63,7 @@ def rotate(queue: Any, steps: Any = 1, /) -> None:
 
 
 raw("collections.deque.popleft")(lambda queue: _as_a_list("pop", queue, 0))
-raw("collections.deque.pop")(lambda queue: _as_a_list("pop", queue))
+raw("collections.deque.pop")(lambda queue, *place: _as_a_list("pop", queue, *place))
 raw("collections.deque.clear")(lambda queue: _as_a_list("clear", queue))
 raw("collections.deque.reverse")(lambda queue: _as_a_list("reverse", queue))
 

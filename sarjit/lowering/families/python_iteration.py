@@ -4,15 +4,16 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sarjit.ast_frontend.generators import Generator
 from sarjit.ast_frontend.loops import SHORT_LOOP
-from sarjit.ast_frontend.objects import ListValue, Series
-from sarjit.ast_frontend.protocols import items, iterate, plain, truth
-from sarjit.ast_frontend.rows import Rows
+from sarjit.ast_frontend.objects import Deferred, ListValue, Series, definite
+from sarjit.ast_frontend.protocols import items, iterate, iterator_of, plain, truth
+from sarjit.ast_frontend.rows import Item, Rows
 from sarjit.ast_frontend.shapes import unravel
 from sarjit.ast_frontend.state import ANY
 from sarjit.lowering.api import (
@@ -71,7 +72,7 @@ def _iterator(count: Int, item: Callable[[Int], Any], *sources: Series) -> Serie
 
 @raw("builtins.enumerate")
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
-    if isinstance(iterable, Generator):
+    if isinstance(iterable := iterator_of(iterable), Generator):
         return call("sarjit.numbered", iterable, integer(start))
     series = iterate(iterable)
     return _iterator(series.count, lambda k: (k + integer(start), series.item(k)), series)
@@ -79,11 +80,38 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
 
 @raw("builtins.zip")
 def zip_(*iterables: Any, strict: Any = False) -> Any:
+    iterables = tuple(map(iterator_of, iterables))
     place = next((k for k, each in enumerate(iterables) if isinstance(each, Generator)), None)
     if place is not None and len(iterables) > 1 and strict is False:
         others = _zip(*iterables[:place], *iterables[place + 1 :])
         return call("sarjit.zipped", iterables[place], Series(others.count, others.item), place)
     return _zip(*iterables, strict=strict)
+
+
+class _Column(ListValue):
+    """A tuple whose length data decides."""
+
+    python_type = tuple
+
+    def remade(self) -> Deferred:
+        return Deferred("tuple({})", (ListValue(self.contents),))
+
+
+@raw("sarjit.unzip")
+def unzip(iterable: Any, /, *, strict: Any = False) -> Any:
+    """`zip(*iterable)`, for which data may decide how many tuples there are."""
+    iterable = definite(iterable)
+    rows: Any = iterable.contents if isinstance(iterable, ListValue) else None
+    is_dynamic = isinstance(rows, Rows) and isinstance(rows.count, Scalar) and not rows.count.host
+    is_flat = is_dynamic and getattr(rows.item.container, "is_sequence", False)
+    if not is_flat or any(field.shape for field in rows.item.fields):
+        return zip_(*items(iterable), strict=strict)
+    check(rows.count > 0, ValueError, "in a kernel, zip(*items) needs at least one item")
+    pairs = zip(rows.item.fields, rows.tensors, strict=True)
+    columns = (
+        replace(rows, item=Item((field,), None), tensors=(tensor,)) for field, tensor in pairs
+    )
+    return tuple(_Column(column) for column in columns)
 
 
 def _zip(*iterables: Any, strict: Any = False) -> Series:

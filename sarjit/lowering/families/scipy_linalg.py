@@ -27,6 +27,28 @@ def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     return np.linalg.inv(_inexact(a, check_finite))
 
 
+@declare("scipy.linalg.norm", composed=True)
+def norm(
+    a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
+) -> Any:
+    a = _checked(a, check_finite)
+    result = np.linalg.norm(a, ord, axis, keepdims)
+    is_from_blas = a.size and a.dtype.kind in "fc" and axis is None and not keepdims
+    return float(result) if is_from_blas and a.ndim == 1 and ord in (None, 2) else result
+
+
+@declare("scipy.linalg.lstsq", composed=True, spelling="")
+def lstsq(a: Any, b: Any, cond: Any = None, *, check_finite: Any = True) -> Any:
+    a, b = _inexact(a, check_finite), _inexact(b, check_finite)
+    if a.ndim != 2 or len(a) != len(b):
+        raise ValueError("a must be a matrix with a row for each of b's")
+    cond = np.finfo(np.result_type(a, b)).eps if cond is None else cond
+    x, residues, rank, singular = np.linalg.lstsq(a, b, cond)
+    if b.ndim == 1 and len(residues):
+        residues = residues[0]
+    return x, residues, int(rank), singular
+
+
 @declare("scipy.linalg.det", composed=True)
 def det(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     a = _checked(a, check_finite)

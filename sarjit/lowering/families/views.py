@@ -377,32 +377,35 @@ def strided(x: Array, shape: Any, strides: Any, subok: Any = False, writeable: A
 
 
 def _is_swapped_view(a: Any) -> bool:
-    return getattr(getattr(a, "memory", None), "is_swapped", False)
+    return isinstance(a, Array) and isinstance(a.memory, Retyped) and a.memory.is_swapped
+
+
+def _has_swapped_input() -> bool:
+    return any(each.array.base.is_swapped for each in stage().inputs)
 
 
 def may_be_swapped(a: Any) -> bool:
     """Whether NumPy might hold this with swapped bytes, as it would a copy of such an input."""
-    inputs, example = stage().inputs, stage().host.example
-    return _is_swapped_view(a) or not all(example(each.host).dtype.isnative for each in inputs)
+    is_swapped = isinstance(a, Array) and (a.base.is_swapped or _is_swapped_view(a))
+    return is_swapped or _has_swapped_input()
 
 
 def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
     """A kernel holds every number in native order, whatever its input had."""
-    inputs, example = stage().inputs, stage().host.example
-    swapped = [each.array.base for each in inputs if not example(each.host).dtype.isnative]
     before, after = real_dtype(dtype_of(a)), real_dtype(supported(new))
     if _is_swapped_view(a):
         return True
-    if getattr(a, "base", None) in swapped:
+    if isinstance(a, Array) and a.base.is_swapped:
         return before != after if new.isnative else before.itemsize != after.itemsize
-    return not (new.isnative or (swapped and before == after))
+    return not (new.isnative or (_has_swapped_input() and before == after))
 
 
 @declare("numpy.ndarray.view")
 def view(a: Any, dtype: Any = None) -> Any:
     old, new = dtype_of(a), dtype_of(a) if dtype is None else supported(dtype)
     swaps = dtype is not None and isinstance(a, Array) and not np.dtype(dtype).isnative
-    swaps = swaps and not may_be_swapped(a)
+    # Any other array may be a copy that NumPy would have left swapped.
+    swaps = swaps and (old.itemsize == 1 or a.base.is_input) and not may_be_swapped(a)
     if dtype is not None and not swaps and _shows_byte_order(a, np.dtype(dtype)):
         raise CompileError("this view depends on the byte order", "Take the view in the caller.")
     if old.itemsize != new.itemsize:
