@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from sarjit.signal.primitives import order_statistic
+from sarjit.signal.primitives import window_rank
 
 
 def multilook(data: Any, looks: Any) -> Any:
@@ -38,8 +37,7 @@ def rank_filter(data: Any, rank: int, size: Any) -> Any:
         raise ValueError("rank must be a position within the window")
     if data.size == 0:
         return data.copy()
-    padded = np.pad(data, [(n // 2, (n - 1) // 2) for n in sizes], "symmetric")
-    return order_statistic(sliding_window_view(padded, sizes), rank, data.ndim)
+    return window_rank(data, sizes, rank)
 
 
 def median_filter(data: Any, size: Any) -> Any:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from sarjit.backends.memory import recycling
 from sarjit.scaling.threads import in_parallel
@@ -114,18 +115,29 @@ def neighbours(a: Array, first: Array, count: int, axis: int) -> list[Array]:
     return [flat[k * strides[axis] :].take(places) for k in range(count)]
 
 
-def order_statistic(a: Array, rank: int, axes: int) -> Any:
-    """What would be at position `rank` if the last `axes` axes were sorted as one."""
-    window = a.shape[a.ndim - axes :]
-    count = math.prod(window)
-    if extreme := {0: np.fmin, count - 1: np.maximum}.get(rank % count):
-        first, *others = (a[..., *place] for place in np.ndindex(window))
-        return functools.reduce(lambda best, x: extreme(best, x, out=best), others, first.copy())
+def window_rank(a: Array, sizes: tuple[int, ...], rank: int) -> Any:
+    """The value of `rank` in the window around each sample, with `a` mirrored beyond its edges."""
+    count = math.prod(sizes)
+    extreme = {0: np.fmin, count - 1: np.maximum}.get(rank % count)
+    result = a
+    for axis, (n, size) in enumerate(zip(a.shape, sizes, strict=True)):
+        result = result.take(_mirrored_places(n, size), axis)
+        if extreme:  # which can be taken along one axis at a time
+            result = functools.reduce(
+                extreme, (result[*np.s_[:,] * axis, k : k + n] for k in range(size))
+            )
+    if extreme:
+        return result
 
     def chosen(part: Array) -> Array:
-        return np.partition(part.reshape(*part.shape[:-axes], count), rank)[..., rank].copy()
+        return np.partition(part.reshape(*part.shape[: a.ndim], count), rank)[..., rank].copy()
 
-    return blockwise(chosen, a)
+    return blockwise(chosen, as_strided(result, a.shape + sizes, result.strides * 2))
+
+
+@functools.lru_cache(maxsize=16)
+def _mirrored_places(n: int, size: int) -> Array:
+    return np.pad(np.arange(n), (size // 2, (size - 1) // 2), "symmetric")
 
 
 def set_up(function: Callable[..., Any], arguments: tuple[Any, ...], otherwise: Any = None) -> Any:
@@ -137,6 +149,7 @@ def set_up(function: Callable[..., Any], arguments: tuple[Any, ...], otherwise: 
     return function(*arguments)
 
 
+@functools.lru_cache(maxsize=256)
 def fast_length(n: int) -> int:
     """The least length from `n` up whose only factors are 2, 3 and 5."""
     bits = max(n, 1).bit_length()

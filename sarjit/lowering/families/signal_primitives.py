@@ -68,9 +68,11 @@ def neighbours(a: Array, first: Array, count: Any, axis: Any) -> list[Array]:
     return [call("numpy.take_along_axis", a, first + k, axis) for k in offsets]
 
 
-@declare(f"{_MODULE}.order_statistic", spelling="")
-def order_statistic(a: Array, rank: Any, axes: Any) -> Array:
-    return ranked(a, operator.index(axes), [operator.index(rank)])[0]
+@declare(f"{_MODULE}.window_rank", spelling="")
+def window_rank(a: Array, sizes: Any, rank: Any) -> Array:
+    padded = call("numpy.pad", a, [(n // 2, (n - 1) // 2) for n in sizes], "symmetric")
+    windows = call("numpy.lib.stride_tricks.sliding_window_view", padded, sizes)
+    return ranked(windows, a.ndim, [operator.index(rank)])[0]
 
 
 @declare(f"{_MODULE}.set_up", raw=True, spelling="")
