@@ -54,7 +54,7 @@ def JoinLines : SarPass<"sar-join-lines"> {
 }
 
 def PrepareProducts : SarPass<"sar-prepare-products"> {
-  let summary = "Halve symmetric matrix products, and turn a left operand that lies by columns";
+  let summary = "Halve symmetric matrix products, and turn operands that lie by columns";
 }
 
 def StopEarly : SarPass<"sar-stop-early"> {

@@ -19,6 +19,8 @@ constexpr int64_t FewestBytes = 512;
 constexpr int64_t TurnedSide = 128;
 // Rows that are a multiple of this apart reach so few sets of the caches that the copy pays.
 constexpr int64_t CrowdedPitch = 256;
+// With this many lines of this length, a copy of a column repays its memory.
+constexpr int64_t SharedSide = 32;
 
 struct Symmetry {
   unsigned first, second; // line indices
@@ -134,11 +136,64 @@ void turnLeftOperand(SweepOp sweep) {
   }
 }
 
+// Whether `index` follows from `along` alone, by ops that are then added to `steps`.
+bool followsOnly(Value index, Value along, SweepOp sweep, SetVector<Operation *> &steps) {
+  Operation *op = index.getDefiningOp();
+  if (index == along || isOutside(index, sweep) || steps.contains(op))
+    return true;
+  return op && !isa<LoadOp>(op) && isHarmless(op) &&
+         llvm::all_of(op->getOperands(),
+                      [&](Value operand) { return followsOnly(operand, along, sweep, steps); }) &&
+         steps.insert(op);
+}
+
+// As in an outer product or a broadcast, where each line would gather the same column again.
+void turnSharedColumn(SweepOp sweep, Operation *op, LoadOp load) {
+  Value along = indicesOf(op)[0], source = load.getSource();
+  Extent length = domainOf(op)[0];
+  SetVector<Operation *> steps;
+  if (load->getParentOp() != op || !isOutside(source, sweep) || !length.isStatic() ||
+      length.getSize() < SharedSide || !llvm::all_of(load.getIndices(), [&](Value index) {
+        return followsOnly(index, along, sweep, steps);
+      }))
+    return;
+  DenseSet<Value> moving = dependentsOf(along);
+  ValueRange place = load.getIndices();
+  if (llvm::none_of(isStrided(source) || place.empty() ? place : place.drop_back(),
+                    [&](Value index) { return moving.contains(index); }))
+    return;
+  steps.insert(load);
+  Builder b(sweep);
+  SweepOp turned = b.sweep({}, b.empty(length, load.getType()), [&](ValueRange) {
+    b.emit(length, 0, /*unique=*/true, [&](ValueRange k) {
+      IRMapping mapping;
+      mapping.map(along, k[0]);
+      for (Operation *step : steps)
+        b.clone(*step, mapping);
+      return concat(mapping.lookup(load.getResult()), k);
+    });
+  });
+  load->setOperands({turned.getResult(0), along});
+}
+
+void turnSharedColumns(SweepOp sweep) {
+  // A check may be all that keeps a load in range.
+  if (canFail(sweep) || !llvm::all_of(domainOf(sweep), std::mem_fn(&Extent::isStatic)) ||
+      estimateCount(domainOf(sweep)) < SharedSide)
+    return;
+  for (Operation &op : *sweep.getBody())
+    if (isa<MapOp, EmitOp>(op) && !domainOf(&op).empty())
+      for (LoadOp load : loadsIn(&op))
+        turnSharedColumn(sweep, &op, load);
+}
+
 struct PrepareProducts : impl::PrepareProductsBase<PrepareProducts> {
   void runOnOperation() override {
     for (SweepOp sweep : opsIn<SweepOp>(getOperation()))
       if (isProduct(sweep))
         turnLeftOperand(halve(sweep));
+      else
+        turnSharedColumns(sweep);
   }
 };
 

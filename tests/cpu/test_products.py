@@ -81,6 +81,21 @@ def test_products_of_which_half_is_a_mirror_image(level, dtype, shape, monkeypat
     assert_exact(with_own_transpose, *(whole_numbers(s, dtype) for s in (shape, shape[:1] * 2)))
 
 
+def with_columns(x, strided, k):
+    own = x.copy()
+    own -= own[:, 2]
+    shifted = np.pad(x[:, k], (3, 0))[:-3] + x[::-1, -1] * x
+    return np.outer(x[:, 1], x[:, k]), x @ x[:, 0], x * strided, x - np.diag(x), own, shifted
+
+
+@pytest.mark.parametrize("dtype", ["i2", "c8"])
+def test_a_column_that_every_row_reads(dtype):
+    x = whole_numbers((70, 70), dtype)
+    assert_exact(with_columns, x, x[::-1, 5], np.array(-4))
+    with pytest.raises(IndexError):
+        sarjit.jit(with_columns)(x, x[::-1, 5], np.array(1 << 40))
+
+
 def of_flags(a, b):
     return a @ b, a @ a.T, np.einsum("ki,kj->ji", b, a.T[::-1]), a.reshape(2, 17, -1) @ b[:, ::2]
 

@@ -26,3 +26,19 @@ func.func @covariance(%x: !rows) -> !sums {
   %sums = sar.reduce %terms {axis = 2, kind = "add"} : !terms -> !sums
   return %sums : !sums
 }
+
+// CHECK-LABEL: @outer
+// CHECK:       %[[COLUMN:.*]] = sar.sweep
+// CHECK:       sar.sweep
+// CHECK:       sar.load %[[COLUMN]]
+func.func @outer(%x: tensor<64x64xi16>) -> tensor<64x64xi16> {
+  %zero = arith.constant 0 : i64
+  %products = sar.map : tensor<64x64xi16> {
+  ^bb0(%i: i64, %j: i64):
+    %a = sar.load %x[%i, %j] : tensor<64x64xi16>
+    %b = sar.load %x[%j, %zero] : tensor<64x64xi16>
+    %product = arith.muli %a, %b : i16
+    sar.yield %product : i16
+  }
+  return %products : tensor<64x64xi16>
+}
