@@ -1,4 +1,4 @@
-"""Singular values and vectors of a real upper bidiagonal matrix, which is never squared.
+"""Singular values and vectors of an upper bidiagonal matrix, which is never squared.
 
 Short blocks take QR steps, and are joined by divide and conquer (Gu and Eisenstat, 1995). Vectors
 are rows, and `pairs[k]` holds a left one and then a right one.
@@ -105,7 +105,7 @@ def _join(values: Any, pairs: Any, middle: Any, on: Any, off: Any, rounding: Any
             cosine, sine, z[null] = _rotation(z[null], z[q])
             rotate(pairs[:, 1], null, q, cosine, -sine)
             z[q], sides[null] = 0, 0
-    z[null], values[null] = np.copysign(max(abs(z[null]), 2 * rounding), z[null]), -1
+    z[null], values[null] = np.copysign(max(abs(z[null]), EPSILON * rounding), z[null]), -1
     moved, old, z = deflated(values, z, pairs, sides, rounding, 1, fixed=1)
     old = np.maximum(old, 0)
     origins, offsets, z = secular_roots(old**2, z, z @ z)
@@ -137,16 +137,22 @@ def _divided(diagonal: Any, above: Any) -> Any:
         )
 
     join_all(n, blocks, join)
-    return values, pairs
+    return np.where(values < NEGLIGIBLE, 0, values), pairs
 
 
-def singular_pairs(diagonal: Any, above: Any) -> Any:
-    """The singular values from the greatest, and their vectors. No element is negative."""
-    n = len(diagonal)
+def singular_vectors(band: Any) -> Any:
+    """For the diagonals in turns: left vectors, the values from the greatest, and right vectors."""
+    n, diagonal, above = len(band) // 2, abs(band[::2]), abs(band[1::2])
     if is_small(n, MOST_UNDIVIDED):
         values, pairs = diagonal.copy(), np.stack([np.eye(n, whole_vectors(n))] * 2, 1)
         _diagonalise(values, above.copy(), pairs)
     else:
         values, pairs = _divided(diagonal, above)
+    if np.isnan(values).any():
+        raise np.linalg.LinAlgError("SVD did not converge")
+    # These phases made the matrix real.
+    signs = np.sign(band + (band == 0))
+    phases = np.sign(np.cumprod(np.roll(signs[::2] * signs[1::2].conj(), 1)))
     order = np.argsort(-values)
-    return picked(values, order), picked(pairs[..., :n], order)
+    left, right = [picked(pairs[:, side, :n], order) for side in (0, 1)]
+    return left * (signs[::2] * phases), picked(values, order), right * phases

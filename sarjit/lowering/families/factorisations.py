@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import constant, declare
-from sarjit.lowering.families.bidiagonal import singular_pairs
+from sarjit.lowering.families.bidiagonal import singular_vectors
 from sarjit.lowering.families.eigenvalues import mirrored
 from sarjit.lowering.families.least_squares import known_shape, scaled
 from sarjit.lowering.families.linear_systems import (
@@ -60,13 +60,8 @@ def _extended(rows: Any, height: Any, width: Any) -> Any:
 def _by_reflections(a: Any, count: Any) -> Any:
     """For a tall matrix: `count` left vectors, the values, and the right vectors, all as rows."""
     left, band, right = bidiagonalised(a)
-    values, pairs = singular_pairs(abs(band[::2]), abs(band[1::2]))
-    # These phases made the bidiagonal matrix real.
-    signs = np.sign(band + (band == 0))
-    turns = np.roll(signs[::2] * signs[1::2].conj(), 1)
-    phases = np.sign(np.cumprod(turns))
-    u = restored_rows(_extended(pairs[:, 0] * (signs[::2] * phases), count, len(a)), left)
-    return u, values, restored_rows(pairs[:, 1] * phases, right)
+    u, values, v = singular_vectors(band)
+    return restored_rows(_extended(u, count, len(a)), left), values, restored_rows(v, right)
 
 
 def _decomposed(a: Any, count: Any) -> Any:
@@ -77,8 +72,6 @@ def _decomposed(a: Any, count: Any) -> Any:
         u = restored_rows(_extended(u, count, m), reflectors_in(columns[:, :m]), gains)
     else:
         u, values, v = _by_reflections(a, count)
-    if np.isnan(values).any():
-        raise np.linalg.LinAlgError("SVD did not converge")
     return u, values * scale, v.conj()
 
 

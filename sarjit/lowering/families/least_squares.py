@@ -1,7 +1,7 @@
 """Singular values, pseudoinverses and least squares, in double precision.
 
-A matrix with few columns, or with less than full rank, is made orthogonal by rotations. Any other
-is made bidiagonal by reflections, which takes a tenth of the arithmetic.
+A matrix with few columns is made orthogonal by rotations. Any other is made bidiagonal by
+reflections, which takes a tenth of the arithmetic.
 """
 
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import declare, is_static
+from sarjit.lowering.families.bidiagonal import singular_vectors
 from sarjit.lowering.families.linear_systems import matrices, solution_type
 from sarjit.lowering.families.reflections import (
     EPSILON,
@@ -16,6 +17,7 @@ from sarjit.lowering.families.reflections import (
     bidiagonalised,
     is_very_tall,
     reflected,
+    restored_rows,
     scale_of,
     triangulated,
 )
@@ -103,22 +105,34 @@ def _bisected(band: Any) -> Any:
     return singular
 
 
-def _fitted(left: Any, band: Any, right: Any, b: Any) -> Any:
-    """The x that brings `a @ x` nearest to `b`."""
-    n = len(right)
-    x = reflected(b.astype(np.result_type(band, b), "C"), left, range(n))[:n].copy()
-    for k in range(n - 1, -1, -1):
-        x[k] = (x[k] - band[2 * k + 1] * x[min(k + 1, n - 1)]) / band[2 * k]
-    return reflected(x, right, range(n - 1, -1, -1))
+def _substitute(band: Any, x: Any, is_wide: bool) -> None:
+    n = len(x)
+    if is_wide:
+        for k in range(n):
+            x[k] = (x[k] - band[2 * k - 1].conj() * x[k - 1]) / band[2 * k].conj()
+    else:
+        for k in range(n - 1, -1, -1):
+            x[k] = (x[k] - band[2 * k + 1] * x[min(k + 1, n - 1)]) / band[2 * k]
 
 
-def _shortest(left: Any, band: Any, right: Any, b: Any) -> Any:
-    """The shortest x for which `a.conj().T @ x` is `b`."""
-    n = len(right)
-    y = reflected(b.astype(np.result_type(band, b), "C"), right, range(n))
-    for k in range(n):
-        y[k] = (y[k] - band[2 * k - 1].conj() * y[k - 1]) / band[2 * k].conj()
-    return reflected(np.pad(y, ((0, left.shape[1] - n), (0, 0))), left, range(n - 1, -1, -1))
+def _by_reflections(tall: Any, b: Any, rcond: Any, is_wide: bool) -> Any:
+    """The pseudoinverse of `tall`, or of its conjugate transpose, times b; and the values."""
+    left, band, right = bidiagonalised(tall)
+    n, singular = len(right), _bisected(band)
+    before, after = (right, left) if is_wide else (left, right)
+    if b is None:
+        x = restored_rows(np.eye(n, dtype=band.dtype), before, is_identity=True).conj().copy()
+    else:
+        x = reflected(b.astype(np.result_type(band, b), "C"), before)[:n].copy()
+    if singular[-1] > max(rcond, EPSILON) * singular[0]:
+        _substitute(band, x, is_wide)
+    else:
+        u, singular, v = singular_vectors(band)
+        u, v = (v, u) if is_wide else (u, v)
+        gains = np.where(singular > rcond * singular[0], 1 / singular, 0)
+        x = v.T @ (u.conj() @ x * gains[:, None])
+    x = np.pad(x, ((0, after.shape[1] - n), (0, 0)))
+    return restored_rows(x.T, after).T, singular
 
 
 @declare("sarjit.known_shape", spelling="")
@@ -142,28 +156,18 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
         a, b = _squared_up(a, b * (1 / units))
     m, n = known_shape(a)
     tall = a.conj().T if m < n else a
-
-    def rotated() -> Any:
-        inverse, singular = _by_rotations(tall, rcond)
-        inverse = inverse.conj().T if m < n else inverse
-        if b is None:
-            return inverse, singular
-        x = inverse @ b
-        # The rounding of an explicit inverse is taken back by solving for what is left.
-        return x + inverse @ (b - a @ x), singular
-
     if min(m, n) <= MOST_ROTATED:
-        x, singular = rotated()
-        return x * (units / scale), singular * scale
-    left, band, right = bidiagonalised(tall)
-    singular = _bisected(band)
-    if singular[-1] <= max(rcond, EPSILON) * singular[0]:
-        x, singular = rotated()
+        x, singular = _by_rotations(tall, rcond)
+        x = inverse = x.conj().T if m < n else x
+        if b is not None:
+            x = inverse @ b
+            # The rounding of an explicit inverse is taken back by solving for what is left.
+            x = x + inverse @ (b - a @ x)
     elif b is None:
-        x = _shortest(left, band, right, np.eye(min(m, n)))
+        x, singular = _by_reflections(tall, None, rcond, True)
         x = x if m < n else x.conj().T
     else:
-        x = (_shortest if m < n else _fitted)(left, band, right, b)
+        x, singular = _by_reflections(tall, b, rcond, m < n)
     return x * (units / scale), singular * scale
 
 

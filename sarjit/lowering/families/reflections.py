@@ -39,7 +39,8 @@ PANEL = 32
 BAND = 16
 # The rows that share one vector of partial sums.
 TALL_BAND = 32
-# For each time that a matrix has this side, two more threads can share a step.
+# For each time that a matrix has this side, about one more thread can share a step. Each has a
+# row of sums that has to move between cores.
 SHARED_SIDE, MOST_SHARES = 224, 8
 # The vectors that go through all the panels while they stay in L2.
 VECTORS_TOGETHER = 64
@@ -63,9 +64,9 @@ def reflector(x: Any, k: Any = 0) -> Any:
     return v * gain, -lead
 
 
-def reflected(x: Any, reflectors: Any, order: Any) -> Any:
+def reflected(x: Any, reflectors: Any) -> Any:
     """For reflectors of which number k is 0 before its element k."""
-    for k in order:
+    for k in range(rolled(len(reflectors))):
         x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
     return x
 
@@ -172,7 +173,7 @@ def _multiply_triangle(bands: Any, count: Any, pairs: Any, is_due: Any, v: Any, 
 
 def _tridiagonalised_by_panels(a: Any) -> Any:
     """What is still to be subtracted from the matrix is `held.T @ _exchanged(held).conj()`."""
-    n, shares = len(a), min(max(len(a) // SHARED_SIDE * 2, 1), MOST_SHARES)
+    n, shares = len(a), min(max((len(a) // SHARED_SIDE + 1) // 2 * 2, 1), MOST_SHARES)
     side, depth = -(-n // BAND) * BAND, -(-n // (BAND * shares))
     pitch = uncrowded(side)
     a = np.pad(a, ((0, depth * shares * BAND - n), (0, pitch - n)))

@@ -64,13 +64,14 @@ def deflated(
     """The rows that the tie moves, by rising value, and their values and z.
 
     Of two whose values are too close to tell apart, a rotation leaves only one. If it mixes the
-    sides -1 and 1, the side becomes 0. The first `fixed` are never rotated. `z * unit` is a value.
+    sides -1 and 1, the side becomes 0. The first `fixed` always move, and are never rotated.
+    `z * unit` is a value.
     """
     moved, count = np.argsort(values), 0
     poles, kept = np.empty_like(values), np.empty_like(z)
     for k in range(len(values)):
         p, q = moved[max(count - 1, 0)], moved[k]
-        if abs(z[q]) * unit > rounding:
+        if abs(z[q]) * unit > rounding or k < fixed:
             gap, square = values[q] - values[p], z[p] ** 2 + z[q] ** 2
             if count > fixed and abs(gap * z[p] * z[q]) <= rounding * square:
                 cosine, sine, z[q] = z[q] / np.sqrt(square), z[p] / np.sqrt(square), np.sqrt(square)
