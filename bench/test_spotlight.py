@@ -78,9 +78,12 @@ def test_backproject(name, degrees, measure, workload, note):
         image = measure(group, name, lambda: former(history)).T
     rows, columns = np.random.default_rng(0).integers(0, PIXELS, (2, 200))
     x, y = (columns - PIXELS // 2) * SPACING, (rows - PIXELS // 2) * SPACING
-    pixels, exact = image[rows, columns], exact_pixels(history, frequencies, antenna, x, y)
-    difference, rms = error(pixels, exact), np.linalg.norm(pixels - exact) / np.linalg.norm(exact)
-    note(f"{group}: {name} is within {difference:.1e} of the exact sum, and {rms:.1e} in RMS")
+    # A few pixels say little of an image's error, but enough to vouch for a much finer one.
+    fine = imaging.backproject(history, frequencies, antenna, PIXELS, SPACING, 128)
+    fine *= 128 * len(frequencies)
+    assert error(fine[rows, columns], exact_pixels(history, frequencies, antenna, x, y)) < 1e-4
+    difference, rms = error(image, fine), np.linalg.norm(image - fine) / np.linalg.norm(fine)
+    note(f"{group}: {name} is within {difference:.1e} of the peak, and {rms:.1e} in RMS")
     assert difference < 1e-2
 
 
