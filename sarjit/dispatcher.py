@@ -45,6 +45,8 @@ R = TypeVar("R")
 MAX_THREADS = 4096
 # How many unpickled functions keep their machine code after the last copy of the kernel has gone.
 MAX_UNPICKLED = 64
+# Putting the recent variants first takes as long as two calls that had to look for theirs.
+RENEWAL_CALLS = 16
 # The dict behind os.environ, whose own look-up of an unset name takes a third of a small call.
 _ENVIRONMENT = os.environ._data  # type: ignore[attr-defined]
 _DISABLE = b"SARJIT_DISABLE"
@@ -124,8 +126,7 @@ class Kernel(Generic[P, R]):
         source.remember(function)
         self.py_func: Callable[P, R] = function
         self._dispatcher = _Dispatcher(self, settings, variants or Variants())
-        self._gate = Gate(function, self._dispatcher.call, _ENVIRONMENT, _DISABLE)
-        self._entry: Callable[..., Any] = self._gate.otherwise
+        self._entry: Callable[..., Any] = self._dispatcher.call
 
     if TYPE_CHECKING:
 
@@ -137,10 +138,6 @@ class Kernel(Generic[P, R]):
 
     else:
         __call__ = _Forwarded(operator.attrgetter("_entry"))
-
-    def _try_first(self, variant: Variant) -> None:
-        enter = None if variant.makes_tables else variant.enter
-        self._entry = types.MethodType(enter, self._gate) if enter else self._gate.otherwise
 
     @property
     def signatures(self) -> list[str]:
@@ -198,11 +195,12 @@ class _Dispatcher:
         self.function, self.settings, self.variants = kernel.py_func, settings, variants
         self.router = Router(settings.memory_limit, settings.threads, settings.uses_disk)
         self._kernel = weakref.ref(kernel)
+        self._calls_since_renewal = 0
         self._supplies_out = not takes_out(self.function)
 
     def call(self, /, *arguments: Any, **keywords: Any) -> Any:
         out = self._pop_out(keywords) if keywords else None
-        last = self.variants.last
+        (last,) = self.variants.last
         if _ENVIRONMENT.get(_DISABLE, b"") not in (b"", b"0"):
             result = self.function(*arguments, **keywords)
         elif not last or (result := last.call(self.function, arguments, keywords, out)) is MISS:
@@ -214,6 +212,9 @@ class _Dispatcher:
                 raise
         elif last.makes_tables:
             last.renew_example(arguments, keywords)
+        self._calls_since_renewal += out is None
+        if self._calls_since_renewal > RENEWAL_CALLS:
+            self._renew_entry()
         if out is not None and result is not out:
             result = self.router.deliver(result, out)
         return result
@@ -222,10 +223,15 @@ class _Dispatcher:
         name = self.settings.backend
         return cpu_backend() if name == "cpu" else registered(name)
 
-    def _use(self, variant: Variant) -> None:
-        self.variants.use(variant)
+    def _renew_entry(self) -> None:
+        """From now on the kernel's calls go to the code of the recent variants, and then here."""
+        entry, self._calls_since_renewal = self.call, 0
+        for each in reversed(self.variants.recent):
+            if each.enter and not each.makes_tables:
+                gate = Gate(self.function, entry, _ENVIRONMENT, _DISABLE, self.variants.last, each)
+                entry = types.MethodType(each.enter, gate)
         if kernel := self._kernel():
-            kernel._try_first(variant)
+            kernel._entry = entry
 
     def _pop_out(self, keywords: dict[str, Any]) -> Any:
         out: Any = keywords.pop("out", None) if self._supplies_out else None
@@ -254,7 +260,7 @@ class _Dispatcher:
         for variant in tried:
             result = variant.call(self.function, arguments, keywords, out)
             if result is not MISS:
-                self._use(variant)
+                self.variants.use(variant)
                 variant.renew_example(arguments, keywords)
                 return result
         return self._call_new_variant(key, tried, arguments, keywords, out)
@@ -309,7 +315,8 @@ class _Dispatcher:
                 if result is not MISS:
                     self.variants.add(key, variant)
                     self.variants.remember(variant, example)
-                    self._use(variant)
+                    self.variants.use(variant)
+                    self._renew_entry()
                     if self.settings.uses_disk:
                         disk.mark_used(disk_key, variant.name)
             if result is not MISS:

@@ -14,6 +14,8 @@ from sarjit.recompiling import History
 
 # Each holds about 200 kB, mostly its linker's. One that is dropped comes back from the disk cache.
 MAX_VARIANTS = 256
+# A call tries this many in turn before it looks for one. Each miss costs a twentieth of the search.
+MAX_RECENT = 4
 
 tick = itertools.count().__next__
 
@@ -71,7 +73,8 @@ class Variants:
 
     def __init__(self) -> None:
         self.by_key: dict[Hashable, tuple[Variant, ...]] = {}
-        self.last: Variant | None = None  # to be tried first
+        self.last: list[Variant | None] = [None]  # compiled code writes it too
+        self.recent: tuple[Variant, ...] = ()  # to be tried first
         self._newest: Example | None = None
         self.history = History()
 
@@ -84,6 +87,7 @@ class Variants:
 
     def add(self, key: Hashable, variant: Variant) -> None:
         with COMPILING:
+            self._stamp_last()
             if variant.name not in self.named(key):
                 self.by_key[key] = (variant, *self.by_key.get(key, ()))
             if len(held := self.all()) > MAX_VARIANTS:
@@ -97,13 +101,21 @@ class Variants:
             self._newest = variant.example = example
 
     def use(self, variant: Variant) -> None:
-        self.last, variant.last_used = variant, tick()
+        self._stamp_last()
+        self.last[0], variant.last_used = variant, tick()
+        self.recent = variant, *[v for v in self.recent if v is not variant][: MAX_RECENT - 1]
+
+    def _stamp_last(self) -> None:
+        if last := self.last[0]:
+            last.last_used = tick()
 
     def last_example(self) -> Example | None:
+        self._stamp_last()
         used = [variant for _, variant in self.all() if variant.example]
         return max(used, key=lambda variant: variant.last_used).example if used else None
 
     def _remove(self, key: Hashable, variant: Variant) -> None:
+        self.recent = tuple(other for other in self.recent if other is not variant)
         self.by_key[key] = tuple(other for other in self.by_key[key] if other is not variant)
         if not self.by_key[key]:
             del self.by_key[key]

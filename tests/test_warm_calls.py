@@ -73,6 +73,30 @@ def test_no_python_runs(function, arguments):
         assert python_functions_run(lambda k=kernel: k(*arguments)) == []
 
 
+def test_no_python_runs_for_keywords_or_for_a_few_shapes_in_turn():
+    kernel = sarjit.jit(pick)
+
+    def calls():
+        return kernel(X, 1)[0], kernel(X, k=2)[0], kernel(k=0, x=X[3:])[0], kernel(X[5:], 1)[0]
+
+    assert calls() == calls() == (1, 2, 3, 6)
+    assert python_functions_run(calls) == []
+
+
+def test_an_old_variant_comes_back_to_the_front():
+    kernel = sarjit.jit(pick)
+    for size in [8, 7, 6, 5, 4, *[8] * 20]:
+        assert kernel(X[:size], -1)[0] == size - 1
+    assert python_functions_run(lambda: kernel(X, 1)) == []
+
+
+def test_a_design_is_of_the_last_call(tmp_path):
+    kernel = sarjit.jit(lambda x: x * 2)
+    for size in 5, 7, 5:
+        kernel(np.ones(size))
+    assert_array_equal(kernel.emit_hls(tmp_path).csim(np.ones(5)), np.full(5, 2))
+
+
 @pytest.mark.parametrize(
     "number",
     [True, False, -3, 2.5, 1 - 2j, np.True_, np.int8(-3), np.uint64(2**63), np.float32(2.5)],

@@ -28,9 +28,11 @@ class Gate(NamedTuple):
     """What a compiled host program needs to stand in for a kernel."""
 
     function: Callable[..., Any]
-    otherwise: Callable[..., Any]  # takes any call with keywords, or that misses
+    otherwise: Callable[..., Any]  # takes any call that misses
     environment: dict[bytes, bytes]
     switch: bytes  # while the environment has this, `otherwise` takes every call
+    note: list[Any]  # a call that passes the guards makes `mark` its only item
+    mark: Any
 
 
 class CompiledHost(NamedTuple):

@@ -107,7 +107,7 @@ def can_hold(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Ar
         if isinstance(owner, np.memmap):
             return False
         owner = owner.base
-    return bool(out.flags.carray) and not any(np.may_share_memory(out, other) for other in inputs)
+    return bool(out.flags.carray) and not any(map(may_share_memory, [out] * len(inputs), inputs))
 
 
 def instance(kind: Any, fields: dict[str, Any]) -> Any:

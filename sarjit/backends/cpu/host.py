@@ -274,14 +274,19 @@ class _Host(ExpressionWriter):
 
     def entering(self) -> str:
         gate, items, count = self.get("%given"), self.word("%given", 1), self.let("sub i64 %n, 1")
-        function, otherwise, environment, switch = (self.item(gate, k) for k in range(4))
+        function, otherwise, environment, switch, note, mark = (
+            self.item(gate, k) for k in range(6)
+        )
         with self.skippable() as refused:
-            self.jump_if("icmp ne ptr %names, null", refused)
             is_off = self.python("i32", "PyDict_Contains", environment, switch)
             self.jump_if(f"icmp ne i32 {is_off}, 0", refused)
-            rest = ("i64", count), ("ptr", self.constant("{}")), ("ptr", self.external(NONE))
+            keywords = self.keywords(self.word(items, count))
+            rest = ("i64", count), ("ptr", keywords), ("ptr", self.external(NONE))
             result = self.call_host(("ptr", function), ("ptr", items), *rest)
+            self.python("void", "Py_DecRef", keywords)
             with self.when(self.let(f"icmp ne ptr {result}, {self.constant('MISS')}"), True):
+                self.python("void", "Py_IncRef", mark)
+                self.call("i32", "PyList_SetItem", ("ptr", note), ("i64", "0"), ("ptr", mark))
                 self.do(f"ret ptr {result}")
             self.python("void", "Py_DecRef", result)
         given = ("ptr", otherwise), ("ptr", items), ("i64", count), ("ptr", "%names")
@@ -289,6 +294,23 @@ class _Host(ExpressionWriter):
         self.globals[method_definition(thunk.ENTER, "enter", "enter", FASTCALL | KEYWORDS)] = None
         head = "ptr %self, ptr %given, i64 %n, ptr %names"
         return self.function(f"private ptr @enter({head})")
+
+    def keywords(self, values: str) -> str:
+        """A new reference to a dict of them, which is shared if it is empty."""
+        keywords = self.variable("ptr", self.constant("{}"))
+        with self.when(self.let("icmp eq ptr %names, null")):
+            self.python("void", "Py_IncRef", self.get(keywords))
+        with self.when(self.let("icmp ne ptr %names, null")):
+            self.put(keywords, made := self.python("ptr", "PyDict_New"))
+            with self.when(self.let(f"icmp eq ptr {made}, null"), returns=True):
+                self.do("ret ptr null")
+            with self.counting(self.length("%names"), 1) as k:
+                entry = self.item("%names", k), self.get(self.word(values, k))
+                status = self.python("i32", "PyDict_SetItem", made, *entry)
+                with self.when(self.let(f"icmp ne i32 {status}, 0"), returns=True):
+                    self.python("void", "Py_DecRef", made)
+                    self.do("ret ptr null")
+        return self.get(keywords)
 
     def receiving(self) -> str:
         """As `callback_of` with `received`, to which it leaves a large array."""
