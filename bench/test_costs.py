@@ -2,6 +2,7 @@
 
 import time
 
+import numba
 import numpy as np
 import pytest
 
@@ -52,11 +53,22 @@ def test_first_call(chain, note, tmp_path, monkeypatch):
     assert difference == again < 2e-6
 
 
-@pytest.mark.parametrize("name", ["sarjit", "numpy"])
-def test_tiny_kernel(name, measure):
-    def affine(x, gain):
-        return x * gain + 1
+def affine(x, gain):
+    return x * gain + 1
 
-    function, x = sarjit.jit(affine) if name == "sarjit" else affine, np.arange(8.0)
-    result = measure("a call on 8 elements", name, lambda: function(x, 2.0))
-    assert result.tolist() == list(range(1, 17, 2))
+
+def total(x, gain):
+    return x.sum() * gain
+
+
+def above(x, gain):
+    return x[x > gain]
+
+
+@pytest.mark.parametrize("name", ["sarjit", "numba", "numpy"])
+@pytest.mark.parametrize("function", [affine, total, above], ids=lambda f: f.__name__)
+def test_tiny_kernel(function, name, measure):
+    runner = {"sarjit": sarjit.jit, "numba": numba.njit, "numpy": lambda f: f}[name](function)
+    x = np.arange(8.0)
+    result = measure(f"{function.__name__} of 8 elements", name, lambda: runner(x, 2.0))
+    assert result.tolist() == function(x, 2.0).tolist()

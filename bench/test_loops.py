@@ -112,6 +112,29 @@ def column_peaks(x):
     return places
 
 
+def blanker(x):
+    v, left = x.ravel().copy(), 0
+    for k in range(len(v)):
+        if abs(v[k]) > 3:
+            left = 4
+        if left > 0:
+            v[k], left = 0, left - 1
+    return v
+
+
+def pulse_widths(x):
+    v, widths = x.ravel(), np.empty(x.size, np.int64)
+    count, start, is_within = 0, 0, False
+    for k in range(len(v)):
+        if not is_within:
+            if v[k] > 2.5:
+                start, is_within = k, True
+        elif v[k] < -1:
+            widths[count] = k - start
+            count, is_within = count + 1, False
+    return widths[:count]
+
+
 def with_range(rows):
     """Loops over `rows`: sarjit gets `range`, and Numba `prange`."""
 
@@ -159,7 +182,7 @@ def with_range(rows):
 
 
 SERIAL = [direct_form_iir, joint_histogram, gridding, sieve, congruential, shift_register]
-SERIAL += [positive_samples, run_lengths, oscillator, column_peaks]
+SERIAL += [positive_samples, run_lengths, oscillator, column_peaks, blanker, pulse_widths]
 CASES = [
     *zip(SERIAL, SERIAL, strict=True),
     *zip(with_range(range), with_range(prange), strict=True),
