@@ -197,16 +197,15 @@ private:
           auto sumsFor = [&](const Point &line, ValueRange all) {
             return all.slice((&line - tile.begin()) * none.size(), none.size());
           };
-          if (!schedule.panels.empty()) {
-            TileFetches fetches(*this, tile[0].vector);
-            fetches.fetchUpdated();
-            fetches.fetchNextPanels(first, last);
-          }
+          if (!schedule.panels.empty())
+            TileFetches(*this, tile[0].vector).fetchUpdated();
           Values empty;
           for (size_t count = tile.size(); count; --count)
             empty.append(none);
           repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
             Value index = indexAt(b, order, position);
+            if (!schedule.panels.empty())
+              TileFetches(*this, tile[0].vector).fetchNextPanels(position);
             // Row by row, so that only the few vectors of a panel wait in registers.
             SmallVector<Values> sums(tile.size());
             for (ReduceOp reduce : together)

@@ -8,6 +8,8 @@ namespace sar {
 
 // With more tiles than this to use a panel, copying it is too small a part of the time.
 constexpr int64_t FewTiles = 64;
+// A share is found in fixed point, since the loop over terms has no time for a division.
+constexpr int64_t ShareBits = 20;
 
 bool TileFetches::isRun(const Access &access) {
   return access.load && access.load->getParentOp() == access.op &&
@@ -58,7 +60,7 @@ void TileFetches::fetchUpdated() {
         fetch(access, mapping, IntoL1);
 }
 
-void TileFetches::fetchNextPanels(Value first, Value last) {
+void TileFetches::fetchNextPanels(Value position) {
   unsigned rows = schedule.order.back(), columns = *schedule.across;
   Extent tiles = domainOf(sweep)[rows];
   for (Operation *panel : schedule.panels) {
@@ -68,15 +70,12 @@ void TileFetches::fetchNextPanels(Value first, Value last) {
         !accesses[0].isRaster() || !isRun(accesses[0]))
       continue;
     // Each tile takes its share of the rows.
-    auto rowAt = [&](Value position) {
-      return b.div(b.add(b.mul(block.indices[rows], lengthOf(panel)), position), b.size(tiles));
-    };
-    b.loop(rowAt(first), rowAt(last), 1, [&](Value row) {
-      IRMapping next = outer;
-      next.map(indicesOf(sweep)[columns], b.add(block.indices[columns], schedule.strip));
-      next.map(indicesOf(panel)[0], row);
-      fetch(accesses[0], next, IntoL2);
-    });
+    Value turn = b.add(b.mul(block.indices[rows], lengthOf(panel)), position);
+    Value scaled = b.mul(turn, llvm::divideCeil(1 << ShareBits, tiles.getSize()));
+    IRMapping next = outer;
+    next.map(indicesOf(sweep)[columns], b.add(block.indices[columns], schedule.strip));
+    next.map(indicesOf(panel)[0], b.create<arith::ShRUIOp>(scaled, b.index(ShareBits)));
+    fetch(accesses[0], next, IntoL2);
   }
 }
 

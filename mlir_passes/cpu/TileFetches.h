@@ -12,8 +12,8 @@ public:
 
   // What the tile's sums will be added to, or otherwise combined with.
   void fetchUpdated();
-  // Before a run of terms: a little of what the next strip will copy to its panels.
-  void fetchNextPanels(Value first, Value last);
+  // At one term of the sums: a little of what the next strip will copy to its panels.
+  void fetchNextPanels(Value position);
 
 private:
   bool isRun(const Access &access);
