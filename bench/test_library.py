@@ -26,6 +26,7 @@ CASES = {
         np.exp(x); np.log10(p); np.arctan2(x, y); p**y; np.tanh(x); np.arcsinh(x); np.cbrt(x)
     """,
     "?": "x & y; x.any(); x.sum(1); np.flatnonzero(x); ndimage.binary_opening(x)",
+    "u1": "np.bitwise_xor.reduce(x, 1); np.packbits(x, 0); np.eye(*x.shape, dtype=x.dtype)",
     "u1 i2": """
         x.max(0); x[:, ::2] + x[:, 1::2]; np.stack([x, y, x], -1); x > int(y[0, 0]); x // (r[0] | 1)
     """,

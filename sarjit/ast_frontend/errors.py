@@ -15,7 +15,7 @@ PROGRAM_ERRORS = (
 
 _OWN_CLASSES = re.compile(
     r"'(Array|Scalar|\w+Value|Record|HostObject|Maybe|Either|Deferred|Series"
-    r"|NamedIterator|Generator|Missing)'"
+    r"|NamedIterator|Generator|Missing)'|, not (Either|Maybe)$"
 )
 
 

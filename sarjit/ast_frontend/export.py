@@ -6,6 +6,7 @@ import numpy as np
 
 from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.generators import Generator
 from sarjit.ast_frontend.graph import Node
 from sarjit.ast_frontend.host import is_plain, literal
 from sarjit.ast_frontend.objects import (
@@ -62,6 +63,8 @@ class Exporter:
             return "(" + "".join(f"{self.text(item)}, " for item in value) + ")"
         if isinstance(value, slice):
             return f"slice{self.text((value.start, value.stop, value.step))}"
+        if isinstance(value, Generator):
+            raise CompileError("a generator cannot leave the kernel", "Return a list of it.")
         if isinstance(value, NamedIterator):
             return self.text(value.opened(uses_up=False))
         if isinstance(value, Extension) and value.exported:

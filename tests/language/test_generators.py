@@ -189,6 +189,7 @@ def receives(x):
     ("function", "words"),
     [
         (twice, "used up"),
+        (halves, "cannot leave"),
         (lambda x: next(k for k, _ in enumerate(halves(x)) if x[k] > 0), "endless"),
         (lambda x: list(catches(x)), "within try"),
         (lambda x: list(receives(x)), "value of a yield"),

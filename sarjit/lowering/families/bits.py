@@ -1,4 +1,4 @@
-"""Packed bits, as raw radar data comes."""
+"""Packed bits and swapped bytes, as raw radar data comes."""
 
 import functools
 from typing import Any
@@ -19,10 +19,16 @@ from sarjit.lowering.api import (
     elementwise,
     fold,
     generate,
+    is_static,
     replaced,
     scalarised,
+    select,
+    storage_order,
 )
 from sarjit.lowering.families.views import expand_dims, may_be_swapped
+
+# A long line is reduced by pieces. Shorter ones fill no vector, and longer leave more to finish.
+SHORTEST_PIECE = 32
 
 
 @declare("numpy.unpackbits", composed=True)
@@ -51,9 +57,13 @@ def packbits(a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
     if not bitorder.startswith(("big", "little")):
         raise ValueError("'order' must be either 'little' or 'big'")
     lines = (a.ravel() if axis is None else np.moveaxis(a, axis, -1)) != 0
-    bits = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, -lines.shape[-1] % 8)]).view(np.uint8)
-    packed: Any = sum([bits[..., k::8] << (7 - k if bitorder[0] == "b" else k) for k in range(8)])
-    return np.moveaxis(packed, -1, axis or 0).copy()
+    bits: Any = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, -lines.shape[-1] % 8)]).view(
+        np.uint8
+    )
+    for width in 1, 2, 4:
+        first, second = bits[..., ::2], bits[..., 1::2]
+        bits = first << width | second if bitorder[0] == "b" else second << width | first
+    return np.moveaxis(bits, -1, axis or 0).copy()
 
 
 @declare("numpy.ndarray.byteswap")
@@ -73,10 +83,33 @@ def _reduce(ufunc: str, array: Any, axis: Any = 0, *, keepdims: Any = False) -> 
     check(a.dtype.kind in "biu", TypeError, f"ufunc {ufunc!r} needs integers or booleans")
     axes, identity = axes_of(axis, a.ndim), np.int8(getattr(np, ufunc).identity).astype(a.dtype)
     for each in sorted(axes, reverse=True):
-        a = generate(
-            replaced(a.shape, each), a.dtype, functools.partial(_line, ufunc, a, each, identity)
-        )
+        is_long = is_static(a.shape) and a.shape[each] >= 2 * SHORTEST_PIECE
+        if is_long and each == storage_order(a)[-1]:
+            a = _folded(ufunc, a, each, identity)
+        line = functools.partial(_line, ufunc, a, each, identity)
+        a = generate(replaced(a.shape, each), a.dtype, line)
     return scalarised(expand_dims(a, axes) if keepdims else a.copy())
+
+
+def _folded(ufunc: str, a: Any, axis: int, identity: Number) -> Any:
+    """Each line laid over itself in pieces, whose elements can be combined in lanes."""
+    length = a.shape[axis]
+    piece = max(1 << length.bit_length() // 2, SHORTEST_PIECE)
+
+    def element(index: Index) -> Number:
+        def at(place: Any) -> Number:
+            return a.load(replaced(index, axis, place))
+
+        def step(k: Any, total: Number) -> Number:
+            return call(f"numpy.{ufunc}", total, at(k * piece + index[axis]))
+
+        # The last piece ends with the line, and leaves out what the others have.
+        last = select(
+            index[axis] >= piece - length % piece, at(length - piece + index[axis]), identity
+        )
+        return fold(length // piece, last, step)
+
+    return generate(replaced(a.shape, axis, piece), a.dtype, element, storage_order(a))
 
 
 def _line(ufunc: str, a: Any, axis: int, identity: Number, index: Index) -> Number:

@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+import numpy as np
+
 from sarjit.lowering.api import (
     FLOAT64,
     INT64,
@@ -17,12 +19,27 @@ from sarjit.lowering.api import (
     fold,
     generate,
     greatest,
+    is_static,
     least,
     one_line,
     replaced,
     result_type,
     select,
+    storage_order,
 )
+
+# In fewer lines than this, runs that average this length are reduced in lanes, one after another.
+FEW_LINES, LONG_RUN = 8, 128
+
+
+@declare("sarjit.reduce_runs", composed=True, spelling="")
+def _reduce_runs(ufunc: Any, a: Any, starts: Any, axis: int, dtype: Any) -> Any:
+    lines, starts = np.moveaxis(a, axis, -1), starts.astype(np.int64)
+    ends = np.maximum(np.append(starts[1:], lines.shape[-1]), starts + 1)
+    totals = np.empty((*lines.shape[:-1], len(starts)), dtype)
+    for k in range(len(starts)):
+        totals[..., k] = ufunc.reduce(lines[..., starts[k] : ends[k]], -1, dtype)
+    return np.moveaxis(totals, -1, axis)
 
 
 def _reduce_at(ufunc: str, array: Any, indices: Any, axis: Any = 0, dtype: Any = None) -> Any:
@@ -33,6 +50,9 @@ def _reduce_at(ufunc: str, array: Any, indices: Any, axis: Any = 0, dtype: Any =
     inside = call("numpy.all", (starts >= 0) & (starts < length))
     check(inside, IndexError, f"an index is out of bounds in {ufunc}.reduceat")
     dtype = call(f"numpy.{ufunc}.reduce", call("numpy.ones", 1, a.dtype), 0, dtype).dtype
+    is_long = is_static((*a.shape, count)) and length >= LONG_RUN * count
+    if is_long and axis == storage_order(a)[-1] and a.size < FEW_LINES * length:
+        return call("sarjit.reduce_runs", getattr(np, ufunc), a, starts, axis, dtype)
     # A running sum in double precision loses nothing against a pairwise one in single.
     wide = result_type(dtype.type(0), FLOAT64.type(0)) if dtype.kind in "fc" else dtype
 
