@@ -51,6 +51,7 @@ from sarjit.ast_frontend.setup import (
 )
 from sarjit.ast_frontend.source import Definition, Source, definition
 from sarjit.ast_frontend.stage import Declaration, call, stage
+from sarjit.ast_frontend.state import now
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -155,6 +156,7 @@ def _applied(declaration: Declaration, arguments: Arguments, keywords: Keywords)
             return host_call(name, arguments, keywords)
         return compose(declaration.spelling, arguments) if declaration.spelling else None
 
+    start = now()
     try:
         result = _implement(declaration, arguments, keywords)
     except CompileError as error:
@@ -167,9 +169,17 @@ def _applied(declaration: Declaration, arguments: Arguments, keywords: Keywords)
     result = remember(result, expression) if expression else result
     if stage().has_doubt and not name.startswith("staged."):
         _pass_on_doubt(result, name, [*arguments, *keywords.values()])
+    if isinstance(result, Array) and result.base.birth > start:
+        result.base.is_swapped |= any(map(_is_swapped_dtype, (*arguments, *keywords.values())))
     if name in ("numpy.array", "numpy.asarray") and "ndmin" not in keywords:
         _note_list(result, *arguments[:2], **keywords)
     return result if declaration.raw else adopt(result)
+
+
+def _is_swapped_dtype(value: Any) -> bool:
+    if isinstance(value, np.dtype):
+        return not value.isnative
+    return isinstance(value, str) and value.startswith(">") and value[-2:] not in ("i1", "u1")
 
 
 def _note_list(result: Array, source: Any = None, dtype: Any = None, **_: Any) -> None:

@@ -124,6 +124,10 @@ VALUES = {
         max(x[x > 9], default=None); min(x[b], default=0)
         sorted(zip(x, y), key=operator.itemgetter(1, 0))
     """,
+    "records": """
+        sorted([Pair(x[0], 1), Pair(x[1], 2), Pair(x[2], 3)]); (1, x) < (2, y)
+        sorted([dict(k=v, row=w) for v in w], key=lambda each: -each["k"])
+    """,
     "generators": """
         list(zip(itertools.count(s, 2), w)); list(itertools.islice(long, 2, 99, n))
         list(itertools.islice(w, 0)); list(itertools.islice(w, 1, None))

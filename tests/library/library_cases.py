@@ -366,12 +366,13 @@ VALUES = {
         np.bitwise_or.reduce(i[b]); np.bitwise_and.reduce(m > -1, 1); np.logical_xor.reduce(im, 1)
         np.cumulative_sum(b); np.cumulative_sum(fm, axis=-1, include_initial=True)
         np.cumulative_prod(z, include_initial=True); np.cumulative_sum(none, include_initial=True)
-        np.isin(i, u, invert=True)
+        np.isin(i, u, invert=True); np.arange(n, dtype=">i2").view("u1")
     """,
     "joint histograms": """
         np.histogram2d(x, y); np.histogram2d(f, f[::-1], (2, n), weights=i); np.histogram2d(i, u, 4)
         np.histogram2d(odd, y, uneven); np.histogram2d(x, y, [uneven, 2], density=True)
         np.histogram2d(odd, even, 4, [[-2, 1], [-2, 2]]); np.histogram2d(none, none, 2)
+        np.histogram2d(f, f * f, 5, [[-1, 1], [0, 1]]); np.histogramdd(fm[:, :2], 2, density=True)
         np.histogram2d(x[b], f[b], n); np.histogramdd(m[:, :3], (2, 3, 1)); np.histogramdd(x)
     """,
     "statistics": """
@@ -438,6 +439,7 @@ VALUES = {
         Polynomial(w).deriv(5)(x); Polynomial([1, s, n])(x); Polynomial([1, s]).integ()(fm)
         Polynomial.fit(even, y + 3, 2)(x); Polynomial.fit(i, x + i, 1, w=u).deriv()([1, 2])
         np.polynomial.polynomial.polyval2d(x, f, m); np.polynomial.polynomial.polyval2d(s, 2, im)
+        Polynomial.fit(even + 1, z, 2).convert().coef; Polynomial(f, (0, n)).convert()(x)
         np.polyint([1, s]); np.polynomial.Legendre([1, s])(np.arange(n))
     """,
     "spline derivatives": """
@@ -562,6 +564,7 @@ REFUSALS = {
     "stats.norm.pdf(x)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",
+    "np.full(2, i[0], '>i2').view('u1')": "byte order",
     "i.astype('>i2').view('u1')": "byte order",
     "np.asarray(i, '>i8').byteswap()": "byte order",
     "u[:8].view('>i2').byteswap()": "byte order",

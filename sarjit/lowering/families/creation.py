@@ -176,11 +176,8 @@ def astype(
         return cast(x, dtype)
     axes = layout(order, x)
     fits = dtype == x.dtype and (order in ("K", "A", None) or is_contiguous(x, axes))
-    if fits and not copy and (x.base.is_swapped or not is_swapped):
-        return x
-    result = x.copy(dtype, axes)
-    result.base.is_swapped = is_swapped
-    return result
+    fits = fits and (x.base.is_swapped or not is_swapped)
+    return x if fits and not copy else x.copy(dtype, axes)
 
 
 @declare("numpy.copy")

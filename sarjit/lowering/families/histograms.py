@@ -132,7 +132,8 @@ def histogramdd(
     limits = [None] * len(lines) if range is None else range
     edges, places = [], 0
     for line, count, ends in zip(lines, tuple(bins), limits, strict=True):
-        edges.append(np.histogram_bin_edges(line, count, ends))
+        # Here a range alone decides the type of its edges.
+        edges.append(np.histogram_bin_edges(line if ends is None else False, count, ends))
         places = places * len(edges[-1]) + _bin_of(edges[-1], line, count)
     if weights is not None and np.shape(weights) != np.shape(places):
         raise ValueError("The weights and list don't have the same length.")
@@ -141,7 +142,7 @@ def histogramdd(
     totals = _totals(places, amounts, math.prod(shape), np.float64).reshape(shape)
     counts = totals[(slice(-1),) * len(shape)].copy()
     if constant(density):
-        counts /= counts.sum() * math.prod(np.ix_(*[np.diff(each) for each in edges]))
+        counts /= counts.sum() * math.prod(np.ix_(*[np.diff(each).astype(float) for each in edges]))
     return counts, edges
 
 

@@ -78,8 +78,11 @@ def _grey(
     require_option("origin", options.pop("origin", 0), 0)
     if not dilates:
         return call("scipy.ndimage.minimum_filter", a, size, footprint, **options)
-    extents = for_each(size or 1, a.ndim) if footprint is None else as_array(footprint).shape
-    footprint = None if footprint is None else call("numpy.flip", footprint)
+    if footprint is None:
+        extents = for_each(1 if size is None else size, a.ndim)
+    else:
+        footprint = call("numpy.flip", footprint)
+        extents = footprint.shape
     origin = [n % 2 - 1 for n in extents]
     return call("scipy.ndimage.maximum_filter", a, size, footprint, origin=origin, **options)
 

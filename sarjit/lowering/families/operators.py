@@ -42,6 +42,7 @@ from sarjit.lowering.api import (
     CompileError,
     Number,
     Scalar,
+    branch,
     call,
     cast,
     check,
@@ -54,7 +55,6 @@ from sarjit.lowering.api import (
     make_complex,
     negate,
     sample,
-    select,
     stage,
     weaken,
     within,
@@ -190,10 +190,13 @@ def _like(sequence: Any, contents: list[Any]) -> Any:
 
 def _ordered(name: str, left: list[Any], right: list[Any]) -> Number:
     """The first pair of items that differ decides, or else the lengths do."""
-    result: Number = getattr(operator, name)(len(left), len(right))
-    for pair in reversed(list(zip(left, right, strict=False))):
-        result = select(_matches(*pair), result, truth(call(f"operator.{name}", *pair)))
-    return result
+    if not (left and right):
+        return bool(getattr(operator, name)(len(left), len(right)))
+    return branch(
+        _matches(left[0], right[0]),
+        lambda: _ordered(name, left[1:], right[1:]),
+        lambda: truth(call(f"operator.{name}", left[0], right[0])),
+    )
 
 
 def _equal(a: Any, b: Any) -> Number:

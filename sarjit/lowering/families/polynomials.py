@@ -144,6 +144,15 @@ def _derived_terms(polynomial: Any, m: Any) -> Any:
     return terms.astype(coef.dtype)
 
 
+@declare("sarjit.unscaled_terms", composed=True, spelling="")
+def _unscaled_terms(polynomial: Any) -> Any:
+    offset, scale = _mapping(polynomial.domain, polynomial.window)
+    terms = np.zeros(len(polynomial.coef), np.result_type(polynomial.coef, np.float64))
+    for coefficient in polynomial.coef[::-1]:
+        terms = offset * terms + np.append(coefficient, scale * terms[:-1])
+    return terms
+
+
 class Polynomial(Extension):
     def __init__(self, coef: Any, domain: Any, window: Any) -> None:
         super().__init__()
@@ -156,6 +165,9 @@ class Polynomial(Extension):
     def deriv(self, m: Any = 1) -> "Polynomial":
         return Polynomial(call("sarjit.derived_terms", self, m), self.domain, self.window)
 
+    def convert(self) -> Any:
+        return polynomial(call("sarjit.unscaled_terms", self))
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.polynomial.Polynomial, name):
             raise AttributeError(name)
@@ -165,7 +177,7 @@ class Polynomial(Extension):
 
 @declare("numpy.polynomial.Polynomial", spelling="")
 def polynomial(coef: Any, domain: Any = None, window: Any = None) -> Any:
-    """One that is made from data can be called and returned, and has `coef` and `deriv`."""
+    """One made from data can be called and returned, and has `coef`, `deriv` and `convert`."""
     if host := host_call("numpy.polynomial.Polynomial", (coef, domain, window), {}):
         return run_on_host(host, "Polynomial")
     ends = [(-1.0, 1.0) if each is None else each for each in (domain, window)]

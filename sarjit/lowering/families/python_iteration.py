@@ -11,9 +11,9 @@ import numpy as np
 
 from sarjit.ast_frontend.generators import Generator
 from sarjit.ast_frontend.loops import SHORT_LOOP
-from sarjit.ast_frontend.objects import Deferred, ListValue, Series, definite
+from sarjit.ast_frontend.objects import Deferred, DictValue, ListValue, Series, definite
 from sarjit.ast_frontend.protocols import items, iterate, iterator_of, plain, truth
-from sarjit.ast_frontend.rows import Item, Rows
+from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.shapes import unravel
 from sarjit.ast_frontend.state import ANY
 from sarjit.lowering.api import (
@@ -139,6 +139,15 @@ def filter_(function: Any, iterable: Any, /) -> Any:
     return (each for each in iterable if (each if function is None else function(each)))
 
 
+@raw("sarjit.pickable")
+def _pickable(listed: Any, order: Any) -> Any:
+    """Data can choose among dicts and objects only once they are rows."""
+    held = listed.contents
+    if order.host is None and isinstance(held, tuple) and held and isinstance(held[0], DictValue):
+        Growing(listed, Item.common(held), capacity=len(held)).make_room()
+    return listed
+
+
 @declare("builtins.sorted", composed=True, folds=True)
 def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     listed = list(iterable)
@@ -148,6 +157,7 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     order = np.arange(len(listed))[:: -1 if reverse else 1]
     for column in columns:
         order = order[np.argsort(column[order], kind="stable")]
+    listed = _pickable(listed, order)
     return [listed[k] for k in (order[::-1] if reverse else order)]
 
 
