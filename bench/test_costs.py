@@ -71,4 +71,4 @@ def test_tiny_kernel(function, name, measure):
     runner = {"sarjit": sarjit.jit, "numba": numba.njit, "numpy": lambda f: f}[name](function)
     x = np.arange(8.0)
     result = measure(f"{function.__name__} of 8 elements", name, lambda: runner(x, 2.0))
-    assert result.tolist() == function(x, 2.0).tolist()
+    assert np.array_equal(result, function(x, 2.0))

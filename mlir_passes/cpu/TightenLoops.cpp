@@ -50,6 +50,26 @@ std::optional<Threshold> thresholdOf(arith::CmpIOp test, Value counter) {
                    order >= CmpIPredicate::sgt};
 }
 
+// For a loop between constants. Copies of it run the iterations before `from`, and from `to` on.
+void keepOnly(scf::ForOp loop, int64_t from, int64_t to) {
+  int64_t first = *getConstantIntValue(loop.getLowerBound()), end = first + *tripCountOf(loop);
+  Builder b(loop);
+  auto copyFor = [&](int64_t low, int64_t high, ValueRange carried) {
+    Values operands = concat({b.index(low), b.index(high), loop.getStep()}, carried);
+    Operation *copy = b.clone(*loop);
+    return copy->setOperands(operands), copy;
+  };
+  if (from > first)
+    loop.getInitArgsMutable().assign(copyFor(first, from, loop.getInitArgs())->getResults());
+  loop.setLowerBound(b.index(from)), loop.setUpperBound(b.index(to));
+  if (to < end) {
+    b.setInsertionPointAfter(loop);
+    Operation *tail = copyFor(to, end, loop.getResults());
+    for (auto [result, last] : llvm::zip(loop.getResults(), tail->getResults()))
+      result.replaceAllUsesExcept(last, tail);
+  }
+}
+
 // The first and last iterations get loops of their own, so that the rest need not test for them.
 void peelEdges(scf::ForOp loop) {
   int64_t first = getConstantIntValue(loop.getLowerBound()).value_or(INT64_MIN),
@@ -66,21 +86,7 @@ void peelEdges(scf::ForOp loop) {
     else if (edge && edge->counter >= end - trips / EdgeShare)
       to = std::min(to, edge->counter), settled.push_back({test, !edge->later});
   }
-  Builder b(loop);
-  auto copyFor = [&](int64_t low, int64_t high, ValueRange carried) {
-    Values operands = concat({b.index(low), b.index(high), loop.getStep()}, carried);
-    Operation *copy = b.clone(*loop);
-    return copy->setOperands(operands), copy;
-  };
-  if (from > first)
-    loop.getInitArgsMutable().assign(copyFor(first, from, loop.getInitArgs())->getResults());
-  loop.setLowerBound(b.index(from)), loop.setUpperBound(b.index(to));
-  if (to < end) {
-    b.setInsertionPointAfter(loop);
-    Operation *tail = copyFor(to, end, loop.getResults());
-    for (auto [result, last] : llvm::zip(loop.getResults(), tail->getResults()))
-      result.replaceAllUsesExcept(last, tail);
-  }
+  keepOnly(loop, from, to);
   for (auto [test, truth] : settled)
     test.replaceAllUsesWith(Builder(test).integer(test.getType(), truth));
 }
@@ -246,6 +252,14 @@ void unroll(scf::ForOp loop, int count) {
                                               {}, {}, {}, {}, {}, {}, {}));
 }
 
+// LLVM computes each copy's state straight from the first one's, unless an exit lies between them.
+void unrollGenerator(scf::ForOp loop) {
+  int64_t trips = *tripCountOf(loop);
+  if (matchPattern(loop.getLowerBound(), m_Zero()) && matchPattern(loop.getStep(), m_One()))
+    keepOnly(loop, 0, trips - trips % (2 * Copies));
+  unroll(loop, 2 * Copies);
+}
+
 template <typename Op> SmallVector<Op> scalarOpsIn(ModuleOp module) {
   return llvm::filter_to_vector(opsIn<Op>(module), [](Op op) {
     return !op->template getParentOfType<SweepOp>() && !op->template getParentOfType<LanesOp>();
@@ -264,7 +278,7 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
       peelEdges(loop);
       if (lengthOf(loop) <= LongestUnrolledBody &&
           tripCountOf(loop).value_or(FewestTrips) >= FewestTrips)
-        unroll(loop, loadsIn(loop).empty() && tripCountOf(loop) ? 2 * Copies : Copies);
+        loadsIn(loop).empty() && tripCountOf(loop) ? unrollGenerator(loop) : unroll(loop, Copies);
     }
     for (scf::IfOp branch : scalarOpsIn<scf::IfOp>(getOperation()))
       if (branch->getParentOfType<LoopLikeOpInterface>() && !opsIn<AssignOp>(branch).empty())

@@ -299,3 +299,14 @@ def test_a_long_recurrence_takes_no_arrays_to_buy_speed(samples, is_split):
     explained = str(sarjit.jit(oscillator).explain(np.zeros(samples)))
     assert ("sweep 1" in explained) == is_split
     assert (", 0 B of temporaries" in explained) != is_split
+
+
+@pytest.mark.parametrize("length", [32, 33, 39])
+def test_a_generator_runs_its_odd_steps_too(length):
+    def generate(state):
+        out = np.empty(length, np.int64)
+        for k in range(length):
+            out[k] = state = (state * 75 + 74) % 65537
+        return out, state
+
+    agrees(generate, 12)
