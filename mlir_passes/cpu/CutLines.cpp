@@ -24,11 +24,51 @@ constexpr int64_t ShortestBand = 128, LongestBand = 1024, RowsForEachUse = 16;
 // A smaller raster stays in the caches of the cores.
 constexpr double BandedBytes = 2 << 20;
 
-// A period shorter than this would be mostly ragged ends, and a longer one too few segments.
-constexpr int64_t ShortestPeriod = 128, LongestPeriod = 4 * LongestSegment;
+// A short period is mostly ragged ends, which only beat a gather. Up to the shortest, lanes have a
+// fixed pattern. Beyond the longest, there are too few segments.
+constexpr int64_t ShortestPeriod = 9, ShortPeriod = 128, LongestPeriod = 4 * LongestSegment;
 
-std::optional<int64_t> divisorOf(Operation *op) {
-  return isDivision(op) ? getConstantIntValue(op->getOperand(1)) : std::nullopt;
+// A reduction stores a result for each segment, so beyond this many terms they have to be long.
+constexpr double MostTermsInShortPeriods = 1 << 22;
+
+// Whether `flat` is a place in the lines of a sweep, and so is not negative.
+bool countsLines(Value flat) {
+  Operation *op = flat.getDefiningOp();
+  if (isa_and_nonnull<arith::AddIOp, arith::MulIOp>(op))
+    return llvm::all_of(op->getOperands(), countsLines);
+  return op ? getConstantIntValue(flat).value_or(-1) >= 0
+            : isa<SweepOp>(flat.getParentBlock()->getParentOp());
+}
+
+// The quotient or remainder of an index by a constant. Whole `rows` may be added to it first.
+struct PeriodicPart {
+  Operation *op;
+  int64_t period;
+  Value rows;
+};
+
+SmallVector<PeriodicPart> periodicPartsOf(Value index) {
+  SmallVector<PeriodicPart> parts;
+  auto collect = [&](Value flat, Value rows, int64_t rowLength) {
+    for (Operation *op : flat.getUsers())
+      if (int64_t period = divisorOf(op).value_or(0); period > 0 && rowLength % period == 0)
+        parts.push_back({op, period, rows});
+  };
+  collect(index, {}, 0);
+  for (Operation *user : index.getUsers())
+    if (auto sum = dyn_cast<arith::AddIOp>(user); sum && countsLines(sum.getLhs()))
+      if (auto rows = sum.getLhs().getDefiningOp<arith::MulIOp>())
+        collect(sum, rows, getConstantIntValue(rows.getRhs()).value_or(1));
+  return parts;
+}
+
+// Whether `op` has to gather because of `part`. In a plain reshape, the parts cancel.
+bool gathers(Operation *op, const PeriodicPart &part) {
+  DenseSet<Value> periodic = dependentsOf(part.op->getResult(0));
+  return llvm::any_of(loadsIn(op), [&](LoadOp load) {
+    return llvm::any_of(termsOf(load.getSource(), load.getIndices()),
+                        [&](Term term) { return periodic.contains(term.index); });
+  });
 }
 
 // Whether `op` has one value for each line, and so waits until the segments are done.
@@ -58,13 +98,19 @@ bool isCuttable(Operation &op, SweepOp sweep, DenseSet<Operation *> &late) {
 // What the sweep divides its index by, as a reshape or a tiling does. A segment of that length then
 // needs no division.
 std::optional<int64_t> periodOf(SweepOp sweep) {
-  for (Operation *op : opsIn<Operation *>(sweep))
-    if (std::optional<int64_t> divisor = divisorOf(op);
-        divisor && *divisor >= ShortestPeriod && *divisor <= LongestPeriod)
-      if (Operation *owner = enclosingArrayOp(op);
-          owner && llvm::is_contained(indicesOf(owner), op->getOperand(0)))
-        return divisor;
-  return std::nullopt;
+  std::optional<int64_t> longest;
+  bool mayBeShort = llvm::all_of(sweep.getOps<ReduceOp>(), [&](ReduceOp reduce) {
+    return estimateCount(domainOf(sweep)) * estimateCount(domainOf(reduce)) <=
+               MostTermsInShortPeriods &&
+           domainOf(reduce)[0].isStatic();
+  });
+  for (Operation &op : *sweep.getBody())
+    if (isa<MapOp, EmitOp>(op) && !indicesOf(&op).empty())
+      for (const PeriodicPart &part : periodicPartsOf(indicesOf(&op)[0]))
+        if (part.period >= longest.value_or(ShortestPeriod) && part.period <= LongestPeriod &&
+            (part.period >= ShortPeriod || (mayBeShort && gathers(&op, part))))
+          longest = part.period;
+  return longest;
 }
 
 // Whether `load` goes down a column of a wide raster as `map` goes along its line.
@@ -142,7 +188,7 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
   double lines = estimateCount(domainOf(sweep));
   // A product is cut so that its panels stay in cache.
   bool pays = storesLines || lines < ManyLines || bandFor(sweep) ||
-              (lines <= MostStoredSums && isProduct(sweep));
+              periodOf(sweep) == segmentFor(sweep) || (lines <= MostStoredSums && isProduct(sweep));
   return pays ? length : std::nullopt;
 }
 
@@ -201,9 +247,12 @@ private:
     auto evaluate = [&](Operation *op, ValueRange along) {
       Value index = b.add(first, along[0]);
       Values yielded = b.evaluate(op, index, mapping);
-      for (Operation *user : index.getUsers())
-        if (divisorOf(user) == segment) {
-          Value known = isa<arith::RemSIOp, arith::RemUIOp>(user) ? along[0] : line.back();
+      for (auto [user, period, rows] : periodicPartsOf(index))
+        if (period == segment) {
+          Builder here(user);
+          Value known = isRemainder(user) ? along[0]
+                        : rows ? here.add(here.div(rows, here.index(period)), line.back())
+                               : line.back();
           llvm::replace(yielded, Value(user->getResult(0)), known);
           user->getResult(0).replaceAllUsesWith(known);
         }

@@ -62,7 +62,7 @@ Value divideWords(VectorBuilder &b, Operation *op, Value x, Value divisor) {
   if (matchPattern(y, m_Constant()))
     return asItIs(b, op, x, y);
   Value quotient = isShared ? quotientByScalar(b, op, x, divisor) : quotientOfReals(b, op, x, y);
-  return isa<arith::RemSIOp, arith::RemUIOp>(op) ? b.sub(x, b.mul(quotient, y)) : quotient;
+  return isRemainder(op) ? b.sub(x, b.mul(quotient, y)) : quotient;
 }
 
 // Whether the lanes of an operand of 64 bits can be divided in 32.
@@ -75,6 +75,21 @@ Value isSmall(VectorBuilder &b, Operation *op, Value vector) {
 
 bool isDivision(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
+bool isRemainder(Operation *op) { return isa<arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(op); }
+
+std::optional<int64_t> divisorOf(Operation *op) {
+  bool shifts = isa<arith::ShRSIOp, arith::ShRUIOp>(op);
+  if (!isDivision(op) && !shifts && !isa<arith::AndIOp>(op))
+    return std::nullopt;
+  std::optional<int64_t> constant = getConstantIntValue(op->getOperand(1));
+  if (!constant || isDivision(op))
+    return constant;
+  if (*constant < 0 || *constant >= (shifts ? 62 : INT64_MAX))
+    return std::nullopt;
+  int64_t power = shifts ? int64_t(1) << *constant : *constant + 1;
+  return llvm::isPowerOf2_64(power) ? std::optional(power) : std::nullopt;
 }
 
 Value divideLanes(VectorBuilder &b, Operation *op, Value dividend, Value divisor) {

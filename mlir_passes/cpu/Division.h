@@ -6,6 +6,9 @@
 namespace sar {
 
 bool isDivision(Operation *op);
+// The constant that `op` divides by, or takes the remainder of. A shift or a mask does so too.
+std::optional<int64_t> divisorOf(Operation *op);
+bool isRemainder(Operation *op);
 // `op` of a vector. `divisor` is one too, or a scalar. It is not zero, nor -1 where that overflows.
 Value divideLanes(VectorBuilder &b, Operation *op, Value dividend, Value divisor);
 

@@ -1,5 +1,6 @@
 #include "cpu/Memory.h"
 
+#include "cpu/Division.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 
@@ -40,16 +41,21 @@ bool hasSlack(Value pointer) {
   return call && call.getCallee() == "sar_scratch";
 }
 
-bool isStrided(Value tensor) {
+static DenseI64ArrayAttr givenStrides(Value tensor) {
   auto argument = dyn_cast<BlockArgument>(tensor);
   auto kernel = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
-  return kernel && kernel.getArgAttr(argument.getArgNumber(), StridesAttr);
+  return kernel ? kernel.getArgAttrOfType<DenseI64ArrayAttr>(argument.getArgNumber(), StridesAttr)
+                : nullptr;
 }
 
+bool isStrided(Value tensor) { return bool(givenStrides(tensor)); }
+
 SmallVector<int64_t> stridesOf(Value buffer) {
-  auto type = cast<MemRefType>(buffer.getType());
-  if (auto strided = dyn_cast<StridedLayoutAttr>(type.getLayout()))
-    return llvm::to_vector(strided.getStrides());
+  auto type = cast<ShapedType>(buffer.getType());
+  if (auto memory = dyn_cast<MemRefType>(type); memory && !memory.getLayout().isIdentity())
+    return llvm::to_vector(cast<StridedLayoutAttr>(memory.getLayout()).getStrides());
+  if (DenseI64ArrayAttr strides = givenStrides(buffer))
+    return llvm::to_vector(strides.asArrayRef());
   SmallVector<int64_t> strides(type.getRank());
   int64_t stride = 1;
   for (int64_t axis : llvm::reverse(llvm::seq(type.getRank()))) {
@@ -70,13 +76,10 @@ Value strideOf(Builder &b, Value buffer, unsigned axis) {
 // x / n and x % n on neighbouring axes of a reshape are just x again.
 static Value undivided(Value quotient, Value remainder, int64_t outerStride, int64_t innerStride) {
   Operation *div = quotient.getDefiningOp(), *rem = remainder.getDefiningOp();
-  if (!isa_and_nonnull<arith::DivUIOp, arith::DivSIOp>(div) ||
-      !isa_and_nonnull<arith::RemUIOp, arith::RemSIOp>(rem) ||
+  if (!div || !rem || !divisorOf(div) || isRemainder(div) || !isRemainder(rem) ||
       div->getOperand(0) != rem->getOperand(0) || ShapedType::isDynamic(outerStride))
     return {};
-  std::optional<int64_t> divisor = getConstantIntValue(div->getOperand(1));
-  bool rejoins = divisor && divisor == getConstantIntValue(rem->getOperand(1)) &&
-                 outerStride == *divisor * innerStride;
+  bool rejoins = divisorOf(div) == divisorOf(rem) && outerStride == *divisorOf(div) * innerStride;
   return rejoins ? div->getOperand(0) : Value();
 }
 

@@ -188,3 +188,16 @@ def test_narrow_rasters_are_turned_in_tiles(level, dtype):
     agrees(
         turned, values[0].reshape(37, 101).astype(dtype), values[1].reshape(101, 37).astype(dtype)
     )
+
+
+def test_reshapes_with_short_periods(level):
+    def rearranged(x):
+        blocks = x.reshape(3, 10, 12, 10).transpose(0, 2, 1, 3)
+        below_zero = (np.arange(30)[:, None] * -120 + np.arange(120)) // 10
+        return (
+            *(blocks.reshape(30, 120), blocks.reshape(-1, 100), x[:, 3:19].ravel()[:-5]),
+            *(np.tile(x[:, :9], 7), np.repeat(x, 11, 1).sum(axis=1), x[:, :29].ravel().argmax()),
+            x.ravel()[below_zero],
+        )
+
+    agrees(rearranged, random((30, 120), np.float32))

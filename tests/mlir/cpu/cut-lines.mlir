@@ -33,3 +33,21 @@ func.func @tiled(%x: tensor<500xf32>) -> tensor<100000xf32> {
   }
   return %tiled : tensor<100000xf32>
 }
+
+// Even a short one, where the lanes would otherwise gather.
+// CHECK-LABEL: @cropped_rows
+// CHECK:       sar.emit
+// CHECK-NEXT:  ^bb0(%[[ALONG:.*]]: i64):
+// CHECK:       sar.load %arg0[%{{.*}}, %[[ALONG]]]
+func.func @cropped_rows(%x: tensor<1000x20xf32>) -> tensor<16000xf32> {
+  %bits = arith.constant 4 : i64
+  %mask = arith.constant 15 : i64
+  %flat = sar.map : tensor<16000xf32> {
+  ^bb0(%i: i64):
+    %row = arith.shrsi %i, %bits : i64
+    %column = arith.andi %i, %mask : i64
+    %element = sar.load %x[%row, %column] : tensor<1000x20xf32>
+    sar.yield %element : f32
+  }
+  return %flat : tensor<16000xf32>
+}
