@@ -14,8 +14,9 @@ constexpr int64_t PlainProduct = 12;
 // of registers for addresses.
 constexpr int64_t FewestRows = 4, MostRows = 8;
 // With this many rows and columns, it pays to turn one operand so that lanes run across it. Half
-// the columns do for complex numbers, which are then split only once.
-constexpr int64_t TurningSide = 12;
+// the columns do for complex numbers, which are then split only once. With many rows, so do any
+// that fill their vectors.
+constexpr int64_t TurningSide = 12, ManyRows = 64;
 // A panel has to stay in L2 while the rows pass through.
 constexpr int64_t PanelBytes = 1 << 19;
 // Several tiles share a strip while its panel takes only this much of L2. Longer runs of a row gain
@@ -258,9 +259,18 @@ void shareProductLoads(SweepOp sweep, Schedule &schedule) {
   auto isLong = [&](unsigned index, int64_t parts) {
     return domainOf(sweep)[index].estimate() * parts >= TurningSide;
   };
+  auto fillsVectors = [&](unsigned columns, unsigned rows) {
+    return !schedule.across &&
+           domainOf(sweep)[columns].estimate() % lanesFor(term, schedule.vectorBytes) == 0 &&
+           domainOf(sweep)[rows].estimate() >= ManyRows;
+  };
+  // Lanes that already run across a long index are not turned to a short one.
+  bool isAcrossLong =
+      schedule.across && isLong(*schedule.across, 1) && rowsFor(sweep, term, *schedule.across);
   for (unsigned columns : indices)
     if (std::optional<unsigned> rows = rowsFor(sweep, term, columns);
-        rows && isLong(*rows, 1) && isLong(columns, partCount(elementOf(term))) &&
+        rows && isLong(*rows, 1) && (!isAcrossLong || isLong(columns, 1)) &&
+        (isLong(columns, partCount(elementOf(term))) || fillsVectors(columns, *rows)) &&
         canRunAcross(sweep, indicesOf(sweep)[columns]))
       return tileAcross(sweep, term, schedule, *rows, columns);
   llvm::erase_if(indices,

@@ -22,7 +22,14 @@ def assert_exact(function, *arrays):
 def products(a, b, c):
     total = c.copy()
     total += a @ b
-    return total, a @ a.T.conj(), a.T @ c, a @ b[:, 0], (a[:, :99, None] + b[:99]).real.min(axis=1)
+    return (
+        total,
+        a @ a.T.conj(),
+        a.T @ c,
+        a @ a[:8].T,
+        a @ b[:, 0],
+        (a[:, :99, None] + b[:99]).real.min(axis=1),
+    )
 
 
 @pytest.mark.parametrize("level", [level.name for level in host_levels()])
@@ -37,6 +44,7 @@ def products(a, b, c):
         ("f4", 131, 4500, 53),
         ("c8", 45, 130, 101),
         ("c16", 14, 290, 203),
+        ("f8", 67, 45, 8),
     ],
 )
 def test_products_match_numpy(level, dtype, rows, terms, columns, monkeypatch):
