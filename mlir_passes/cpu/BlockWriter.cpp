@@ -95,7 +95,7 @@ private:
     Access access = accessesOf(emit).back();
     sar::write(b, yielded[0], addressOf(b, access.buffer),
                offsetOf(b, access.buffer, yielded.drop_front()), ahead(access, point))
-        .setStreaming(isStreamed(sweep, schedule, access.buffer));
+        .setStreaming(isStreamed(cast<EmitOp>(emit), schedule));
   }
 
   // The writes of a row come together, and the vectoriser makes one of them.

@@ -26,19 +26,6 @@ Value lookUp(Builder &b, Value table, Value index) {
   return b.create<arith::ExtSIOp>(b.getI64Type(), read(b, b.getI32Type(), table, index));
 }
 
-// The most samples that a line can have, as known before the sweep.
-Extent capacityOf(Value line, SweepOp sweep) {
-  Shape shape = shapeOf(line);
-  auto map = line.getDefiningOp<MapOp>();
-  if (shape.empty())
-    return 1;
-  // The length of a segment is the lesser of what is left and a constant.
-  if (map && !shape[0].isStatic() && map.getDynamicSizes()[0].getParentBlock() == sweep.getBody())
-    if (auto least = map.getDynamicSizes()[0].getDefiningOp<arith::MinSIOp>())
-      return Extent::of(least.getRhs());
-  return shape[0];
-}
-
 // As sar_runtime.h asks.
 Value sortWorkBytes(Builder &b, Operation *sort, const Schedule &schedule) {
   int64_t bytesForEach = schedule.across ? schedule.vectorBytes : isa<ArgsortOp>(sort) ? 8 : 0;
@@ -57,6 +44,17 @@ Value positionOf(Builder &b, Value plan, Value index) {
 
 Value positionTable(Builder &b, Value plan) {
   return plan ? tableOf(b, plan, PositionOf) : b.create<LLVM::ZeroOp>(pointerType(b.getContext()));
+}
+
+Extent capacityOf(Operation *op) {
+  Shape shape = isLineOp(op) ? shapeOf(op->getResult(0)) : domainOf(op);
+  if (shape.empty())
+    return 1;
+  // The length of a segment is the lesser of what is left and a constant.
+  if (!isLineOp(op) && !shape[0].isStatic() && op->getOperand(0).getParentBlock() == op->getBlock())
+    if (auto least = op->getOperand(0).getDefiningOp<arith::MinSIOp>())
+      return Extent::of(least.getRhs());
+  return shape[0];
 }
 
 StringRef precisionName(Type element) { return partOf(element).isF32() ? "f32" : "f64"; }
@@ -114,9 +112,9 @@ Value Lines::planFor(FftOp fft) {
 
 Line Lines::allocate(Value line) {
   Type element = elementOf(line);
-  Extent capacity = capacityOf(line, sweep);
+  Extent capacity = capacityOf(line.getDefiningOp());
   auto *fitting = llvm::find_if(spare, [&](Value old) {
-    return elementOf(old) == element && capacityOf(old, sweep) == capacity;
+    return elementOf(old) == element && capacityOf(old.getDefiningOp()) == capacity;
   });
   if (fitting != spare.end()) {
     Line reused = lines[*fitting];

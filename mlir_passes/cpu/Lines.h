@@ -45,6 +45,9 @@ private:
   SmallVector<Value> live, spare;
 };
 
+// The most samples that the line of `op` can have, as known before the sweep.
+Extent capacityOf(Operation *op);
+
 // The fields of a SarFftPlan.
 Value indexAt(Builder &b, Value plan, Value position);
 Value positionOf(Builder &b, Value plan, Value index);

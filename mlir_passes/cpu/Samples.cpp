@@ -11,6 +11,8 @@ namespace sar {
 
 // A raster this large has left the caches by the time that the next sweep reads it.
 constexpr double StreamedBytes = 24 << 20;
+// A run this long makes up for the parts of cache lines at its ends.
+constexpr int64_t LongRunBytes = 4096;
 // Hardware does not prefetch down a column. This many rows cover the latency of DRAM.
 constexpr int64_t RowsAhead = 16;
 // Caches from before AVX-512 have eight ways, which all rows may share. So wide strips look less
@@ -236,22 +238,26 @@ Values SampleWriter::evaluate(Operation *op, const Point &point) {
   return llvm::map_to_vector<4>(yieldedBy(op), [&](Value v) { return mapping.lookupOrDefault(v); });
 }
 
-bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest) {
-  // The strip of a product is narrow, and part of a cache line is streamed very slowly.
-  auto isWhole = [&](int64_t count) { return count * bytesOf(elementOf(dest)) % CacheLine == 0; };
-  if (!schedule.panels.empty() &&
-      !(isWhole(schedule.strip) && isWhole(shapeOf(dest).back().estimate())))
+bool isStreamed(EmitOp emit, const Schedule &schedule) {
+  SweepOp sweep = emit.getParentOp();
+  Value dest = sweep.getDests()[emit.getDest()];
+  if (estimateBytes(dest) < StreamedBytes)
     return false;
+  // Part of a cache line is streamed very slowly, so a short run has to fill whole ones.
+  int64_t bytes = bytesOf(elementOf(dest));
+  auto isWhole = [&](int64_t count) { return count * bytes % CacheLine == 0; };
+  auto isLong = [&](int64_t count) { return count * bytes >= LongRunBytes; };
+  if (int64_t row = shapeOf(dest).back().estimate(); schedule.across)
+    return isWhole(schedule.strip) && (isWhole(row) || (schedule.panels.empty() && isLong(row)));
+  int64_t length = emit.getLength() ? capacityOf(emit).estimate() : 1;
   // A row that has just been read is in cache already, and one of a band has to stay there.
-  if (llvm::any_of(sweep.getOps<ButterfliesOp>(), [&](ButterfliesOp stage) {
-        return stage.getDest() && sweep.getDests()[*stage.getDest()] == dest;
-      }))
-    return false;
-  return estimateBytes(dest) >= StreamedBytes && (schedule.across || loadsIn(sweep, dest).empty());
+  return (isWhole(length) || isLong(length)) && loadsIn(sweep, dest).empty() &&
+         llvm::none_of(sweep.getOps<ButterfliesOp>(),
+                       [&](ButterfliesOp stage) { return stage.getDest() == emit.getDest(); });
 }
 
 void fenceStreams(Builder &b, SweepOp sweep, const Schedule &schedule) {
-  if (llvm::any_of(sweep.getDests(), [&](Value dest) { return isStreamed(sweep, schedule, dest); }))
+  if (llvm::any_of(sweep.getOps<EmitOp>(), [&](EmitOp emit) { return isStreamed(emit, schedule); }))
     b.create<LLVM::CallIntrinsicOp>(b.getStringAttr("llvm.x86.sse.sfence"), ValueRange());
 }
 

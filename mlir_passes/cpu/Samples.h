@@ -69,8 +69,8 @@ private:
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point);
 };
 
-// Whether the sweep writes `dest` past the caches.
-bool isStreamed(SweepOp sweep, const Schedule &schedule, Value dest);
+// Whether `emit` writes past the caches.
+bool isStreamed(EmitOp emit, const Schedule &schedule);
 // Orders those stores with the rest, which a thread must do before it is done.
 void fenceStreams(Builder &b, SweepOp sweep, const Schedule &schedule);
 
