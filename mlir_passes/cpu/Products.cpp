@@ -182,10 +182,8 @@ int64_t tilesInStrip(MapOp term, Extent columns, int64_t tileLanes) {
   int64_t most =
       std::min({SharedPanelBytes / (std::max<int64_t>(domainOf(term)[0].estimate(), 1) * rowBytes),
                 StripBytes / rowBytes, tiles / FewestStrips});
-  if (most <= 1 || !columns.isStatic())
-    return std::max<int64_t>(most, 1);
-  // An even number of equal strips, so that threads finish together.
-  return llvm::divideCeil(tiles, llvm::alignTo(llvm::divideCeil(tiles, most), 2));
+  most = std::max<int64_t>(most, 1);
+  return columns.isStatic() ? evenedStrip(tiles, most) : most;
 }
 
 void stepLastThrough(Schedule &schedule, ArrayRef<unsigned> indices) {
@@ -236,10 +234,8 @@ void widen(SweepOp sweep, MapOp term, Schedule &schedule) {
   if (turns || !isa<FloatType>(partOf(elementOf(term))) || schedule.strip < LongRun / 2 * width)
     return;
   schedule.width = width;
-  // A few strips are made equal, and even in number, so that threads finish together.
   if (Extent columns = domainOf(sweep)[*schedule.across]; columns.isStatic())
-    if (int64_t strips = llvm::divideCeil(columns.getSize(), schedule.strip); strips > 1)
-      schedule.strip = llvm::divideCeil(columns.getSize(), llvm::alignTo(strips, 2));
+    schedule.strip = evenedStrip(columns.getSize(), schedule.strip);
   schedule.strip = llvm::alignTo(schedule.strip, width);
 }
 

@@ -230,8 +230,8 @@ int64_t stripFor(SweepOp sweep, unsigned across, int64_t vectorBytes) {
     strip /= 2;
   if (lines[across].isStatic()) {
     int64_t total = std::max<int64_t>(lines[across].getSize(), 1);
-    if (isPlain) // few strips, so they should be even
-      strip = llvm::alignTo(llvm::divideCeil(total, llvm::divideCeil(total, strip)), CacheLine);
+    if (isPlain)
+      strip = llvm::alignTo(evenedStrip(total, strip), CacheLine);
     strip = std::min(strip, total);
   }
   return llvm::alignTo(strip, narrowest);
@@ -296,6 +296,11 @@ int64_t widened(SweepOp sweep, const Schedule &schedule) {
 }
 
 } // namespace
+
+int64_t evenedStrip(int64_t total, int64_t most) {
+  int64_t strips = llvm::divideCeil(total, most);
+  return strips > 1 ? llvm::divideCeil(total, llvm::alignTo(strips, 2)) : most;
+}
 
 bool canRunAcross(SweepOp sweep, Value lineIndex) {
   return llvm::none_of(*sweep.getBody(), [&](Operation &op) {

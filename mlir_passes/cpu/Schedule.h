@@ -29,6 +29,9 @@ struct Schedule {
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);
 
+// Where strips are few, threads finish together if they are equal, and even in number.
+int64_t evenedStrip(int64_t total, int64_t most);
+
 bool canRunAcross(SweepOp sweep, Value lineIndex);
 
 // A read or write of a buffer by an op of a sweep.
