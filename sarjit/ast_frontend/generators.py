@@ -9,12 +9,15 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from sarjit.ast_frontend.arrays import Array, Stale
 from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.layouts import containers_in, taken_apart
 from sarjit.ast_frontend.liveness import own_nodes
 from sarjit.ast_frontend.objects import Extension, ListValue, NamedIterator
-from sarjit.ast_frontend.scalars import Number
+from sarjit.ast_frontend.scalars import Number, check, negate
 from sarjit.ast_frontend.source import Definition
 from sarjit.ast_frontend.stage import call, stage
+from sarjit.ast_frontend.state import Cell
 
 # Takes an item, and says whether to stop.
 Consumer = Callable[[Any], Number]
@@ -50,9 +53,23 @@ class Generator(NamedIterator):
             current.calls = calls
 
     def opened(self, *, uses_up: bool = True) -> ListValue:
+        """All the items at once, which is only right if each stays as it was yielded."""
         collected = ListValue(())
-        append = functools.partial(call, "builtins.list.append", collected)
-        self.feed(append, may_stop=False, uses_up=uses_up)
+        witness = ListValue(())  # which a change to any item outdates
+
+        def keep(item: Any) -> bool:
+            call("builtins.list.append", collected, item)
+            for leaf in taken_apart(item)[1]:
+                if isinstance(leaf, Array):
+                    leaf.base.aliases[witness] = ()
+            for container in containers_in(item):
+                container.aliases[witness] = ()
+            return False
+
+        self.feed(keep, may_stop=False, uses_up=uses_up)
+        if isinstance(witness.value, Stale):
+            message = "this needs all the items of a generator that changes what it has yielded"
+            raise CompileError(message, "Walk it in a for loop, or yield a copy.")
         return collected
 
 
@@ -61,7 +78,19 @@ class Managed(Extension):
 
     def __init__(self, generator: Generator) -> None:
         super().__init__()
-        self.generator = generator
+        self._generator = generator
+
+    def around(self, body: Callable[[Any], None]) -> None:
+        has_run = Cell(False)
+
+        def once(value: Any) -> bool:
+            check(negate(has_run.value), RuntimeError, "generator didn't stop")
+            stage().journal.set(has_run, True)
+            body(value)
+            return False
+
+        self._generator.feed(once, may_stop=False)
+        check(has_run.value, RuntimeError, "generator didn't yield")
 
 
 def _yields(*roots: ast.AST) -> bool:

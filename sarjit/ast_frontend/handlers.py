@@ -114,19 +114,16 @@ class Handlers(Statements):
         if not items:
             return self.block(body)
         manager, target = self.visit(items[0].context_expr), items[0].optional_vars
-        if isinstance(manager, Inert):
+
+        def inside(value: Any) -> None:
             if target:
-                self.assign(target, manager.entered())
-            return self._within(items[1:], body)
+                self.assign(target, value)
+            self._within(items[1:], body)
+
+        if isinstance(manager, Inert):
+            return inside(target and manager.entered())
         if isinstance(manager, Managed):
-
-            def inside(value: Any) -> bool:
-                if target:
-                    self.assign(target, value)
-                self._within(items[1:], body)
-                return False
-
-            return manager.generator.feed(inside, may_stop=False)
+            return manager.around(inside)
         if not is_written(getattr(kind_of(manager), "__enter__", None)):
             raise CompileError(
                 f"a with statement on {describe(manager)} is not supported",

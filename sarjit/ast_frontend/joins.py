@@ -267,8 +267,12 @@ class Join:
                 (*v,) if isinstance(v, dict) else (*range(len(v)),) for v in present_in(values)
             }
             if len(layouts) > 1:
-                kind = "dict" if isinstance(first, dict) else "sequence"
-                one, other, *_ = (f"a {kind} of {len(keys)} items" for keys in layouts)
+                kind = (
+                    "a dict or set of {0!r}"
+                    if isinstance(first, dict)
+                    else "a sequence of {1} items"
+                )
+                one, other, *_ = (kind.format(list(keys), len(keys)) for keys in layouts)
                 raise conflict(name, one, other)
             parts = {k: self._merge(inner(itemgetter(k)), name) for k in layouts.pop()}
             if isinstance(first, dict):

@@ -158,3 +158,24 @@ def test_a_change_to_a_listed_record_is_never_lost():
     for function in renumbered, through_another_name:
         with pytest.raises(sarjit.CompileError, match="put it in a list"):
             sarjit.jit(function)(random(40))
+
+
+def test_a_union_in_place_reaches_the_caller_or_is_refused():
+    def widened(given, more):
+        given |= more
+        return type(collections.defaultdict(int) | more) is collections.defaultdict
+
+    given = {"a": 1}
+    assert sarjit.jit(widened)(given, {"b": 2})
+    assert given == {"a": 1, "b": 2}
+    with pytest.raises(sarjit.CompileError, match="did not make"):
+        sarjit.jit(widened)({1}, {2})
+
+
+def test_an_unzipped_column_is_no_index_of_one_axis():
+    def picked(x):
+        places, _ = zip(*[(k % 2, v) for k, v in enumerate(x.ravel()) if v > 0], strict=True)
+        return x[places]
+
+    with pytest.raises(sarjit.CompileError, match="cannot index"):
+        sarjit.jit(picked)(random((5, 8)))

@@ -169,6 +169,40 @@ def test_a_context_manager():
     agrees(first_negative, random(30) + 1, np.zeros(2))
 
 
+def test_a_context_manager_that_does_not_yield():
+    @contextlib.contextmanager
+    def if_positive(value):
+        if value > 0:
+            yield
+
+    def first(x):
+        with if_positive(x[0]):
+            return x[1]
+
+    agrees(first, np.ones(2))
+    raises_alike(first, np.zeros(2))
+
+
+def refills(x, log):
+    buffer = np.zeros(2)
+    for value in x:
+        log[0] += 1
+        buffer[:] = value
+        yield buffer
+    log[1] += 1
+
+
+@pytest.mark.parametrize("count", [0, 3, 12])
+def test_zip_and_map_take_what_python_takes(count):
+    def taken(x, y):
+        logs = np.zeros((3, 2))
+        first = [a[0] * b for a, b in zip(refills(x, logs[0]), y, strict=False)]
+        middle = [a * b[0] * c for a, b, c in zip(x, refills(x, logs[1]), y, strict=False)]
+        return first, middle, list(map(np.sum, refills(x, logs[2]))), logs
+
+    agrees(taken, random(12), random(count))
+
+
 def twice(x):
     found = above(x, 0)
     return [k for k, _ in found], [k for k, _ in found]
@@ -189,6 +223,9 @@ def receives(x):
     ("function", "words"),
     [
         (twice, "used up"),
+        (lambda x: sum(refills(x, np.zeros(2))), "changes what it has yielded"),
+        (lambda x: sum(refills(np.tile(x, 9), np.zeros(2))), "changes what it has yielded"),
+        (lambda x: list(zip(*[iter(x)] * 2, strict=False)), "one iterator"),
         (halves, "cannot leave"),
         (lambda x: next(k for k, _ in enumerate(halves(x)) if x[k] > 0), "endless"),
         (lambda x: list(catches(x)), "within try"),

@@ -383,7 +383,7 @@ VALUES = {
         stats.median_abs_deviation(fm, None, scale="normal"); stats.circmean(x); stats.circstd(f)
         stats.circmean(fm, 3, -3, 1); stats.circstd(im, 20, axis=0); special.xlogy(f * b, f * b)
         special.xlogy(0, odd); special.xlogy(s, 2.0); x * stats.gamma.isf(s, n)
-        stats.chi2(n).ppf(s)
+        stats.chi2(n).ppf(s); special.xlogy(2, f); special.xlogy(u, u); special.entr(u)
     """,
     "derivative filters": """
         ndimage.gaussian_filter(m, 1, (1, 2)); ndimage.gaussian_filter(fm, s + 1, radius=(1, n))
@@ -391,6 +391,7 @@ VALUES = {
         ndimage.gaussian_gradient_magnitude(cube, s + 1, mode="wrap"); ndimage.laplace(im)
         ndimage.laplace(fm, mode="constant", cval=s); ndimage.maximum_filter1d(m, 4, 0, mode="wrap")
         ndimage.minimum_filter1d(i, n); ndimage.binary_fill_holes(long.reshape(10, 15) > -0.5)
+        ndimage.binary_fill_holes(np.pad(b, 1)); ndimage.grey_dilation(m, 2, axes=0)
         ndimage.binary_fill_holes(b); ndimage.binary_fill_holes(cube > -1)
     """,
     "prominent peaks": """

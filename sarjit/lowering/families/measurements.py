@@ -78,11 +78,15 @@ def circstd(samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None) 
 
 @declare("scipy.special.xlogy", composed=True)
 def xlogy(x: Any, y: Any, /) -> Any:
-    """Of floats."""
+    x, y = np.asarray(x), np.asarray(y)
+    dtype = np.result_type(
+        x, y, np.float32 if x.dtype == y.dtype and x.dtype.kind in "fc" else float
+    )
+    x, y = x.astype(dtype), y.astype(dtype)
     return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))[()]
 
 
 @declare("scipy.special.entr", composed=True)
 def entr(x: Any, /) -> Any:
-    """Of floats."""
+    x = np.asarray(x).astype(np.result_type(np.asarray(x), np.float32))
     return np.where(x < 0, -np.inf, 0 - xlogy(x, x))[()]

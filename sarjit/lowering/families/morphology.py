@@ -1,11 +1,12 @@
 """The morphology of `scipy.ndimage`, most of it as minimum and maximum filters."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import as_array, call, declare, require_option
+from sarjit.lowering.api import as_array, axes_of, call, declare, require_option
 from sarjit.lowering.families.image_filters import for_each
 from sarjit.lowering.families.regions import label
 
@@ -67,7 +68,9 @@ def closing(
 def fill_holes(input: Any) -> Any:
     """A hole is a region of the background that does not reach the edge."""
     regions = label(np.pad(np.asarray(input) == 0, 1, constant_values=True))[0]
-    return regions[(slice(1, -1),) * regions.ndim] != 1
+    inner = regions[(slice(1, -1),) * regions.ndim]
+    # Only in a line is the border two regions.
+    return (inner != 1) & (inner != regions[-1]) if regions.ndim == 1 else inner != 1
 
 
 def _grey(
@@ -79,7 +82,7 @@ def _grey(
     if not dilates:
         return call("scipy.ndimage.minimum_filter", a, size, footprint, **options)
     if footprint is None:
-        extents = for_each(1 if size is None else size, a.ndim)
+        extents = for_each(1 if size is None else size, len(axes_of(options.get("axes"), a.ndim)))
     else:
         footprint = call("numpy.flip", footprint)
         extents = footprint.shape
@@ -130,7 +133,7 @@ def distance_transform(input: Any, sampling: Any = None, return_distances: Any =
     require_option("return_distances", return_distances, True)
     squares = np.where(np.atleast_1d(input) != 0, np.inf, 0)
     for step in for_each(1.0 if sampling is None else sampling, squares.ndim)[::-1]:
-        lines = squares.reshape(-1, squares.shape[-1])
+        lines = squares.reshape(math.prod(squares.shape[:-1]), squares.shape[-1])
         lowest = np.empty(lines.shape)
         for k in range(len(lines)):
             lowest[k] = _lower_envelope(lines[k], float(step))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.library import name_of
@@ -171,13 +172,16 @@ def _on_containers(name: str, a: Any, b: Any) -> Any:
     if is_set(a) or is_set(b):
         return on_sets(name, a, b)
     if name in ("lt", "le", "gt", "ge") and _is_sequence(a) and _is_sequence(b):
+        if issubclass(kind_of(a), list) != issubclass(kind_of(b), list):
+            raise TypeError("a list and a tuple cannot be ordered")
         return _ordered(name, items(a), items(b))
     if name in ("eq", "ne") and not (isinstance(a, Array) or isinstance(b, Array)):
         return _equal(a, b) if name == "eq" else negate(_equal(a, b))
     if name == "add" and _is_sequence(a) and _is_sequence(b):
         return _like(a, items(a) + items(b))
     if name == "or_" and all(issubclass(kind_of(value), Mapping) for value in (a, b)):
-        return DictValue(entries(a) | entries(b))
+        special = (v for v in (a, b) if isinstance(v, DictValue) and kind_of(v) is not dict)
+        return next(special, DictValue({})).holding(entries(a) | entries(b))
     for sequence, count in ((a, b), (b, a)):
         if name == "mul" and _is_sequence(sequence) and is_number(count):
             return _like(sequence, items(sequence) * operator.index(count))
@@ -223,7 +227,9 @@ def _in_place(name: str, target: Any, value: Any) -> Any:
         return _arithmetic(name, target, plain(value), out=target)
     if isinstance(target, Matrix):
         raise CompileError("np.matrix cannot be changed in place", "Assign the result.")
-    if isinstance(target, DictValue) and issubclass(kind_of(target), dict | set):
+    if issubclass(kind_of(target), dict | set) and not isinstance(target, Record):
+        if isinstance(target, HostObject):
+            begin_changing(target)
         target.replace(call(f"operator.{name}", target, value).value)
         return target
     if issubclass(kind_of(target), list | deque):

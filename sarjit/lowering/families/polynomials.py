@@ -177,7 +177,7 @@ class Polynomial(Extension):
 
 @declare("numpy.polynomial.Polynomial", spelling="")
 def polynomial(coef: Any, domain: Any = None, window: Any = None) -> Any:
-    """One made from data can be called and returned, and has `coef`, `deriv` and `convert`."""
+    """One made from data has `coef`, `deriv` and a `convert` that keeps zeros at the end."""
     if host := host_call("numpy.polynomial.Polynomial", (coef, domain, window), {}):
         return run_on_host(host, "Polynomial")
     ends = [(-1.0, 1.0) if each is None else each for each in (domain, window)]

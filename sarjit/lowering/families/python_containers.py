@@ -69,11 +69,18 @@ def _constant_slice(key: slice) -> slice:
     )
 
 
+def _subscript(key: Any) -> Any:
+    if isinstance(key, ListValue) and key.python_type is tuple:
+        message = "a tuple whose length data decides cannot index an array"
+        raise CompileError(message, "Make a list of it, to pick along one axis.")
+    return plain(key)
+
+
 @declare("operator.getitem", raw=True, folds=True, spelling="{}[{}]")
 def getitem(owner: Any, key: Any) -> Any:
     owner, key = definite(owner), definite(key)
     if isinstance(owner, Array) or (is_number(owner) and not is_weak(owner)):
-        return Selection.of(as_array(owner), plain(key)).read()
+        return Selection.of(as_array(owner), _subscript(key)).read()
     if isinstance(owner, HostObject | Record) and not issubclass(kind_of(owner), tuple | list):
         is_helper = is_written(getattr(kind_of(owner), "__getitem__", None))
         if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
@@ -105,7 +112,7 @@ raw("builtins.slice")(lambda *ends: slice(*ends))
 def setitem(owner: Any, key: Any, value: Any) -> None:
     owner = definite(owner)
     if isinstance(owner, Array):
-        Selection.of(owner, plain(key)).write(plain(value))
+        Selection.of(owner, _subscript(key)).write(plain(value))
     elif isinstance(owner, HostObject):
         # `p["image"] += x` stores the array that was already there.
         if not isinstance(value, Array) or not _has(owner, key) or getitem(owner, key) is not value:

@@ -52,10 +52,16 @@ def _numbered(generator: Any, number: Any) -> Iterator[Any]:
 
 
 @declare("sarjit.zipped", composed=True, spelling="")
-def _zipped(generator: Any, others: Any, place: int) -> Iterator[Any]:
-    """The generator's items go at `place` among those of `others`, which has a length."""
-    if len(others):
+def _zipped(before: Any, generator: Any, after: Any) -> Iterator[Any]:
+    """The others are sequences of tuples, or None. As in Python, they are asked from the left."""
+    if before is None or len(before):
         for k, item in enumerate(generator):
-            yield (*others[k][:place], item, *others[k][place:])
-            if k + 1 == len(others):
+            if after is not None and k == len(after):
+                break
+            yield (
+                *(() if before is None else before[k]),
+                item,
+                *(() if after is None else after[k]),
+            )
+            if before is not None and k + 1 == len(before):
                 break

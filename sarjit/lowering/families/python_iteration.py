@@ -18,6 +18,7 @@ from sarjit.ast_frontend.shapes import unravel
 from sarjit.ast_frontend.state import ANY
 from sarjit.lowering.api import (
     Array,
+    CompileError,
     Int,
     Scalar,
     assume,
@@ -82,10 +83,16 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
 def zip_(*iterables: Any, strict: Any = False) -> Any:
     iterables = tuple(map(iterator_of, iterables))
     place = next((k for k, each in enumerate(iterables) if isinstance(each, Generator)), None)
-    if place is not None and len(iterables) > 1 and strict is False:
-        others = _zip(*iterables[:place], *iterables[place + 1 :])
-        return call("sarjit.zipped", iterables[place], Series(others.count, others.item), place)
-    return _zip(*iterables, strict=strict)
+    if place is None or strict is not False:
+        return _zip(*iterables, strict=strict)
+    before, after = _rows_of(iterables[:place]), _rows_of(iterables[place + 1 :])
+    return call("sarjit.zipped", before, iterables[place], after)
+
+
+def _rows_of(iterables: tuple[Any, ...]) -> Series | None:
+    """Their `zip`, as a sequence."""
+    zipped = _zip(*iterables)
+    return Series(zipped.count, zipped.item) if iterables else None
 
 
 class _Column(ListValue):
@@ -115,6 +122,10 @@ def unzip(iterable: Any, /, *, strict: Any = False) -> Any:
 
 
 def _zip(*iterables: Any, strict: Any = False) -> Series:
+    iterators = [each for each in iterables if isinstance(each, ListValue | Series)]
+    if any(each.is_iterator and iterators.count(each) > 1 for each in iterators):
+        message = "zip cannot take turns on one iterator"
+        raise CompileError(message, "Zip slices that have a step, or reshape.")
     sources = [iterate(iterable) for iterable in iterables]
     counts = [source.count for source in sources] or [0]
     for count in counts if strict else ():

@@ -16,7 +16,7 @@ _QUESTIONS = ("union", "intersection", "difference", "issubset", "issuperset", "
 
 
 class SetValue(DictValue):
-    """The keys are the members, in the order in which Python's own set gives them."""
+    """The keys are the members. Python promises no order for them, and this may have another."""
 
     def __init__(self, members: set[Any] | frozenset[Any]) -> None:
         super().__init__(dict.fromkeys(members))
