@@ -31,14 +31,26 @@ constexpr int64_t ShortestPeriod = 9, ShortPeriod = 128, LongestPeriod = 4 * Lon
 // A reduction stores a result for each segment, so beyond this many terms they have to be long.
 constexpr double MostTermsInShortPeriods = 1 << 22;
 
-// Whether `flat` is a place in the lines of a sweep, and so is not negative.
-bool countsLines(Value flat) {
-  Operation *op = flat.getDefiningOp();
-  if (isa_and_nonnull<arith::AddIOp, arith::MulIOp>(op))
-    return llvm::all_of(op->getOperands(), countsLines);
-  return op ? getConstantIntValue(flat).value_or(-1) >= 0
-            : isa<SweepOp>(flat.getParentBlock()->getParentOp());
+// A bound on `flat` if it is a place in the lines of a sweep, and so is not negative.
+double furthestPlace(Value flat) {
+  constexpr double Unknown = std::numeric_limits<double>::infinity(), MostLines = 0x1p40;
+  if (auto line = dyn_cast<BlockArgument>(flat)) {
+    auto sweep = dyn_cast<SweepOp>(line.getOwner()->getParentOp());
+    if (!sweep)
+      return Unknown;
+    Extent lines = domainOf(sweep)[line.getArgNumber()];
+    return lines.isStatic() ? lines.getSize() : MostLines;
+  }
+  if (auto sum = flat.getDefiningOp<arith::AddIOp>())
+    return furthestPlace(sum.getLhs()) + furthestPlace(sum.getRhs());
+  if (auto product = flat.getDefiningOp<arith::MulIOp>())
+    return furthestPlace(product.getLhs()) * furthestPlace(product.getRhs());
+  int64_t constant = getConstantIntValue(flat).value_or(-1);
+  return constant >= 0 ? constant : Unknown;
 }
+
+// A hash of positions has the same form, but wraps round.
+bool countsLines(Value flat) { return furthestPlace(flat) < 0x1p62; }
 
 // The quotient or remainder of an index by a constant. Whole `rows` may be added to it first.
 struct PeriodicPart {

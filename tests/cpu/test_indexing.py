@@ -201,3 +201,15 @@ def test_reshapes_with_short_periods(level):
         )
 
     agrees(rearranged, random((30, 120), np.float32))
+
+
+def test_a_hash_of_positions_wraps_before_it_is_divided():
+    def shifted(x):
+        return x + ((np.arange(40)[:, None] * 2**60 + np.arange(5000)) >> 8)
+
+    def reduced(x):
+        return x + (np.arange(40)[:, None] * 10**18 + np.arange(5000)) % 1000
+
+    x = np.zeros((40, 5000), np.int64)
+    for function in shifted, reduced:
+        np.testing.assert_array_equal(sarjit.jit(function)(x), function(x))
