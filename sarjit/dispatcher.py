@@ -113,6 +113,8 @@ class Kernel(Generic[P, R]):
     A call also takes `out=`, an array for the result, unless the function takes it itself.
     """
 
+    # A decorator copies the `__dict__` to its wrapper, which has to pickle without machine code.
+    __slots__ = ("__dict__", "__weakref__", "_dispatcher", "_entry")
     __sarjit_kernel__ = True
     __qualname__: str
 

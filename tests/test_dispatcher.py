@@ -1,4 +1,5 @@
 import copy
+import functools
 import gc
 import inspect
 import os
@@ -163,6 +164,15 @@ def test_unpickled_copies_compile_once(compilations):
     for _ in range(3):
         assert_array_equal(pickle.loads(pickled)(X), X * 2)
     assert len(compilations) == 1
+
+
+def test_a_decorated_kernel_pickles_by_value():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    kernel = sarjit.jit(scale)
+    decorated = functools.wraps(kernel)(lambda x: kernel(x) + 1)
+    for _ in "cold", "warm":
+        assert_array_equal(pickle.loads(cloudpickle.dumps(decorated))(X), X * 2 + 1)
+        decorated(X)
 
 
 def test_racing_threads_compile_once_and_get_their_own_results(compilations):
