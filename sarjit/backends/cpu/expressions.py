@@ -37,8 +37,7 @@ class ExpressionWriter(ObjectWriter):
         self._held = self._lambdas = 0
 
     def constant(self, text: str) -> str:
-        place = self.objects.setdefault(text, 1 + len(self.objects))
-        return self.get(self.moved("%self", tuple.__basicsize__ + place * tuple.__itemsize__))
+        return self.item("%self", self.objects.setdefault(text, 1 + len(self.objects)))
 
     def hold(self, new: str) -> str:
         self.put(self.word("%held", self._held), new)
