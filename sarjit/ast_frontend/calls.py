@@ -151,6 +151,10 @@ def _applied(declaration: Declaration, arguments: Arguments, keywords: Keywords)
         template = f"resolve({_OF_TIMINGS[name]!a})" + call_template(len(arguments), keywords)
         return Timing(template, (*arguments, *keywords.values()))
 
+    if declaration.set_up_first and (real := host_call(name, arguments, keywords)):
+        with contextlib.suppress(CompileError):  # the result may be too large
+            return _with_field_names(run_on_host(real, name), real)
+
     def host() -> HostValue | None:
         if declaration.spelling is None:
             return host_call(name, arguments, keywords)
@@ -174,6 +178,13 @@ def _applied(declaration: Declaration, arguments: Arguments, keywords: Keywords)
     if name in ("numpy.array", "numpy.asarray") and "ndmin" not in keywords:
         _note_list(result, *arguments[:2], **keywords)
     return result if declaration.raw else adopt(result)
+
+
+def _with_field_names(result: Any, host: HostValue) -> Any:
+    names = getattr(stage().host.example(host), "_fields", ())
+    if not (names and isinstance(result, tuple)):
+        return result
+    return Record(HostValue("type({})", host), dict(zip(names, result, strict=True)))
 
 
 def _is_swapped_dtype(value: Any) -> bool:

@@ -20,6 +20,7 @@ class Declaration:
     folds: bool = False
     raw: bool = False
     spelling: str | None = None
+    set_up_first: bool = False
 
 
 @dataclasses.dataclass

@@ -96,6 +96,7 @@ def declare(
     folds: bool = False,
     raw: bool = False,
     spelling: str | None = None,
+    set_up_first: bool = False,
 ) -> Callable[[F], F]:
     """Compile the functions with these dotted names, which need not be installed, as this one.
 
@@ -108,12 +109,15 @@ def declare(
     raw: lists, dicts and the caller's objects are passed as the interpreter holds them.
     spelling: the expression that gives a set-up result on the host, with `{}` for each argument.
         By default it is a call of the real function, and "" means that there is none.
+    set_up_first: set-up arguments go to the real function, whose result may differ, as in a sign.
     """
 
     def register(function: F) -> F:
         for name in names:
             assert name not in DECLARATIONS, f"{name} is declared twice"
-            DECLARATIONS[name] = Declaration(name, function, composed, folds, raw, spelling)
+            DECLARATIONS[name] = Declaration(
+                name, function, composed, folds, raw, spelling, set_up_first
+            )
         return function
 
     return register

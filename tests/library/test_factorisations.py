@@ -91,3 +91,19 @@ def test_decompositions_of_a_shape_from_data():
     for shape in np.array([(70, 60), (3, 40), (1, 1), (5, 0)]):
         for actual, expected in zip(results(a, shape), results.py_func(a, shape), strict=True):
             np.testing.assert_allclose(actual, expected, 0, 1e-13, strict=True)
+
+
+def test_a_matrix_from_set_up_gets_the_signs_and_options_of_the_library():
+    def projected(x):
+        basis = np.vander(np.linspace(-1, 2, len(x)), 3)
+        pivoted = scipy.linalg.qr(basis, pivoting=True)[0]
+        return np.concatenate([x @ np.linalg.svd(basis).U, x @ pivoted])
+
+    x = np.arange(6.0) ** 3
+    np.testing.assert_allclose(sarjit.jit(projected)(x), projected(x), atol=1e-12)
+
+
+def test_scipys_length_of_a_vector_stays_in_range():
+    length = sarjit.jit(lambda x: scipy.linalg.norm(x, check_finite=False))
+    for unit in 1e200, 1e-200, np.float32(1e25), np.float32(1e-30), 0.0, np.inf, np.nan:
+        np.testing.assert_allclose(length(np.float32([3, -4]) * np.array(unit)), 5 * unit, 1e-6)

@@ -24,7 +24,7 @@ from sarjit.lowering.families.reflections import (
 )
 
 
-@declare("numpy.linalg.qr", composed=True, spelling="")
+@declare("numpy.linalg.qr", composed=True, spelling="", set_up_first=True)
 def qr(a: Any, mode: Any = "reduced") -> Any:
     """A NaN or an infinity gives NaN from its column on."""
     mode = constant(mode)
@@ -75,7 +75,7 @@ def _decomposed(a: Any, count: Any) -> Any:
     return u, values * scale, v.conj()
 
 
-@declare("numpy.linalg.svd", composed=True, spelling="")
+@declare("numpy.linalg.svd", composed=True, spelling="", set_up_first=True)
 def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
     """A pair of vectors may differ from NumPy's in sign or phase, and those of a repeated or zero
     singular value by a rotation. A NaN or an infinity always gives a `LinAlgError`.

@@ -92,7 +92,7 @@ def det(a: Any) -> Any:
     return result[()]
 
 
-@declare("numpy.linalg.slogdet", composed=True, spelling="")
+@declare("numpy.linalg.slogdet", composed=True, spelling="", set_up_first=True)
 def slogdet(a: Any) -> Any:
     a = square_matrices(a)
     signs, logs = [np.empty(a.shape[:-2], solution_type(each)) for each in (a, a.real)]

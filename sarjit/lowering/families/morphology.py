@@ -127,7 +127,7 @@ def _lower_envelope(heights: Any, step: Any) -> Any:
     return lowest
 
 
-@declare("scipy.ndimage.distance_transform_edt", composed=True)
+@declare("scipy.ndimage.distance_transform_edt", composed=True, spelling="", set_up_first=True)
 def distance_transform(input: Any, sampling: Any = None, return_distances: Any = True) -> Any:
     """With no zero in the input, every distance is infinite."""
     require_option("return_distances", return_distances, True)

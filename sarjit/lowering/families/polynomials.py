@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.objects import Deferred
-from sarjit.ast_frontend.setup import host_call, run_on_host
 from sarjit.lowering.api import (
     Array,
     CompileError,
@@ -175,11 +174,9 @@ class Polynomial(Extension):
         raise CompileError(f"the attribute {name!r} of a Polynomial is not supported", remedy)
 
 
-@declare("numpy.polynomial.Polynomial", spelling="")
+@declare("numpy.polynomial.Polynomial", spelling="", set_up_first=True)
 def polynomial(coef: Any, domain: Any = None, window: Any = None) -> Any:
     """One made from data has `coef`, `deriv` and a `convert` that keeps zeros at the end."""
-    if host := host_call("numpy.polynomial.Polynomial", (coef, domain, window), {}):
-        return run_on_host(host, "Polynomial")
     ends = [(-1.0, 1.0) if each is None else each for each in (domain, window)]
     arrays = [one_line(call("numpy.atleast_1d", each)) for each in (coef, *ends)]
     check(arrays[0].size > 0, ValueError, "Coefficient array is empty")

@@ -8,6 +8,7 @@ from sarjit.lowering.api import constant, declare, require_option
 from sarjit.lowering.families.eigenvalues import mirrored
 from sarjit.lowering.families.elimination import substituted
 from sarjit.lowering.families.linear_systems import check_pivots, each_solved, square_matrices
+from sarjit.lowering.families.reflections import TINY, scale_of
 
 
 def _checked(a: Any, check_finite: Any) -> Any:
@@ -32,12 +33,15 @@ def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
 ) -> Any:
     a = _checked(a, check_finite)
-    result = np.linalg.norm(a, ord, axis, keepdims)
-    is_from_blas = a.size and a.dtype.kind in "fc" and axis is None and not keepdims
-    return float(result) if is_from_blas and a.ndim == 1 and ord in (None, 2) else result
+    is_line = a.ndim == 1 and a.size and a.dtype.kind in "fc" and axis is None and not keepdims
+    if not (is_line and ord in (None, 2)):
+        return np.linalg.norm(a, ord, axis, keepdims)
+    # SciPy takes this one from BLAS, where squares neither overflow nor vanish.
+    scale = min(scale_of(a), 1 / TINY)
+    return float((np.linalg.norm(a * (1 / scale)) * scale).astype(a.real.dtype))
 
 
-@declare("scipy.linalg.lstsq", composed=True, spelling="")
+@declare("scipy.linalg.lstsq", composed=True, spelling="", set_up_first=True)
 def lstsq(a: Any, b: Any, cond: Any = None, *, check_finite: Any = True) -> Any:
     a, b = _inexact(a, check_finite), _inexact(b, check_finite)
     if a.ndim != 2 or len(a) != len(b):
@@ -64,6 +68,7 @@ def solve(
     kinds = None, "gen", "general", "her", "hermitian", "pos", "positive definite"
     kind = (require_option("assume_a", assume_a, *kinds) or "gen")[:3]
     a, b = square_matrices(_checked(a, check_finite)), _checked(b, check_finite)
+    a, b = np.asarray(a, np.result_type(a, b)), np.asarray(b, np.result_type(a, b))
     if kind == "pos":
         return each_solved(np.linalg.cholesky(_as_lower(a, lower)), b, _solved_by_factor)
     return np.linalg.solve(a if kind == "gen" else mirrored(_as_lower(a, lower), -2), b)
@@ -119,7 +124,7 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: 
     return each_solved(_as_lower(c, lower), _inexact(b, check_finite), _solved_by_factor)
 
 
-@declare("scipy.linalg.eigh", composed=True, spelling="")
+@declare("scipy.linalg.eigh", composed=True, spelling="", set_up_first=True)
 def eigh(
     a: Any, b: Any = None, *, lower: Any = True, eigvals_only: Any = False,
     overwrite_a: Any = False, check_finite: Any = True, subset_by_index: Any = None,
@@ -152,7 +157,7 @@ def eigvalsh(
     return eigh(a, b, eigvals_only=True, **options)
 
 
-@declare("scipy.linalg.qr", composed=True, spelling="")
+@declare("scipy.linalg.qr", composed=True, spelling="", set_up_first=True)
 def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: Any = True) -> Any:
     a, mode = _inexact(a, check_finite), require_option("mode", mode, "full", "economic", "r")
     if mode == "r":
@@ -161,7 +166,7 @@ def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: An
     return q, r
 
 
-@declare("scipy.linalg.svd", composed=True, spelling="")
+@declare("scipy.linalg.svd", composed=True, spelling="", set_up_first=True)
 def svd(
     a: Any, full_matrices: Any = True, compute_uv: Any = True, overwrite_a: Any = False,
     check_finite: Any = True,
