@@ -35,6 +35,7 @@ from sarjit.ast_frontend.objects import (
     Timing,
     definite,
     describe,
+    tracked,
 )
 from sarjit.ast_frontend.protocols import adopt, entries, plain
 from sarjit.ast_frontend.records import instantiate
@@ -381,7 +382,8 @@ def _inline(
         frame.consumer = consumer
         for parameter, value in bound.items():
             # Reading a value is put off until here, so that its errors point at the parameter.
-            read = functools.partial(_read, value)
+            # Declarations, which have no source here, know what they may walk twice.
+            read = functools.partial(_read, tracked(value) if source else value)
             frame.variables[parameter.arg].value = frame.at(parameter, read)
         current.calls.append(node)
         try:

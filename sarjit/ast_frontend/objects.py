@@ -246,6 +246,12 @@ class NamedIterator(Extension):
         return self.source
 
 
+def tracked(value: Any) -> Any:
+    """A value that is about to get a name, by which an iterator could be walked twice."""
+    is_iterator = isinstance(value, ListValue | Series) and value.is_iterator
+    return NamedIterator(value) if is_iterator else value
+
+
 def is_written(function: Any) -> bool:
     """Whether a method is written in Python, and neither built in nor generated."""
     if not isinstance(function, FunctionType):

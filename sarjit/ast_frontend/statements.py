@@ -16,7 +16,7 @@ from sarjit.ast_frontend.expressions import OPERATORS, Expressions
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.liveness import Liveness, Names
-from sarjit.ast_frontend.objects import Deferred, ListValue, NamedIterator, Series
+from sarjit.ast_frontend.objects import Deferred, ListValue, tracked
 from sarjit.ast_frontend.protocols import items, iterate
 from sarjit.ast_frontend.scalars import Number, Scalar, check
 from sarjit.ast_frontend.scopes import Scope
@@ -109,8 +109,7 @@ class Statements(Expressions):
     def _assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name():
-                if isinstance(value, ListValue | Series) and value.is_iterator:
-                    value = NamedIterator(value)
+                value = tracked(value)
                 is_global = target.id in self.names.globals
                 (self.scope.write_global if is_global else self.scope.write)(target.id, value)
             case ast.Subscript():

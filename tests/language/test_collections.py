@@ -179,3 +179,7 @@ def test_an_unzipped_column_is_no_index_of_one_axis():
 
     with pytest.raises(sarjit.CompileError, match="cannot index"):
         sarjit.jit(picked)(random((5, 8)))
+
+
+def test_sorted_tuples_keep_large_integers_apart():
+    agrees(lambda x: sorted([(2**60 + k % 7, v) for k, v in enumerate(x)]), random(40))

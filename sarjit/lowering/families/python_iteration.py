@@ -11,7 +11,14 @@ import numpy as np
 
 from sarjit.ast_frontend.generators import Generator
 from sarjit.ast_frontend.loops import SHORT_LOOP
-from sarjit.ast_frontend.objects import Deferred, DictValue, ListValue, Series, definite
+from sarjit.ast_frontend.objects import (
+    Deferred,
+    DictValue,
+    ListValue,
+    NamedIterator,
+    Series,
+    definite,
+)
 from sarjit.ast_frontend.protocols import items, iterate, iterator_of, plain, truth
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.shapes import unravel
@@ -162,11 +169,14 @@ def _pickable(listed: Any, order: Any) -> Any:
 @declare("builtins.sorted", composed=True, folds=True)
 def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     listed = list(iterable)
-    ranks = np.array(listed if key is None else [key(item) for item in listed])
+    ranks = listed if key is None else [key(item) for item in listed]
+    table = np.array(ranks)
     # Tuples are ordered by their last field, and then stably by each earlier one.
-    columns = (ranks if ranks.ndim > 1 else ranks[:, None]).T[::-1]
+    columns = (table if table.ndim > 1 else table[:, None]).T
+    if table.ndim > 1 and table.dtype.kind == "f":  # which would round a large integer
+        columns = [np.array([rank[k] for rank in ranks]) for k in range(table.shape[1])]
     order = np.arange(len(listed))[:: -1 if reverse else 1]
-    for column in columns:
+    for column in columns[::-1]:
         order = order[np.argsort(column[order], kind="stable")]
     listed = _pickable(listed, order)
     return [listed[k] for k in (order[::-1] if reverse else order)]
@@ -190,9 +200,9 @@ for _name in ("combinations", "combinations_with_replacement", "permutations"):
     raw(f"itertools.{_name}")(functools.partial(_selections, _name))
 
 
-@declare("builtins.iter", composed=True, spelling="")
+@raw("builtins.iter")
 def iter_(iterable: Any, /) -> Any:
-    return (each for each in iterable)
+    return NamedIterator(call("builtins.list", iterable))
 
 
 @raw("itertools.product")
