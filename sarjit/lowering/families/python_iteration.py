@@ -172,7 +172,7 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     ranks = listed if key is None else [key(item) for item in listed]
     table = np.array(ranks)
     # Tuples are ordered by their last field, and then stably by each earlier one.
-    columns = (table if table.ndim > 1 else table[:, None]).T
+    columns: Any = (table if table.ndim > 1 else table[:, None]).T
     if table.ndim > 1 and table.dtype.kind == "f":  # which would round a large integer
         columns = [np.array([rank[k] for rank in ranks]) for k in range(table.shape[1])]
     order = np.arange(len(listed))[:: -1 if reverse else 1]
