@@ -56,7 +56,7 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
-from sarjit.lowering.families.positions import flatnonzero, nonzero
+from sarjit.lowering.families.positions import flatnonzero, picking
 from sarjit.lowering.masks import Twin, note_twin, twin_of
 from sarjit.lowering.stores import assign, delivered, store, store_at, stored_value
 
@@ -186,7 +186,7 @@ class Selection:
         for first, entry in self.arrays:
             if entry.dtype == BOOL:
                 self.check_mask(first, entry)
-            indices.update(enumerate(nonzero(entry) if entry.dtype == BOOL else [entry], first))
+            indices.update(enumerate(picking(entry) if entry.dtype == BOOL else [entry], first))
         common, stretched = _broadcast_indices(*indices.values())
         others = [axis for axis in range(self.view.ndim) if axis not in indices]
         kept = [self.view.shape[axis] for axis in others]

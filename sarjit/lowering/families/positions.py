@@ -1,12 +1,13 @@
 """Where the true elements of an array are."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from sarjit.ast_frontend.arrays import either
-from sarjit.ast_frontend.graph import Node
+from sarjit.ast_frontend.graph import DType, Node
 from sarjit.ast_frontend.scalars import node_of
 from sarjit.ast_frontend.shapes import tensor_type, unravel
 from sarjit.lowering.api import (
@@ -46,31 +47,36 @@ Found = tuple[Node, Int]  # a tensor that begins with flat positions, and how ma
 
 @declare("numpy.flatnonzero")
 def flatnonzero(a: Any) -> Array:
-    flags = as_array(a).copy(BOOL)
-    # `x[m]` and `y[m]` then share one count, so that their sizes are known to agree.
-    key = ("nonzero", flags.base.version, flags.permutation)
-    tensor, count = stage().graph.once(key, lambda: _true_positions(flags))
-    if _is_packed(flags.size):
-        return Array.of(tensor, (count,))
-    return Array.of(tensor, (flags.size,)).view((count,), [along(0)])
+    return _positions(as_array(a), INT64)
 
 
-def _is_packed(total: Int) -> bool:
-    return is_static([total]) and total >= FEWEST_PACKED
+def _positions(a: Array, dtype: DType) -> Array:
+    """They have `dtype` if they are many, and otherwise 64 bits."""
+    flags, total = a.copy(BOOL), a.size
 
+    def once(name: Any, make: Callable[[], Any]) -> Any:
+        """`x[m]` and `y[m]` then share one count, so that their sizes are known to agree."""
+        return stage().graph.once(("nonzero", name, flags.base.version, flags.permutation), make)
 
-def _true_positions(flags: Array) -> Found:
-    total = flags.size
-    flat = generate((total,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
-    if _is_packed(total):
-        tensor, count = _by_words(_packed(flat), total)
+    def flat() -> Array:
+        return generate((total,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
+
+    if is_static([total]) and total >= FEWEST_PACKED:
+        words = once("words", lambda: _packed(flat()))
+        count = room = once("count", lambda: _count_bits(words, total))
+        tensor = once(dtype.name, lambda: _by_words(words, count, total, dtype))
     else:
         # Counted apart, since the count alone is often all that is used.
-        count = 0 if same(total, 0) else weaken(call("numpy.sum", flags))
-        count = assume(count, 0, bounds(total)[1])
-        tensor = _in_turn(flat, generate((total,), INT64, lambda _: 0).base.version)
+        count, room = once("count", lambda: _count(flags)), total
+        tensor = once("in turn", lambda: _in_turn(flat()))
     tensor.bounds = 0, max(bounds(total)[1] - 1, 0)
-    return tensor, count
+    found = Array.of(tensor, (room,))
+    return found if room is count else found.view((count,), [along(0)])
+
+
+def _count(flags: Array) -> Int:
+    count = 0 if same(flags.size, 0) else weaken(call("numpy.sum", flags))
+    return assume(count, 0, bounds(flags.size)[1])
 
 
 def _appended(found: Found, position: Int, step: Int) -> Found:
@@ -78,11 +84,12 @@ def _appended(found: Found, position: Int, step: Int) -> Found:
     return scatter(tensor, (), lambda _: (position, (count,)), unique=True), count + step
 
 
-def _in_turn(flags: Array, blank: Node) -> Node:
+def _in_turn(flags: Array) -> Node:
     def keep(i: Int, found: Found) -> Found:
         # Storing every position, and moving on only after a true one, needs no branch.
         return _appended(found, i, weaken(cast(flags.load((i,)), INT64)))
 
+    blank = generate(flags.shape, INT64, lambda _: 0).base.version
     found: Found = fold(flags.size, (blank, 0), keep)
     return found[0]
 
@@ -97,14 +104,21 @@ def _packed(flags: Array) -> Array:
     return as_array(call("numpy.sum", bits, 1, np.uint32))
 
 
-def _by_words(words: Array, total: Int) -> Found:
+def _count_bits(words: Array, total: Int) -> Int:
     count = call("numpy.sum", call("numpy.bitwise_count", words), None, INT64)
     # The limit is spelled out for hardware, which sizes its memories by it.
-    count = assume(weaken(emit("arith.minsi", count, cast(total, INT64))), 0, total)
+    return assume(weaken(emit("arith.minsi", count, cast(total, INT64))), 0, total)
+
+
+def _blank(count: Int, dtype: DType) -> Node:
+    return stage().graph.add("sar.empty", [node_of(count)], [tensor_type(dtype, [count])])[0]
+
+
+def _by_words(words: Array, count: Int, total: Int, dtype: DType) -> Node:
     # With no room to spare, so that it can be a result without a copy.
-    (blank,) = stage().graph.add("sar.empty", [node_of(count)], [tensor_type(INT64, [count])])
+    blank = _blank(count, dtype)
     by_bits, by_bytes = (functools.partial(f, words, blank, count) for f in (_by_bits, _by_bytes))
-    return either(count < SPARSE_SHARE * total, by_bits, by_bytes), count
+    return either(count < SPARSE_SHARE * total, by_bits, by_bytes)
 
 
 def _by_bytes(words: Array, blank: Node, total: Int) -> Node:
@@ -153,7 +167,9 @@ def _by_bits(words: Array, blank: Node, count: Int) -> Node:
         return repeat((cast(words.load((k,)), INT64), found), lambda s: s[0] != 0, keep)[1]
 
     # Each mark is the number of a word above its one bit, whose exponent vectors find quickest.
-    marks = Array.of(fold(words.size, (blank, 0), visit)[0], (count,))
+    is_wide = blank.type.dtype == INT64
+    marked = fold(words.size, (blank if is_wide else _blank(count, INT64), 0), visit)[0]
+    marks = Array.of(marked, (count,))
 
     def position(index: Index) -> Number:
         mark = marks.load(index)
@@ -163,7 +179,7 @@ def _by_bits(words: Array, blank: Node, count: Int) -> Node:
         )
         return (mark >> WORD) * WORD + ((exponent & 0xFF) - 127)
 
-    return scatter(marks.base.version, (count,), lambda i: (position(i), i), unique=True)
+    return scatter(marked if is_wide else blank, (count,), lambda i: (position(i), i), unique=True)
 
 
 @declare("numpy.nonzero")
@@ -171,12 +187,20 @@ def nonzero(a: Any) -> tuple[Array, ...]:
     a = as_array(a)
     if not a.ndim:
         raise ValueError("Calling nonzero on 0d arrays is not allowed.")
-    flat = flatnonzero(a)
+    return (flatnonzero(a),) if a.ndim == 1 else picking(a)
+
+
+def picking(mask: Array) -> tuple[Array, ...]:
+    """`np.nonzero` from a narrower table, for a reader that does not keep it."""
+    fits_words = bounds(mask.size)[1] <= np.iinfo(np.int32).max
+    flat = _positions(mask, np.dtype(np.int32) if fits_words else INT64)
 
     def coordinates(axis: int) -> Array:
-        return generate(flat.shape, INT64, lambda i: unravel(flat.load(i), a.shape)[axis])
+        return generate(
+            flat.shape, INT64, lambda i: unravel(cast(flat.load(i), INT64), mask.shape)[axis]
+        )
 
-    return tuple(map(coordinates, range(a.ndim)))
+    return tuple(map(coordinates, range(mask.ndim)))
 
 
 @declare("numpy.argwhere")
