@@ -68,6 +68,17 @@ bool hasFreeLines(SweepOp sweep, Extent lines) {
          llvm::all_of(sweep.getOps<EmitOp>(), [](EmitOp emit) { return emit.getUnique(); });
 }
 
+// Whether `op` reads or writes a raster along its rows, where a residue would be a gather.
+bool walksRows(Operation *op, Value line) {
+  DenseSet<Value> byLine = dependentsOf(line), bySample = dependentsOf(indicesOf(op)[0]);
+  auto walks = [&](ValueRange place) {
+    auto isOf = [](const DenseSet<Value> &set) { return [&](Value x) { return set.contains(x); }; };
+    return std::any_of(llvm::find_if(place, isOf(byLine)), place.end(), isOf(bySample));
+  };
+  return (isa<EmitOp>(op) && walks(placeOf(op))) ||
+         llvm::any_of(loadsIn(op), [&](LoadOp load) { return walks(load.getIndices()); });
+}
+
 // A sweep that reads each column, transforms it, perhaps filters it and transforms it again, and
 // writes it.
 struct Columns {
@@ -89,7 +100,10 @@ struct Columns {
     if (!domainOf(ops[0])[0].isStatic() || length.empty() || !length[0].isStatic())
       return std::nullopt;
     int64_t rows = domainOf(ops[0])[0].getSize(), radix = radixFor(rows);
-    return radix > 1 ? std::optional(Columns{sweep, ops, rows, radix}) : std::nullopt;
+    auto turns = [&](Operation *op) { return !isLineOp(op) && walksRows(op, indicesOf(sweep)[0]); };
+    if (radix == 1 || llvm::any_of(ops, turns))
+      return std::nullopt;
+    return Columns{sweep, ops, rows, radix};
   }
 
   bool filters() const { return ops.size() > 3; }

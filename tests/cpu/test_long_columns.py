@@ -65,6 +65,10 @@ def rolled_off_residue(x):
     return np.roll(fft2(x), 3, 0)
 
 
+def turned(x):
+    return fft2(x).T.copy()
+
+
 def stages_moved(function, x):
     passes = "--sar-plan", "--sar-shorten-columns"
     return native.sar_opt(sarjit.jit(function).to_mlir(x), *passes).count("sar.butterflies")
@@ -75,7 +79,7 @@ def stages_moved(function, x):
     [
         *[(each, 2) for each in (centred, padded_and_cropped, filtered)],
         *[(each, 1) for each in (rolled_after, rolled_before, keeping_rows)],
-        *[(each, 0) for each in (keeping_spectrum, mixing_rows, rolled_off_residue)],
+        *[(each, 0) for each in (keeping_spectrum, mixing_rows, rolled_off_residue, turned)],
     ],
 )
 def test_chain(function, stages):
