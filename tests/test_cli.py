@@ -8,7 +8,7 @@ from sarjit import cache, cli, extras
 
 @sarjit.jit
 def unsupported(x):
-    return {x}
+    return input(x)
 
 
 def fail(error):

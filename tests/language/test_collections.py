@@ -183,3 +183,12 @@ def test_an_unzipped_column_is_no_index_of_one_axis():
 
 def test_sorted_tuples_keep_large_integers_apart():
     agrees(lambda x: sorted([(2**60 + k % 7, v) for k, v in enumerate(x)]), random(40))
+
+
+def test_the_keys_of_a_dict_compare_as_a_set_and_keep_their_order():
+    def compared(given):
+        keys, made = given.keys(), {"VV": 1, "HH": 2}.keys()
+        alike = keys == {"HH", "VV"}, keys == made, keys != set(made), keys >= {"VV": 0}.keys()
+        return alike, list(made), sorted(made), "-".join(keys), [*reversed(made)], set(made) == ()
+
+    agrees(compared, {"HH": 1, "VV": 2})

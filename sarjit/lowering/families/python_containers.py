@@ -334,7 +334,6 @@ def fromkeys(iterable: Any, value: Any = None, /) -> Any:
     return DictValue(dict.fromkeys(map(dict_key, items(iterable)), value))
 
 
-raw("builtins.dict.keys")(lambda owner: tuple(items(owner)))
 raw("builtins.dict.values")(lambda owner: tuple(entries(owner).values()))
 raw("builtins.dict.items")(lambda owner: tuple(entries(owner).items()))
 

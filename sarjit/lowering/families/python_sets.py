@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Set
 from typing import Any
 
 from sarjit.ast_frontend.adoption import begin_changing
@@ -29,8 +30,17 @@ class SetValue(DictValue):
         return Deferred(self.python_type.__name__ + "({})", (tuple(self.held),))
 
 
+class KeysValue(DictValue):
+    """A dict's keys keep its order and compare as a set. They leave a kernel as a tuple."""
+
+    python_type: type = type({0: 0}.keys())
+
+    def remade(self) -> Deferred:
+        return Deferred("tuple({})", (tuple(self.held),))
+
+
 def is_set(value: Any) -> bool:
-    return issubclass(kind_of(value), set | frozenset)
+    return issubclass(kind_of(value), Set)
 
 
 def _member(value: Any) -> Any:
@@ -54,11 +64,11 @@ def _own(result: Any) -> Any:
 
 
 def on_sets(name: str, a: Any, b: Any) -> Any:
-    """A tuple counts as a set, since that is how a kernel holds the keys of a dict."""
-    fits = all(is_set(each) or type(each) is tuple for each in (a, b)) and name in _OPERATORS
+    fits = is_set(a) and is_set(b) and name in _OPERATORS
     return _own(getattr(operator, name)(_real(a), _real(b))) if fits else NotImplemented
 
 
+raw("builtins.dict.keys")(lambda owner: KeysValue(dict.fromkeys(_members(owner))))
 raw("builtins.set")(lambda iterable=(), /: SetValue(set(_members(iterable))))
 raw("builtins.frozenset")(lambda iterable=(), /: SetValue(frozenset(_members(iterable))))
 
