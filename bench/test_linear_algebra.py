@@ -47,5 +47,7 @@ def test_linear_algebra(case, shape, dtype, name, measure):
     elif case == "la.svd(x, False)":
         u, values, vh = result
         assert abs(u * values[..., None, :] @ vh - x).max() < 1e-13 * values.max()
+    elif case == "la.qr(x)":
+        assert abs(result.Q @ result.R - x).max() < 1e-13 * abs(result.R).max()
     elif name == "sarjit":
         assert_agrees(timed, arguments, case)
