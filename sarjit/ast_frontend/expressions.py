@@ -218,7 +218,11 @@ class Expressions:
             result = result if isinstance(op, ast.In) else call("operator.not_", result)
         else:
             right = self.visit(operand)
-            result = call(f"operator.{OPERATORS[type(op)]}", left, right)
+            name = OPERATORS[type(op)]
+            if _calls_items(operand) and type(left) is type(right) is tuple and name[:2] != "is":
+                result = _compared_as_sets(name, left, right)
+            else:
+                result = call(f"operator.{name}", left, right)
         if len(ops) == 1:
             return result
         return branch(
@@ -264,3 +268,18 @@ def dict_key(key: Any) -> Any:
     if isinstance(key, Staged) or not is_plain(key):
         raise unfit_key()
     return key
+
+
+def _calls_items(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "items"
+
+
+def _compared_as_sets(relation: str, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
+    """A kernel holds the items of a dict as a tuple, but their order does not count."""
+    if relation == "ne":
+        return call("operator.not_", _compared_as_sets("eq", left, right))
+    fewer, more = sorted((left, right), key=len)
+    found = [call("operator.contains", more, item) for item in fewer]
+    return call(f"operator.{relation}", len(left), len(right)) and call(
+        "builtins.all", tuple(found)
+    )

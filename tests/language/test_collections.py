@@ -192,3 +192,13 @@ def test_the_keys_of_a_dict_compare_as_a_set_and_keep_their_order():
         return alike, list(made), sorted(made), "-".join(keys), [*reversed(made)], set(made) == ()
 
     agrees(compared, {"HH": 1, "VV": 2})
+
+
+def test_the_items_of_a_dict_compare_in_any_order():
+    def compared(x):
+        given, other = {"a": 1, "b": x[0]}, {"b": x[1], "a": 1}
+        part = {"b": x[1]}.items()
+        return given.items() == other.items(), part != given.items(), part < given.items()
+
+    kernel = agrees(compared, np.array([2.0, 2.0]))
+    agrees(kernel, np.array([2.0, 3.0]))
