@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -301,6 +302,8 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
     if isinstance(example, type):
         if issubclass(example, BaseException):
             return _exception(callee, arguments, keywords)
+        if issubclass(example, enum.Enum):
+            return _host_method(callee, "__call__", plain(arguments), keywords)
         return instantiate(host, arguments, keywords)
     if not callable(example):
         raise TypeError(f"{describe(callee)} is not callable")

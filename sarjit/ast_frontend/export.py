@@ -157,10 +157,10 @@ def _kind_of(exception: Any) -> Any:
     return kind if is_named else None
 
 
-def throw(exception: Any) -> PathEnds:
+def throw(exception: Any, *cause: Any) -> PathEnds:
     """Fail the call with an exception, and give what the interpreter raises to end this path."""
     slots = Slots()
-    text = slots.text(exception)
+    text = slots.text(Deferred("caused({}, {})", (exception, *cause)) if cause else exception)
     if len(slots.operands) <= 2 and all(node.type == INT64 for node in slots.operands):
         fail_unless(False, text, *map(Scalar, slots.operands), kind=_kind_of(exception))
     else:

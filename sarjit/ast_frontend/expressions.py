@@ -4,14 +4,15 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from sarjit.ast_frontend.attributes import attribute, inherited
 from sarjit.ast_frontend.control import branch, settled
 from sarjit.ast_frontend.errors import CompileError, Position, faulty_program, is_program_error
 from sarjit.ast_frontend.graph import MAX_NESTING, TooLarge
-from sarjit.ast_frontend.host import is_plain
 from sarjit.ast_frontend.objects import DictValue, ListValue
-from sarjit.ast_frontend.protocols import entries, items, plain, truth, unfit_key
-from sarjit.ast_frontend.scalars import Number, Scalar, Staged, fail_unless
+from sarjit.ast_frontend.protocols import dict_key, entries, items, truth
+from sarjit.ast_frontend.scalars import Number, fail_unless
 from sarjit.ast_frontend.scopes import Closure, Scope
 from sarjit.ast_frontend.setup import defer
 from sarjit.ast_frontend.source import Definition, Source
@@ -146,7 +147,10 @@ class Expressions:
         if isinstance(owner, ast.Call) and getattr(owner.func, "id", None) == "super":
             kind, instance = self.spread(owner.args) or self._class_and_self()
             return inherited(kind, instance, node.attr)
-        return attribute(self.visit(owner), node.attr)
+        found = attribute(self.visit(owner), node.attr)
+        # sarjit's own code works on the numbers, which a kernel holds in native order.
+        is_own_dtype = self.source is None and isinstance(found, np.dtype)
+        return found.newbyteorder("=") if is_own_dtype else found
 
     def _class_and_self(self) -> tuple[Any, Any]:
         first = stage().host.example(self.scope.function).__code__.co_varnames[0]
@@ -218,11 +222,7 @@ class Expressions:
             result = result if isinstance(op, ast.In) else call("operator.not_", result)
         else:
             right = self.visit(operand)
-            name = OPERATORS[type(op)]
-            if _calls_items(operand) and type(left) is type(right) is tuple and name[:2] != "is":
-                result = _compared_as_sets(name, left, right)
-            else:
-                result = call(f"operator.{name}", left, right)
+            result = call(f"operator.{OPERATORS[type(op)]}", left, right)
         if len(ops) == 1:
             return result
         return branch(
@@ -256,30 +256,3 @@ class Expressions:
         )
         specification = self.visit(node.format_spec) if node.format_spec else ""
         return defer(f"format({operand}, {{}})", value, specification)
-
-
-def dict_key(key: Any) -> Any:
-    """A key as a constant."""
-    key = plain(key)
-    if isinstance(key, tuple):
-        return tuple(map(dict_key, key))
-    if isinstance(key, Scalar):
-        return key.specialise()
-    if isinstance(key, Staged) or not is_plain(key):
-        raise unfit_key()
-    return key
-
-
-def _calls_items(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "items"
-
-
-def _compared_as_sets(relation: str, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
-    """A kernel holds the items of a dict as a tuple, but their order does not count."""
-    if relation == "ne":
-        return call("operator.not_", _compared_as_sets("eq", left, right))
-    fewer, more = sorted((left, right), key=len)
-    found = [call("operator.contains", more, item) for item in fewer]
-    return call(f"operator.{relation}", len(left), len(right)) and call(
-        "builtins.all", tuple(found)
-    )

@@ -4,9 +4,10 @@ So the two take turns as they do in Python, and no item is stored.
 """
 
 import ast
+import contextlib
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sarjit.ast_frontend.arrays import Array, Stale
@@ -26,6 +27,20 @@ _ITEM = "<item>"
 _ENDINGS = ast.Break | ast.Return | ast.Raise
 
 
+@contextlib.contextmanager
+def stops_as_errors() -> Iterator[set[int]]:
+    """A generator cannot raise `StopIteration`. Add the failures that are not its own."""
+    failures = stage().failures
+    first, exempt = len(failures), set[int]()
+    try:
+        yield exempt
+    finally:
+        for k, failure in enumerate(failures[first:], first):
+            if failure.kind and issubclass(failure.kind, StopIteration) and k not in exempt:
+                error = "RuntimeError('generator raised StopIteration')"
+                failure.text, failure.kind = f"caused({error}, {failure.text})", RuntimeError
+
+
 class Generator(NamedIterator):
     """A call that has not begun. `run` interprets a definition with its arguments."""
 
@@ -40,15 +55,17 @@ class Generator(NamedIterator):
 
         def outside(item: Any) -> Number:
             # A second call of the function from the loop's body is no recursion.
-            inner, current.calls = current.calls, calls
+            inner, current.calls, first = current.calls, calls, len(current.failures)
             try:
                 return consumer(item)
             finally:
                 current.calls = inner
+                exempt.update(range(first, len(current.failures)))
 
         current.calls = list(calls)
         try:
-            self._run(_rewritten(self._node, may_stop), outside)
+            with stops_as_errors() as exempt:
+                self._run(_rewritten(self._node, may_stop), outside)
         finally:
             current.calls = calls
 

@@ -1,6 +1,7 @@
 """Turns what the host program reads into values of the kernel, each behind a guard."""
 
 import dataclasses
+import enum
 import math
 from typing import Any
 
@@ -13,7 +14,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import DType, Node, Tensor
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.library import name_of
-from sarjit.ast_frontend.objects import HostObject
+from sarjit.ast_frontend.objects import HostObject, Member
 from sarjit.ast_frontend.scalars import (
     FLOAT64,
     INT64,
@@ -73,7 +74,20 @@ def _classify(host: HostValue, example: Any) -> Any:
         program.require("{} is {}", host, library_value(name))
         return example
     program.require("type({}).__name__ == {}", host, HostValue(literal(type(example).__name__)))
+    if isinstance(example, enum.Enum) and not isinstance(example, enum.Flag):
+        return _member(host, example)
     return adopted(host, admit) or HostObject(host)
+
+
+def _member(host: HostValue, example: enum.Enum) -> Member:
+    """One value for each member, by whatever names the kernel reaches it."""
+    program = stage().host
+    known: dict[str, Member] = stage().members.setdefault(type(example), {})
+    if first := next(iter(known.values()), None):
+        program.require("type({}) is type({})", host, first.host)
+    if is_plain(example.value) and example == example.value:
+        program.specialise(host.attribute("_value_"))
+    return known.setdefault(program.specialise(host.attribute("_name_")), Member(host))
 
 
 def library_value(name: str) -> HostValue:

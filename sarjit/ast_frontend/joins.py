@@ -51,6 +51,8 @@ from sarjit.ast_frontend.state import ANY, UNBOUND, Cell, Changes
 # matter, another attempt finds them, and a long run of conditions stays cheap.
 MOST_REASONS = 8
 
+KERNEL_RESULT = "the kernel's result"
+
 
 def _form(value: Any) -> Any:
     """Equal for values that one set of slots can carry."""
@@ -238,6 +240,10 @@ class Join:
         """Whether these are to become an `Either`, since they have no type in common."""
         if any(isinstance(value, Either) for value in values):
             return True
+        is_final = name == KERNEL_RESULT and stage().returns_any_type
+        if self._by_data and is_final and all(map(is_number, values)) and not self.blends(values):
+            # Nothing is computed from it, so it can keep its type at no cost.
+            return len(set(map(_form, values))) > 1
         if not self._by_data or name not in stage().lessons.mixed:
             return False
         if all(map(is_number, values)):

@@ -15,13 +15,13 @@ from sarjit.ast_frontend.control import (
     trial,
 )
 from sarjit.ast_frontend.errors import CompileError, NotStatic
-from sarjit.ast_frontend.expressions import dict_key, located
-from sarjit.ast_frontend.generators import Consumer, Generator
+from sarjit.ast_frontend.expressions import located
+from sarjit.ast_frontend.generators import Consumer, Generator, stops_as_errors
 from sarjit.ast_frontend.graph import TooLarge
 from sarjit.ast_frontend.handlers import Handlers
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
 from sarjit.ast_frontend.objects import DictValue, ListValue, Series
-from sarjit.ast_frontend.protocols import MOST_ITEMS, iterate, iterator_of
+from sarjit.ast_frontend.protocols import MOST_ITEMS, dict_key, iterate, iterator_of
 from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.stage import call, stage
@@ -331,13 +331,16 @@ class Frame(Handlers):
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> Any:
         result = ListValue(())
-        result.is_iterator = isinstance(node, ast.GeneratorExp)
         self._comprehend(
             node.generators, lambda: call("builtins.list.append", result, self.visit(node.elt))
         )
         return result
 
-    visit_GeneratorExp = visit_ListComp
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        with stops_as_errors():
+            result = self.visit_ListComp(node)
+        result.is_iterator = True
+        return result
 
     def visit_SetComp(self, node: ast.SetComp) -> Any:
         return call("builtins.set", self.visit_ListComp(node))

@@ -115,6 +115,19 @@ class HostObject:
         return stage().host.example(self.host)
 
 
+class Member(HostObject):
+    """A member of an enum, which is a constant of the compiled kernel and so can be a key."""
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.example == (other.example if isinstance(other, Member) else other))
+
+    def __hash__(self) -> int:
+        return hash(self.example)
+
+    def __repr__(self) -> str:
+        return repr(self.example)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Maybe:
     """A value on some paths, and None or unbound on the others."""
@@ -246,6 +259,20 @@ class NamedIterator(Extension):
         return self.source
 
 
+class ViewValue(Extension):
+    """The keys, the values or the items of a dict, which follow its changes."""
+
+    def __init__(self, owner: Any, part: str, read: Callable[[Any], Iterable[Any]]) -> None:
+        super().__init__()
+        self.python_type: type = type(getattr({}, part)())
+        self.exported = Deferred(f"{{}}.{part}()", (owner,))
+        self._owner, self._read = owner, read
+
+    @property
+    def contents(self) -> tuple[Any, ...]:
+        return tuple(self._read(self._owner))
+
+
 def tracked(value: Any) -> Any:
     """A value that is about to get a name, by which an iterator could be walked twice."""
     is_iterator = isinstance(value, ListValue | Series) and value.is_iterator
@@ -268,7 +295,7 @@ def describe(value: Any) -> str:
         return _with_article(type(value.example))
     if isinstance(value, Record):
         return _with_article(stage().host.example(value.kind))
-    if isinstance(value, Container):
+    if isinstance(value, Container | ViewValue):
         return _with_article(value.python_type)
     names = {
         "Array": "an array",

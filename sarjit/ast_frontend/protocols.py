@@ -1,7 +1,8 @@
 """Python's protocols, for every kind of value: truth, iteration and unpacking."""
 
+import enum
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, ValuesView
 from typing import Any
 
 from sarjit.ast_frontend.arrays import Array
@@ -20,10 +21,12 @@ from sarjit.ast_frontend.objects import (
     HostObject,
     ListValue,
     Maybe,
+    Member,
     NamedIterator,
     Record,
     Series,
     Timing,
+    ViewValue,
     definite,
     describe,
     is_written,
@@ -68,7 +71,9 @@ def truth(value: Any) -> Number:
         return remember(result, HostValue("bool({})", host)) if host else result
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("bool({})", value.host))
-    if isinstance(value, ListValue | DictValue | Series) and getattr(value, "is_tuple", True):
+    if isinstance(value, ListValue | DictValue | Series | ViewValue) and getattr(
+        value, "is_tuple", True
+    ):
         return iterate(value).count != 0
     return bool(plain(value)) if isinstance(value, Deferred) else bool(value)
 
@@ -117,7 +122,7 @@ def plain(value: Any) -> Any:
     kind = kind_of(value)
     if issubclass(kind, Mapping):
         return {key: plain(item) for key, item in entries(value).items()}
-    if issubclass(kind, tuple | list | deque | Series):
+    if issubclass(kind, tuple | list | deque | Series | ValuesView):
         return (tuple if issubclass(kind, tuple) else list)(map(plain, items(value)))
     return value
 
@@ -143,7 +148,7 @@ def kind_of(value: Any) -> type:
     if isinstance(value, Record):
         kind: type = stage().host.example(value.kind)
         return kind
-    return value.python_type if isinstance(value, Container) else type(value)
+    return value.python_type if isinstance(value, Container | ViewValue) else type(value)
 
 
 def _is_long_list_of_numbers(value: HostObject) -> bool:
@@ -160,22 +165,38 @@ def _as_array(value: HostObject) -> Array:
 def entries(value: Any) -> dict[Any, Any]:
     """The items of a mapping."""
     if isinstance(value, HostObject) and isinstance(value.example, Mapping):
-        return {key: admit(value.host.item(key)) for key in _keys(value)}
+        return {key: entry_of(value, key) for key in _keys(value)}
     if isinstance(value, DictValue) and issubclass(kind_of(value), dict):
         return dict(value.contents)
     raise TypeError(f"{describe(value)} is not a mapping")
 
 
-def unfit_key() -> CompileError:
-    message = "the keys of a dict must be strings, numbers or tuples of them"
-    return CompileError(message, "Look the value up in the caller, and pass it in.")
+def dict_key(key: Any) -> Any:
+    """A key as a constant."""
+    if isinstance(key := definite(key), Member):
+        return key
+    if issubclass(kind_of(key), tuple):
+        return tuple(map(dict_key, items(key)))
+    if isinstance(key := plain(key), Scalar):
+        return key.specialise()
+    if not is_plain(key):
+        message = "the keys of a dict must be strings, numbers, enums or tuples of them"
+        raise CompileError(message, "Look the value up in the caller, and pass it in.")
+    return key
+
+
+def entry_of(owner: HostObject, key: Any) -> Any:
+    """`owner[key]`, for a key that is a constant."""
+    host = host_of(key)
+    assert host
+    return admit(HostValue("{}[{}]", owner.host, host))
 
 
 def _keys(mapping: HostObject) -> tuple[Any, ...]:
-    if not is_plain(tuple(mapping.example)):
-        raise unfit_key()
-    keys: tuple[Any, ...] = stage().host.specialise(HostValue("tuple({})", mapping.host))
-    return keys
+    keys = HostValue("tuple({})", mapping.host)
+    if is_plain(tuple(mapping.example)):
+        return tuple(stage().host.specialise(keys))
+    return tuple(map(dict_key, items(admit(keys))))
 
 
 def iterator_of(value: Any) -> Any:
@@ -206,13 +227,13 @@ def iterate(value: Any) -> Series:
         return _long_list(value)
     listed = _listed(value)
     rolled = len(listed) > LONGEST_UNPACKED and _are_like_numbers(listed)
-    if isinstance(value, ListValue):
+    if isinstance(value, ListValue | ViewValue):
         # The body of a loop may replace the items that are still to come.
         return Series(len(listed), lambda k: _item_now(value, k), rolled=rolled)
     return Series(len(listed), lambda k: pick(listed, k), rolled=rolled)
 
 
-def _item_now(owner: ListValue, k: Int) -> Any:
+def _item_now(owner: Any, k: Int) -> Any:
     contents = owner.contents
     return contents.at(owner, k) if isinstance(contents, Rows) else pick(contents, k)
 
@@ -250,7 +271,7 @@ def _listed(value: Any) -> Sequence[Any]:
     if isinstance(value, HostObject):
         if isinstance(value.example, Mapping):
             return _keys(value)
-        if isinstance(value.example, set | frozenset):
+        if isinstance(value.example, set | frozenset | enum.EnumType):
             value = HostObject(HostValue("list({})", value.host))
         if isinstance(value.example, Sequence):
             count = stage().host.specialise(HostValue("len({})", value.host))

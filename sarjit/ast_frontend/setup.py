@@ -23,6 +23,7 @@ from sarjit.ast_frontend.objects import (
     ListValue,
     Record,
     Unread,
+    ViewValue,
 )
 from sarjit.ast_frontend.scalars import Scalar, Staged, dtype_of, is_weak
 from sarjit.ast_frontend.shapes import is_static
@@ -45,6 +46,8 @@ def host_of(value: Any) -> HostValue | None:
         return HostValue(literal(value))
     if isinstance(value, HostObject):
         return None if _holds_array(value.example) else value.host
+    if isinstance(value, ViewValue):
+        value = value.exported
     if isinstance(value, Container):
         value = value.remade() or value
     if isinstance(value, Deferred):

@@ -77,6 +77,7 @@ class Stage:
         self.journal = Journal()
         self.parameters: list[Parameter] = []
         self.admitted: dict[int, Any] = {}  # by the key of the host value
+        self.members: dict[type, dict[str, Any]] = {}  # of each enum, those that have been read
         self.adopted: dict[int, Any] = {}  # an `Adopted` for each changed object, by identity
         self.inputs: list[Any] = []  # one `Input` for each array that the kernel can reach
         self.namespaces: dict[int, HostValue] = {}  # the globals of helpers, by identity
@@ -92,6 +93,7 @@ class Stage:
         self.overflows: dict[Node, tuple[str, Node, Node]] = {}
         self.keeps_types = False  # numbers of unlike types join as blends
         self.blended_kinds = "biufc"  # those of the common type, for which they do
+        self.returns_any_type = False  # the host makes the result, so data may decide its type
         self.narrows_int = False  # some Python int has taken a type that wraps sooner
         self.types_show = False  # some call has been compiled for each case of a blend
         self.stops_at: str | None = None  # the text of a fault that is left until run time

@@ -15,6 +15,7 @@ from sarjit.ast_frontend.export import throw
 from sarjit.ast_frontend.expressions import OPERATORS, Expressions
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
+from sarjit.ast_frontend.joins import KERNEL_RESULT
 from sarjit.ast_frontend.liveness import Liveness, Names
 from sarjit.ast_frontend.objects import Deferred, ListValue, tracked
 from sarjit.ast_frontend.protocols import items, iterate
@@ -41,7 +42,7 @@ class Statements(Expressions):
         self.loops: list[ast.stmt] = []
         # The jump under way, which becomes a run-time value when only some paths take it.
         self.jump = Cell(0)
-        self.result = Cell(ANY, "the result")
+        self.result = Cell(ANY, "the result" if stage().calls else KERNEL_RESULT)
 
     def run(self) -> Any:
         self.block(self.names.body)
@@ -201,7 +202,7 @@ class Statements(Expressions):
         host = host_of(exception)
         if self.source is None and host and not host.varies:
             raise stage().host.example(host)
-        raise throw(exception)
+        raise throw(exception, *([self.visit(node.cause)] if node.cause else []))
 
     def visit_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:

@@ -20,7 +20,7 @@ from sarjit.ast_frontend.inputs import Input
 from sarjit.ast_frontend.shapes import may_repeat
 from sarjit.ast_frontend.source import definition
 from sarjit.ast_frontend.stage import Lessons, PathEnds, Restart, Stage
-from sarjit.lowering import host_support
+from sarjit.lowering import FOR_HARDWARE, host_support
 from sarjit.lowering.api import DECLARATIONS
 from sarjit.lowering.attempts import until_learnt
 from sarjit.lowering.overflow import drop_needless_checks
@@ -61,6 +61,7 @@ def _learn_and_build(
     def new_stage(lessons: Lessons) -> Stage:
         stage = Stage(DECLARATIONS, HostProgram(vars(host_support)), lessons, dispatch)
         stage.keeps_types, stage.blended_kinds, stage.stops_at = keeps_ints, "iu", stops_at
+        stage.returns_any_type = not FOR_HARDWARE.get()
         return stage
 
     return until_learnt(new_stage, lambda s: (_attempt(s, function, arguments, keywords), s))

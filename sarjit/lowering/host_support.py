@@ -149,6 +149,12 @@ def noted(error: BaseException, position: str) -> BaseException:
     return error
 
 
+def caused(error: BaseException, cause: Any) -> BaseException:
+    """What `raise error from cause` raises."""
+    error.__cause__ = cause() if isinstance(cause, type) else cause
+    return error
+
+
 def throw(error: BaseException) -> NoReturn:
     raise error
 

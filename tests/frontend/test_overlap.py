@@ -109,7 +109,7 @@ def test_a_view_between_swapped_words_of_one_size(own, seen):
     agrees(lambda x: x.view(seen) // 3, np.array([-5, 300, 7], own))
 
 
-@pytest.mark.parametrize(("own", "seen"), [(">i4", "u1"), (">i4", ">i2"), (">i4", "f4")])
+@pytest.mark.parametrize(("own", "seen"), [(">i4", "u1"), (">i4", ">i2")])
 def test_a_view_that_would_show_the_byte_order_is_refused(own, seen):
     with pytest.raises(sarjit.CompileError, match="byte order"):
         sarjit.jit(lambda x: x.view(seen) + 0)(np.ones(2, own))
@@ -124,10 +124,18 @@ def test_a_view_with_swapped_bytes_follows_stores_to_its_base():
     agrees(words, random(8, np.uint8))
     with pytest.raises(sarjit.CompileError, match="another byte order"):
         sarjit.jit(lambda x: x.view(">u2").fill(1))(np.ones(2, np.uint8))
-    with pytest.raises(sarjit.CompileError, match="byte order"):
-        sarjit.jit(lambda x: x.byteswap().view(x.dtype.newbyteorder()))(np.ones(2, ">u2"))
     returned = sarjit.jit(lambda x: x.view(">u2"))(np.arange(2, dtype=np.uint8))
     assert returned.tolist() == [1]
+
+
+@pytest.mark.parametrize("dtype", [">u2", ">c8"])
+def test_a_swapped_argument_reports_its_dtype(dtype):
+    def native(x):
+        fixed = x if x.dtype.isnative else x.byteswap().view(x.dtype.newbyteorder())
+        reread = x.real.view(f"=u{x.real.itemsize}") + 0
+        return x[1:].dtype, fixed.dtype, fixed + 0, (x + x).dtype, reread, x.view(x.dtype) + 0
+
+    agrees(native, random(4, dtype))
 
 
 def test_views_that_numpy_refuses():

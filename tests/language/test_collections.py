@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import enum
 import heapq
 from typing import NamedTuple
 
@@ -198,7 +199,62 @@ def test_the_items_of_a_dict_compare_in_any_order():
     def compared(x):
         given, other = {"a": 1, "b": x[0]}, {"b": x[1], "a": 1}
         part = {"b": x[1]}.items()
-        return given.items() == other.items(), part != given.items(), part < given.items()
+        mine, theirs = given.items(), other.items()
+        return mine == theirs, part != mine, part < mine, mine >= {("a", 1)}, mine == tuple(mine)
 
     kernel = agrees(compared, np.array([2.0, 2.0]))
     agrees(kernel, np.array([2.0, 3.0]))
+
+
+def test_the_views_of_a_dict_follow_it():
+    def viewed(x):
+        d = {"a": x[0]}
+        keys, values, pairs = d.keys(), d.values(), d.items()
+        d["b"] = x[1]
+        for key, value in pairs:
+            d["b"] += value * len(key)
+        return keys, values, pairs, len(keys), max(values), bool({}.items()), x[0] in values
+
+    actual = agrees(viewed, np.array([2.0, 3.0]))(np.array([2.0, 3.0]))
+    assert actual[2] == {"a": 2.0, "b": 10.0}.items()
+
+
+class Pol(enum.Enum):
+    HH = "hh"
+    HV = "hv"
+    VV = "vv"
+
+
+class Echo(enum.IntEnum):
+    RAIN = 1
+    HAIL = 2
+
+
+def test_the_members_of_an_enum_are_keys():
+    def calibrated(channels, gains, chosen):
+        scaled = {pol: channels[pol] * gains.get((pol, Echo.HAIL), 1) for pol in Pol}
+        scaled[chosen] = scaled[Pol("vv")] + {Echo.RAIN: 5}[1]
+        kinds = {echo: echo.name for echo in Echo}
+        return scaled, {chosen, Pol["HH"]}, [type(key) is Echo for key in kinds], chosen == Pol.HV
+
+    channels = {pol: random(3, seed=k) for k, pol in enumerate(Pol)}
+    kernel = sarjit.jit(calibrated)
+    for chosen, gains in (Pol.HH, {(Pol.HV, 2): 3}), (Pol.HV, {(Pol.HV, 2): 3}), (Pol.HV, {}):
+        agrees(kernel, channels, gains, chosen)
+
+
+def test_data_chooses_a_member_of_an_enum():
+    def last(x):
+        state, changes = Pol.HH, 0
+        for value in x:
+            if state == Pol.HH and value > 1:
+                state = Pol.HV
+            elif state is not Pol.HH and value < -1:
+                state, changes = Pol.HH, changes + 1
+        return state is Pol.HV, changes, {Pol.HH: 1, Pol.HV: 2}[state]
+
+    agrees(last, random(99))
+
+
+def test_adding_lists_whose_lengths_data_decides():
+    agrees(lambda x: [0.5 * x[0]] + [v for v in x if v > 0] + [-v for v in x if v < -1], random(40))

@@ -238,3 +238,24 @@ def receives(x):
 def test_refusals(function, words):
     with pytest.raises(sarjit.CompileError, match=words):
         sarjit.jit(function)(random(4))
+
+
+def test_a_generator_cannot_raise_stop_iteration():
+    def checked(x):
+        for value in x:
+            if value < 0:
+                raise StopIteration
+            yield value
+
+    def total(x):
+        found = 0.0
+        for value in checked(x):
+            if value > 5:
+                raise StopIteration
+            found += value
+        return found
+
+    kernel = sarjit.jit(total)
+    assert type(raises_alike(kernel, np.array([1.0, -1.0])).__cause__) is StopIteration
+    raises_alike(kernel, np.array([1.0, 9.0]))
+    raises_alike(lambda m: sum(next(v for v in row if v > 0) for row in m), -np.eye(2))

@@ -150,3 +150,30 @@ def logs_and_raises(x, k):
 
 def test_an_error_that_is_raised_again_keeps_its_type():
     raises_alike(agrees(logs_and_raises, X, 1), X, 30)
+
+
+def test_the_cause_of_an_exception():
+    def looked_up(x, p):
+        if x[0] > 9:
+            raise ValueError("too large") from OverflowError
+        try:
+            return p["gain"]
+        except KeyError as error:
+            raise ValueError("no gain") from (error if p else None)
+
+    kernel = sarjit.jit(looked_up)
+    assert raises_alike(kernel, X, {}).__suppress_context__
+    assert type(raises_alike(kernel, X, {"loss": 1}).__cause__) is KeyError
+    assert type(raises_alike(kernel, X + 99, {}).__cause__) is OverflowError
+
+
+def test_a_returned_number_keeps_its_own_type():
+    def sample(x, i):
+        try:
+            return x[i], 1
+        except IndexError:
+            return -0.1, np.int8(0)
+
+    kernel = sarjit.jit(sample)
+    for i in 3, 99:
+        agrees(kernel, X.astype("f4"), i)

@@ -360,7 +360,7 @@ VALUES = {
         im.T.byteswap(); i.byteswap(); u.byteswap(); fm.byteswap().view("u4"); i[0].byteswap()
         zm.byteswap().view("u4"); changed(im, lambda a: a.byteswap(True)); b.byteswap()
         u[1:].view(">i2").astype("f4"); im.view(">u2").T[1:] + 0; i.view(">i2").reshape(4, 9) + 0
-        z.byteswap().view("u1").view(">c16").imag + 0
+        np.asarray(i, ">i8").byteswap() + 0; z.byteswap().view("u1").view(">c16").imag + 0
         np.bitwise_or.reduce(im); np.bitwise_and.reduce(u | 64); np.bitwise_and.reduce(im[:0])
         np.bitwise_xor.reduce(im, None, keepdims=True); np.bitwise_xor.reduce(im.T, -1)
         np.bitwise_or.reduce(i[b]); np.bitwise_and.reduce(m > -1, 1); np.logical_xor.reduce(im, 1)
@@ -567,7 +567,6 @@ REFUSALS = {
     "u[:8].view('>i2').copy().view('>u2')": "byte order",
     "np.full(2, i[0], '>i2').view('u1')": "byte order",
     "i.astype('>i2').view('u1')": "byte order",
-    "np.asarray(i, '>i8').byteswap()": "byte order",
     "u[:8].view('>i2').byteswap()": "byte order",
     "interpolate.interp1d(x, y, 'quadratic')(s)": "quadratic",
     "interpolate.CubicSpline(even, y, bc_type='natural')(s)": "bc_type",

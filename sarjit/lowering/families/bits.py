@@ -25,7 +25,7 @@ from sarjit.lowering.api import (
     select,
     storage_order,
 )
-from sarjit.lowering.families.views import expand_dims, may_be_swapped
+from sarjit.lowering.families.views import dtype_, expand_dims, may_be_swapped
 
 # A long line is reduced by pieces. Shorter ones fill no vector, and longer leave more to finish.
 SHORTEST_PIECE = 32
@@ -68,10 +68,13 @@ def packbits(a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
 
 @declare("numpy.ndarray.byteswap")
 def byteswap(a: Any, inplace: Any = False) -> Any:
-    """Only where all arrays are in native order."""
-    if may_be_swapped(a):
+    """Not of an array that may be a copy of a swapped one."""
+    is_swapped = not dtype_(a).isnative and a.base.is_swapped
+    if may_be_swapped(a) and not is_swapped:
         raise CompileError("byteswap depends on the byte order", "Use astype, which converts.")
     swapped = elementwise(byte_swapped, a.dtype, a)
+    if is_swapped and a.ndim:
+        swapped.base.is_swapped = True
     if constant(inplace):
         a[...] = swapped
     return a if inplace else swapped

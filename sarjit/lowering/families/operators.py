@@ -18,6 +18,7 @@ from sarjit.ast_frontend.objects import (
     HostObject,
     ListValue,
     Maybe,
+    Member,
     Record,
     Timing,
     definite,
@@ -178,6 +179,8 @@ def _on_containers(name: str, a: Any, b: Any) -> Any:
     if name in ("eq", "ne") and not (isinstance(a, Array) or isinstance(b, Array)):
         return _equal(a, b) if name == "eq" else negate(_equal(a, b))
     if name == "add" and _is_sequence(a) and _is_sequence(b):
+        if kind_of(a) is kind_of(b) is list:
+            return _in_place("add", call("builtins.list", a), b)
         return _like(a, items(a) + items(b))
     if name == "or_" and all(issubclass(kind_of(value), Mapping) for value in (a, b)):
         special = (v for v in (a, b) if isinstance(v, DictValue) and kind_of(v) is not dict)
@@ -211,7 +214,7 @@ def _equal(a: Any, b: Any) -> Number:
         for pair in zip(left, right, strict=False):
             equal = equal & truth(call("operator.eq", *pair))
         return equal
-    if all(is_plain(value) or name_of(value) for value in (a, b)):
+    if all(isinstance(value, Member) or is_plain(value) or name_of(value) for value in (a, b)):
         return a == b
     is_not_number = any(value is None or isinstance(value, str) for value in (a, b))
     if is_not_number and (is_number(a) or is_number(b)):

@@ -10,7 +10,6 @@ from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blends import REMEDY, others_of
 from sarjit.ast_frontend.control import loop
-from sarjit.ast_frontend.expressions import dict_key
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
 from sarjit.ast_frontend.library import name_of
@@ -21,10 +20,19 @@ from sarjit.ast_frontend.objects import (
     NamedIterator,
     Record,
     Series,
+    ViewValue,
     definite,
     is_written,
 )
-from sarjit.ast_frontend.protocols import entries, items, iterate, kind_of, plain
+from sarjit.ast_frontend.protocols import (
+    dict_key,
+    entries,
+    entry_of,
+    items,
+    iterate,
+    kind_of,
+    plain,
+)
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.stage import Restart
 from sarjit.lowering.api import (
@@ -85,7 +93,7 @@ def getitem(owner: Any, key: Any) -> Any:
         is_helper = is_written(getattr(kind_of(owner), "__getitem__", None))
         if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
-        return admit(owner.host.item(dict_key(key)))
+        return entry_of(owner, dict_key(key))
     if isinstance(owner, DictValue) and not isinstance(owner, Record):
         return owner.entry(dict_key(key))
     if (name := name_of(owner)) in _SUBSCRIPTED:
@@ -334,8 +342,9 @@ def fromkeys(iterable: Any, value: Any = None, /) -> Any:
     return DictValue(dict.fromkeys(map(dict_key, items(iterable)), value))
 
 
-raw("builtins.dict.values")(lambda owner: tuple(entries(owner).values()))
-raw("builtins.dict.items")(lambda owner: tuple(entries(owner).items()))
+raw("builtins.dict.keys")(lambda owner: ViewValue(owner, "keys", items))
+raw("builtins.dict.values")(lambda owner: ViewValue(owner, "values", lambda d: entries(d).values()))
+raw("builtins.dict.items")(lambda owner: ViewValue(owner, "items", lambda d: entries(d).items()))
 
 
 @raw("builtins.dict.get")

@@ -23,6 +23,7 @@ from sarjit.ast_frontend.objects import (
     Record,
     Series,
     Timing,
+    ViewValue,
     definite,
 )
 from sarjit.ast_frontend.protocols import entries, items, kind_of, plain
@@ -40,6 +41,8 @@ from sarjit.lowering.api import (
     sample,
     stage,
 )
+
+_KNOWN_EXTENSIONS = Closure | Method | Series | ViewValue
 
 
 def _fields(owner: Any) -> Record:
@@ -133,7 +136,7 @@ def _type_of(value: Any) -> Any:
         return admit(value.kind)
     if isinstance(value, Scalar):
         return type(sample(value))
-    if isinstance(value, Timing | Extension) and not isinstance(value, Closure | Method | Series):
+    if isinstance(value, Timing | Extension) and not isinstance(value, _KNOWN_EXTENSIONS):
         remedy = "Pass a flag that says what it is."
         raise CompileError(f"the type of {describe(value)} cannot be asked in a kernel", remedy)
     return {Array: np.ndarray, Deferred: str}.get(type(value), kind_of(value))

@@ -2,17 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Set
+from collections.abc import ItemsView, Set
 from typing import Any
 
 from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.errors import NotStatic
-from sarjit.ast_frontend.expressions import dict_key
 from sarjit.ast_frontend.objects import Deferred, DictValue, HostObject
-from sarjit.ast_frontend.protocols import items, kind_of
-from sarjit.lowering.api import raw
+from sarjit.ast_frontend.protocols import dict_key, items, kind_of
+from sarjit.lowering.api import call, negate, raw
 
-_OPERATORS = ("or_", "and_", "sub", "xor", "eq", "ne", "lt", "le", "gt", "ge")
+_RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_OPERATORS = ("or_", "and_", "sub", "xor", *_RELATIONS)
 _QUESTIONS = ("union", "intersection", "difference", "issubset", "issuperset", "isdisjoint", "copy")
 
 
@@ -28,15 +28,6 @@ class SetValue(DictValue):
 
     def remade(self) -> Deferred:
         return Deferred(self.python_type.__name__ + "({})", (tuple(self.held),))
-
-
-class KeysValue(DictValue):
-    """A dict's keys keep its order and compare as a set. They leave a kernel as a tuple."""
-
-    python_type: type = type({0: 0}.keys())
-
-    def remade(self) -> Deferred:
-        return Deferred("tuple({})", (tuple(self.held),))
 
 
 def is_set(value: Any) -> bool:
@@ -63,12 +54,25 @@ def _own(result: Any) -> Any:
     return SetValue(result) if isinstance(result, set | frozenset) else result
 
 
+def _related(relation: str, left: list[Any], right: list[Any]) -> Any:
+    """The items of a dict compare as a set does, but may hold data."""
+    if relation == "ne":
+        return negate(_related("eq", left, right))
+    fewer, more = sorted((left, right), key=len)
+    found = (call("operator.contains", tuple(more), item) for item in fewer)
+    return getattr(operator, relation)(len(left), len(right)) and call("builtins.all", tuple(found))
+
+
 def on_sets(name: str, a: Any, b: Any) -> Any:
     fits = is_set(a) and is_set(b) and name in _OPERATORS
-    return _own(getattr(operator, name)(_real(a), _real(b))) if fits else NotImplemented
+    if fits and name in _RELATIONS and any(issubclass(kind_of(v), ItemsView) for v in (a, b)):
+        return _related(name, items(a), items(b))
+    if fits:
+        return _own(getattr(operator, name)(_real(a), _real(b)))
+    is_builtin = {kind_of(a), kind_of(b)} & {tuple, list, dict}
+    return name == "ne" if is_builtin and name in ("eq", "ne") else NotImplemented
 
 
-raw("builtins.dict.keys")(lambda owner: KeysValue(dict.fromkeys(_members(owner))))
 raw("builtins.set")(lambda iterable=(), /: SetValue(set(_members(iterable))))
 raw("builtins.frozenset")(lambda iterable=(), /: SetValue(frozenset(_members(iterable))))
 

@@ -74,7 +74,12 @@ def size_(a: Any, axis: Any = None) -> Any:
     return a.size if axis is None else a.shape[axis_of(axis, a.ndim)]
 
 
-declare("attribute.dtype", spelling="")(lambda a: dtype_of(a))
+@declare("attribute.dtype", spelling="")
+def dtype_(a: Any) -> np.dtype[Any]:
+    is_swapped = isinstance(a, Array) and a.base.is_swapped != _is_swapped_view(a)
+    return dtype_of(a).newbyteorder() if is_swapped else dtype_of(a)
+
+
 declare("attribute.itemsize", spelling="")(lambda a: dtype_of(a).itemsize)
 declare("attribute.nbytes", spelling="")(lambda a: size_(a) * dtype_of(a).itemsize)
 
@@ -396,18 +401,22 @@ def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
     if _is_swapped_view(a):
         return True
     if isinstance(a, Array) and a.base.is_swapped:
-        return before != after if new.isnative else before.itemsize != after.itemsize
+        return before.itemsize != after.itemsize
     return not (new.isnative or (_has_swapped_input() and before == after))
 
 
 @declare("numpy.ndarray.view")
 def view(a: Any, dtype: Any = None) -> Any:
     old, new = dtype_of(a), dtype_of(a) if dtype is None else supported(dtype)
-    swaps = dtype is not None and isinstance(a, Array) and not np.dtype(dtype).isnative
+    is_native = dtype is None or np.dtype(dtype).isnative
     # Any other array may be a copy that NumPy would have left swapped.
-    swaps = swaps and (old.itemsize == 1 or a.base.is_input) and not may_be_swapped(a)
-    if dtype is not None and not swaps and _shows_byte_order(a, np.dtype(dtype)):
-        raise CompileError("this view depends on the byte order", "Take the view in the caller.")
+    is_known = isinstance(a, Array) and (old.itemsize == 1 or a.base.is_input)
+    swaps = not is_native and is_known and not may_be_swapped(a)
+    if dtype is not None and not swaps:
+        if _shows_byte_order(a, np.dtype(dtype)):
+            message = "this view depends on the byte order"
+            raise CompileError(message, "Take the view in the caller.")
+        swaps = is_native and isinstance(a, Array) and a.base.is_swapped and old.itemsize > 1
     if old.itemsize != new.itemsize:
         if not ndim(a):
             raise ValueError("the dtype of a 0d array can only change to one of the same size")
