@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import as_array, axes_of, call, check, constant, declare
+from sarjit.lowering.api import as_array, axes_of, axis_of, call, check, constant, declare
 from sarjit.lowering.families.image_filters import for_each, given, output_type, weighted_line
 
 
@@ -35,6 +35,12 @@ def _bell(sigma: Any, radius: int, order: int) -> Any:
     return bell
 
 
+def _gaussian_weights(sigma: Any, order: Any, truncate: Any, radius: Any) -> Any:
+    radius = call("builtins.int", truncate * sigma + 0.5) if radius is None else radius
+    check((radius >= 0) & (order >= 0), ValueError, "radius and order must not be negative")
+    return call("sarjit.bell", sigma, operator.index(radius), constant(order))
+
+
 @declare("scipy.ndimage.gaussian_filter")
 def gaussian_filter(
     input: Any,
@@ -54,9 +60,7 @@ def gaussian_filter(
     options = (for_each(each, len(axes)) for each in (sigma, order, mode, reaches))
     for axis, width, degree, edge, reach in zip(axes, *options, strict=True):
         if width > 1e-15:
-            reach = call("builtins.int", truncate * width + 0.5) if reach is None else reach
-            check((reach >= 0) & (degree >= 0), ValueError, "radius and order must not be negative")
-            weights = call("sarjit.bell", width, operator.index(reach), constant(degree))
+            weights = _gaussian_weights(width, degree, truncate, reach)
             a = weighted_line(False, a, weights, axis, dtype, edge, cval)
     return given(a, dtype, output)
 
@@ -75,8 +79,10 @@ def gaussian_filter1d(
     radius: Any = None,
 ) -> Any:
     check(sigma != 0, ZeroDivisionError, "sigma must not be 0")
-    options = order, output, mode, cval, truncate
-    return gaussian_filter(input, abs(sigma), *options, radius=radius, axes=axis)
+    a, weights = as_array(input), _gaussian_weights(sigma, order, truncate, radius)
+    dtype = output_type(a.dtype, output)
+    filtered = weighted_line(False, a, weights, axis_of(axis, a.ndim), dtype, mode, cval)
+    return given(filtered, dtype, output)
 
 
 def _along_each_axis(input: Any, sigma: Any, order: int, *options: Any) -> list[Any]:

@@ -78,6 +78,11 @@ def inv(a: Any) -> Any:
     return inverse
 
 
+def _sign_and_log(pivots: Any) -> Any:
+    """Of their product, which need not be in range."""
+    return np.prod(np.sign(pivots)), np.sum(np.log(abs(pivots)))
+
+
 @declare("numpy.linalg.det", composed=True)
 def det(a: Any) -> Any:
     a = square_matrices(a)
@@ -87,7 +92,8 @@ def det(a: Any) -> Any:
         product = np.prod(pivots)
         if not 0 < abs(product.real) + abs(product.imag) < np.inf:
             # It may have left the range only on the way.
-            product = np.prod(np.sign(pivots)) * np.exp(np.sum(np.log(abs(pivots))))
+            direction, log = _sign_and_log(pivots)
+            product = direction * np.exp(log)
         result[index] = sign * product
     return result[()]
 
@@ -98,5 +104,6 @@ def slogdet(a: Any) -> Any:
     signs, logs = [np.empty(a.shape[:-2], solution_type(each)) for each in (a, a.real)]
     for index in np.ndindex(a.shape[:-2]):
         _, sign, pivots = eliminated(a[index], a[index][:, :0])
-        signs[index], logs[index] = sign * np.prod(np.sign(pivots)), np.sum(np.log(abs(pivots)))
+        direction, logs[index] = _sign_and_log(pivots)
+        signs[index] = sign * direction
     return named_result("SlogdetResult", sign=signs[()], logabsdet=logs[()])
