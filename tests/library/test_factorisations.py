@@ -57,6 +57,9 @@ def test_qr_has_numpys_signs(m, n, dtype, mode):
         (q, r), expected = kernel(matrix), np.linalg.qr(matrix, mode)
         np.testing.assert_allclose(q, expected.Q, 0, 1e-13, strict=True)
         assert np.all(abs(r - expected.R) <= 1e-13 * abs(matrix).max(0))
+    # What is left to clear in each column is far too small to be squared.
+    graded = np.vstack([a[:1], a[1:] * 1e-200])
+    np.testing.assert_allclose(kernel(graded).R[1:], np.linalg.qr(graded, mode).R[1:], 1e-9)
     q, r = kernel(a * 0 + 1)
     np.testing.assert_allclose(q @ r, 1, 1e-13)
     assert_orthonormal(q, 1e-13)

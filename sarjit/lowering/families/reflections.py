@@ -35,6 +35,8 @@ FEW_COLUMNS, CACHED_BYTES = 16, 32 << 10
 TALL, VERY_TALL = 3, 64
 # The rows of a panel. Each costs a little at every step, and each panel a pass over the matrix.
 PANEL = 32
+# One that is applied to many vectors is halved if it would take more of L2 than this.
+PANEL_BYTES = 256 << 10
 # The rows that are read twice in a row, the second time from L1.
 BAND = 16
 # The rows that share one vector of partial sums.
@@ -84,15 +86,22 @@ def _clear_columns(columns: Any, count: Any, gains: Any) -> None:
     place = np.arange(columns.shape[1])
     for k in range(rolled(count)):
         head, tail = columns[k, k], np.where(place > k, columns[k], 0)
-        rest = np.vdot(tail, tail).real + head.imag**2
-        lead = -np.copysign(np.sqrt(rest + head.real**2), head.real)
-        is_clear = rest == 0 or abs(lead) < NEGLIGIBLE
-        gain = 0 * head if is_clear else 1 - head * (1 / lead)
-        v = np.where(place == k, 1, tail * (0 * head if is_clear else 1 / (head - lead)))
+        rest, scale, is_clear = np.vdot(tail, tail).real + head.imag**2, np.float64(1), False
+        if rest < NEGLIGIBLE**2:
+            # The squares may have vanished, so they are taken again at a scale of their own.
+            is_clear = head.imag == 0 and not columns[k, k + 1 :].any()
+            scale = scale_of(columns[k, k:])
+            small = columns[k, k + 1 :] * (1 / scale)
+            rest = np.vdot(small, small).real + (head.imag / scale) ** 2
+        top = head * (1 / scale)
+        lead = -np.copysign(np.sqrt(rest + top.real**2), top.real)
+        gain = 0 * head if is_clear else 1 - top * (1 / lead)
+        factor = 0 * head if is_clear else 1 / (top - lead)
+        v = np.where(place == k, 1, tail * (1 / scale) * factor)
         later = run(columns, 0, k + 1, len(columns) - k - 1)
         later -= (later @ v.conj() * gain.conjugate())[:, None] * v
         columns[k] = np.where(place > k, v, columns[k])
-        columns[k, k], gains[k] = head.real if is_clear else lead, gain
+        columns[k, k], gains[k] = head.real if is_clear else lead * scale, gain
 
 
 def reflectors_in(columns: Any) -> Any:
@@ -224,23 +233,25 @@ def reflected_rows(x: Any, reflectors: Any, gains: Any = 1.0, is_identity: bool 
 
 def _reflected_by_panels(x: Any, reflectors: Any, gains: Any, is_identity: bool) -> Any:
     (n, m), total = reflectors.shape, len(x)
-    count, added, width = -(-n // PANEL), -n % PANEL, whole_vectors(m)
-    panels = np.pad(reflectors, ((added, 0), (0, width - m))).reshape(count, PANEL, width).copy()
-    gains = np.pad(gains, (added, 0)).reshape(count, PANEL)
-    duals = np.empty((count, width, PANEL), x.dtype)
+    size = PANEL if is_small(PANEL * m * x.itemsize, PANEL_BYTES) else PANEL // 2
+    count, added, width = -(-n // size), -n % size, whole_vectors(m)
+    panels = np.pad(reflectors, ((added, 0), (0, width - m))).reshape(count, size, width).copy()
+    gains = np.pad(gains, (added, 0)).reshape(count, size)
+    duals = np.empty((count, width, size), x.dtype)
     for p in range(rolled(count)):
-        end = whole_vectors(m - (count - 1 - p) * PANEL)
+        end = whole_vectors(m - (count - 1 - p) * size)
         run(duals[p], 0, 0, end)[...] = _dual(run(panels[p], 1, 0, end), gains[p])
+    # The rows are dealt out in turn, so that each group has as many that a panel leaves alone.
     groups, height = shared_out(total, VECTORS_TOGETHER)
     x = np.pad(x, ((0, groups * height - total), (0, width - m)))
-    x = x.reshape(groups, height, width).copy()
+    x = x.reshape(height, groups, width).swapaxes(0, 1).copy()
     for group in range(rolled(groups)):
-        first = max(count - 1 - (group + 1) * height // PANEL, 0) if is_identity else 0
-        for p in range(first, rolled(count)):
-            end = whole_vectors(m - (count - 1 - p) * PANEL)
-            rows = run(x[group], 1, 0, end)
+        for p in range(rolled(count)):
+            later = (count - 1 - p) * size
+            end, first = whole_vectors(m - later), later // groups if is_identity else 0
+            rows = block(x[group], first, height - first, 0, end)
             rows -= rows @ run(duals[p], 0, 0, end) @ run(panels[p], 1, 0, end)
-    return x.reshape(groups * height, width)[:total, :m]
+    return x.swapaxes(0, 1).reshape(groups * height, width)[:total, :m]
 
 
 def restored_rows(x: Any, reflectors: Any, gains: Any = 1.0, is_identity: bool = False) -> Any:
