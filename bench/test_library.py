@@ -20,12 +20,16 @@ CASE_SECONDS = 0.01
 CASES = {
     "f4 c8 i2": """
         x.T.copy(); x[::2, ::-1] * 2; x[b]; x[rows]; x[:, columns]; v[flat]; np.where(b, x, y)
+        x[1:, 1:][patches[1:, 1:]]; x[patches]
         put(x, b, 0); put(v, flat, w); np.stack([x, y], -1); x.argmax(1); x.cumsum(0); x.std(0)
     """,
     "f4 f8": """
         np.exp(x); np.log10(p); np.arctan2(x, y); p**y; np.tanh(x); np.arcsinh(x); np.cbrt(x)
     """,
-    "?": "x & y; x.any(); x.sum(1); np.flatnonzero(x); ndimage.binary_opening(x)",
+    "?": """
+        x & y; x.any(); x.sum(1); np.flatnonzero(x); ndimage.binary_opening(x); np.packbits(x, 1)
+        x @ r; x.reshape(4, -1).any(1)
+    """,
     "u1": "np.bitwise_xor.reduce(x, 1); np.packbits(x, 0); np.eye(*x.shape, dtype=x.dtype)",
     "u1 i2": """
         x.max(0); x[:, ::2] + x[:, 1::2]; np.stack([x, y, x], -1); x > int(y[0, 0]); x // (r[0] | 1)
@@ -85,7 +89,7 @@ def arrays(shape, dtype):
         **{"rows": random.permutation(m), "columns": random.permutation(n)},
         **{"flat": random.permutation(m * n), "ramp": np.linspace(-3, 3, m * n)},
         **{"even": np.linspace(-3, 3, n), "uneven": np.sinh(np.linspace(-2, 2, n))},
-        "two": 2.0,
+        **{"two": 2.0, "patches": np.arange(m * n).reshape(shape) // 700 % 2 == 0},
         "sos": np.array([[0.1, 0.2, 0.1, 1, -1, 0.4]] * 3),
     }
 

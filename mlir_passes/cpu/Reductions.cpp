@@ -36,7 +36,14 @@ public:
   Reducer(const SampleWriter &samples, ArrayRef<ReduceOp> together)
       : SampleWriter(samples), together(together) {}
 
-  void write() { schedule.across ? reduceAcross() : reduceAlong(); }
+  void write() {
+    if (schedule.across)
+      reduceAcross();
+    else if (!isTile() && packsFlags(together[0]) && PackedFlags % schedule.width == 0)
+      packAlong();
+    else
+      reduceAlong();
+  }
 
 private:
   Values fromEach(function_ref<Values(ReduceOp)> parts) {
@@ -84,8 +91,22 @@ private:
       if (span == 1)
         return combined(sum, reducedVector(first, {}, none));
       Value last = b.min(b.add(first, span), to);
-      return combined(sum, reduceVectors(first, last, span / fanAlong(), none));
+      auto further = [&] {
+        return combined(sum, reduceVectors(first, last, span / fanAlong(), none));
+      };
+      if (!canSettle())
+        return further();
+      Value verdict = combineLanes(b, together[0].getKind(), sum)[0];
+      Value isOpen = together[0].getKind() == "umax" ? b.invert(verdict) : verdict;
+      return b.branch(isOpen, sum.getTypes(), further, [&] { return Values(sum); });
     });
+  }
+
+  // Whether this is `any` or `all`, of terms that nothing else needs to have looked at.
+  bool canSettle() const {
+    ReduceOp reduce = together[0];
+    return !isTile() && elementOf(reduce).isInteger(1) && !canFail(sweep) &&
+           (reduce.getKind() == "umax" || reduce.getKind() == "umin");
   }
 
   bool isTile() const { return together.size() > 1; }
@@ -132,6 +153,25 @@ private:
                      return combineLanes(b, reduce.getKind(), partsFor(reduce, sum));
                    }));
     });
+  }
+
+  // One instruction makes bits of a vector of flags.
+  void packAlong() {
+    Type type = elementOf(together[0]);
+    auto flagsType = VectorType::get(schedule.width, b.getI1Type());
+    Value zero = b.integer(type, 0), word = zero;
+    for (int64_t first = 0; first < PackedFlags; first += schedule.width) {
+      Value flags = inLanes({}, flagsType, [&](Value lane) {
+        Value term = termsAt(pointAlong(b.index(first / schedule.width), lane))[0];
+        return Values{b.differ(term, zero)};
+      })[0];
+      Value bits = b.create<LLVM::BitcastOp>(b.getIntegerType(schedule.width), flags);
+      if (bits.getType() != type)
+        bits = b.create<arith::ExtUIOp>(type, bits);
+      bits = b.create<arith::ShLIOp>(bits, b.integer(type, first));
+      word = b.create<arith::OrIOp>(word, bits);
+    }
+    writeResults({}, word);
   }
 
   // `body` gets the vectors of lines that it is to take at once.

@@ -32,6 +32,9 @@ constexpr int64_t FewestBlocks = 4;
 // column.
 constexpr int64_t ShortRow = 7, MostUnrolledCost = 512;
 
+// The cost of a flag's place in its word and in a raster, and of a test or two.
+constexpr int64_t PlainPacking = 28;
+
 // Shorter rows of narrow integers are quicker to read with their gaps than as part of a tile.
 constexpr int64_t NarrowTile = 16;
 
@@ -269,6 +272,24 @@ bool isBoundByLatency(SweepOp sweep, Value lineIndex) {
 // So does a `while`, each step of which waits for its mask.
 bool iterates(SweepOp sweep) { return !opsIn<scf::WhileOp>(sweep).empty() && !hasDoubles(sweep); }
 
+// Such a sweep computes on words only in name, and adds nothing up.
+bool onlyPacksBytes(SweepOp sweep) {
+  auto sums = llvm::to_vector(sweep.getOps<ReduceOp>());
+  if (sums.size() != 1 || !packsFlags(sums[0]))
+    return false;
+  Operation *term = sums[0].getInput().getDefiningOp();
+  return costOf(term) <= PlainPacking &&
+         llvm::all_of(*sweep.getBody(),
+                      [&](Operation &op) {
+                        return !isArrayOp(&op) || domainOf(&op).empty() || &op == term ||
+                               &op == sums[0];
+                      }) &&
+         llvm::all_of(accessesOf(term), [&](const Access &access) {
+           return bytesOf(elementOf(access.buffer)) == 1 &&
+                  access.strideOver(indicesOf(term)[0]) == 1;
+         });
+}
+
 // Leaf kernels fix the lanes of what they handle. Elsewhere a double takes two registers, which
 // also hides latency.
 int64_t widthFor(SweepOp sweep, int64_t vectorBytes, Value lineIndex) {
@@ -372,6 +393,18 @@ bool isReduced(Operation *op) {
   return isa<MapOp>(op) && op->hasOneUse() && isa<ReduceOp>(*op->user_begin());
 }
 
+bool packsFlags(ReduceOp sum) {
+  auto term = sum.getInput().getDefiningOp<MapOp>();
+  auto shift = term ? yieldedBy(term)[0].getDefiningOp<arith::ShLIOp>() : arith::ShLIOp();
+  if (!shift || sum.getKind() != "add" || !shift.getType().isInteger(PackedFlags) ||
+      !(domainOf(term)[0] == PackedFlags))
+    return false;
+  auto flag = shift.getLhs().getDefiningOp<arith::ExtUIOp>();
+  auto place = shift.getRhs().getDefiningOp<arith::TruncIOp>();
+  return flag && flag.getIn().getType().isInteger(1) && place &&
+         place.getIn() == indicesOf(term)[0];
+}
+
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
   Schedule schedule{vectorBytes, vectorBytes / std::min<int64_t>(widestPart(sweep), 4)};
   double lowest = costAlong(sweep, vectorBytes / 4);
@@ -391,6 +424,10 @@ Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes) {
   // Each step of a plain reduction of long lines waits for the one before.
   if (!schedule.across && (onlyReduces(sweep, ShortLine) || iterates(sweep)))
     schedule.width = std::max(schedule.width, vectorBytes / 2);
+  if (!schedule.across && onlyPacksBytes(sweep)) {
+    schedule.width = std::min(vectorBytes, PackedFlags);
+    lowest = ContiguousCost * PackedFlags / schedule.width + ContiguousCost;
+  }
   for (ButterfliesOp stage : sweep.getOps<ButterfliesOp>())
     schedule.band = stage.getRadix(), schedule.apart = stage.getApart();
   schedule.order = blockOrder(sweep, schedule.across);

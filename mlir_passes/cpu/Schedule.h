@@ -56,5 +56,8 @@ SmallVector<Access> accessesOf(Operation *op);
 
 // A map that is computed inside the reduction that follows it, and never stored.
 bool isReduced(Operation *op);
+// Whether `sum` adds up `flag << index`, for each bit of a word.
+constexpr int64_t PackedFlags = 32;
+bool packsFlags(ReduceOp sum);
 
 } // namespace sar

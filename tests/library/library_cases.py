@@ -141,7 +141,7 @@ VALUES = {
         ndimage.convolve(x, long[:40]); ndimage.correlate(im, square, np.empty((5, 7)))
         ndimage.convolve1d(m, w, 0, origin=1); ndimage.correlate1d(zm, z[:3], mode="nearest")
         ndimage.gaussian_filter(m, s * 3); ndimage.gaussian_filter(zm, (0, 1.5), mode="wrap")
-        ndimage.gaussian_filter1d(fm, 1, 0, truncate=2)
+        ndimage.gaussian_filter1d(fm, 1, 0, truncate=2); ndimage.gaussian_filter1d(x, 1e-16, 0, 1)
     """,
     "long windows": """
         ndimage.uniform_filter(long, 17); ndimage.uniform_filter(zm, (64, 19), mode="mirror")
@@ -356,6 +356,7 @@ VALUES = {
     """,
     "bytes": """
         np.packbits(b); np.packbits(im, 0); np.packbits(long > 0, bitorder="little")
+        np.packbits(long[3:] > 0); np.packbits(np.outer(x, long[:70]) > 0, 1, "little")
         np.packbits(cube.T > 0, -1); np.packbits(u[:0]); np.packbits(u[b]); np.packbits(u[0])
         im.T.byteswap(); i.byteswap(); u.byteswap(); fm.byteswap().view("u4"); i[0].byteswap()
         zm.byteswap().view("u4"); changed(im, lambda a: a.byteswap(True)); b.byteswap()
@@ -519,6 +520,7 @@ FAULTS = """
     signal.istft(x); signal.welch(x, scaling="psd"); ndimage.label(z); ndimage.label(m, w)
     ndimage.label(m, square); ndimage.label(m, np.tri(3)); np.unpackbits(i)
     np.add.reduceat(x, [9]); np.add.reduceat(x, [-1]); signal.peak_widths(x, [9])
+    ndimage.gaussian_filter1d(x, -2.0)
     np.packbits(x); np.packbits(b, 1); np.bitwise_or.reduce(x); np.cumulative_sum(m)
     np.histogram2d(x, w); np.histogram2d(odd, x); np.histogram2d(x, y, 0); u.view(">i2")
     ndimage.gaussian_filter(m, 1, -1); Polynomial(m); interpolate.CubicHermiteSpline(x, x, x)(s)

@@ -68,6 +68,33 @@ def test_positions_at_any_density(level):
         np.testing.assert_array_equal(kernel(mask), np.flatnonzero(mask))
 
 
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1, 1:]], ids=["whole", "crop"])
+def test_masks_with_runs_of_any_length(view):
+    @sarjit.jit
+    def exchanged(x, mask):
+        picked = x[view][mask[view]]
+        x[view][mask[view]] = x.ravel()[: len(picked)]
+        return picked, x
+
+    draws = np.random.default_rng(0).random((2, 96 * 97))
+    for changes in 0, 0.001, 0.03, 0.5:
+        runs = (np.cumsum(draws[0] < changes) % 2 == 0).reshape(96, 97)
+        for mask in runs, ~runs:
+            x = draws[1].reshape(96, 97)
+            picked, stored = exchanged(x.copy(), mask)
+            np.testing.assert_array_equal(picked, x[view][mask[view]])
+            expected = x.copy()
+            expected[view][mask[view]] = x.ravel()[: len(picked)]
+            np.testing.assert_array_equal(stored, expected)
+
+
+def test_long_lines_of_booleans_that_settle_early_or_late(level):
+    kernel = sarjit.jit(lambda m, v: (m.any(1), (~m).all(1), m @ v, v @ m.T, np.packbits(m, 1)))
+    for places in [0, 1, 2, 3, 4], [0, 700, 1500, 2998, 2999], [5, 1024, 2047, -1, 3000]:
+        marks = np.arange(3000) == np.array(places)[:, None]
+        agrees(kernel, marks, np.arange(3000) != 700)
+
+
 def test_deleting_a_few_of_many():
     for places in [0, -1, 7, 8, 7], [500] * 5, []:
         agrees(lambda x, places: np.delete(x, places), random((30, 40), "c8"), np.int64(places))

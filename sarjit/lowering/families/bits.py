@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.bits import byte_swapped
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     CompileError,
     Index,
@@ -13,6 +14,7 @@ from sarjit.lowering.api import (
     as_array,
     axes_of,
     call,
+    cast,
     check,
     constant,
     declare,
@@ -20,6 +22,7 @@ from sarjit.lowering.api import (
     fold,
     generate,
     is_static,
+    least,
     replaced,
     scalarised,
     select,
@@ -29,6 +32,34 @@ from sarjit.lowering.families.views import dtype_, expand_dims, may_be_swapped
 
 # A long line is reduced by pieces. Shorter ones fill no vector, and longer leave more to finish.
 SHORTEST_PIECE = 32
+WORD = 32
+
+
+@declare("sarjit.flags_in_words", spelling="")
+def in_words(flags: Any) -> Any:
+    """Lines of at least `WORD` booleans as the bits of words, from the lowest on."""
+    *lines, length = flags.shape
+
+    def start(k: Any) -> Any:
+        # The last word is read where it ends with the line, and then shifted.
+        return least(k * WORD, length - WORD) if length % WORD else k * WORD
+
+    def bit(index: Index) -> Number:
+        *line, k, place = index
+        return cast(flags.load((*line, start(k) + place)), np.uint32) << cast(place, np.uint32)
+
+    def word(index: Index) -> Number:
+        return sums.load(index) >> cast(index[-1] * WORD - start(index[-1]), np.uint32)
+
+    bits = generate((*lines, -(-length // WORD), WORD), np.uint32, bit)
+    sums = call("numpy.sum", bits, -1, np.uint32)
+    return generate(sums.shape, np.uint32, word) if length % WORD else sums
+
+
+@declare("sarjit.has_long_lines", spelling="")
+def has_long_lines(a: Any) -> bool:
+    is_long = is_static(a.shape) and a.shape[-1] >= WORD
+    return is_long and storage_order(a)[-1] == a.ndim - 1 and not FOR_HARDWARE.get()
 
 
 @declare("numpy.unpackbits", composed=True)
@@ -57,13 +88,25 @@ def packbits(a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
     if not bitorder.startswith(("big", "little")):
         raise ValueError("'order' must be either 'little' or 'big'")
     lines = (a.ravel() if axis is None else np.moveaxis(a, axis, -1)) != 0
-    bits: Any = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, -lines.shape[-1] % 8)]).view(
-        np.uint8
-    )
+    packed = _packed_by_words if has_long_lines(lines) else _packed_by_pairs
+    return np.moveaxis(packed(lines, bitorder[0] == "b"), -1, axis or 0).copy()
+
+
+def _packed_by_words(lines: Any, is_big: bool) -> Any:
+    bits = in_words(lines).view(np.uint8)[..., : -(-lines.shape[-1] // 8)]
+    if is_big:
+        for width, low in (1, 0x55), (2, 0x33), (4, 0x0F):
+            bits = (bits & low) << width | bits >> width & low
+    return bits
+
+
+def _packed_by_pairs(lines: Any, is_big: bool) -> Any:
+    padding = [(0, 0)] * (lines.ndim - 1) + [(0, -lines.shape[-1] % 8)]
+    bits: Any = np.pad(lines, padding).view(np.uint8)
     for width in 1, 2, 4:
         first, second = bits[..., ::2], bits[..., 1::2]
-        bits = first << width | second if bitorder[0] == "b" else second << width | first
-    return np.moveaxis(bits, -1, axis or 0).copy()
+        bits = first << width | second if is_big else second << width | first
+    return bits
 
 
 @declare("numpy.ndarray.byteswap")

@@ -56,7 +56,13 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
-from sarjit.lowering.families.positions import flatnonzero, picking
+from sarjit.lowering.families.positions import (
+    count_true,
+    flatnonzero,
+    for_each_piece,
+    has_pieces,
+    picking,
+)
 from sarjit.lowering.masks import Twin, note_twin, twin_of
 from sarjit.lowering.stores import assign, delivered, store, store_at, stored_value
 
@@ -211,13 +217,21 @@ class Selection:
 
         return (*kept[:start], *common, *kept[start:]), place
 
+    def goes_by_pieces(self, mask: Array) -> bool:
+        is_alone = len(self.arrays) == 1 and is_static(self.view.shape)
+        return is_alone and has_pieces(mask) and mask.shape == self.view.shape
+
     def read(self) -> Any:
         if not self.arrays:
             return self.view.load(()) if self.is_element else self.view
-        shape, place = self.gather()
-        picked = generate(shape, self.view.dtype, lambda index: self.view.load(place(index)))
         mask = self.arrays[0][1]
-        if mask.dtype == BOOL and mask.ndim == self.view.ndim:
+        is_whole_mask = mask.dtype == BOOL and mask.ndim == self.view.ndim
+        if is_whole_mask and self.goes_by_pieces(mask):
+            picked = _read_pieces(self.view, mask)
+        else:
+            shape, place = self.gather()
+            picked = generate(shape, self.view.dtype, lambda index: self.view.load(place(index)))
+        if is_whole_mask:
             note_twin(picked, Twin(mask.copy(), self.view.copy()))
         return picked
 
@@ -237,9 +251,31 @@ class Selection:
                 return select(chosen, cast(at(new, index), view.dtype), view.load(index))
 
             return store(view, element)
+        if is_one_mask and self.goes_by_pieces(mask):
+            return _write_pieces(view, mask, value)
         shape, place = self.gather()
         value = stored_value(value, view, shape)
         store_at(view, shape, lambda index: (at(value, index), place(index)), unique=is_one_mask)
+
+
+def _read_pieces(a: Array, mask: Array) -> Array:
+    picked = generate((count_true(mask),), a.dtype, lambda _: 0, unset=True)
+
+    def move(start: Int, count: Int, place: Callable[[Int], Index]) -> None:
+        store_at(picked, (count,), lambda i: (a.load(place(i[0])), (start + i[0],)), unique=True)
+
+    for_each_piece(a, mask, move)
+    return picked
+
+
+def _write_pieces(a: Array, mask: Array, value: Any) -> None:
+    # The copy keeps what one run stores from being read by the next.
+    new = as_array(stored_value(value, a, (count_true(mask),))).copy()
+
+    def move(start: Int, count: Int, place: Callable[[Int], Index]) -> None:
+        store_at(a, (count,), lambda i: (new.load((start + i[0],)), place(i[0])), unique=True)
+
+    for_each_piece(a, mask, move)
 
 
 def _in_mode(indices: Any, n: Int, mode: str) -> Any:

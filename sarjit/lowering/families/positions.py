@@ -1,6 +1,7 @@
 """Where the true elements of an array are."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from sarjit.ast_frontend.arrays import either
 from sarjit.ast_frontend.graph import DType, Node
 from sarjit.ast_frontend.scalars import node_of
 from sarjit.ast_frontend.shapes import tensor_type, unravel
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     BOOL,
     INT64,
@@ -17,6 +19,7 @@ from sarjit.lowering.api import (
     Index,
     Int,
     Number,
+    Shape,
     along,
     as_array,
     assume,
@@ -29,20 +32,27 @@ from sarjit.lowering.api import (
     fold,
     generate,
     is_static,
+    least,
     repeat,
     same,
     scatter,
+    select,
     stage,
     table,
     weaken,
 )
+from sarjit.lowering.families.bits import WORD, has_long_lines, in_words
 
 # Among this many flags or more it pays to pack them into words. If under this share are true, only
 # the bits that are set are visited, and otherwise the positions in each byte are looked up.
 FEWEST_PACKED, SPARSE_SHARE = 8192, 0.1
-WORD, BYTE = 32, 8
+BYTE = 8
+# Starting on a run of true flags costs as much as finding this many elements by their positions.
+SHORTEST_RUNS = 24
 
 Found = tuple[Node, Int]  # a tensor that begins with flat positions, and how many
+# Gets where a piece of `a[mask]` starts, its length, and the index in `a` of each of its elements.
+Move = Callable[[Int, Int, Callable[[Int], Index]], None]
 
 
 @declare("numpy.flatnonzero")
@@ -50,25 +60,69 @@ def flatnonzero(a: Any) -> Array:
     return _positions(as_array(a), INT64)
 
 
+def _once(flags: Array, name: Any, make: Callable[[], Any]) -> Any:
+    """`x[m]` and `y[m]` then share one count, so that their sizes are known to agree."""
+    return stage().graph.once(("nonzero", name, flags.base.version, flags.permutation), make)
+
+
+def _flat(flags: Array) -> Array:
+    return generate((flags.size,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
+
+
+def _are_many(flags: Array) -> bool:
+    return is_static([flags.size]) and flags.size >= FEWEST_PACKED
+
+
+def _joined(rows: Array, shape: Shape) -> Array:
+    """The words of a whole array of this shape, from those of each row."""
+    total, width = math.prod(shape), shape[-1]
+
+    def bits_from(first: Int) -> Number:
+        """As far as the row goes."""
+        *row, column = unravel(least(first, total - 1), shape)
+        k, last = column // WORD, rows.shape[-1] - 1
+        low, high = (cast(rows.load((*row, at)), INT64) for at in (k, least(k + 1, last)))
+        return select(first < total, (select(k < last, high, 0) << WORD | low) >> column % WORD, 0)
+
+    def word(index: Index) -> Number:
+        first = index[0] * WORD
+        in_row = least(width - first % width, WORD)
+        return bits_from(first) | bits_from(first + in_row) << in_row
+
+    return generate((-(-total // WORD),), np.uint32, word)
+
+
+def _words(a: Array) -> Array:
+    """A crop or a mirror image is packed by rows, since a flat index would gather each flag."""
+    flags = a.copy(BOOL)
+    if _is_row_major(a) or a.ndim == 1 or not has_long_lines(a):
+        return as_array(in_words(_flat(flags)))
+    return _joined(in_words(flags), a.shape)
+
+
+def _is_row_major(a: Array) -> bool:
+    return a.permutation == tuple(range(a.ndim))
+
+
+def _words_and_count(a: Array) -> tuple[Array, Int]:
+    flags = a.copy(BOOL)
+    words = _once(flags, "words", lambda: _words(a))
+    return words, _once(flags, "count", lambda: _count_bits(words, flags.size))
+
+
 def _positions(a: Array, dtype: DType) -> Array:
     """They have `dtype` if they are many, and otherwise 64 bits."""
     flags, total = a.copy(BOOL), a.size
-
-    def once(name: Any, make: Callable[[], Any]) -> Any:
-        """`x[m]` and `y[m]` then share one count, so that their sizes are known to agree."""
-        return stage().graph.once(("nonzero", name, flags.base.version, flags.permutation), make)
-
-    def flat() -> Array:
-        return generate((total,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
-
-    if is_static([total]) and total >= FEWEST_PACKED:
-        words = once("words", lambda: _packed(flat()))
-        count = room = once("count", lambda: _count_bits(words, total))
-        tensor = once(dtype.name, lambda: _by_words(words, count, total, dtype))
+    if _are_many(flags):
+        words, count = _words_and_count(a)
+        tensor, room = (
+            _once(flags, dtype.name, lambda: _by_words(words, count, total, dtype)),
+            count,
+        )
     else:
         # Counted apart, since the count alone is often all that is used.
-        count, room = once("count", lambda: _count(flags)), total
-        tensor = once("in turn", lambda: _in_turn(flat()))
+        count, room = _once(flags, "count", lambda: _count(flags)), total
+        tensor = _once(flags, "in turn", lambda: _in_turn(_flat(flags)))
     tensor.bounds = 0, max(bounds(total)[1] - 1, 0)
     found = Array.of(tensor, (room,))
     return found if room is count else found.view((count,), [along(0)])
@@ -92,16 +146,6 @@ def _in_turn(flags: Array) -> Node:
     blank = generate(flags.shape, INT64, lambda _: 0).base.version
     found: Found = fold(flags.size, (blank, 0), keep)
     return found[0]
-
-
-def _packed(flags: Array) -> Array:
-    def bit(index: Index) -> Number:
-        i = index[0] * WORD + index[1]
-        flag = branch(i < flags.size, lambda: flags.load((i,)), lambda: np.False_)
-        return cast(flag, np.uint32) << cast(index[1], np.uint32)
-
-    bits = generate((-(-flags.size // WORD), WORD), np.uint32, bit)
-    return as_array(call("numpy.sum", bits, 1, np.uint32))
 
 
 def _count_bits(words: Array, total: Int) -> Int:
@@ -190,10 +234,13 @@ def nonzero(a: Any) -> tuple[Array, ...]:
     return (flatnonzero(a),) if a.ndim == 1 else picking(a)
 
 
+def _narrowest(mask: Array) -> DType:
+    return np.dtype(np.int32) if bounds(mask.size)[1] <= np.iinfo(np.int32).max else INT64
+
+
 def picking(mask: Array) -> tuple[Array, ...]:
     """`np.nonzero` from a narrower table, for a reader that does not keep it."""
-    fits_words = bounds(mask.size)[1] <= np.iinfo(np.int32).max
-    flat = _positions(mask, np.dtype(np.int32) if fits_words else INT64)
+    flat = _positions(mask, _narrowest(mask))
 
     def coordinates(axis: int) -> Array:
         return generate(
@@ -201,6 +248,68 @@ def picking(mask: Array) -> tuple[Array, ...]:
         )
 
     return tuple(map(coordinates, range(mask.ndim)))
+
+
+def has_pieces(mask: Array) -> bool:
+    return _are_many(mask) and not FOR_HARDWARE.get()
+
+
+def count_true(mask: Array) -> Int:
+    """For a mask that `has_pieces`."""
+    return _words_and_count(mask)[1]
+
+
+def for_each_piece(a: Array, mask: Array, move: Move) -> None:
+    """Goes through `a[mask]`: run by run if the runs are long, and otherwise all at once."""
+    flags, total, dtype = mask.copy(), mask.size, _narrowest(mask)
+    words, count = _words_and_count(mask)
+    edges = _once(flags, "edges", lambda: _edges(words))
+    edge_count = _once(flags, "edge count", lambda: _count_bits(edges, total + 1))
+    has_long_runs = edge_count * (SHORTEST_RUNS // 2) <= count
+
+    def unless_runs() -> Node:
+        find = functools.partial(_by_words, words, count, total, dtype)
+        return either(has_long_runs, lambda: _blank(count, dtype), find)
+
+    positions = Array.of(_once(flags, "unless runs", unless_runs), (count,))
+
+    def by_runs() -> None:
+        ends = Array.of(_by_bits(edges, _blank(edge_count, INT64), edge_count), (edge_count,))
+        _for_each_run(a, ends, move)
+
+    def place(i: Int) -> Index:
+        return unravel(assume(weaken(cast(positions.load((i,)), INT64)), 0, total - 1), a.shape)
+
+    branch(has_long_runs, by_runs, lambda: move(0, count, place))
+
+
+def _edges(words: Array) -> Array:
+    """The bits that differ from the one before, with zeros around them all."""
+    padded = call("numpy.pad", words, 1)
+    return as_array(padded[1:] ^ (padded[1:] << 1 | padded[:-1] >> WORD - 1))
+
+
+def _for_each_run(a: Array, ends: Array, move: Move) -> None:
+    """Where long rows do not follow on one another in memory, a run is cut at the end of each."""
+    is_cut = a.ndim > 1 and not _is_row_major(a) and a.shape[-1] >= SHORTEST_RUNS
+
+    def run(k: Int, done: Int) -> Int:
+        first, end = (assume(weaken(ends.load((2 * k + side,))), 0, a.size) for side in (0, 1))
+        if not is_cut:
+            count = assume(end - first, 1, a.size)
+            move(done, count, lambda i: unravel(assume(first + i, 0, a.size - 1), a.shape))
+            return assume(done + count, 0, a.size)
+
+        def in_row(state: tuple[Int, Int]) -> tuple[Int, Int]:
+            start, done = (assume(each, 0, a.size - 1) for each in state)
+            *row, column = unravel(start, a.shape)
+            count = assume(least(end - start, a.shape[-1] - column), 1, a.shape[-1])
+            move(done, count, lambda i: (*row, column + i))
+            return start + count, done + count
+
+        return repeat((first, done), lambda state: state[0] < end, in_row)[1]
+
+    fold(ends.size // 2, 0, run)
 
 
 @declare("numpy.argwhere")

@@ -20,6 +20,7 @@ from sarjit.lowering.api import (
     as_array,
     axes_of,
     bounds,
+    branch,
     broadcast_shapes,
     call,
     cast,
@@ -47,6 +48,8 @@ Sizes = dict[Hashable, Int]
 
 # Booleans are multiplied a word at a time, where each is used often enough to repay its packing.
 WORD, WORD_BITS, FEWEST_USES = np.dtype(np.uint32), 32, 16
+# Otherwise one in so many terms are tried first, since in dense data they settle every sum.
+TRIED_SHARE, FEWEST_TRIED = 16, 64
 
 
 def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Array:
@@ -63,13 +66,23 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
     if dtype == BOOL and _is_worth_packing(terms, summed, sizes):
         words = [(_packed(array, labels.index(summed[0])), labels) for array, labels in terms]
         sizes[summed[0]] = -(-sizes[summed[0]] // WORD_BITS)
-        shared = _combined(words, [*output, *summed], sizes, WORD, operator.and_)
+        domain = {label: sizes[label] for label in (*output, *summed)}
+        shared = _combined(words, domain, sizes, WORD, operator.and_)
         return as_array(call("numpy.max", shared, -1) != 0)
-    products = _combined(terms, [*output, *summed], sizes, dtype, operator.mul)
-    return as_array(call("numpy.sum", products, tuple(range(len(output), products.ndim)), dtype))
+
+    def summed_over(counts: Sizes) -> Array:
+        domain = {label: counts[label] for label in (*output, *summed)}
+        products = _combined(terms, domain, sizes, dtype, operator.mul)
+        return as_array(call("numpy.sum", products, tuple(range(len(output), len(domain))), dtype))
+
+    if dtype == BOOL and output and _is_long_search(summed, sizes):
+        tried = max(sizes[summed[-1]] // TRIED_SHARE, FEWEST_TRIED)
+        early = summed_over(sizes | {summed[-1]: tried})
+        return as_array(branch(call("numpy.all", early), lambda: early, lambda: summed_over(sizes)))
+    return summed_over(sizes)
 
 
-def _combined(terms: Sequence[Term], domain: Labels, sizes: Sizes, dtype: Any, times: Any) -> Array:
+def _combined(terms: Sequence[Term], domain: Sizes, sizes: Sizes, dtype: Any, times: Any) -> Array:
     def element(index: Index) -> Number:
         place = dict(zip(domain, index, strict=True))
         product = None
@@ -81,7 +94,7 @@ def _combined(terms: Sequence[Term], domain: Labels, sizes: Sizes, dtype: Any, t
             product = cast(x, dtype) if product is None else times(product, cast(x, dtype))
         return product
 
-    return generate([sizes[label] for label in domain], dtype, element)
+    return generate(list(domain.values()), dtype, element)
 
 
 def _is_worth_packing(terms: Sequence[Term], summed: Labels, sizes: Sizes) -> bool:
@@ -95,6 +108,11 @@ def _is_worth_packing(terms: Sequence[Term], summed: Labels, sizes: Sizes) -> bo
         if math.prod(bounds(n)[1] for k, n in sizes.items() if k not in labels) < FEWEST_USES:
             return False
     return is_static([count]) and count >= WORD_BITS // 2
+
+
+def _is_long_search(summed: Labels, sizes: Sizes) -> bool:
+    is_known = summed and is_static(list(sizes.values())) and not FOR_HARDWARE.get()
+    return bool(is_known) and sizes[summed[-1]] >= TRIED_SHARE * FEWEST_TRIED // 4
 
 
 def _packed(flags: Array, axis: int) -> Array:

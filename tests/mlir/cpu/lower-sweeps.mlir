@@ -75,3 +75,18 @@ func.func @staged(%x: tensor<1024xf32>, %a: f32, %c: f32) -> tensor<1024xf32> {
   }
   return %y : tensor<1024xf32>
 }
+
+// CHECK-LABEL: func @flags_as_bits
+// CHECK:       llvm.bitcast {{.*}} : vector<32xi1> to i32
+func.func @flags_as_bits(%x: tensor<9x32xi1>) -> tensor<9xi32> {
+  %bits = sar.map : tensor<9x32xi32> {
+  ^bb0(%i: i64, %j: i64):
+    %flag = sar.load %x[%i, %j] : tensor<9x32xi1>
+    %one = arith.extui %flag : i1 to i32
+    %place = arith.trunci %j : i64 to i32
+    %bit = arith.shli %one, %place : i32
+    sar.yield %bit : i32
+  }
+  %sum = "sar.reduce"(%bits) <{axis = 1 : i64, kind = "add"}> : (tensor<9x32xi32>) -> tensor<9xi32>
+  return %sum : tensor<9xi32>
+}
