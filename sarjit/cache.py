@@ -8,6 +8,7 @@ ever saves time: whatever goes wrong with it, the kernel is compiled instead.
 import contextlib
 import functools
 import hashlib
+import importlib.util
 import os
 import stat
 import sys
@@ -42,12 +43,15 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def build_identity() -> str:
-    """Changes with any part of sarjit, and with the Python and NumPy that it imitates."""
+    """Changes with any part of sarjit, and with the Python, NumPy and SciPy that it imitates."""
     sources = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         sources.update(path.read_bytes())
     # The binaries are too large to read at every start.
     binaries = [path.stat() for path in sorted(native.FOLDER.glob("*sar[-_]*"))]
+    # Asking for SciPy's version would import it.
+    if (scipy := importlib.util.find_spec("scipy")) and scipy.origin:
+        binaries.append(Path(scipy.origin).stat())
     stamps = [(status.st_size, status.st_mtime_ns) for status in binaries]
     return digest(sources.digest(), stamps, sys.version, sys.flags.optimize, np.__version__)
 

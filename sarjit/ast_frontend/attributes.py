@@ -70,7 +70,8 @@ def attribute(value: Any, name: str) -> Any:
         if declared := declarations.get(f"{home}.{name}"):
             return Method(declared, value)
     if is_formula(kind, name) and inspect.isroutine(getattr(kind, name, None)):
-        return Method(name, value)
+        distribution = f"scipy.stats.{kind.__name__.removesuffix('_gen')}"
+        return declarations.get(f"{distribution}.{name}") or Method(name, value)
     if isinstance(value, Record | HostObject):
         return _object_attribute(value, name)
     if is_plain(value):

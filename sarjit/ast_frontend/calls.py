@@ -15,7 +15,7 @@ from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blended_calls import call_blended
 from sarjit.ast_frontend.control import for_each_type
-from sarjit.ast_frontend.errors import CompileError, FaultyProgram
+from sarjit.ast_frontend.errors import CompileError, FaultyProgram, NotStatic
 from sarjit.ast_frontend.forecast import least_steps
 from sarjit.ast_frontend.generators import Consumer, Generator, Managed, is_generator
 from sarjit.ast_frontend.host import HostValue, is_plain
@@ -116,13 +116,38 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
     if not is_pure(name):
         remedy = next(text for start, text in _REMEDIES.items() if name.startswith(start))
         raise CompileError(f"{public_name(name)} is not supported in a kernel", remedy)
-    stores = "out" in keywords or len(arguments) > getattr(callee, "nin", len(arguments))
-    if not stores and (host := host_call(name, arguments, keywords)):
-        return run_on_host(host, name)
-    raise CompileError(
+    if name.endswith(".array_namespace"):  # SciPy asks whose arrays these are
+        return np
+    refusal = CompileError(
         f"{public_name(name)} is not supported, except on shapes, scalars and constants",
         "Call it outside the kernel, or write it as a plain function of supported operations.",
     )
+    stores = "out" in keywords or len(arguments) > getattr(callee, "nin", len(arguments))
+    if not stores and (host := host_call(name, arguments, keywords)):
+        try:
+            return run_on_host(host, name)
+        except CompileError as error:
+            refusal = error
+    return _from_source(name, arguments, keywords, refusal)
+
+
+def _from_source(name: str, arguments: Arguments, keywords: Keywords, refusal: CompileError) -> Any:
+    """A library's function that is written in Python may compile as a helper does."""
+    host, function = library_value(name), _real_function(name)
+    if isinstance(function, type) and hasattr(function, "_fields"):
+        return instantiate(host, arguments, keywords)
+    if not isinstance(function, FunctionType):
+        host = host.attribute("__wrapped__")
+        if not isinstance(getattr(function, "__wrapped__", None), FunctionType):
+            raise refusal
+    try:
+        return _helper(host, arguments, keywords, own=True)
+    except NotStatic as error:
+        # The caller may yet settle it, and needs its class for that.
+        error.message, error.remedy = refusal.message, refusal.remedy
+        raise
+    except CompileError:
+        raise refusal from None
 
 
 def _exception(kind: Any, arguments: Arguments, keywords: Keywords) -> Deferred:

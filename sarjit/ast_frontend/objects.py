@@ -34,7 +34,10 @@ class Container(Cell):
     @property
     def contents(self) -> Any:
         if isinstance(self.value, Stale):
-            raise self.value.error()
+            error = self.value.error()
+            if self.members:
+                error.remedy = "Replace the list's item whole, or keep each field in an array."
+            raise error
         return self.value
 
     def replace(self, contents: Any) -> None:

@@ -10,6 +10,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
 from sarjit.ast_frontend.objects import Record, is_written
+from sarjit.ast_frontend.protocols import kind_of
 from sarjit.ast_frontend.stage import stage
 
 
@@ -22,6 +23,15 @@ def field_names(kind: HostValue) -> tuple[str, ...]:
         return names
     program.specialise(HostValue("tuple({}.__dataclass_fields__)", kind))
     return tuple(field.name for field in dataclasses.fields(example))
+
+
+def compared_fields(value: Any, method: str) -> tuple[Any, ...] | None:
+    """What stands for a dataclass in a comparison, if `method` was generated for its class."""
+    kind = kind_of(value)
+    function = vars(kind).get(method)
+    if not (dataclasses.is_dataclass(kind) and function) or is_written(function):
+        return None
+    return tuple(attribute(value, each.name) for each in dataclasses.fields(kind) if each.compare)
 
 
 def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Record:

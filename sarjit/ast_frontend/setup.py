@@ -13,7 +13,7 @@ import numpy as np
 from sarjit.ast_frontend.arrays import Array
 from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
-from sarjit.ast_frontend.inputs import admit, library_value
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, library_value
 from sarjit.ast_frontend.library import name_of, public_name
 from sarjit.ast_frontend.objects import (
     Container,
@@ -130,9 +130,11 @@ def run_on_host(host: HostValue, name: str) -> Any:
             f"{public_name(name)} is not supported, and its result is too large for set-up code",
             "Call it outside the kernel and pass the result in.",
         )
-    if isinstance(example, tuple | list) and largest:
+    is_short_list = type(example) is list and len(example) <= LONGEST_UNPACKED
+    if is_short_list or (isinstance(example, tuple | list) and largest):
         stage().host.specialise(HostValue("len({})", host))
-        return tuple(_fresh(admit(host.item(k)), host.item(k)) for k in range(len(example)))
+        parts = tuple(_fresh(admit(host.item(k)), host.item(k)) for k in range(len(example)))
+        return ListValue(parts) if isinstance(example, list) else parts
     return _fresh(admit(host), host)
 
 

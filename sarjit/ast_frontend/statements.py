@@ -3,6 +3,7 @@
 import ast
 import enum
 import functools
+import importlib.util
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -227,12 +228,13 @@ class Statements(Expressions):
             )
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        if node.level or not node.module:
-            raise CompileError("a relative import is not supported in a kernel", "Move it outside.")
+        function = stage().host.example(self.scope.function)
+        relative = "." * node.level + (node.module or "")
+        module = importlib.util.resolve_name(relative, function.__globals__.get("__package__"))
         for alias in node.names:
-            require_unassigned(sys.modules.get(node.module), alias.name)
+            require_unassigned(sys.modules.get(module), alias.name)
             self.scope.write(
-                alias.asname or alias.name, admit(self._imported(f"{node.module}.{alias.name}"))
+                alias.asname or alias.name, admit(self._imported(f"{module}.{alias.name}"))
             )
 
     def _imported(self, name: str) -> HostValue:

@@ -143,7 +143,7 @@ def reused_buffer(x):
         (endless, "recursion"),
         (lambda x: np.asmatrix(x).sum(), "'sum' of np.matrix"),
         (lambda x: np.mean(np.asmatrix(x)), "mean of np.matrix"),
-        (lambda x: np.place(np.ones(2), [1, 0], 5), "place is not supported"),
+        (lambda x: np.seterr(all="ignore"), "seterr is not supported"),
         (work_queue, "cannot change its length"),
         (one_of_two_lists, "depends on the path"),
         (list_of_lists, "put it in a list"),

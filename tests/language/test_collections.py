@@ -258,3 +258,18 @@ def test_data_chooses_a_member_of_an_enum():
 
 def test_adding_lists_whose_lengths_data_decides():
     agrees(lambda x: [0.5 * x[0]] + [v for v in x if v > 0] + [-v for v in x if v < -1], random(40))
+
+
+@dataclasses.dataclass(order=True)
+class Ranked:
+    power: float
+    place: int = dataclasses.field(compare=False)
+
+
+def test_dataclasses_compare_by_their_fields():
+    def strongest(x):
+        found = [Ranked(value, k) for k, value in enumerate(x) if value > 0]
+        first = Ranked(found[0].power, -1)
+        return sorted(found, reverse=True), min(found), first == found[0], first != found[1]
+
+    agrees(strongest, random(40).round(1))

@@ -386,6 +386,37 @@ VALUES = {
         special.xlogy(0, odd); special.xlogy(s, 2.0); x * stats.gamma.isf(s, n)
         stats.chi2(n).ppf(s); special.xlogy(2, f); special.xlogy(u, u); special.entr(u)
     """,
+    "special functions": """
+        special.erfc(odd); special.erfcx(f); special.erfinv(odd); special.erfcinv(abs(x))
+        special.ndtr(im); special.ndtri(s); special.gamma(odd); special.gammaln(i); special.psi(odd)
+        special.j0(odd); special.j1(f); special.i1(x); special.i0e(odd); special.i1e(n)
+        special.expit(odd); special.logit(even); special.jv(n, x); special.iv(i, f)
+        special.kv(2.5, odd); special.kve(abs(i), 3); special.gammainc(n, odd)
+        special.gammaincc(u, s); special.ive(1, x); math.erfc(s)
+        special.polygamma(1, i); special.logsumexp(fm, 1); special.logsumexp(odd[2:5])
+        stats.norm.pdf(f, s, 2); stats.norm.cdf(x, scale=y); stats.norm.sf(x[0]); stats.norm.ppf(x)
+        stats.norm.isf(x, 1, s); stats.chi2.cdf(odd, n); stats.chi2.sf(f, i, 1)
+        stats.gamma.cdf(x, 2, scale=s); stats.gamma.sf(x, s)
+    """,
+    "summaries": """
+        stats.gmean(abs(fm)); stats.trim_mean(holes, s, 1); stats.trim_mean(im, 0.1, None)
+        tuple(stats.pearsonr(x, i)); stats.pearsonr(f, f * f).statistic
+        stats.mode(i); stats.mode(im, None, keepdims=True); np.trim_zeros(i * b)
+        np.trim_zeros(x * 0, "f"); np.trim_zeros(np.pad(z, 2), "B"); np.unique(np.round(zm), True)
+        np.unique(odd, equal_nan=False); np.unique(odd * 1j + 0, return_counts=True)[1]
+        np.maximum.accumulate(zm, 1); np.minimum.accumulate(np.round(z)); linalg.pinv(fm)
+        scipy.spatial.distance.cdist(m, im[1:]); scipy.spatial.distance.pdist(fm, "cityblock")
+        changed(m, lambda a: np.place(a, im > 0, w)); interpolate.PchipInterpolator(uneven, y)(x)
+        interpolate.PchipInterpolator(even[:2], im[:, :2], 1)(w); signal.resample(x[x > 0], 8)
+        signal.find_peaks(long, -1, 0.1, width=(1, 3)); signal.peak_prominences(x, i[:1] * 0 + 2)
+        signal.csd(m, im, s, nperseg=4); signal.savgol_filter(x, 5, 2, 1, y[0])
+        signal.sosfilt(signal.butter(4, s, output="sos"), x, zi=w.reshape(2, 2))
+    """,
+    "from the library's own source": """
+        np.setdiff1d(i, u); np.polynomial.chebyshev.chebval(x, w); la.matrix_power(square, n)
+        signal.chirp(x, 1, 2, s); signal.square(x); integrate.simpson(y, x=uneven)
+        ndimage.maximum_position(m); np.unique_counts(i); signal.coherence(x, y, nperseg=4)
+    """,
     "derivative filters": """
         ndimage.gaussian_filter(m, 1, (1, 2)); ndimage.gaussian_filter(fm, s + 1, radius=(1, n))
         ndimage.gaussian_filter1d(long, 2, order=3, radius=5); ndimage.gaussian_laplace(fm, 1)
@@ -539,7 +570,6 @@ REFUSALS = {
     "np.quantile(x, s, method='hazen')": "hazen",
     "np.quantile(x, s, method='inverted_cdf', weights=u)": "weights",
     "np.unique(m, axis=0)": "axis",
-    "np.unique(z)": "complex",
     "ndimage.rotate(m, 9, (1, 1))": "axes",
     "np.searchsorted(z, c)": "complex",
     "np.histogram(x, 'auto')": "auto",
@@ -552,7 +582,7 @@ REFUSALS = {
     "signal.welch(x, nperseg=4, average='median')": "average",
     "signal.welch(x, nperseg=4, detrend=abs)": "detrend",
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
-    "signal.find_peaks(x, width=1)": "width",
+    "signal.find_peaks(x, wlen=3)": "wlen",
     "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
     "linalg.solve(square, w, assume_a='banded')": "assume_a",
     "signal.resample(x, 4, window='hann')": "window",
@@ -560,11 +590,13 @@ REFUSALS = {
     "ndimage.map_coordinates(m, [x, y], order=2)": "order=2",
     "ndimage.zoom(m, 2, grid_mode=False)": "grid_mode",
     "signal.detrend(x, bp=3)": "bp",
-    "signal.sosfilt([[1, 0, 0, 1, 0, 0]], x, zi=m[:1, :2])": "zi",
+    "special.jv(0.5, x)": "whole number",
+    "special.erfc(z)": "complex",
+    "linalg.expm(square)": "expm is not supported",
     "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",
     "ndimage.convolve(im, square)": "integer result",
     "np.polynomial.Polynomial(w).roots()": "'roots'",
-    "stats.norm.pdf(x)": "'pdf'",
+    "stats.rice.pdf(x, 1)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",
     "np.full(2, i[0], '>i2').view('u1')": "byte order",

@@ -53,7 +53,7 @@ LONGEST_CHAIN = 12
 
 def layout(order: Any, prototype: Array) -> tuple[int, ...]:
     """The axes from outermost to innermost for NumPy's `order` argument."""
-    axes = tuple(range(prototype.ndim))
+    axes, order = tuple(range(prototype.ndim)), order and order.upper()
     if order not in (None, "C", "F", "K", "A"):
         raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
     own = storage_order(prototype)
@@ -114,7 +114,13 @@ def _from_lists(value: Any, dtype: Any) -> Array:
 
 @declare("numpy.array")
 def array(
-    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: Any = 0,
 ) -> Any:
     if not isinstance(object, Array):
         object, copy = _from_lists(object, dtype), False

@@ -120,6 +120,19 @@ def folded(mode: str, i: Int, n: Int) -> Int:
     return select(phase < n, phase, last - phase)
 
 
+@declare("numpy.trim_zeros", composed=True, set_up_first=True)
+def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
+    """Of a vector or a list."""
+    line, ends = np.asarray(filt), require_option("trim", trim.lower(), "fb", "bf", "f", "b")
+    require_option("np.ndim(filt)", line.ndim, 1)
+    start, stop = 0, len(line)
+    while start < stop and "f" in ends and line[start] == 0:
+        start += 1
+    while start < stop and "b" in ends and line[stop - 1] == 0:
+        stop -= 1
+    return filt[start:stop]
+
+
 @declare("numpy.pad")
 def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Array:
     a = as_array(array)

@@ -18,7 +18,6 @@ from sarjit.lowering.api import (
     axis_of,
     call,
     check,
-    constant,
     declare,
     fold,
     generate,
@@ -47,18 +46,18 @@ def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
 @declare("scipy.signal.resample", composed=True)
 def resample(x: Any, num: Any, *, axis: Any = 0) -> Any:
     lines = np.moveaxis(np.asarray(x), axis, -1)
-    n, spectrum = lines.shape[-1], np.fft.fft(lines)
-    kept, step = min(n, num), n / int(num)
+    n, num, spectrum = lines.shape[-1], len(np.empty(num)), np.fft.fft(lines)
+    kept, step = min(n, num), n / num
     low, high = spectrum[..., : (kept + 1) // 2], spectrum[..., n - (kept - 1) // 2 :]
-    pieces = [np.zeros((*lines.shape[:-1], num - kept), spectrum.dtype)]
-    if constant(kept % 2 == 0):
+    gap = np.zeros((*lines.shape[:-1], num - kept), spectrum.dtype)
+    if kept % 2 == 0:
         # The bin at half the lower rate stands for both signs of its frequency.
         middle = spectrum[..., kept // 2, None]
-        if constant(num > n):
-            pieces = [middle / 2, pieces[0][..., 1:], middle / 2]
+        if num > n:
+            gap = np.concatenate([middle / 2, gap[..., 1:], middle / 2], axis=-1)
         else:
-            pieces = [middle + spectrum[..., n - kept // 2, None] if num < n else middle.copy()]
-    result = np.fft.ifft(np.concatenate([low, *pieces, high], axis=-1)) / step
+            gap = middle + spectrum[..., n - kept // 2, None] if num < n else middle.copy()
+    result = np.fft.ifft(np.concatenate([low, gap, high], axis=-1)) / step
     return np.moveaxis(result if np.iscomplexobj(lines) else result.real.copy(), -1, axis)
 
 
@@ -160,13 +159,18 @@ def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1, *, padlen: Any = None) -> A
 
 
 @declare("scipy.signal.sosfilt")
-def sosfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
+def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     """It runs on one thread."""
     sos = call("numpy.atleast_2d", sos)
     check(sos.ndim == 2 and sos.shape[1] == 6, ValueError, "sos must have the shape (sections, 6)")
     check(call("numpy.all", sos[:, 3] == 1), ValueError, "sos[:, 3] should be all ones")
     x = as_array(x)
-    axis, dtype = axis_of(axis, x.ndim), inexact(result_type(sos, x))
-    sos, delays = sos.copy(dtype), replaced(x.shape, axis, 2)
-    rows = [sos[k] for k in range(sos.shape[0])]
-    return _recursion([(s[:3], s[3:], call("numpy.zeros", delays, dtype)) for s in rows], x, axis)
+    axis = axis_of(axis, x.ndim)
+    dtype = inexact(result_type(sos, x, *([] if zi is None else [as_array(zi)])))
+    sos, shape = sos.copy(dtype), (sos.shape[0], *replaced(x.shape, axis, 2))
+    given = as_array(call("numpy.zeros", shape, dtype) if zi is None else zi)
+    fits = given.ndim == len(shape) and call("operator.eq", given.shape, shape)
+    check(fits, ValueError, "zi must have two delays for each section and each line")
+    states = [given[k].copy(dtype) for k in range(sos.shape[0])]
+    y = _recursion([(sos[k, :3], sos[k, 3:], state) for k, state in enumerate(states)], x, axis)
+    return y if zi is None else (y, call("numpy.stack", states))

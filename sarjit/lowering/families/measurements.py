@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import declare
+from sarjit.lowering.api import constant, declare, require_option
 
 NORMAL_QUARTILE = statistics.NormalDist().inv_cdf(0.75)
 
@@ -60,6 +60,33 @@ def median_abs_deviation(x: Any, axis: Any = 0, *, scale: Any = 1.0) -> Any:
         raise ValueError("scale must be a number or 'normal'")
     deviations = np.abs(x - np.median(x, axis, keepdims=True))
     return np.median(deviations, axis) / (NORMAL_QUARTILE if isinstance(scale, str) else scale)
+
+
+@declare("scipy.stats.gmean", composed=True, set_up_first=True)
+def gmean(a: Any, axis: Any = 0) -> Any:
+    return np.exp(np.mean(np.log(np.asarray(a) + 0.0), axis))
+
+
+@declare("scipy.stats.trim_mean", composed=True, set_up_first=True)
+def trim_mean(a: Any, proportiontocut: Any, axis: Any = 0) -> Any:
+    lines = np.sort(np.ravel(a) if axis is None else np.moveaxis(np.asarray(a), axis, -1))
+    count = lines.shape[-1]
+    cut = int(proportiontocut * count)
+    if cut > count - cut:
+        raise ValueError("Proportion too big.")
+    mean = lines[..., cut : count - cut].mean(-1)
+    return np.where(np.isnan(lines).any(-1), np.nan, mean)[()]
+
+
+@declare("scipy.stats.mode", composed=True, spelling="", set_up_first=True)
+def mode(a: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+    """Of a vector that is not empty, or with `axis=None`."""
+    from scipy.stats._stats_py import ModeResult
+
+    require_option("np.ndim(a)", 1 if axis is None else np.ndim(a), 1)
+    values, counts = np.unique(a, return_counts=True)
+    k, shape = counts.argmax(), (1,) * np.ndim(a) if constant(keepdims) else ()
+    return ModeResult(np.reshape(values[k], shape)[()], np.reshape(counts[k], shape)[()])
 
 
 @declare("scipy.stats.circmean", composed=True)

@@ -113,7 +113,7 @@ def savgol_filter(
         raise ValueError("window_length must be less than or equal to the size of x")
     lines = lines.astype(np.float64)
     windows = np.lib.stride_tricks.sliding_window_view(lines, width, axis=-1)
-    middle = windows @ savgol_coeffs(width, polyorder, deriv, delta, use="dot")
+    middle = windows @ (savgol_coeffs(width, polyorder, deriv, use="dot") / delta**deriv)
     powers = np.vander(np.linspace(-1, 1, width), polyorder + 1)
     terms = np.linalg.pinv(powers)
     for _ in range(constant(deriv)):

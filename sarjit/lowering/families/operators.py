@@ -33,6 +33,7 @@ from sarjit.ast_frontend.protocols import (
     timing_refused,
     truth,
 )
+from sarjit.ast_frontend.records import compared_fields
 from sarjit.ast_frontend.rows import Rows
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
 from sarjit.ast_frontend.setup import defer
@@ -170,6 +171,10 @@ def _operate(name: str, *operands: Any) -> Any:
 def _on_containers(name: str, a: Any, b: Any) -> Any:
     if isinstance(a, str | Deferred) and name in ("add", "mod"):
         return defer(f"{{}} {_BINARY[name][0]} {{}}", a, b)
+    if name in _SYMBOLS and kind_of(a) is kind_of(b):
+        method = "__eq__" if name == "ne" else f"__{name}__"
+        if (fields := compared_fields(a, method)) is not None:
+            return _on_containers(name, fields, compared_fields(b, method))
     if is_set(a) or is_set(b):
         return on_sets(name, a, b)
     if name in ("lt", "le", "gt", "ge") and _is_sequence(a) and _is_sequence(b):

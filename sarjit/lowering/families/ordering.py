@@ -11,7 +11,6 @@ from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     INT64,
     Array,
-    CompileError,
     Index,
     Int,
     Number,
@@ -191,11 +190,14 @@ def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
 
 @declare("numpy.unique")
 def unique(
-    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+    ar: Any,
+    return_index: Any = False,
+    return_inverse: Any = False,
+    return_counts: Any = False,
+    *,
+    equal_nan: Any = True,
 ) -> Any:
-    ar = as_array(ar)
-    if ar.dtype.kind == "c":
-        raise CompileError("np.unique of complex numbers is not supported", "Use np.sort.")
+    ar, equal_nan = as_array(ar), constant(equal_nan)
     flat = call("numpy.ravel", ar)
     order = argsort(flat)
     needs_order = constant(return_index) or constant(return_inverse)
@@ -203,7 +205,8 @@ def unique(
 
     def starts_run(index: Index) -> Number:
         (i,) = index
-        return (i == 0) | _precedes(rising.load([select(i > 0, i - 1, 0)]), rising.load(index))
+        last, value = rising.load([select(i > 0, i - 1, 0)]), rising.load(index)
+        return (i == 0) | ((last != value) & ((last == last) | (not equal_nan)))
 
     is_first = generate(flat.shape, bool, starts_run)
     starts = call("numpy.flatnonzero", is_first)

@@ -6,6 +6,9 @@ import numpy as np
 
 from sarjit.lowering.api import declare
 
+_OF_PROMINENCE = "prominences", "left_bases", "right_bases"
+_OF_WIDTH = "widths", "width_heights", "left_ips", "right_ips"
+
 
 def _local_maxima(x: Any) -> Any:
     """The middle of each run of equal samples that is higher than both its neighbours."""
@@ -59,7 +62,16 @@ def _bases(x: Any, peaks: Any, step: int) -> Any:
 
 
 @declare("scipy.signal.find_peaks", composed=True)
-def find_peaks(x: Any, height: Any = None, *, distance: Any = None, prominence: Any = None) -> Any:
+def find_peaks(
+    x: Any,
+    height: Any = None,
+    threshold: Any = None,
+    distance: Any = None,
+    prominence: Any = None,
+    width: Any = None,
+    *,
+    rel_height: Any = 0.5,
+) -> Any:
     """Of two equal peaks within `distance`, the later is kept."""
     x = np.asarray(x, np.float64)
     if x.ndim != 1 or (distance is not None and distance < 1):
@@ -67,15 +79,35 @@ def find_peaks(x: Any, height: Any = None, *, distance: Any = None, prominence: 
     peaks, found = _local_maxima(x), {}
     if height is not None:
         peaks = peaks[_within(x[peaks], height, peaks, len(x))]
+    if threshold is not None:
+        for side in -1, 1:
+            peaks = peaks[_within(x[peaks] - x[peaks + side], threshold, peaks, len(x))]
     if distance is not None:
         peaks = _spaced(peaks, x[peaks], distance)
-    if prominence is not None:
-        left, right = _bases(x, peaks, -1), _bases(x, peaks, 1)
-        rises = x[peaks] - np.maximum(x[left], x[right])
-        kept = _within(rises, prominence, peaks, len(x))
-        found = {"prominences": rises[kept], "left_bases": left[kept], "right_bases": right[kept]}
-        peaks = peaks[kept]
+    if prominence is not None or width is not None:
+        least = (None, None) if prominence is None else prominence
+        found = dict(zip(_OF_PROMINENCE, peak_prominences(x, peaks), strict=True))
+        peaks, found = _chosen(peaks, found, _within(found["prominences"], least, peaks, len(x)))
+    if width is not None:
+        found.update(zip(_OF_WIDTH, _widths(x, peaks, rel_height, *found.values()), strict=True))
+        peaks, found = _chosen(peaks, found, _within(found["widths"], width, peaks, len(x)))
+    if threshold is not None:
+        left, right = x[peaks] - x[peaks - 1], x[peaks] - x[peaks + 1]
+        found = {"left_thresholds": left, "right_thresholds": right, **found}
     return peaks, found if height is None else {"peak_heights": x[peaks], **found}
+
+
+def _chosen(peaks: Any, found: Any, kept: Any) -> Any:
+    return peaks[kept], {name: values[kept] for name, values in found.items()}
+
+
+@declare("scipy.signal.peak_prominences", composed=True, set_up_first=True)
+def peak_prominences(x: Any, peaks: Any) -> Any:
+    x, peaks = np.asarray(x, np.float64), np.asarray(peaks).astype(np.int64, casting="safe")
+    if x.ndim != 1 or peaks.ndim != 1 or np.any((peaks < 0) | (peaks >= len(x))):
+        raise ValueError("`peaks` must be places in a line")
+    left, right = _bases(x, peaks, -1), _bases(x, peaks, 1)
+    return x[peaks] - np.maximum(x[left], x[right]), left, right
 
 
 def _crossings(x: Any, peaks: Any, bases: Any, heights: Any, step: int) -> Any:
@@ -91,15 +123,18 @@ def _crossings(x: Any, peaks: Any, bases: Any, heights: Any, step: int) -> Any:
     return places
 
 
-@declare("scipy.signal.peak_widths", composed=True)
-def peak_widths(x: Any, peaks: Any, rel_height: Any = 0.5) -> Any:
-    x, peaks = np.asarray(x, np.float64), np.asarray(peaks).astype(np.int64, casting="safe")
-    if x.ndim != 1 or peaks.ndim != 1 or rel_height < 0 or np.any((peaks < 0) | (peaks >= len(x))):
-        raise ValueError("`peaks` must be places in a line, and `rel_height` at least 0")
-    left, right = _bases(x, peaks, -1), _bases(x, peaks, 1)
-    heights = x[peaks] - (x[peaks] - np.maximum(x[left], x[right])) * rel_height
+def _widths(x: Any, peaks: Any, rel_height: Any, rises: Any, left: Any, right: Any) -> Any:
+    if rel_height < 0:
+        raise ValueError("`rel_height` must be at least 0")
+    heights = x[peaks] - rises * rel_height
     starts, ends = _crossings(x, peaks, left, heights, -1), _crossings(x, peaks, right, heights, 1)
     return ends - starts, heights, starts, ends
+
+
+@declare("scipy.signal.peak_widths", composed=True)
+def peak_widths(x: Any, peaks: Any, rel_height: Any = 0.5) -> Any:
+    prominences = peak_prominences(x, peaks)
+    return _widths(np.asarray(x, np.float64), np.asarray(peaks, np.int64), rel_height, *prominences)
 
 
 @declare("scipy.signal.argrelextrema", composed=True)

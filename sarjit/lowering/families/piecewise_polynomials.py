@@ -99,3 +99,28 @@ def hermite_spline(x: Any, y: Any, dydx: Any, axis: Any = 0, extrapolate: Any = 
     knots, axis = one_line(x).copy(FLOAT64), axis_of(axis, as_array(y).ndim)
     pieces = call("sarjit.hermite_pieces", knots, as_array(y), as_array(dydx), axis)
     return Pieces(pieces, knots, axis, extrapolate is None or bool(extrapolate))
+
+
+def _end_slope(gaps: Any, chords: Any) -> Any:
+    """From three points, and limited so as to keep the shape."""
+    slope = ((2 * gaps[0] + gaps[1]) * chords[0] - gaps[0] * chords[1]) / (gaps[0] + gaps[1])
+    overshoots = (np.sign(chords[0]) != np.sign(chords[1])) & (abs(slope) > 3 * abs(chords[0]))
+    limited = np.where(overshoots, 3 * chords[0], slope)
+    return np.where(np.sign(slope) != np.sign(chords[0]), 0, limited)[None]
+
+
+@declare("scipy.interpolate.PchipInterpolator", composed=True, set_up_first=True)
+def monotonic_spline(x: Any, y: Any, axis: Any = 0, extrapolate: Any = None) -> Any:
+    """Values and derivatives."""
+    values = np.moveaxis(np.asarray(y), axis, 0)
+    if np.iscomplexobj(values):
+        raise ValueError("`PchipInterpolator` only works with real values for `y`.")
+    gaps = np.diff(np.asarray(x, float)).reshape(-1, *[1] * (values.ndim - 1))
+    chords = np.diff(values.astype(float), axis=0) / gaps
+    slopes = np.concatenate([chords[:1], chords])
+    if len(chords) > 1:
+        left, right = 2 * gaps[1:] + gaps[:-1], gaps[1:] + 2 * gaps[:-1]
+        mean = (left + right) / (left / chords[:-1] + right / chords[1:])
+        slopes[1:-1] = np.where(np.sign(chords[1:]) * np.sign(chords[:-1]) > 0, mean, 0)
+        slopes[:1], slopes[-1:] = _end_slope(gaps, chords), _end_slope(gaps[::-1], chords[::-1])
+    return hermite_spline(x, y, np.moveaxis(slopes, 0, axis), axis, extrapolate)

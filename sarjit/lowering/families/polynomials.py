@@ -193,19 +193,18 @@ def fit(x: Any, y: Any, deg: Any, *, w: Any = None) -> Any:
     return polynomial(rising_polyfit(offset + scale * x, y, deg, w=w), domain)
 
 
-class Regression(Extension):
-    """Like SciPy's result, it unpacks as its first five fields."""
+class Statistics(Extension):
+    """Like SciPy's results, it has names for more than the `contents` that it unpacks as."""
 
-    def __init__(self, *fields: Any) -> None:
+    def __init__(self, count: int, **fields: Any) -> None:
         super().__init__()
-        self.contents = fields[:5]
-        self.slope, self.intercept, self.rvalue, self.pvalue, self.stderr = self.contents
-        self.intercept_stderr = fields[5]
+        self.contents = tuple(fields.values())[:count]
+        vars(self).update(fields)
 
 
-@declare("sarjit.regression", spelling="")
-def _regression(*fields: Any) -> Regression:
-    return Regression(*fields)
+@declare("sarjit.statistics", spelling="")
+def _statistics(count: int, **fields: Any) -> Statistics:
+    return Statistics(count, **fields)
 
 
 def _chance_of_correlation(r: Any, freedom: Any) -> Any:
@@ -243,4 +242,17 @@ def linregress(x: Any, y: Any) -> Any:
     slope, r = xy / xx, np.clip(xy / np.sqrt(xx * yy), -1, 1)
     error = np.sqrt((1 - r * r) * yy / xx / (len(x) - 2))
     intercept, chance = y.mean() - slope * x.mean(), _chance_of_correlation(r, len(x) - 2)
-    return _regression(slope, intercept, r, chance, error, error * np.sqrt(xx + x.mean() ** 2))
+    errors = {"stderr": error, "intercept_stderr": error * np.sqrt(xx + x.mean() ** 2)}
+    return _statistics(5, slope=slope, intercept=intercept, rvalue=r, pvalue=chance, **errors)
+
+
+@declare("scipy.stats.pearsonr", composed=True, spelling="", set_up_first=True)
+def pearsonr(x: Any, y: Any) -> Any:
+    """Three or more points in one dimension."""
+    x, y = np.asarray(x), np.asarray(y)
+    if x.ndim != 1 or x.shape != y.shape or len(x) < 3 or np.iscomplexobj(x + y):
+        raise ValueError("in a kernel, x and y must be real vectors of one length, at least 3")
+    real = np.result_type(x, y, 1.0).type
+    r = np.corrcoef(x, y)[0, 1] if np.any(x != x[0]) and np.any(y != y[0]) else np.float64(np.nan)
+    chance = real(_chance_of_correlation(r, len(x) - 2))
+    return _statistics(2, statistic=real(r), pvalue=chance, correlation=real(r))

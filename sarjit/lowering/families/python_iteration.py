@@ -20,6 +20,7 @@ from sarjit.ast_frontend.objects import (
     definite,
 )
 from sarjit.ast_frontend.protocols import items, iterate, iterator_of, plain, truth
+from sarjit.ast_frontend.records import compared_fields
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.shapes import unravel
 from sarjit.ast_frontend.state import ANY
@@ -166,10 +167,15 @@ def _pickable(listed: Any, order: Any) -> Any:
     return listed
 
 
+@raw("sarjit.rank")
+def _rank(value: Any) -> Any:
+    return compared_fields(value, "__lt__") or value
+
+
 @declare("builtins.sorted", composed=True, folds=True)
 def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     listed = list(iterable)
-    ranks = listed if key is None else [key(item) for item in listed]
+    ranks = [_rank(item if key is None else key(item)) for item in listed]
     table = np.array(ranks)
     # Tuples are ordered by their last field, and then stably by each earlier one.
     columns: Any = (table if table.ndim > 1 else table[:, None]).T

@@ -13,7 +13,6 @@ from sarjit.lowering.api import (
     BOOL,
     INT64,
     Array,
-    CompileError,
     Index,
     Int,
     Number,
@@ -70,8 +69,6 @@ def _accumulator(ufunc: str, a: Array, dtype: Any) -> tuple[Array, str]:
         widens = ufunc in ("add", "multiply") and a.dtype.kind in "biu"
         dtype = (UINT64 if a.dtype.kind == "u" else INT64) if widens else a.dtype
     dtype = supported(dtype)
-    if dtype.kind == "c" and ufunc in ("maximum", "minimum"):
-        raise CompileError(f"the {ufunc} of complex numbers is not supported", "Take np.abs first.")
     kind = _KINDS[ufunc][{"b": 0, "u": 2}.get(dtype.kind, 1)]
     return a if a.dtype == dtype else a.copy(dtype), kind
 
@@ -200,7 +197,17 @@ def _reduce_method(ufunc: str, array: Any, axis: Any = 0, *rest: Any, **keywords
 def accumulate(ufunc: str, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     a = call("numpy.ravel", a) if axis is None else call("numpy.atleast_1d", a)
     a, kind = _accumulator(ufunc, a, dtype)
+    if a.dtype.kind == "c" and ufunc in ("maximum", "minimum"):
+        return delivered(call("sarjit.running", getattr(np, ufunc), a, axis or 0), out)
     return delivered(array_op("sar.scan", a, axis_of(axis or 0, a.ndim), kind=kind), out)
+
+
+@declare("sarjit.running", composed=True, spelling="")
+def _running(ufunc: Any, a: Any, axis: Any) -> Any:
+    lines = np.moveaxis(a, axis, 0).copy()
+    for k in range(1, len(lines)):
+        lines[k] = ufunc(lines[k - 1], lines[k])
+    return np.moveaxis(lines, 0, axis)
 
 
 def _accumulate_method(
@@ -421,8 +428,8 @@ def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 @declare("numpy.trace", composed=True)
-def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
-    return np.diagonal(a, offset, axis1, axis2).sum(-1)
+def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
+    return np.diagonal(a, offset, axis1, axis2).sum(-1, dtype)
 
 
 @declare("numpy.average", composed=True)

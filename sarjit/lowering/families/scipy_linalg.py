@@ -28,6 +28,12 @@ def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     return np.linalg.inv(_inexact(a, check_finite))
 
 
+@declare("scipy.linalg.pinv", composed=True, set_up_first=True)
+def pinv(a: Any, *, rtol: Any = None, check_finite: Any = True) -> Any:
+    a = _inexact(a, check_finite)
+    return np.linalg.pinv(a, max(a.shape[-2:]) * np.finfo(a.dtype).eps if rtol is None else rtol)
+
+
 @declare("scipy.linalg.norm", composed=True)
 def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True

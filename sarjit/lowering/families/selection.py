@@ -159,6 +159,15 @@ def putmask(a: Array, /, mask: Any, values: Any) -> None:
     )
 
 
+@declare("numpy.place", composed=True, spelling="")
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    chosen, values = np.reshape(mask, arr.shape) != 0, np.ravel(vals)
+    if chosen.any():
+        if not len(values):
+            raise ValueError("Cannot insert from an empty array!")
+        arr[chosen] = values[np.arange(np.count_nonzero(chosen)) % len(values)]
+
+
 declare("numpy.iscomplexobj", spelling="")(lambda x: dtype_of(operand(x)).kind == "c")
 declare("numpy.isrealobj", spelling="")(lambda x: dtype_of(operand(x)).kind != "c")
 declare("numpy.iscomplex")(lambda x: call("numpy.not_equal", call("numpy.imag", x), 0))

@@ -55,10 +55,14 @@ def _spectra(lines: Any, taper: Any, hop: Any, nfft: Any, trend: Any, onesided: 
     return np.fft.fftfreq(nfft), np.fft.fft(segments, nfft)
 
 
-def _power(frequencies: Any, spectra: Any) -> Any:
+def _sides(frequencies: Any, dtype: Any) -> Any:
     """Half a spectrum, which has no negative frequencies, counts the bins that it lacks too."""
     doubled = (frequencies > 0) & ~np.isclose(frequencies, 0.5, 1e-12, 0) & (frequencies[-1] > 0)
-    return squared_magnitude(spectra) * (1 + doubled).astype(spectra.real.dtype)
+    return (1 + doubled).astype(dtype)
+
+
+def _power(frequencies: Any, spectra: Any) -> Any:
+    return squared_magnitude(spectra) * _sides(frequencies, spectra.real.dtype)
 
 
 def _by_time(spectra: Any, axis: Any) -> Any:
@@ -145,6 +149,30 @@ def welch(
     taper, hop = taper / _gain(taper, fs, scaling, "density"), _hop(len(taper), noverlap)
     frequencies, spectra = _spectra(lines, taper, hop, nfft, detrend, return_onesided)
     return frequencies * fs, np.moveaxis(_power(frequencies, spectra).mean(axis=-2), -1, axis)
+
+
+@declare("scipy.signal.csd", composed=True, set_up_first=True)
+def csd(
+    x: Any,
+    y: Any,
+    fs: Any = 1.0,
+    window: Any = "hann",
+    nperseg: Any = None,
+    noverlap: Any = None,
+    nfft: Any = None,
+    detrend: Any = "constant",
+    return_onesided: Any = True,
+    scaling: Any = "density",
+    axis: Any = -1,
+) -> Any:
+    """Of signals of one shape."""
+    require_option("np.shape(y)", np.shape(y), np.shape(x))
+    lines = np.moveaxis(np.stack([x, y]), axis % np.ndim(x) + 1, -1)
+    taper = _taper(window, nperseg, lines.shape[-1])
+    taper, hop = taper / _gain(taper, fs, scaling, "density"), _hop(len(taper), noverlap)
+    frequencies, (a, b) = _spectra(lines, taper, hop, nfft, detrend, return_onesided)
+    products = np.mean(a.conj() * b, axis=-2) * _sides(frequencies, a.real.dtype)
+    return frequencies * fs, np.moveaxis(products, -1, axis)
 
 
 @declare("scipy.signal.periodogram", composed=True)

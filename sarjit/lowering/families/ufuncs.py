@@ -272,12 +272,3 @@ for _name in RULES:
     declare(f"numpy.{_name}", folds=True)(functools.partial(apply, _name))
     if getattr(np, _name).nin == 2:
         declare(f"numpy.{_name}.outer")(functools.partial(_outer, _name))
-
-
-@declare("scipy.special.erf")
-def erf(z: Any) -> Any:
-    dtype = dtype_of(operand(z))
-    if dtype.kind == "c":
-        raise CompileError("erf of a complex number is not supported", "Call it outside.")
-    dtype = dtype if dtype.kind == "f" else np.dtype(float)
-    return elementwise(lambda x: emit("math.erf", cast(x, dtype)), dtype, z)

@@ -1,4 +1,4 @@
-"""Windows, and the special functions behind them."""
+"""Windows, and NumPy's functions that shape them."""
 
 import functools
 import math
@@ -13,7 +13,6 @@ from sarjit.lowering.api import (
     CompileError,
     Number,
     as_array,
-    branch,
     call,
     cast,
     declare,
@@ -28,16 +27,7 @@ from sarjit.lowering.api import (
     size,
 )
 from sarjit.lowering.elementary import phasor
-from sarjit.lowering.families.multiply_add import multiply_add
-
-# I0 is a power series below this argument, and an asymptotic one above. With these many terms
-# each reaches the rounding of a float64 where they meet.
-BESSEL_CROSSOVER, POWER_TERMS, ASYMPTOTIC_TERMS = 20.0, 36, 26
-
-_POWER_SERIES = [1 / math.factorial(k) ** 2 for k in range(POWER_TERMS)]
-_ASYMPTOTIC_SERIES = [
-    math.prod(range(1, 2 * k, 2)) ** 2 / (math.factorial(k) * 8**k) for k in range(ASYMPTOTIC_TERMS)
-]
+from sarjit.lowering.special.bessel import modified
 
 
 @declare("numpy.sinc")
@@ -52,31 +42,16 @@ def sinc(x: Any) -> Any:
     return elementwise(element, inexact(x.dtype), x)
 
 
-def _series(coefficients: list[float], x: Number) -> Number:
-    return functools.reduce(lambda value, c: multiply_add(value, x, c), coefficients[::-1])
-
-
 def _bessel(x: Number) -> Number:
     if dtype_of(x).kind == "c":
         raise TypeError("i0 not supported for complex values")
-    x = abs(cast(x, FLOAT64))
-
-    def asymptotic() -> Number:
-        scale = emit("math.exp", x) / emit("math.sqrt", 2 * math.pi * x)
-        return _series(_ASYMPTOTIC_SERIES, 1 / x) * scale
-
-    return branch(x < BESSEL_CROSSOVER, lambda: _series(_POWER_SERIES, x * x / 4), asymptotic)
+    return modified(0, cast(x, FLOAT64))
 
 
 @declare("numpy.i0")
 def i0(x: Any) -> Any:
     x = as_array(x)
     return as_array(elementwise(_bessel, inexact(dtype_of(x)), x))
-
-
-@declare("scipy.special.i0")
-def scipy_i0(x: Any, /) -> Any:
-    return elementwise(_bessel, inexact(as_array(x).dtype), x)
 
 
 def _window(name: str, shape: Callable[[Number], Number], length: Any, *options: Any) -> Array:

@@ -1,0 +1,176 @@
+"""`scipy.special`, and the distributions of `scipy.stats` that detection uses."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sarjit.ast_frontend.scalars import node_of
+from sarjit.lowering.api import (
+    FLOAT64,
+    CompileError,
+    Number,
+    Scalar,
+    as_array,
+    call,
+    cast,
+    constant,
+    declare,
+    dtype_of,
+    elementwise,
+    emit,
+    is_number,
+    operand,
+    sample,
+    select,
+    weaken,
+)
+from sarjit.lowering.host_support import resolve
+from sarjit.lowering.special import bessel, error_function, gamma_function
+
+Rule = Callable[..., Number]
+
+
+def _each(rule: Rule, dtype: Any, *values: Any) -> Any:
+    if any(dtype_of(value).kind == "c" for value in values):
+        message = "a special function of complex numbers is not supported"
+        raise CompileError(message, "Call it outside the kernel.")
+
+    def element(*numbers: Number) -> Number:
+        return rule(*(Scalar(node_of(cast(each, FLOAT64))) for each in numbers))
+
+    return elementwise(element, dtype, *values)
+
+
+def _declare(name: str, rule: Rule, note: str = "") -> None:
+    def apply(*given: Any) -> Any:
+        values = list(map(operand, given))
+        dtype = resolve(f"scipy.special.{name}")(*map(sample, values)).dtype
+        return _each(rule, dtype, *values)
+
+    forms: list[Rule] = [lambda x, /: apply(x), lambda order, x, /: apply(order, x)]
+    form = forms[name in _OF_TWO]
+    form.__doc__ = note
+    # A Kaiser window whose beta is a scalar should cost no call of Python's.
+    declare(f"scipy.special.{name}", set_up_first=name != "i0")(form)
+
+
+def _logit(p: Number) -> Number:
+    is_central = (p > 0.3) & (p < 0.65)
+    return select(is_central, 2 * emit("math.atanh", 2 * p - 1), emit("math.log", p / (1 - p)))
+
+
+_OF_ONE: dict[str, Rule] = {
+    **{name: getattr(error_function, name) for name in ("erfc", "erfcx", "erfinv", "erfcinv")},
+    **{name: getattr(error_function, name) for name in ("ndtr", "ndtri")},
+    **{name: getattr(gamma_function, name) for name in ("gamma", "gammaln", "digamma")},
+    **{f"j{n}": functools.partial(bessel.first_kind, n) for n in (0, 1)},
+    **{f"i{n}": functools.partial(bessel.modified, n) for n in (0, 1)},
+    **{f"i{n}e": functools.partial(bessel.modified, n, scaled=True) for n in (0, 1)},
+    "expit": lambda x: 1 / (1 + emit("math.exp", -x)),
+    "logit": _logit,
+}
+_OF_TWO: dict[str, Rule] = {
+    "jv": bessel.jv,
+    "iv": functools.partial(bessel.iv, False),
+    "ive": functools.partial(bessel.iv, True),
+    "kv": functools.partial(bessel.kv, False),
+    "kve": functools.partial(bessel.kv, True),
+    "gammainc": functools.partial(gamma_function.incomplete, False),
+    "gammaincc": functools.partial(gamma_function.incomplete, True),
+}
+for _name, _rule in (_OF_ONE | _OF_TWO).items():
+    _declare(_name, _rule, "Of whole orders." if _name in ("jv", "iv", "ive") else "")
+
+
+@declare("scipy.special.erf")
+def erf(x: Any, /) -> Any:
+    dtype = dtype_of(x := operand(x))
+    dtype = dtype if dtype.kind == "f" else FLOAT64
+    return _each(lambda value: emit("math.erf", cast(value, dtype)), dtype, x)
+
+
+@declare("scipy.special.polygamma", set_up_first=True)
+def polygamma(n: Any, x: Any) -> Any:
+    """Of one order, which is not data."""
+    order = constant(n)
+    if not is_number(order) or order not in range(100):
+        raise CompileError("polygamma needs one whole order", "Call it once for each order.")
+    dtype = resolve("scipy.special.polygamma")(order, sample(x := as_array(x))).dtype
+    return as_array(_each(functools.partial(gamma_function.polygamma, int(order)), dtype, x))
+
+
+@declare("math.erfc", folds=True, set_up_first=True)
+def math_erfc(x: Any, /) -> Number:
+    return weaken(_each(error_function.erfc, FLOAT64, call("builtins.float", x)))
+
+
+@declare("scipy.special.logsumexp", composed=True, set_up_first=True)
+def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    terms = np.atleast_1d(a) + 0.0
+    peak = terms.max(axis, keepdims=True, initial=-np.inf)
+    is_peak = terms == peak
+    rest = np.where(is_peak, 0, np.exp(terms - peak)).sum(axis, keepdims=True)
+    rest += np.maximum(is_peak.sum(axis, keepdims=True) - 1, 0)
+    total = np.log1p(rest) + peak
+    return total if keepdims else total.squeeze(axis)[()]
+
+
+@declare("sarjit.special", spelling="")
+def _special(name: str, *values: Any) -> Any:
+    return _each((_OF_ONE | _OF_TWO)[name], FLOAT64, *map(operand, values))
+
+
+def _standard(x: Any, loc: Any, scale: Any) -> Any:
+    return np.where(np.greater(scale, 0), (np.asarray(x, float) - loc) / scale, np.nan)
+
+
+@declare("scipy.stats.norm.pdf", composed=True, set_up_first=True)
+def normal_density(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return np.exp(-(_standard(x, loc, scale) ** 2) / 2) / math.sqrt(math.tau) / scale
+
+
+@declare("scipy.stats.norm.cdf", composed=True, set_up_first=True)
+def normal_below(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _special("ndtr", _standard(x, loc, scale))
+
+
+@declare("scipy.stats.norm.sf", composed=True, set_up_first=True)
+def normal_above(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _special("ndtr", -_standard(x, loc, scale))
+
+
+@declare("scipy.stats.norm.ppf", composed=True, set_up_first=True)
+def normal_quantile(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _special("ndtri", q) * np.where(np.greater(scale, 0), scale, np.nan) + loc
+
+
+@declare("scipy.stats.norm.isf", composed=True, set_up_first=True)
+def normal_threshold(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return loc - normal_quantile(q, 0, scale)
+
+
+def _gamma_share(name: str, x: Any, a: Any) -> Any:
+    return _special(name, np.where(np.greater(a, 0), a, np.nan), np.maximum(x, 0))
+
+
+@declare("scipy.stats.gamma.cdf", composed=True, set_up_first=True)
+def gamma_below(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _gamma_share("gammainc", _standard(x, loc, scale), a)
+
+
+@declare("scipy.stats.gamma.sf", composed=True, set_up_first=True)
+def gamma_above(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _gamma_share("gammaincc", _standard(x, loc, scale), a)
+
+
+@declare("scipy.stats.chi2.cdf", composed=True, set_up_first=True)
+def chi_squared_below(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _gamma_share("gammainc", _standard(x, loc, scale) / 2, np.divide(df, 2))
+
+
+@declare("scipy.stats.chi2.sf", composed=True, set_up_first=True)
+def chi_squared_above(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _gamma_share("gammaincc", _standard(x, loc, scale) / 2, np.divide(df, 2))

@@ -1,0 +1,1 @@
+"""The special functions, each of one or two float64 scalars."""

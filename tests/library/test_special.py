@@ -1,0 +1,45 @@
+"""The special functions over their whole range, where a table's few numbers would not reach."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import sarjit
+
+EVEN = np.linspace(-1, 1, 1001)
+ORDERS = np.arange(1001) % 41 - 20.0
+POSITIVE = np.geomspace(1e-3, 150, 1001)
+SHAPES = np.geomspace(0.1, 60, 1001)[np.arange(1001) * 37 % 1001]
+TAILS = np.r_[np.geomspace(1e-300, 0.4, 500), (EVEN + 1) / 2]
+
+# The arguments, and the error that is allowed on top of the relative one, around a zero.
+CASES = {
+    "erfc": ([26 * EVEN], 0),
+    "erfcx": ([6 * EVEN + POSITIVE], 0),
+    "erfinv": ([EVEN], 0),
+    "erfcinv": ([2 * TAILS], 0),
+    "ndtri": ([TAILS], 0),
+    "gamma": ([np.r_[20 * EVEN, POSITIVE]], 0),
+    "gammaln": ([np.r_[20 * EVEN, POSITIVE**4]], 1e-14),
+    "digamma": ([np.r_[4.9 * EVEN, POSITIVE**4]], 1e-14),
+    "j0": ([40 * EVEN], 1e-15),
+    "j1": ([40 * EVEN], 1e-15),
+    "i1": ([60 * EVEN], 0),
+    "jv": ([ORDERS, 50 * EVEN], 3e-15),
+    "iv": ([ORDERS, 50 * EVEN], 0),
+    "kv": ([SHAPES - 9, POSITIVE], 0),
+    "gammainc": ([SHAPES, POSITIVE], 0),
+    "gammaincc": ([SHAPES, POSITIVE], 0),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_special_function_agrees_with_scipy(name):
+    (arguments, floor), function = CASES[name], getattr(special, name)
+    actual = sarjit.jit(lambda *given: function(*given))(*arguments)
+    np.testing.assert_allclose(actual, function(*arguments), 1e-12, floor, strict=True)
+
+
+def test_an_order_from_data_must_be_whole():
+    with pytest.raises(sarjit.CompileError, match="whole number"):
+        sarjit.jit(lambda x: special.jv(x, 1.0))(EVEN)
