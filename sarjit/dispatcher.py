@@ -126,11 +126,13 @@ class Kernel(Generic[P, R]):
             raise TypeError(f"jit takes a function written with def or lambda, not a {kind}")
         functools.update_wrapper(self, function)
         source.remember(function)
-        self.py_func: Callable[P, R] = function
-        self._dispatcher = _Dispatcher(self, settings, variants or Variants())
+        self._dispatcher = _Dispatcher(self, function, settings, variants or Variants())
         self._entry: Callable[..., Any] = self._dispatcher.call
 
     if TYPE_CHECKING:
+
+        @property
+        def py_func(self) -> Callable[P, R]: ...
 
         @overload
         def __call__(self, /, *arguments: P.args, **keywords: P.kwargs) -> R: ...
@@ -139,6 +141,7 @@ class Kernel(Generic[P, R]):
         def __call__(self, /, *arguments: Any, **keywords: Any) -> R: ...
 
     else:
+        py_func = property(operator.attrgetter("_dispatcher.function"), doc="The plain function.")
         __call__ = _Forwarded(operator.attrgetter("_entry"))
 
     @property
@@ -193,8 +196,14 @@ class Kernel(Generic[P, R]):
 class _Dispatcher:
     """Finds or compiles the variant for a call. It does not keep its kernel alive."""
 
-    def __init__(self, kernel: Kernel[..., Any], settings: _Settings, variants: Variants) -> None:
-        self.function, self.settings, self.variants = kernel.py_func, settings, variants
+    def __init__(
+        self,
+        kernel: Kernel[..., Any],
+        function: Callable[..., Any],
+        settings: _Settings,
+        variants: Variants,
+    ) -> None:
+        self.function, self.settings, self.variants = function, settings, variants
         self.router = Router(settings.memory_limit, settings.threads, settings.uses_disk)
         self._kernel = weakref.ref(kernel)
         self._calls_since_renewal = 0

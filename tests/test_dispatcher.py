@@ -200,6 +200,13 @@ def test_the_gil_is_released_during_a_call():
     assert np.diff(moments).max() < (moments[-1] - moments[0]) / 2
 
 
+def test_the_plain_function_cannot_be_replaced():
+    kernel = sarjit.jit(scale)
+    with pytest.raises(AttributeError):
+        kernel.py_func = np.negative
+    assert kernel.py_func is scale
+
+
 def test_a_call_keeps_neither_arguments_nor_results_alive():
     x = X.copy()
     references = [weakref.ref(x), weakref.ref(sarjit.jit(scale)(x))]
