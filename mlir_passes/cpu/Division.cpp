@@ -79,11 +79,11 @@ bool isDivision(Operation *op) {
 
 bool isRemainder(Operation *op) { return isa<arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(op); }
 
-std::optional<int64_t> divisorOf(Operation *op) {
+std::optional<int64_t> divisorOf(Operation *op, Value right) {
   bool shifts = isa<arith::ShRSIOp, arith::ShRUIOp>(op);
   if (!isDivision(op) && !shifts && !isa<arith::AndIOp>(op))
     return std::nullopt;
-  std::optional<int64_t> constant = getConstantIntValue(op->getOperand(1));
+  std::optional<int64_t> constant = getConstantIntValue(right ? right : op->getOperand(1));
   if (!constant || isDivision(op))
     return constant;
   if (*constant < 0 || *constant >= (shifts ? 62 : INT64_MAX))

@@ -59,25 +59,6 @@ bool isOrdering(arith::CmpIPredicate predicate) {
   return predicate != arith::CmpIPredicate::eq && predicate != arith::CmpIPredicate::ne;
 }
 
-// A quotient or a remainder by a constant, which for a power of two is a shift or a mask.
-struct Division {
-  int64_t divisor;
-  bool isRemainder;
-};
-
-std::optional<Division> asDivision(Operation *op, const Lanes &right) {
-  int64_t k = right.isUniform() ? getConstantIntValue(right.scalar).value_or(0) : 0;
-  if (k <= 0 || k > LargestStep)
-    return std::nullopt;
-  if (isDivision(op))
-    return Division{k, isa<arith::RemSIOp, arith::RemUIOp>(op)};
-  if (isa<arith::ShRSIOp, arith::ShRUIOp>(op) && k < 32)
-    return Division{int64_t(1) << k, false};
-  if (isa<arith::AndIOp>(op) && llvm::isMask_64(k))
-    return Division{k + 1, true};
-  return std::nullopt;
-}
-
 // As far as a few steps of its arithmetic show.
 bool isMultiple(Value value, int64_t factor, int depth = 4) {
   if (std::optional<int64_t> known = getConstantIntValue(value))
@@ -90,8 +71,8 @@ bool isMultiple(Value value, int64_t factor, int depth = 4) {
 }
 
 // Consecutive lanes under a small divisor stay near one another, and need only 32 bits.
-std::optional<Lanes> dividedNearby(VectorBuilder &b, const Lanes &x, Division division) {
-  auto [divisor, isRemainder] = division;
+std::optional<Lanes> dividedNearby(VectorBuilder &b, const Lanes &x, int64_t divisor,
+                                   bool isRemainder) {
   // A product may have wrapped round, but that keeps a power of two as a factor.
   bool isInPhase = llvm::isPowerOf2_64(divisor) && isMultiple(x.scalar, divisor);
   int64_t lastLane = b.width - 1 + (isInPhase ? 0 : divisor - 1);
@@ -225,8 +206,9 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
 
   auto comparison = dyn_cast<arith::CmpIOp>(op);
   bool clamps = isa<arith::MinSIOp, arith::MaxSIOp>(op);
-  std::optional<Division> division = asDivision(op, operands[1]);
-  if (!clamps && !division && !(comparison && isOrdering(comparison.getPredicate())))
+  int64_t divisor = operands[1].isUniform() ? divisorOf(op, operands[1].scalar).value_or(0) : 0;
+  bool divides = divisor > 0 && divisor <= LargestStep;
+  if (!clamps && !divides && !(comparison && isOrdering(comparison.getPredicate())))
     return std::nullopt;
 
   Lanes x = operands[operands[0].isUniform()];
@@ -234,18 +216,18 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
   Value atLow = applyAt(b, op, operands, low), atHigh = applyAt(b, op, operands, high);
   // Neither an overflow nor, for what reads them as unsigned or divides them, a change of sign.
   Value ordered = b.invert(b.less(high, low));
-  if (division || (comparison && comparison.getPredicate() >= arith::CmpIPredicate::ult))
+  if (divides || (comparison && comparison.getPredicate() >= arith::CmpIPredicate::ult))
     ordered = b.both(ordered, b.less(b.index(-1), low));
   if (comparison)
     return Guess{{atLow}, b.both(ordered, b.equal(atLow, atHigh))};
   if (clamps)
     return Guess{x, b.both(ordered, b.both(b.equal(atLow, low), b.equal(atHigh, high)))};
   // Too many vectors would straddle a multiple of a small divisor.
-  if (division->divisor < 4 * b.width) {
-    std::optional<Lanes> near = dividedNearby(b, x, *division);
+  if (divisor < 4 * b.width) {
+    std::optional<Lanes> near = dividedNearby(b, x, divisor, isRemainder(op));
     return near ? std::optional(Guess{*near, ordered}) : std::nullopt;
   }
-  if (!division->isRemainder)
+  if (!isRemainder(op))
     return Guess{{atLow}, b.both(ordered, b.equal(atLow, atHigh))};
   Value shift = b.sub(atLow, low);
   x.scalar = b.add(x.scalar, shift);
