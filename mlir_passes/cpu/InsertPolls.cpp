@@ -22,6 +22,8 @@ constexpr int64_t Budget = 1 << 19;
 constexpr int64_t CallOps = Budget / 32;
 // A loop with a body this long does not notice a countdown in each iteration.
 constexpr int64_t LongBodyOps = 256;
+// A kernel with fewer is over in tens of microseconds, and notices the cost of releasing the GIL.
+constexpr int64_t BriefOps = Budget / 4;
 // What it takes to start a loop in chunks, even an empty one.
 constexpr int64_t ChunkOps = 8;
 
@@ -43,7 +45,9 @@ std::optional<int64_t> mostAbove(Value value, Value base) {
 // Polls the loops that one thread runs in a function, or in a threaded region.
 class Poller {
 public:
-  explicit Poller(Region &region) : entry(region.front()) { pollIn(region); }
+  explicit Poller(Region &region) : entry(region.front()) { uncharged = pollIn(region); }
+
+  bool isBrief() const { return !left && !callsOut && uncharged < BriefOps; }
 
 private:
   // These return the ops that are left for an enclosing loop to charge.
@@ -56,11 +60,13 @@ private:
 
   int64_t pollIn(Operation *op) {
     if (auto parallel = dyn_cast<omp::ParallelOp>(op))
-      return Poller(parallel.getRegion()), CallOps;
-    if (auto call = dyn_cast<LLVM::CallOp>(op))
-      return isLong(call.getCallee().value_or("")) ? CallOps : 1;
-    if (isa<func::CallOp>(op))
+      Poller threads(parallel.getRegion());
+    auto call = dyn_cast<LLVM::CallOp>(op);
+    StringRef callee = call ? call.getCallee().value_or("") : "";
+    if (callee == "sar_callback") // which needs the GIL anyway
       return CallOps;
+    if (isa<omp::ParallelOp, func::CallOp>(op) || isLeafKernel(callee))
+      return callsOut = true, CallOps;
     int64_t ops = 1;
     for (Region &region : op->getRegions())
       ops += pollIn(region);
@@ -76,8 +82,8 @@ private:
     return ops;
   }
 
-  static bool isLong(StringRef callee) {
-    return llvm::any_of(ArrayRef{"sar_fft", "sar_sort", "sar_argsort", "sar_callback"},
+  static bool isLeafKernel(StringRef callee) {
+    return llvm::any_of(ArrayRef{"sar_fft", "sar_sort", "sar_argsort"},
                         [&](StringRef start) { return callee.starts_with(start); });
   }
 
@@ -140,6 +146,8 @@ private:
 
   Block &entry;
   Value left; // points to what remains of the budget
+  int64_t uncharged = 0;
+  bool callsOut = false; // to code of unknown length
 };
 
 struct InsertPolls : impl::InsertPollsBase<InsertPolls> {
@@ -150,7 +158,8 @@ struct InsertPolls : impl::InsertPollsBase<InsertPolls> {
 
   void runOnOperation() override {
     for (func::FuncOp kernel : opsIn<func::FuncOp>(getOperation()))
-      Poller poller(kernel.getBody());
+      if (Poller(kernel.getBody()).isBrief() && kernel.isPublic())
+        kernel->setAttr("passthrough", mlir::Builder(kernel).getStrArrayAttr({"sar-brief"}));
   }
 };
 

@@ -4,6 +4,7 @@
 #include "cpu/Runtime.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "support/Analysis.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -18,7 +19,7 @@ namespace {
 constexpr int64_t SlotBytes = 8;
 // A buffer up to this size is filled in about the time that the heap takes to find it. Threads may
 // have small stacks.
-constexpr int64_t MostBytesOnStack = 2048, StackBytes = 32 << 10;
+constexpr int64_t MostBytesOnStack = 2048, StackBytes = 32 << 10, StackScratchBytes = 8 << 10;
 
 int64_t headerBytes(Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
@@ -137,10 +138,25 @@ template <typename Op, typename Lower> void lowerAll(func::FuncOp kernel, Lower 
   });
 }
 
+// Small scratch outside threaded regions, which sweeps use one after another.
+void takeScratchFromStack(func::FuncOp kernel) {
+  Value shared;
+  for (LLVM::CallOp call : opsIn<LLVM::CallOp>(kernel))
+    if (call.getCallee() == "sar_scratch" && !call->getParentOfType<omp::ParallelOp>() &&
+        getConstantIntValue(call.getOperand(1)).value_or(INT64_MAX) <= StackScratchBytes) {
+      shared = shared ? shared : reserveOnStack(kernel, StackScratchBytes);
+      Builder b(call);
+      // Or LLVM would draw conclusions from the lanes that have not been written.
+      call.getResult().replaceAllUsesWith(opaque(b, shared));
+      call.erase();
+    }
+}
+
 // Each step leaves only ops that a later one lowers.
 void lowerKernel(func::FuncOp kernel) {
   callParameter(kernel);
   llvm::MapVector<AllocOp, Value> allocations = placeOnStack(kernel);
+  takeScratchFromStack(kernel);
   lowerAll<CallbackOp>(kernel, callBack);
   lowerAll<LoadOp>(kernel, [](Builder &b, LoadOp op) {
     return read(b, op.getType(), addressOf(b, op.getSource()),

@@ -152,7 +152,7 @@ def _host_source(stage: Stage, results: Results, mutated: list[Input]) -> str:
     arrays = [program.name(source.host) for source in stage.inputs]
     launch = ["dynamic = {}"] * results.has_dynamic + results.allocations(arrays)
     if stage.callbacks:
-        launch.append("readings = {}")
+        launch += ["readings = {}"] * any("readings" in action for action in stage.callbacks)
         launch.append(f"callback = callback_of({_lambdas(stage.callbacks)})")
     buffers = [f"r{k}" for k in range(len(results.tensors))]
     passed = ["callback" if stage.callbacks else "None", *parameters, *buffers]

@@ -14,6 +14,8 @@ from sarjit.lowering.program import Program
 SPEED_LEVEL = 2
 # Whole AVX-512 vectors, and bit fields in one step: a cycle less on AMD, and no more on Intel.
 TUNING = "-prefer-256-bit,+fast-bextr"
+# What sar-tighten-loops leaves on a short loop.
+SCALAR_LOOP = "llvm.loop.unroll.count"
 
 # LLVM's search for CRC loops takes time that is exponential in the length of a chain of selects.
 llvm.set_option("sarjit", "-disable-loop-idiom-hashrecognize")
@@ -32,7 +34,9 @@ def optimise_modules(level: Level, *modules: str, finished: Sequence[str] = ()) 
     """Those that are `finished` are only tidied, in a fifth of the time."""
     machine = target_machine(level)
     tuning = llvm.create_pipeline_tuning_options(SPEED_LEVEL)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
+    # Sweeps have their lanes. Of the loops that stayed scalar, LLVM can give lanes to some more.
+    tuning.loop_vectorization = any(SCALAR_LOOP in text for text in modules)
+    tuning.slp_vectorization = False
     tuning.loop_unrolling = tuning.loop_interleaving = False
 
     def optimised(texts: Sequence[str], is_finished: bool) -> llvm.ModuleRef:
@@ -75,7 +79,7 @@ def emit_kernel(level: Level, program: Program, ir: str) -> bytes:
 
     # A call that has to be watched for room is too large to gain.
     host = host_ir(program.host) if program.footprint is None else None
-    callers = filter(None, [thunk.launcher_ir(program.parameters), host])
+    callers = filter(None, [thunk.launcher_ir(program.parameters, thunk.BRIEF in ir), host])
     # They do little but call others, so LLVM would triple its time on them for nothing.
     return emit_object(level, ir) + emit_object(level, *callers, speed=0)
 

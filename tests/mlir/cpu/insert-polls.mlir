@@ -1,6 +1,7 @@
 // RUN: sar-opt %s --sar-insert-polls | FileCheck %s
 
 // CHECK-LABEL: func @short_loop
+// CHECK-SAME:  sar-brief
 // CHECK-NOT:   sar_poll
 func.func @short_loop(%x: f32) {
   %c0 = arith.constant 0 : i64
@@ -14,6 +15,7 @@ func.func @short_loop(%x: f32) {
 
 // The tight loop is as it was, inside a loop over chunks.
 // CHECK-LABEL: func @unknown_length
+// CHECK-NOT:   sar-brief
 // CHECK:       scf.while
 // CHECK:       scf.for
 // CHECK-NEXT:  arith.addf
