@@ -5,6 +5,7 @@
 
 #include "cpu/Memory.h"
 #include "support/Analysis.h"
+#include "transforms/Bounds.h"
 
 namespace sar {
 

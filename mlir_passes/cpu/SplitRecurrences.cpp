@@ -3,6 +3,7 @@
 #include "Passes.h"
 #include "cpu/Runtime.h"
 #include "support/Analysis.h"
+#include "transforms/Bounds.h"
 #include "transforms/Loops.h"
 #include "transforms/Simplify.h"
 

@@ -32,6 +32,9 @@ constexpr double LongIterationCycles = 256;
 constexpr int64_t MostShares = 1 << 22;
 // Of a larger array, little is left in any core's caches once it has been cleared.
 constexpr double MostCachedBytes = 1 << 21;
+// Inner loops whose lengths data decides may well be short. This much work is enough for every
+// thread, and a higher guess would only make the tasks smaller.
+constexpr double MostGuessedCycles = 1 << 21;
 // Only for estimates, which need not follow the level.
 constexpr int64_t TypicalVectorBytes = 32;
 
@@ -50,7 +53,9 @@ double cyclesOf(Operation *op) {
     return SweepStartCycles +
            scheduleSweep(sweep, TypicalVectorBytes).lineCycles * estimateCount(domainOf(op));
   if (auto loop = dyn_cast<scf::ForOp>(op))
-    return estimateTrips(loop) * cyclesOfRegions(op);
+    return (tripCountOf(loop) ? estimateTrips(loop)
+                              : std::min(estimateTrips(loop), estimateMostTrips(loop))) *
+           cyclesOfRegions(op);
   return 1 + (isa<scf::WhileOp>(op) ? TypicalWhileTrips : 1) * cyclesOfRegions(op);
 }
 
@@ -84,8 +89,7 @@ std::optional<Stretch> stretchOf(Value index, scf::ForOp loop, int depth = 8) {
   if (auto counter = dyn_cast<BlockArgument>(index)) {
     Operation *owner = counter.getOwner()->getParentOp();
     std::optional<int64_t> count;
-    if (auto inner = scf::getForInductionVarOwner(index);
-        inner && matchPattern(inner.getLowerBound(), m_Zero()))
+    if (auto inner = loopCountedBy(index); inner && matchPattern(inner.getLowerBound(), m_Zero()))
       count = getConstantIntValue(inner.getUpperBound());
     else if (isa<SweepOp, EmitOp, MapOp>(owner) &&
              domainOf(owner)[counter.getArgNumber()].isStatic())
@@ -226,8 +230,11 @@ void threadLoop(scf::ForOp loop) {
   func::FuncOp iterations = outline(loop, captured);
   Builder b(loop);
   Value thread;
+  double cycles = cyclesOfRegions(loop);
+  if (llvm::any_of(loop.getOps<scf::ForOp>(), [](scf::ForOp inner) { return !tripCountOf(inner); }))
+    cycles = std::min(cycles, MostGuessedCycles / estimateTrips(loop));
   shareOut(
-      b, b.tripsOf(loop), cyclesOfRegions(loop), [&](Value number) { thread = number; },
+      b, b.tripsOf(loop), cycles, [&](Value number) { thread = number; },
       [&](Value from, Value to, Value) {
         Value part = callRuntime(b, "sar_part", pointerType(b.getContext()), {thread, from});
         b.create<func::CallOp>(iterations, concat({part, from, to}, captured.getArrayRef()));

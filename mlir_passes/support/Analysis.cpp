@@ -125,14 +125,6 @@ std::pair<Value, int64_t> asShifted(Value index) {
   return {base, isa<arith::AddIOp>(op) ? earlier + shift : earlier - shift};
 }
 
-bool areInOtherRows(ValueRange place, ValueRange other, Operation *op) {
-  return !llvm::all_of_zip(place, other, [&](Value x, Value y) {
-    auto [base, shift] = asShifted(x);
-    auto [otherBase, otherShift] = asShifted(y);
-    return base != otherBase || shift == otherShift || (base && !isOutside(base, op));
-  });
-}
-
 // Whether no two iterations give `index` the same value.
 static bool differsInEachIteration(Value index, scf::ForOp loop) {
   if (index == loop.getInductionVar())
@@ -156,8 +148,29 @@ bool areApartInEachIteration(ArrayRef<ValueRange> places, scf::ForOp loop) {
   });
 }
 
+scf::ForOp loopCountedBy(Value value) {
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  return loop && value == loop.getInductionVar() ? loop : scf::ForOp();
+}
+
 std::optional<int64_t> tripCountOf(scf::ForOp loop) {
   return constantTripCount(loop.getLowerBound(), loop.getUpperBound(), loop.getStep());
+}
+
+double estimateMostTrips(scf::ForOp loop) {
+  double most = tripCountOf(loop).value_or(INT64_MAX);
+  auto limit = [&](Value array, ValueRange place) {
+    for (auto [index, extent] : llvm::zip(place, shapeOf(array)))
+      if (differsInEachIteration(index, loop))
+        most = std::min<double>(most, extent.estimate());
+  };
+  for (LoadOp load : loadsIn(loop))
+    limit(load.getSource(), load.getIndices());
+  for (ScatterOp scatter : loop.getOps<ScatterOp>())
+    limit(scatter.getDest(), placeOf(scatter));
+  for (StoreOp store : loop.getOps<StoreOp>())
+    limit(store.getDest(), store.getIndices());
+  return most;
 }
 
 double estimateTrips(scf::ForOp loop) {

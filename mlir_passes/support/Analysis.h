@@ -47,11 +47,13 @@ DenseSet<Value> dependentsOf(Value source);
 
 // As a value, which is null for a constant, and a constant that is added to it.
 std::pair<Value, int64_t> asShifted(Value index);
-// Whether the places lie in different rows throughout `op`, as a[i - 1, k] and a[i, j] do.
-bool areInOtherRows(ValueRange place, ValueRange other, Operation *op);
 // Whether no two iterations of `loop` share any of these places in one array.
 bool areApartInEachIteration(ArrayRef<ValueRange> places, scf::ForOp loop);
+// The loop of which `value` is the counter, and not just a carried value.
+scf::ForOp loopCountedBy(Value value);
 std::optional<int64_t> tripCountOf(scf::ForOp loop);
+// A loop of unknown length is no longer than an axis that its counter walks along.
+double estimateMostTrips(scf::ForOp loop);
 double estimateTrips(scf::ForOp loop);
 
 // Whether a use makes a new version of its tensor, which is free only if the old one is then dead.

@@ -3,6 +3,7 @@
 
 #include "support/Analysis.h"
 #include "support/Builder.h"
+#include "transforms/Bounds.h"
 
 namespace sar {
 namespace {

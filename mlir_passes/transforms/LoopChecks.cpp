@@ -163,7 +163,6 @@ void moveToMap(ArrayRef<Operation *> ops) {
       op->walk([](CheckOp check) { check.erase(); });
 }
 
-// Whether `flag` is true only if some condition that `suffices` is.
 bool implies(Value flag, DenseSet<Value> &tried, function_ref<bool(Value)> suffices) {
   auto follows = [&](Value other) {
     return tried.insert(other).second && implies(other, tried, suffices);
@@ -183,6 +182,11 @@ bool implies(Value flag, DenseSet<Value> &tried, function_ref<bool(Value)> suffi
 
 } // namespace
 
+bool implies(Value flag, function_ref<bool(Value)> suffices) {
+  DenseSet<Value> tried;
+  return implies(flag, tried, suffices);
+}
+
 arith::CmpIOp countingTestOf(scf::WhileOp loop) {
   auto yieldedFor = [&](Value value) {
     auto carried = dyn_cast<BlockArgument>(value);
@@ -190,10 +194,9 @@ arith::CmpIOp countingTestOf(scf::WhileOp loop) {
     return isCarried ? loop.getYieldOp().getOperand(carried.getArgNumber()) : Value();
   };
   Value flag = yieldedFor(loop.getConditionOp().getCondition());
-  DenseSet<Value> tried;
   arith::CmpIOp test;
   bool isCounted =
-      flag && implies(flag, tried, [&](Value condition) {
+      flag && implies(flag, [&](Value condition) {
         test = condition.getDefiningOp<arith::CmpIOp>();
         auto next = test ? test.getLhs().getDefiningOp<arith::AddIOp>() : arith::AddIOp();
         auto counter = next ? dyn_cast<BlockArgument>(next.getLhs()) : BlockArgument();

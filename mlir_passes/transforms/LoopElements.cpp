@@ -2,6 +2,7 @@
 #include "transforms/Loops.h"
 
 #include "support/Analysis.h"
+#include "transforms/Bounds.h"
 
 namespace sar {
 namespace {

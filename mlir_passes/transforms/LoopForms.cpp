@@ -1,78 +1,12 @@
 // Brings loops over single elements to a form in which their iterations show as independent.
 #include "transforms/Loops.h"
 
-#include "mlir/Interfaces/Utils/InferIntRangeCommon.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"
+#include "transforms/Bounds.h"
 
 namespace sar {
 namespace {
-
-// Of the counter that `loop` leaves as `result`.
-std::optional<ConstantIntRanges> rangeAfter(scf::WhileOp loop, OpResult result) {
-  std::optional<int64_t> trips = mostTripsOf(loop);
-  Operation *step = trips ? countingTestOf(loop).getLhs().getDefiningOp() : nullptr;
-  if (!step || step->getOperand(0) != loop.getAfterArguments()[result.getResultNumber()] ||
-      !matchPattern(step->getOperand(1), m_One()))
-    return std::nullopt;
-  auto carried = cast<BlockArgument>(loop.getConditionOp().getArgs()[result.getResultNumber()]);
-  APInt first(64, *getConstantIntValue(loop.getInits()[carried.getArgNumber()]), /*isSigned=*/true);
-  return ConstantIntRanges::fromSigned(first, first + *trips);
-}
-
-// Of a constant, a loop counter plus one, or a carried choice among those.
-std::optional<ConstantIntRanges> rangeOf(Value index) {
-  if (!index.getType().isInteger(64))
-    return std::nullopt;
-  if (APInt constant; matchPattern(index, m_ConstantInt(&constant)))
-    return ConstantIntRanges::constant(constant);
-  if (auto add = index.getDefiningOp<arith::AddIOp>(); add && getConstantIntValue(add.getRhs())) {
-    std::optional<ConstantIntRanges> base = rangeOf(add.getLhs());
-    return base ? std::optional(intrange::inferAdd({*base, *rangeOf(add.getRhs())})) : base;
-  }
-  if (auto loop = index.getDefiningOp<scf::WhileOp>())
-    return rangeAfter(loop, cast<OpResult>(index));
-  auto loop = dyn_cast<scf::ForOp>(index.getParentBlock()->getParentOp());
-  auto argument = dyn_cast<BlockArgument>(index);
-  if (!loop || !argument)
-    return std::nullopt;
-  if (index == loop.getInductionVar()) {
-    APInt first, end;
-    bool isKnown = matchPattern(loop.getLowerBound(), m_ConstantInt(&first)) &&
-                   matchPattern(loop.getUpperBound(), m_ConstantInt(&end)) && first.slt(end);
-    return isKnown ? std::optional(ConstantIntRanges::fromSigned(first, end - 1)) : std::nullopt;
-  }
-  auto choice = loop.getTiedLoopYieldedValue(argument)->get().getDefiningOp<arith::SelectOp>();
-  if (!choice || choice.getFalseValue() != index)
-    return std::nullopt;
-  // A choice of something carried could lead back here.
-  Value chosen = choice.getTrueValue(), base = chosen;
-  while (auto add = base.getDefiningOp<arith::AddIOp>())
-    base = add.getLhs();
-  if (base != loop.getInductionVar())
-    return std::nullopt;
-  auto first = rangeOf(loop.getTiedLoopInit(argument)->get()), later = rangeOf(chosen);
-  return first && later ? std::optional(first->rangeUnion(*later)) : std::nullopt;
-}
-
-// The frontend knows the bounds of counters, but not of what a loop carries.
-bool settleComparisons(ValueRange values) {
-  bool changed = false;
-  for (Value carried : values)
-    if (std::optional<ConstantIntRanges> range = rangeOf(carried))
-      for (Operation *user : carried.getUsers()) {
-        auto test = dyn_cast<arith::CmpIOp>(user);
-        auto limit = test && test.getLhs() == carried ? rangeOf(test.getRhs()) : std::nullopt;
-        if (!limit || test->use_empty())
-          continue;
-        if (std::optional<bool> truth = intrange::evaluatePred(
-                intrange::CmpPredicate(test.getPredicate()), *range, *limit)) {
-          test.replaceAllUsesWith(Builder(test).integer(test.getType(), *truth ? -1 : 0));
-          changed = true;
-        }
-      }
-  return changed;
-}
 
 // A `while` that runs at least once need not be given what its body only replaces, such as the
 // counter that a loop with a `break` leaves behind. That may be all that ties it to the one before.
@@ -129,7 +63,7 @@ std::optional<double> meanOf(Value value) {
   if (auto limited = value.getDefiningOp<arith::MaxSIOp>();
       limited && matchPattern(limited.getRhs(), m_Zero()))
     return meanOf(limited.getLhs());
-  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  scf::ForOp loop = loopCountedBy(value);
   Operation *op = loop ? loop : value.getDefiningOp();
   if (!loop && !isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
     return std::nullopt;
@@ -220,27 +154,21 @@ bool isRagged(Value length, Operation *op) {
   return !isOutside(length, op) && meanOf(length).value_or(0) < LongRow;
 }
 
-bool isAlwaysValid(Value tensor, ValueRange place) {
-  return llvm::all_of_zip(
-      place, cast<ShapedType>(tensor.getType()).getShape(), [](Value index, int64_t size) {
-        std::optional<ConstantIntRanges> range = rangeOf(index);
-        return range && range->smin().isNonNegative() && range->smax().slt(size);
-      });
-}
-
 bool normaliseLoops(func::FuncOp kernel) {
   llvm::for_each(llvm::filter_to_vector(loadsIn(kernel),
                                         [](LoadOp load) { return load.getIndices().empty(); }),
                  loopOverWindow);
-  bool changed = false;
+  bool changed = settleComparisons(kernel);
   auto controls = llvm::filter_to_vector(opsIn<Operation *>(kernel), [](Operation *op) {
     return isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op) && !enclosingArrayOp(op);
   });
   for (Operation *op : controls)
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       hoistInvariants(loop, isHarmless);
-      changed |= settleComparisons(loop.getRegionIterArgs());
+      changed |= computeCounters(loop);
       changed |= carryElements(loop);
+    } else if (isa<scf::WhileOp>(op) && countIterations(cast<scf::WhileOp>(op))) {
+      changed = true;
     } else if (!op->getParentOfType<scf::ForOp>()) {
       continue;
     } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
@@ -251,7 +179,6 @@ bool normaliseLoops(func::FuncOp kernel) {
     } else {
       // In lanes, a load left inside would wait for each step's mask.
       hoistInvariants(op, mayRunAnywhere);
-      changed |= settleComparisons(op->getResults());
       changed |= dropUnreadStarts(cast<scf::WhileOp>(op));
     }
   return changed;

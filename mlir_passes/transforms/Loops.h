@@ -31,6 +31,8 @@ CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried);
 // Adding it changes nothing, not even the sign of a zero, so the addition folds away.
 Value neutralTerm(Builder &b, Type type);
 
+// Whether `flag` is true only if some condition that `suffices` is.
+bool implies(Value flag, function_ref<bool(Value)> suffices);
 // The test by which `loop` goes on only while a rising counter is below a fixed limit, if any. Its
 // left side is the counter after a step.
 arith::CmpIOp countingTestOf(scf::WhileOp loop);
@@ -63,8 +65,10 @@ void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
 // known to be long on average.
 bool isRagged(Value length, Operation *op);
 
-// Whether `place` is within `tensor` wherever it is computed.
-bool isAlwaysValid(Value tensor, ValueRange place);
+// Computes from the counter of `loop` the integers that it carries in even steps. True if any.
+bool computeCounters(scf::ForOp loop);
+// Replaces `loop` with an scf.for, if it only ends when such an integer reaches a limit.
+bool countIterations(scf::WhileOp loop);
 
 // Replaces `branch` with one that also yields `more`, from each of its sides.
 scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]);

@@ -45,23 +45,6 @@ bool canBatch(Operation &op, scf::ForOp loop) {
             }).wasInterrupted();
 }
 
-// A loop of unknown length is no longer than an axis that its counter indexes.
-double mostTrips(scf::ForOp loop) {
-  double most = tripCountOf(loop).value_or(INT64_MAX);
-  auto limit = [&](Value array, ValueRange place) {
-    for (auto [index, extent] : llvm::zip(place, shapeOf(array)))
-      if (index == loop.getInductionVar())
-        most = std::min<double>(most, extent.estimate());
-  };
-  for (LoadOp load : loadsIn(loop))
-    limit(load.getSource(), load.getIndices());
-  for (ScatterOp scatter : loop.getOps<ScatterOp>())
-    limit(scatter.getDest(), placeOf(scatter));
-  for (StoreOp store : loop.getOps<StoreOp>())
-    limit(store.getDest(), store.getIndices());
-  return most;
-}
-
 // Whether the place of `store` comes from what each iteration of `loop` loads anew.
 bool goesWhereDataSays(StoreOp store, scf::ForOp loop) {
   SetVector<Value> inputs(store.getIndices().begin(), store.getIndices().end());
@@ -113,7 +96,7 @@ bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
     if (!fuses && !isCarried)
       kept = std::max(kept, estimateCount(shapeOf(op.getResult(0))));
   }
-  return kept * mostTrips(loop) <= std::max(MemoryGrowth * touched, AffordableCount) &&
+  return kept * estimateMostTrips(loop) <= std::max(MemoryGrowth * touched, AffordableCount) &&
          (largest < LargeIteration || llvm::is_contained(carries, Carry::Sum));
 }
 

@@ -20,6 +20,26 @@ func.func @filter_rows(%x: memref<1024x1024xf32>, %zero: f32) {
   return
 }
 
+// What the inner loop carries is not its counter, and may reach into any other row.
+// CHECK-LABEL: func @wanders
+// CHECK-NOT:   omp.parallel
+// CHECK:       return
+func.func @wanders(%x: memref<2000000xi64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 1024 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    %row = arith.muli %i, %n : i64
+    scf.for %j = %c0 to %n step %c1 iter_args(%k = %c0) -> i64 : i64 {
+      %place = arith.addi %row, %k : i64
+      %next = sar.load %x[%place] : memref<2000000xi64>
+      sar.assign %j to %x[%place] : memref<2000000xi64>
+      scf.yield %next : i64
+    }
+  }
+  return
+}
+
 // CHECK-LABEL: func @mirror
 // CHECK-NOT:   omp.parallel
 // CHECK:       return

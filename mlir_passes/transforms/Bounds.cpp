@@ -1,0 +1,253 @@
+#include "transforms/Bounds.h"
+
+#include "support/Analysis.h"
+#include "transforms/Loops.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace sar {
+namespace {
+
+using arith::CmpIPredicate;
+using Interval = Bounds::Interval;
+using Wide = Bounds::Wide;
+
+// How far back a value is followed, and a sum taken apart. Giving up only keeps a check.
+constexpr int Deepest = 32, DeepestSum = 6;
+// With factors below this, no sum of the terms of an index overflows 128 bits.
+constexpr Wide LargestFactor = Wide(1) << 40;
+
+Interval either(Interval a, Interval b) {
+  return {std::min(a.low, b.low), std::max(a.high, b.high)};
+}
+
+// Whether `choice` is the greater of its values, or the lesser.
+std::optional<bool> choosesGreater(arith::SelectOp choice) {
+  auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!test || test.getPredicate() < CmpIPredicate::slt || test.getPredicate() > CmpIPredicate::sge)
+    return std::nullopt;
+  bool isGreater = test.getPredicate() >= CmpIPredicate::sgt;
+  if (test.getLhs() == choice.getTrueValue() && test.getRhs() == choice.getFalseValue())
+    return isGreater;
+  if (test.getRhs() == choice.getTrueValue() && test.getLhs() == choice.getFalseValue())
+    return !isGreater;
+  return std::nullopt;
+}
+
+// Of the counter that `loop` leaves as `result`.
+Interval counterAfter(scf::WhileOp loop, OpResult result) {
+  std::optional<int64_t> trips = mostTripsOf(loop);
+  Operation *step = trips ? countingTestOf(loop).getLhs().getDefiningOp() : nullptr;
+  if (!step || step->getOperand(0) != loop.getAfterArguments()[result.getResultNumber()] ||
+      !matchPattern(step->getOperand(1), m_One()))
+    return {};
+  auto carried = cast<BlockArgument>(loop.getConditionOp().getArgs()[result.getResultNumber()]);
+  int64_t first = *getConstantIntValue(loop.getInits()[carried.getArgNumber()]);
+  return {first, first + *trips};
+}
+
+// A limit that holds whenever `loop` runs. A count of max(n, 0) is then n.
+Value limitOf(scf::ForOp loop) {
+  auto choice = loop.getUpperBound().getDefiningOp<arith::SelectOp>();
+  if (choice && choosesGreater(choice) == true)
+    for (int side : {1, 2})
+      if (choice->getOperand(side) == loop.getLowerBound())
+        return choice->getOperand(3 - side);
+  return loop.getUpperBound();
+}
+
+} // namespace
+
+Interval Bounds::of(Value value) {
+  if (!value.getType().isInteger(64))
+    return {};
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return {*constant, *constant};
+  // Within a cycle it is taken to be anything.
+  if (depth < Deepest && known.try_emplace(value).second) {
+    ++depth;
+    Interval found = derive(value);
+    --depth;
+    if (INT64_MIN <= found.low && found.low <= found.high && found.high <= INT64_MAX)
+      known[value] = found;
+  }
+  return known.lookup(value);
+}
+
+Interval Bounds::derive(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp());
+    if (loop && value == loop.getInductionVar())
+      return {of(loop.getLowerBound()).low, of(loop.getUpperBound()).high - 1};
+    return loop ? ofCarried(argument, loop) : Interval();
+  }
+  auto result = cast<OpResult>(value);
+  Operation *op = result.getOwner();
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return counterAfter(loop, result);
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return of(loop.getRegionIterArg(result.getResultNumber()));
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return either(of(branch.thenYield().getOperand(result.getResultNumber())),
+                  of(branch.elseYield().getOperand(result.getResultNumber())));
+  if (isa<arith::ExtUIOp>(op))
+    return {0, (Wide(1) << op->getOperand(0).getType().getIntOrFloatBitWidth()) - 1};
+  if (isa<arith::ExtSIOp>(op)) {
+    Wide half = Wide(1) << (op->getOperand(0).getType().getIntOrFloatBitWidth() - 1);
+    return {-half, half - 1};
+  }
+  if (auto choice = dyn_cast<arith::SelectOp>(op)) {
+    Interval a = of(choice.getTrueValue()), b = of(choice.getFalseValue()), both = either(a, b);
+    if (std::optional<bool> isGreater = choosesGreater(choice))
+      return *isGreater ? Interval{std::max(a.low, b.low), both.high}
+                        : Interval{both.low, std::min(a.high, b.high)};
+    return both;
+  }
+  return isa<arith::ArithDialect>(op->getDialect()) && op->getNumOperands() == 2 ? ofArithmetic(op)
+                                                                                 : Interval();
+}
+
+Interval Bounds::ofArithmetic(Operation *op) {
+  Interval b = of(op->getOperand(1));
+  // Without a look at what is masked, which is often the value that a loop is asked about.
+  if (isa<arith::AndIOp>(op) && b.low >= 0)
+    return {0, b.high};
+  Interval a = of(op->getOperand(0));
+  bool isFixed = b.low == b.high;
+  if (isa<arith::OrIOp, arith::XOrIOp>(op) && a.low >= 0 && b.low >= 0)
+    return {0, Wide(llvm::NextPowerOf2(uint64_t(std::max(a.high, b.high)))) - 1};
+  if (isa<arith::ShRSIOp>(op) && isFixed && 0 <= b.low && b.low < 64)
+    return {a.low >> b.low, a.high >> b.low};
+  if (isa<arith::ShLIOp>(op) && isFixed && 0 <= b.low && b.low < 63)
+    return {a.low * (Wide(1) << b.low), a.high * (Wide(1) << b.low)};
+  if (isa<arith::DivSIOp>(op) && isFixed && b.low > 0)
+    return {a.low / b.low, a.high / b.low};
+  if (isa<arith::MaxSIOp>(op))
+    return {std::max(a.low, b.low), std::max(a.high, b.high)};
+  Interval found;
+  if (isa<arith::AddIOp>(op))
+    found = {a.low + b.low, a.high + b.high};
+  else if (isa<arith::SubIOp>(op))
+    found = {a.low - b.high, a.high - b.low};
+  else if (isa<arith::MulIOp>(op))
+    std::tie(found.low, found.high) =
+        std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+  else
+    return {};
+  if (INT64_MIN <= found.low && found.high <= INT64_MAX)
+    exact.insert(op->getResult(0));
+  return found;
+}
+
+// It is what it starts as, or one of the values that can replace it.
+Interval Bounds::ofCarried(BlockArgument carried, scf::ForOp loop) {
+  Interval found = of(loop.getTiedLoopInit(carried)->get());
+  SetVector<Value> sources;
+  sources.insert(carried), sources.insert(loop.getTiedLoopYieldedValue(carried)->get());
+  for (size_t next = 1; next < sources.size(); ++next)
+    if (auto choice = sources[next].getDefiningOp<arith::SelectOp>(); choice && next < Deepest)
+      sources.insert_range(choice->getOperands().drop_front());
+    else
+      found = either(found, of(sources[next]));
+  return found;
+}
+
+struct Bounds::Sum {
+  llvm::SmallMapVector<Value, Wide, 8> terms;
+  Wide constant = 0;
+  bool isTooLarge = false;
+};
+
+void Bounds::add(Sum &sum, Value value, Wide factor, int level) {
+  Interval range = of(value);
+  Operation *op = value.getDefiningOp();
+  if (factor > LargestFactor || factor < -LargestFactor) {
+    sum.isTooLarge = true;
+  } else if (range.low == range.high) {
+    sum.constant += factor * range.low;
+  } else if (!exact.contains(value) || level == DeepestSum) {
+    sum.terms[value] += factor;
+  } else if (!isa<arith::MulIOp>(op)) {
+    add(sum, op->getOperand(0), factor, level + 1);
+    add(sum, op->getOperand(1), isa<arith::AddIOp>(op) ? factor : -factor, level + 1);
+  } else if (std::optional<int64_t> scale = getConstantIntValue(op->getOperand(1))) {
+    add(sum, op->getOperand(0), factor * *scale, level + 1);
+  } else {
+    sum.terms[value] += factor;
+  }
+}
+
+// The most that `larger - smaller` can be. Each counter gives way to its limit, from the innermost
+// out, so that terms cancel: j + lag is below n if j is below n - lag.
+Wide Bounds::mostBy(Value larger, Value smaller) {
+  Sum sum;
+  add(sum, larger, 1), add(sum, smaller, -1);
+  for (;;) {
+    scf::ForOp innermost;
+    for (auto [value, factor] : sum.terms)
+      if (scf::ForOp loop = loopCountedBy(value);
+          loop && factor && (!innermost || innermost->isAncestor(loop)))
+        innermost = loop;
+    if (!innermost || sum.isTooLarge)
+      break;
+    Wide factor = std::exchange(sum.terms[innermost.getInductionVar()], 0);
+    add(sum, factor > 0 ? limitOf(innermost) : innermost.getLowerBound(), factor);
+    sum.constant -= std::max<Wide>(factor, 0);
+  }
+  for (auto [value, factor] : sum.terms)
+    sum.constant += factor * (factor > 0 ? of(value).high : of(value).low);
+  Wide plain = of(larger).high - of(smaller).low;
+  return sum.isTooLarge ? plain : std::min(plain, sum.constant);
+}
+
+std::optional<bool> Bounds::verdictOf(arith::CmpIOp test) {
+  Value left = test.getLhs(), right = test.getRhs();
+  CmpIPredicate order = test.getPredicate();
+  if (!left.getType().isInteger(64) ||
+      (order >= CmpIPredicate::ult && (of(left).low < 0 || of(right).low < 0)))
+    return std::nullopt;
+  Wide least = -mostBy(right, left), most = mostBy(left, right);
+  // It depends only on the sign of the difference.
+  auto givenSign = [&](Wide difference) {
+    return arith::applyCmpPredicate(order, APInt(64, 1 + (difference > 0) - (difference < 0)),
+                                    APInt(64, 1));
+  };
+  bool truth = givenSign(least);
+  bool isSettled = least <= most && truth == givenSign(most) &&
+                   truth == givenSign(std::clamp<Wide>(0, least, most));
+  return isSettled ? std::optional(truth) : std::nullopt;
+}
+
+bool isAlwaysValid(Value tensor, ValueRange place) {
+  Bounds bounds;
+  return llvm::all_of_zip(place, cast<ShapedType>(tensor.getType()).getShape(),
+                          [&](Value index, int64_t size) {
+                            Interval range = bounds.of(index);
+                            return range.low >= 0 && range.high < size;
+                          });
+}
+
+bool areInOtherRows(ValueRange place, ValueRange other, Operation *op) {
+  return !llvm::all_of_zip(place, other, [&](Value x, Value y) {
+    auto [base, shift] = asShifted(x);
+    auto [otherBase, otherShift] = asShifted(y);
+    if (base == otherBase)
+      return shift == otherShift || (base && !isOutside(base, op));
+    return !isOutside(x, op) || !isOutside(y, op) || !Bounds().areUnequal(x, y);
+  });
+}
+
+bool settleComparisons(func::FuncOp kernel) {
+  Bounds bounds;
+  bool changed = false;
+  for (arith::CmpIOp test : opsIn<arith::CmpIOp>(kernel))
+    if (!test->use_empty() && test->getParentOfType<LoopLikeOpInterface>() &&
+        !enclosingArrayOp(test))
+      if (std::optional<bool> truth = bounds.verdictOf(test)) {
+        test.replaceAllUsesWith(Builder(test).integer(test.getType(), *truth ? -1 : 0));
+        changed = true;
+      }
+  return changed;
+}
+
+} // namespace sar

@@ -1,0 +1,43 @@
+// What the 64-bit integers of scalar code can be. It holds wherever they are computed, whatever
+// branches and checks come before.
+#pragma once
+
+#include "support/Builder.h"
+
+namespace sar {
+
+// Its answers are remembered, so it must not outlive an op that it has seen.
+class Bounds {
+public:
+  using Wide = __int128;
+  struct Interval {
+    Wide low = INT64_MIN, high = INT64_MAX;
+  };
+
+  Interval of(Value value);
+  bool areUnequal(Value a, Value b) { return mostBy(a, b) < 0 || mostBy(b, a) < 0; }
+  // What `test` gives every time, if that is known.
+  std::optional<bool> verdictOf(arith::CmpIOp test);
+
+private:
+  struct Sum;
+
+  Interval derive(Value value);
+  Interval ofArithmetic(Operation *op);
+  Interval ofCarried(BlockArgument carried, scf::ForOp loop);
+  void add(Sum &sum, Value value, Wide factor, int depth = 0);
+  Wide mostBy(Value larger, Value smaller);
+
+  DenseMap<Value, Interval> known;
+  DenseSet<Value> exact; // sums and products that cannot have wrapped round
+  int depth = 0;
+};
+
+// Whether `place` is within `tensor` wherever it is computed.
+bool isAlwaysValid(Value tensor, ValueRange place);
+// Whether the places lie in different rows throughout `op`, as a[i - 1, k] and a[i, j] do.
+bool areInOtherRows(ValueRange place, ValueRange other, Operation *op);
+// Replaces the comparisons in loops that always give the same. True if there were any.
+bool settleComparisons(func::FuncOp kernel);
+
+} // namespace sar
