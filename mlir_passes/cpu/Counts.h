@@ -5,6 +5,9 @@
 
 namespace sar {
 
+// On a loop whose count, which data decides, is too small to repay unrolling.
+constexpr llvm::StringLiteral FewTripsAttr = "sar.few_trips";
+
 // Whether it is a cheap append, of which data decides.
 bool isBetterWithoutBranch(mlir::scf::IfOp branch);
 

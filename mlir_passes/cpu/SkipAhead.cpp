@@ -1,5 +1,6 @@
 // A search, or a loop that lists the few elements which pass a test, does nothing in most of its
-// iterations. Lanes find the next vector of iterations in which something happens.
+// iterations. Lanes find the next vector of iterations in which something happens. If earlier
+// iterations have no say in that, lanes list all the busy ones of a block at once.
 #include "Passes.h"
 #include "cpu/Counts.h"
 #include "cpu/Memory.h"
@@ -25,6 +26,11 @@ constexpr int64_t PauseVectors = 2;
 constexpr int64_t FewestVectors = 16;
 // Of the choices that a carried value passes through. Each doubles the search for its idle path.
 constexpr int DeepestChoice = 4;
+// The iterations of a block. Each block ends in a branch that is hard to predict.
+constexpr int64_t LongestBlock = 64;
+// With more of a block busy, a cheap body is quicker to run for all of it.
+constexpr double CrowdedBlock = 0.75;
+constexpr int64_t CheapBody = 64;
 
 bool hasNoEffect(Operation *op) { return isHarmless(op) || isa<LoadOp, DimOp, scf::IfOp>(op); }
 
@@ -42,15 +48,86 @@ bool fitsLanes(Operation &op) {
   });
 }
 
+// sar-raise-loops makes a store unconditional, for lanes. Where the branch has stayed, the side
+// that only fetches the element to put it back need do neither.
+void storeOnOneSide(AssignOp assign) {
+  auto branch = dyn_cast_or_null<scf::IfOp>(assign->getPrevNode());
+  if (!branch || assign.getValue().getDefiningOp() != branch ||
+      llvm::count_if(assign->getOperands(), [&](Value v) { return v.getDefiningOp() == branch; }) >
+          1)
+    return;
+  unsigned number = cast<OpResult>(assign.getValue()).getResultNumber();
+  for (int side : {0, 1}) {
+    Region &idle = branch->getRegion(side);
+    auto load = idle.front().back().getOperand(number).getDefiningOp<LoadOp>();
+    if (load && load->getParentRegion() == &idle && isQuiet(idle) &&
+        load.getSource() == assign.getBuffer() &&
+        sameValues(load.getIndices(), assign.getIndices())) {
+      Operation *end = &branch->getRegion(1 - side).front().back();
+      assign.getValueMutable().set(end->getOperand(number));
+      return assign->moveBefore(end);
+    }
+  }
+}
+
+// Whether no iteration of `loop` can change what `value` will be in a later one.
+bool isForeseeable(Value value, scf::ForOp loop) {
+  SetVector<Value> inputs;
+  inputs.insert(value);
+  for (size_t next = 0; next < inputs.size(); ++next) {
+    Value input = inputs[next];
+    auto mayWrite = [&](Operation *user) { return loop->isAncestor(user) && !isa<LoadOp>(user); };
+    if (isa<MemRefType>(input.getType())) {
+      if (!isOutside(input, loop) || llvm::any_of(input.getUsers(), mayWrite))
+        return false;
+    } else if (!isOutside(input, loop) && input != loop.getInductionVar()) {
+      if (!input.getDefiningOp())
+        return false;
+      input.getDefiningOp()->walk([&](Operation *op) { inputs.insert_range(op->getOperands()); });
+    }
+  }
+  return true;
+}
+
+// The longest start of `a and b and ...` that is foreseeable, if there is one.
+Value foreseeablePartOf(Value condition, scf::ForOp loop) {
+  while (condition && !isForeseeable(condition, loop)) {
+    Operation *op = condition.getDefiningOp();
+    Value first = op && op->getNumOperands() ? op->getOperand(0) : Value(), otherwise;
+    if (auto choice = dyn_cast_or_null<arith::SelectOp>(op))
+      otherwise = choice.getFalseValue();
+    else if (auto branch = dyn_cast_or_null<scf::IfOp>(op))
+      otherwise = branch.elseYield().getOperand(cast<OpResult>(condition).getResultNumber());
+    bool isConjunction = isa_and_nonnull<arith::AndIOp>(op) ||
+                         (otherwise && (otherwise == first || matchPattern(otherwise, m_Zero())));
+    condition = isConjunction ? first : Value();
+  }
+  return condition;
+}
+
 // The conditions under which an iteration changes nothing.
 class Idleness {
 public:
   explicit Idleness(Block &body) : body(&body) {}
 
+  // With `foresees`, the conditions have to be foreseeable, and an idle iteration may still count.
+  static std::optional<Idleness> of(scf::ForOp loop, bool foresees) {
+    Idleness idle(*loop.getBody());
+    idle.foreseen = foresees ? loop : scf::ForOp();
+    bool isFound = idle.hasNoEffects() &&
+                   llvm::all_of_zip(loop.getYieldedValues(), loop.getRegionIterArgs(),
+                                    [&](Value next, Value old) { return idle.keeps(next, old); }) &&
+                   !idle.conditions.empty();
+    return isFound ? std::optional(idle) : std::nullopt;
+  }
+
   // These return false if they see no such condition.
   bool keeps(Value next, Value old, int depth = DeepestChoice) {
     if (next == old)
       return true;
+    if (auto [base, step] = asShifted(next);
+        foreseen && base == old && isa<BlockArgument>(old) && old.getType().isInteger(64))
+      return steps[old] = step, true;
     Operation *op = next.getDefiningOp();
     if (depth && isa_and_nonnull<arith::SelectOp, scf::IfOp>(op) && isReached(op->getBlock()))
       for (int side : {chosenOn(0, next) != old, chosenOn(0, next) == old}) {
@@ -81,6 +158,11 @@ public:
 
   // `condition` has to come from arithmetic and loads that no check guards.
   bool needs(Value condition, bool truth) {
+    if (foreseen && !isForeseeable(condition, foreseen)) {
+      Value part = truth ? Value() : foreseeablePartOf(condition, foreseen);
+      isExact = false;
+      return part && needs(part, false);
+    }
     if (conditions.contains({condition, !truth}) || matchPattern(condition, m_Constant()))
       return matchPattern(condition, m_Constant()) && matchPattern(condition, m_One()) == truth;
     conditions.insert({condition, truth});
@@ -97,7 +179,40 @@ public:
     });
   }
 
-  bool isConditional() const { return !conditions.empty(); }
+  // Which of a vector of iterations may be busy.
+  Value busyLanes(VectorBuilder &b, Value counter, Value first, IRMapping mapping) const {
+    auto lanes = b.create<LanesOp>(b.vectorType(b.getI1Type()), b.width, Value());
+    b.fill(lanes, 1, [&](ValueRange lane) {
+      mapping.map(counter, b.add(first, lane[0]));
+      return Values{b.invert(evaluate(b, body, mapping))};
+    });
+    llvm::for_each(loadsIn(lanes), lowerLoad);
+    return lanes.getResult(0);
+  }
+
+  // Runs an iteration that `busyLanes` has picked, and so need not test it again.
+  Values runBusy(Builder &b, ValueRange arguments) const {
+    IRMapping mapping;
+    mapping.map(body->getArguments(), arguments);
+    auto [condition, truth] = conditions.front();
+    for (Operation &op : body->without_terminator()) {
+      b.clone(op, mapping);
+      if (conditions.size() == 1 && condition.getDefiningOp() == &op)
+        mapping.map(condition, b.integer(condition.getType(), truth ? 0 : -1));
+    }
+    return llvm::map_to_vector<4>(body->back().getOperands(),
+                                  [&](Value value) { return mapping.lookupOrDefault(value); });
+  }
+
+  // What is carried after a `count` of idle iterations, which may be negative.
+  Values after(Builder &b, Value count, Values state) const {
+    for (auto [value, carried] : llvm::zip(state, body->getArguments().drop_front()))
+      if (int64_t step = steps.lookup(carried))
+        value = b.add(value, b.mul(count, step));
+    return state;
+  }
+
+  bool isExact = true; // or else the conditions leave out what is not foreseeable
 
   // The first iteration from `from` on in which something may happen, unless no more than `width`
   // are left before `end` by then. Then in how many of that vector it may.
@@ -110,13 +225,7 @@ public:
               b.less(b.index(b.width), b.sub(end, first[0])),
               {flag, b.getI64Type(), b.getI64Type()},
               [&] {
-                auto lanes = b.create<LanesOp>(b.vectorType(flag), b.width, Value());
-                b.fill(lanes, 1, [&](ValueRange lane) {
-                  mapping.map(counter, b.add(first[0], lane[0]));
-                  return Values{b.invert(evaluate(b, body, mapping))};
-                });
-                llvm::for_each(loadsIn(lanes), lowerLoad);
-                Value busy = lanes.getResult(0);
+                Value busy = busyLanes(b, counter, first[0], mapping);
                 return Values{b.invert(b.any(busy)), b.firstActiveLane(busy),
                               b.countActiveLanes(busy)};
               },
@@ -146,7 +255,8 @@ private:
     if (isa<scf::IfOp>(choice)) {
       if (!isQuiet(choice->getRegion(side)))
         return false;
-      taken.insert(&choice->getRegion(side).front());
+      if (!foreseen || isForeseeable(choice->getOperand(0), foreseen))
+        taken.insert(&choice->getRegion(side).front());
     }
     return needs(choice->getOperand(0), !side);
   }
@@ -196,21 +306,86 @@ private:
   }
 
   Block *body;
+  scf::ForOp foreseen;
+  DenseMap<Value, int64_t> steps; // of the carried values that count idle iterations
   DenseSet<Block *> taken; // the sides of its branches that an idle iteration is known to take
   SetVector<std::pair<Value, unsigned>> conditions;
   SetVector<Operation *> slice; // that computes them
 };
 
+Values runPlainly(Builder &b, scf::ForOp loop, Value first, Value last, ValueRange state) {
+  Operation *copy = b.clone(*loop);
+  copy->setOperands(concat({first, last, loop.getStep()}, state));
+  return copy->getResults();
+}
+
+// Runs the `count` iterations that have a bit in `busy`, whose lowest stands for `first`.
+Values runBusyOnes(Builder &b, const Idleness &idle, Value busy, Value count, Value first,
+                   Value last, ValueRange state) {
+  // The state is carried as it would have been at iteration 0, which idle ones do not change.
+  auto rewound = [&](Value to, Values values) { return idle.after(b, b.mul(to, -1), values); };
+  Values results = b.loop(
+      b.index(0), count, b.index(1), concat(busy, rewound(first, state)),
+      [&](Value, ValueRange carried) {
+        b.getInsertionBlock()->getParentOp()->setDiscardableAttr(FewTripsAttr, b.getUnitAttr());
+        Value counter = b.add(first, b.create<math::CountTrailingZerosOp>(carried[0]));
+        Values next =
+            idle.runBusy(b, concat(counter, idle.after(b, counter, carried.drop_front())));
+        return concat(b.both(carried[0], b.add(carried[0], -1)), rewound(b.add(counter, 1), next));
+      });
+  return idle.after(b, last, ValueRange(results).drop_front());
+}
+
+// A bit for each iteration of the block at `first` that may be busy. The lanes of the last block
+// overlap those of the one before.
+Value busyBits(VectorBuilder &b, const Idleness &idle, scf::ForOp loop, Value first,
+               ValueRange state) {
+  IRMapping mapping;
+  mapping.map(loop.getRegionIterArgs(), state);
+  Value start = b.min(first, b.add(loop.getUpperBound(), -b.width));
+  Value bits = b.bitsOf(idle.busyLanes(b, loop.getInductionVar(), start, mapping));
+  if (!bits.getType().isInteger(64))
+    bits = b.create<arith::ExtUIOp>(b.getI64Type(), bits);
+  return b.create<arith::ShRUIOp>(bits, b.sub(first, start));
+}
+
+void listBusyIn(scf::ForOp loop, VectorBuilder &b, const Idleness &idle) {
+  Value from = loop.getLowerBound(), end = loop.getUpperBound();
+  std::optional<Idleness> exactly = idle.isExact ? std::nullopt : Idleness::of(loop, false);
+  auto countOf = [&](Value bits) { return b.min(b.create<math::CtPopOp>(bits), b.index(b.width)); };
+  auto runBlock = [&](Value first, ValueRange state) {
+    Value last = b.min(b.add(first, b.width), end);
+    auto runAll = [&] { return runPlainly(b, loop, first, last, state); };
+    Value busy = b.branch(
+        b.less(b.sub(end, from), b.index(b.width)), b.getI64Type(),
+        [&] { return Values{b.index(-1)}; },
+        [&] {
+          Value bits = busyBits(b, idle, loop, first, state);
+          if (!exactly)
+            return Values{bits};
+          // The rest of the condition may rule out the whole block.
+          return b.branch(
+              b.less(countOf(bits), b.index(b.width / CrowdedShare)), bits.getType(),
+              [&] { return Values{bits}; },
+              [&] {
+                Value others = busyBits(b, *exactly, loop, first, state);
+                return Values{b.select(b.equal(others, b.index(0)), others, bits)};
+              });
+        })[0];
+    Value count = countOf(busy);
+    auto runBusy = [&] { return runBusyOnes(b, idle, busy, count, first, last, state); };
+    if (tripCountOf(loop) && costOf(loop) > CheapBody)
+      return runBusy();
+    int64_t most = b.width * CrowdedBlock;
+    return b.branch(b.less(b.index(most), count), llvm::to_vector(loop.getResultTypes()), runAll,
+                    runBusy);
+  };
+  loop.replaceAllUsesWith(b.loop(from, end, b.index(b.width), loop.getInitArgs(), runBlock));
+  loop.erase();
+}
+
 // Skips and runs take turns.
-void skipIn(scf::ForOp loop, VectorBuilder &b) {
-  Idleness idle(*loop.getBody());
-  if (!matchPattern(loop.getStep(), m_One()) ||
-      getConstantIntValue(loop.getLowerBound()).value_or(-1) < 0 ||
-      tripCountOf(loop).value_or(ShortestLoop) < ShortestLoop || !idle.hasNoEffects() ||
-      !llvm::all_of_zip(loop.getYieldedValues(), loop.getRegionIterArgs(),
-                        [&](Value next, Value old) { return idle.keeps(next, old); }) ||
-      !idle.isConditional())
-    return;
+void skipIn(scf::ForOp loop, VectorBuilder &b, Idleness idle) {
   Value end = loop.getUpperBound();
   // Idle iterations cost more than another try only if they have a branch to mispredict.
   int64_t shortestRun = loop.getOps<scf::IfOp>().empty() ? b.width : 1;
@@ -232,12 +407,22 @@ void skipIn(scf::ForOp loop, VectorBuilder &b) {
                              b.index(shortestRun), longer);
         run = b.min(b.min(run, b.index(LongestRun)), b.sub(end, first));
         Value last = b.add(first, run);
-        Operation *copy = b.clone(*loop);
-        copy->setOperands(concat({first, last, loop.getStep()}, state.drop_front(2)));
-        return concat({last, run}, copy->getResults());
+        return concat({last, run}, runPlainly(b, loop, first, last, state.drop_front(2)));
       });
   loop.replaceAllUsesWith(ValueRange(results).drop_front(2));
   loop.erase();
+}
+
+void skipIn(scf::ForOp loop, VectorBuilder &b) {
+  int64_t trips = tripCountOf(loop).value_or(LongestBlock);
+  if (!matchPattern(loop.getStep(), m_One()) ||
+      getConstantIntValue(loop.getLowerBound()).value_or(-1) < 0 || trips < ShortestLoop)
+    return;
+  VectorBuilder inBlocks(loop, trips < LongestBlock ? ShortestLoop : LongestBlock, b.registerBytes);
+  if (std::optional<Idleness> idle = Idleness::of(loop, /*foresees=*/true))
+    listBusyIn(loop, inBlocks, *idle);
+  else if ((idle = Idleness::of(loop, /*foresees=*/false)))
+    skipIn(loop, b, *idle);
 }
 
 // The loop starts later. It still runs at least once, which sets whatever it only replaces.
@@ -294,6 +479,7 @@ struct SkipAhead : impl::SkipAheadBase<SkipAhead> {
   void runOnOperation() override {
     // While each loop still shows its number of iterations.
     settleTestsOfCounts(getOperation());
+    llvm::for_each(opsIn<AssignOp>(getOperation()), storeOnOneSide);
     for (LoopLikeOpInterface loop : opsIn<LoopLikeOpInterface>(getOperation())) {
       if (loop->getParentOfType<SweepOp>())
         continue;

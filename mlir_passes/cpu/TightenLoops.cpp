@@ -7,6 +7,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "support/Analysis.h"
+#include "transforms/Bounds.h"
 #include "transforms/Loops.h"
 
 namespace sar {
@@ -22,7 +23,7 @@ constexpr int64_t LongestPeeledBody = 200, FewestTrips = 32;
 // An edge is at most this share of a loop.
 constexpr int64_t EdgeShare = 4;
 // A body this short notices its own counter and jump, which this many copies then share. One that
-// reads nothing, as a generator, has the registers for twice as many.
+// reads nothing, as a generator, has the registers for more.
 constexpr int64_t LongestUnrolledBody = 30, Copies = 4;
 
 int64_t lengthOf(scf::ForOp loop) { return opsIn<Operation *>(loop).size() - 2; }
@@ -101,8 +102,7 @@ void testAfterConverting(CheckOp check, DominanceInfo &dominance) {
     return;
   Value real = size.getOperand();
   auto conversions = llvm::filter_to_vector(real.getUsers(), [&](Operation *user) {
-    return isa<arith::FPToSIOp>(user) && user->getResult(0).getType().isInteger(64) &&
-           dominance.dominates(check, user);
+    return isa<arith::FPToSIOp>(user) && dominance.dominates(check, user);
   });
   if (conversions.empty())
     return;
@@ -116,8 +116,38 @@ void testAfterConverting(CheckOp check, DominanceInfo &dominance) {
            Value(b.create<LLVM::InsertElementOp>(unset, real, b.index(0))))
           .getResult(0);
   check.getOkMutable().set(b.differ(whole, b.index(INT64_MIN)));
-  for (Operation *conversion : conversions)
-    conversion->getResult(0).replaceAllUsesWith(whole);
+  for (Operation *conversion : conversions) {
+    Type type = conversion->getResult(0).getType();
+    conversion->getResult(0).replaceAllUsesWith(
+        type.isInteger(64) ? whole : b.create<arith::TruncIOp>(type, whole));
+  }
+}
+
+// In `k = int(x); if 0 <= k < n:`, only the other side has to see that x was a number.
+void checkOnlyOtherwise(scf::IfOp branch) {
+  auto isImplied = [&](CheckOp check) {
+    auto test = check.getOk().getDefiningOp<arith::CmpIOp>();
+    return test && test.getPredicate() == CmpIPredicate::ne &&
+           getConstantIntValue(test.getRhs()) == INT64_MIN &&
+           implies(branch.getCondition(), [&](Value part) {
+             auto limit = part.getDefiningOp<arith::CmpIOp>();
+             return limit && limit.getPredicate() == CmpIPredicate::sge &&
+                    limit.getLhs() == test.getLhs() &&
+                    getConstantIntValue(limit.getRhs()).value_or(INT64_MIN) > INT64_MIN;
+           });
+  };
+  mlir::Builder b(branch);
+  for (Operation *next = branch->getPrevNode(); Operation *op = next;) {
+    next = op->getPrevNode();
+    auto load = dyn_cast<LoadOp>(op);
+    if (auto check = dyn_cast<CheckOp>(op); check && isImplied(check)) {
+      scf::IfOp::ensureTerminator(branch.getElseRegion(), b, branch.getLoc());
+      check->moveBefore(&branch.elseBlock()->front());
+    } else if (load ? !isAlwaysValid(load.getSource(), load.getIndices())
+                    : !isHarmless(op) && !isa<LLVM::CallIntrinsicOp>(op)) {
+      return;
+    }
+  }
 }
 
 // Whether `condition` holds for any `index` from 0 to below `size`.
@@ -253,11 +283,13 @@ void unroll(scf::ForOp loop, int count) {
 }
 
 // LLVM computes each copy's state straight from the first one's, unless an exit lies between them.
+// If the state is multiplied, that is all that the next pass has to wait for.
 void unrollGenerator(scf::ForOp loop) {
-  int64_t trips = *tripCountOf(loop);
+  int64_t trips = *tripCountOf(loop),
+          count = (loop.getOps<arith::MulIOp>().empty() ? 2 : 4) * Copies;
   if (matchPattern(loop.getLowerBound(), m_Zero()) && matchPattern(loop.getStep(), m_One()))
-    keepOnly(loop, 0, trips - trips % (2 * Copies));
-  unroll(loop, 2 * Copies);
+    keepOnly(loop, 0, trips - trips % count);
+  unroll(loop, count);
 }
 
 template <typename Op> SmallVector<Op> scalarOpsIn(ModuleOp module) {
@@ -276,7 +308,7 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
     for (scf::ForOp loop :
          llvm::filter_to_vector(scalarOpsIn<scf::ForOp>(getOperation()), isInnermost)) {
       peelEdges(loop);
-      if (lengthOf(loop) <= LongestUnrolledBody &&
+      if (lengthOf(loop) <= LongestUnrolledBody && !loop->hasAttr(FewTripsAttr) &&
           tripCountOf(loop).value_or(FewestTrips) >= FewestTrips)
         loadsIn(loop).empty() && tripCountOf(loop) ? unrollGenerator(loop) : unroll(loop, Copies);
     }
@@ -289,6 +321,7 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
         testAfterConverting(check, dominance);
         expectInRange(check, dominance);
       }
+    llvm::for_each(scalarOpsIn<scf::IfOp>(getOperation()), checkOnlyOtherwise);
   }
 };
 

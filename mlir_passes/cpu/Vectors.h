@@ -57,14 +57,13 @@ public:
   Value restrict(Value mask, Value condition);
   Value any(Value mask);
   Value maskOrAll(Value mask) { return mask ? mask : integer(vectorType(getI1Type()), 1); }
+  // An integer with a bit for each lane.
+  Value bitsOf(Value mask);
   Value firstActiveLane(Value mask);
   Value countActiveLanes(Value mask);
   Value inFirstActiveLane(const Lanes &lanes, Value mask);
 
   const int width, registerBytes;
-
-private:
-  Value bitsOf(Value mask);
 };
 
 } // namespace sar

@@ -98,10 +98,32 @@ def looking_back(x, count):
     return marks
 
 
+def spaced_peaks(x, count):
+    """Only a part of the test can be made ahead, and idle iterations still count."""
+    gaps, last, idle = np.zeros(len(x)), -9, 0
+    for i in range(2, count):
+        if x[i] > 1 and x[i] >= x[i - 1] and i - last > 3:
+            gaps[i], last, idle = idle, i, 0
+        else:
+            idle -= 2
+    gaps[0] = idle
+    return gaps
+
+
+def debounced(x, count):
+    marks, last = np.zeros(len(x)), count
+    for i in range(len(x)):
+        if x[i] > 1 and i - last > 5:
+            marks[i], last = marks[last % 150] + 1, i
+    return marks
+
+
 SEARCHES = first_above, last_counter, first_in_each_half, detections, records, spreading
 
 
-@pytest.mark.parametrize("search", [*SEARCHES, listed, blanked, pulses, looking_back])
+@pytest.mark.parametrize(
+    "search", [*SEARCHES, listed, blanked, pulses, looking_back, spaced_peaks, debounced]
+)
 def test_an_event_anywhere(level, search):
     kernel = sarjit.jit(search)
     for places in [], *([k] for k in range(150)), [3, 4, 40, 149], range(20, 130):

@@ -4,8 +4,8 @@
 // CHECK:       sar.lanes
 // CHECK:         sar.read
 // CHECK:         arith.cmpf
-// CHECK:       scf.for
-// CHECK:         sar.assign
+// CHECK:       math.cttz
+// CHECK:       sar.assign
 func.func @detections(%x: memref<999xf32>, %found: memref<999xi64>, %level: f32) {
   %c0 = arith.constant 0 : i64
   %c1 = arith.constant 1 : i64
