@@ -285,8 +285,10 @@ void unroll(scf::ForOp loop, int count) {
 // LLVM computes each copy's state straight from the first one's, unless an exit lies between them.
 // If the state is multiplied, that is all that the next pass has to wait for.
 void unrollGenerator(scf::ForOp loop) {
-  int64_t trips = *tripCountOf(loop),
-          count = (loop.getOps<arith::MulIOp>().empty() ? 2 : 4) * Copies;
+  bool multiplies = llvm::any_of(loop.getRegionIterArgs(), [](Value state) {
+    return llvm::any_of(state.getUsers(), llvm::IsaPred<arith::MulIOp>);
+  });
+  int64_t trips = *tripCountOf(loop), count = (multiplies ? 4 : 2) * Copies;
   if (matchPattern(loop.getLowerBound(), m_Zero()) && matchPattern(loop.getStep(), m_One()))
     keepOnly(loop, 0, trips - trips % count);
   unroll(loop, count);
