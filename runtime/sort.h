@@ -130,10 +130,41 @@ private:
   Window window;
 };
 
+// Whether each key and the next pass `test`. Unordered keys fail within a few vectors.
+template <class Key, class Test> bool allSteps(const Key *keys, int64_t n, Test test) {
+  for (int64_t first = 0, stretch = 16; first < n - 1; first += stretch, stretch = 256) {
+    Key failures = 0;
+    for (int64_t i = first; i < smaller(first + stretch, n - 1); ++i)
+      failures |= !test(keys[i], keys[i + 1]);
+    if (failures)
+      return false;
+  }
+  return true;
+}
+
+template <class Key> bool isInOrder(const Key *keys, int64_t n) {
+  return allSteps(keys, n, [](Key key, Key next) { return key <= next; });
+}
+
+// Without ties, whose order would be lost in turning the line round.
+template <class Key> bool isFalling(const Key *keys, int64_t n) {
+  return allSteps(keys, n, [](Key key, Key next) { return key > next; });
+}
+
+template <class Key> void reverse(Key *keys, int64_t n) {
+  Key *__restrict front = keys, *__restrict back = keys + n - n / 2;
+  for (int64_t i = 0, j = n / 2 - 1; j >= 0; ++i, --j) {
+    const Key key = front[i];
+    front[i] = back[j], back[j] = key;
+  }
+}
+
 template <class Key> void sortLine(SarCall *call, Key *keys, int64_t n, Window window) {
   if (n <= BlockKeys<Key>)
     sortByNetwork(keys, n);
-  else
+  else if (isFalling(keys, n))
+    reverse(keys, n);
+  else if (!isInOrder(keys, n))
     Sorter(call, keys, window.within(n)).sort(n);
 }
 
@@ -209,6 +240,11 @@ private:
 
 void orderLine(SarCall *call, int64_t *__restrict line, int64_t n, Window window,
                int64_t *__restrict keys) {
+  if (const bool falls = isFalling(line, n); falls || isInOrder(line, n)) {
+    for (int64_t i = 0; i < n; ++i)
+      line[i] = falls ? n - 1 - i : i;
+    return;
+  }
   for (int64_t i = 0; i < n; ++i)
     keys[i] = line[i], line[i] = i;
   Orderer(call, keys, n).order(line, n, window.within(n), [=](int64_t place) {

@@ -63,3 +63,19 @@ def test_ranks_match_numpy(shape, axis, dtype):
         for result, expected in zip(kernel(lines, q, axis), ranks(lines, q, axis), strict=True):
             # A value between two whole numbers of either sign rounds as they do.
             np.testing.assert_allclose(result, expected, rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i1"])
+def test_lines_that_are_in_order_or_all_but(dtype):
+    rising = (np.arange(301) - 150 if dtype == "f8" else np.arange(-128, 128)).astype(dtype)
+    lines = [rising, rising // 2, np.roll(rising, 1), np.roll(rising, -1), np.roll(rising, 17)]
+    x = np.stack([*lines, *(line[::-1] for line in lines)])
+    ordered, order = sarjit.jit(lambda x: (np.sort(x), np.argsort(x)))(x)
+    np.testing.assert_array_equal(ordered, np.sort(x))
+    np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
+
+
+def test_narrow_keys_order_together_as_they_do_in_turn():
+    draws = np.random.default_rng(0).integers(-2, 2, (5, 400))
+    keys = tuple(map(np.astype, draws, ["?", "u1", "i2", "u4", "i1"]))
+    np.testing.assert_array_equal(sarjit.jit(lambda k: np.lexsort(k))(keys), np.lexsort(keys))

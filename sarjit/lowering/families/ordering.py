@@ -90,9 +90,11 @@ def _order(a: Array, axis: int, window: Window = ()) -> Array:
         missing = 2 * call("numpy.isnan", real) + call("numpy.isnan", imag)
         return lexsort((imag, real, missing), axis)
     keys, last = _key_type(a.dtype, 2), max(bounds(a.shape[axis])[1] - 1, 0)
-    bits = 8 * keys.itemsize + last.bit_length()
+    bits = 8 * a.dtype.itemsize + last.bit_length()
 
     def key(value: Number) -> Number:
+        if a.dtype.itemsize == 1:
+            return _key(value, np.dtype("i1"))
         # Adding zero makes the two zeros one.
         return _key(value + 0.0 if a.dtype.kind == "f" else value, keys)
 
@@ -140,6 +142,21 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     return _order(*flat_or_axis(call("numpy.atleast_1d", a), axis))
 
 
+def _with_major_key(columns: list[Array], major: Array) -> list[Array]:
+    """Two keys of integers that fit in one take a single sort."""
+    minor = columns[-1]
+    size = 2 * max(major.dtype.itemsize, minor.dtype.itemsize)
+    if size > 8 or not {major.dtype.kind, minor.dtype.kind} <= set("biu"):
+        return [*columns, major]
+    both, half = np.dtype(f"i{size}"), np.dtype(f"i{size // 2}")
+
+    def key(index: Index) -> Number:
+        high, low = (cast(_key(each.load(index), half), both) for each in (major, minor))
+        return high << 4 * size | low - np.iinfo(half).min
+
+    return [*columns[:-1], generate(minor.shape, both, key, storage_order(minor))]
+
+
 @declare("numpy.lexsort")
 def lexsort(keys: Any, axis: Any = -1) -> Array:
     columns = [
@@ -148,11 +165,13 @@ def lexsort(keys: Any, axis: Any = -1) -> Array:
     if not columns:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
     axis = axis_of(axis, columns[0].ndim)
+    for column in columns[1:]:
+        check(column.ndim == columns[0].ndim, ValueError, "all keys need to be the same shape")
+        for have, need in zip(column.shape, columns[0].shape, strict=True):
+            check(have == need, ValueError, "all keys need to be the same shape")
+    columns = functools.reduce(_with_major_key, columns[1:], columns[:1])
     order = _order(columns[0], axis)
     for column in columns[1:]:
-        check(column.ndim == order.ndim, ValueError, "all keys need to be the same shape")
-        for have, need in zip(column.shape, order.shape, strict=True):
-            check(have == need, ValueError, "all keys need to be the same shape")
         order = _taken(order, _order(_taken(column, order, axis), axis), axis)
     return order
 
