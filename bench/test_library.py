@@ -30,7 +30,10 @@ CASES = {
         x & y; x.any(); x.sum(1); np.flatnonzero(x); ndimage.binary_opening(x); np.packbits(x, 1)
         x @ r; x.reshape(4, -1).any(1)
     """,
-    "u1": "np.bitwise_xor.reduce(x, 1); np.packbits(x, 0); np.eye(*x.shape, dtype=x.dtype)",
+    "u1": """
+        np.bitwise_xor.reduce(x, 1); np.packbits(x, 0); np.eye(*x.shape, dtype=x.dtype)
+        np.argsort(v, kind="stable"); np.lexsort((v, w))
+    """,
     "u1 i2": """
         x.max(0); x[:, ::2] + x[:, 1::2]; np.stack([x, y, x], -1); x > int(y[0, 0]); x // (r[0] | 1)
     """,
@@ -51,6 +54,7 @@ CASES = {
         signal.sosfilt(sos, v); signal.resample_poly(v, 3, 2); signal.find_peaks(v)[0]
         signal.fftconvolve(x, y[:9, :9]); np.correlate(r, r, 'full'); scipy.fft.rfft(x)
         interpolate.interp1d(uneven, x)(even); np.polyfit(ramp, v, 3); np.histogram(x, uneven)[0]
+        np.argsort(ramp, kind="stable"); np.repeat(r, columns); np.interp(ramp, ramp**3, v)
         np.median(v); x.astype(int); k.astype('f4')
     """,
     "f8": """

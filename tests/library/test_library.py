@@ -95,6 +95,12 @@ def test_long_lines_of_booleans_that_settle_early_or_late(level):
         agrees(kernel, marks, np.arange(3000) != 700)
 
 
+def test_repeats_of_any_length():
+    kernel = sarjit.jit(lambda x, counts: np.repeat(x, counts))
+    for counts in [0, 1, 16, 17, 0], [40, 0, 0, 33, 15], [3, 0, 1, 2, 99], [0] * 5:
+        agrees(kernel, random(5, "f4"), np.array(counts))
+
+
 def test_deleting_a_few_of_many():
     for places in [0, -1, 7, 8, 7], [500] * 5, []:
         agrees(lambda x, places: np.delete(x, places), random((30, 40), "c8"), np.int64(places))

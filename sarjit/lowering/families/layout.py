@@ -51,10 +51,13 @@ from sarjit.lowering.api import (
 )
 from sarjit.lowering.families.creation import range_of_slice
 from sarjit.lowering.families.indexing import checked_index
+from sarjit.lowering.families.panels import run
 from sarjit.lowering.stores import delivered, store_at
 
 # Up to this many pieces are joined in one map, which fuses but tests each element's position.
 MOST_FUSED_PIECES = 8
+# An element is repeated this much at once. Shorter runs then need no loop, but store in vain.
+CHUNK_BYTES = 64
 # `np.delete` copies the runs that it keeps if they average this length, and else gathers them.
 SHORTEST_COPIED_RUN = 64
 
@@ -186,22 +189,32 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     axis = axis_of(axis or 0, a.ndim)
     if not is_number(repeats) and not same(as_array(repeats).size, 1):
         counts = call("numpy.broadcast_to", repeats, (a.shape[axis],))
-        return call("numpy.take", a, call("sarjit.repeated_positions", counts), axis)
+        check(call("numpy.all", counts >= 0), ValueError, "repeats may not contain negative values")
+        if a.ndim == 1:
+            return call("sarjit.repeated_line", a, counts)
+        positions = call("sarjit.repeated_line", call("numpy.arange", counts.size), counts)
+        return call("numpy.take", a, positions, axis)
     (count,) = valid_shape(repeats)
     attainable((*a.shape, count))
     shape = replaced(a.shape, axis, a.shape[axis] * count)
     return generate(shape, a.dtype, lambda i: a.load(replaced(i, axis, i[axis] // count)))
 
 
-@declare("sarjit.repeated_positions", composed=True, spelling="")
-def _repeated_positions(counts: Any) -> Any:
-    if np.any(counts < 0):
-        raise ValueError("repeats may not contain negative values")
-    ends = np.cumsum(counts)
-    steps = np.zeros(np.sum(counts) + 1, np.int64)
-    # Of several runs that end in one place, the last is stored last.
-    steps[ends] = np.arange(1, len(counts) + 1)
-    return np.maximum.accumulate(steps[:-1])
+@declare("sarjit.repeated_line", composed=True, spelling="")
+def _repeated_line(line: Any, counts: Any) -> Any:
+    result, start, chunk = np.empty(np.sum(counts), line.dtype), 0, CHUNK_BYTES // line.itemsize
+    for k in range(len(counts)):
+        end = start + int(counts[k])
+        if end <= len(result) - chunk:
+            # What passes the end of a run is overwritten by the next.
+            run(result, 0, start, chunk)[...] = line[k]
+            for place in range(start + chunk, end, chunk):
+                run(result, 0, place, chunk)[...] = line[k]
+        else:
+            for place in range(start, end):
+                result[place] = line[k]
+        start = end
+    return result
 
 
 def _joined(pieces: Sequence[Array], axis: int, dtype: Any) -> Array:

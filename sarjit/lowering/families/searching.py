@@ -52,6 +52,8 @@ FEWEST_REFINED, REFINEMENTS = 64, 3
 # Among this many points, with this many queries for each, it pays to list where even cells start.
 # Finer cells seldom hold two points, but take more cache.
 FEWEST_TABULATED, QUERIES_PER_POINT, CELLS_PER_POINT = 16, 16, 4
+# Among this many a search misses the caches, and one query for every two points repays the list.
+MANY_POINTS = 1 << 15
 # Points this near their even places, in intervals, are found without that list.
 UNEVENNESS = 0.01
 
@@ -94,10 +96,13 @@ def _even_interval(points: Array, x: Number) -> Int:
 
 def repays_cells(points: Array, queries: Int) -> bool:
     n = points.shape[0]
-    return is_static([n, queries]) and FEWEST_TABULATED <= n <= queries // QUERIES_PER_POINT
+    if not is_static([n, queries]):
+        return False
+    most = 2 * queries if n >= MANY_POINTS else queries // QUERIES_PER_POINT
+    return bool(FEWEST_TABULATED <= n <= most)
 
 
-def by_cells(points: Array) -> Callable[[Number], Number]:
+def by_cells(points: Array, is_needed: Number = True) -> Callable[[Number], Number]:
     """As `interval` on the right, but in 32 bits, which fill vectors better.
 
     A value's cell is never before a lesser value's, so only points in its own cell are in doubt.
@@ -108,24 +113,32 @@ def by_cells(points: Array) -> Callable[[Number], Number]:
     def cell_of(x: Number) -> Int:
         return _whole_place(_even_place(points, cast(x, FLOAT64), cells), cells - 1)
 
-    crowds = call("sarjit.totals", elementwise(cell_of, INT64, points[1:-1]), 1, cells, np.int32)
-    firsts = call("numpy.cumsum", crowds, dtype=np.int32) - crowds
-    most = assume(weaken(cast(call("numpy.max", crowds), INT64)), 0, n - 2)
-
-    def first_in(cell: Int) -> Int:
+    def first_in(firsts: Array, cell: Int) -> Int:
         return assume(weaken(cast(firsts.load([cell]), INT64)), 0, n - 2)
 
-    splits = generate((cells,), points.dtype, lambda i: points.load([first_in(i[0]) + 1]))
+    def tabulated() -> tuple[Array, Array, Int]:
+        own_cells = elementwise(cell_of, INT64, points[1:-1])
+        crowds = call("sarjit.totals", own_cells, 1, cells, np.int32)
+        firsts = call("numpy.cumsum", crowds, dtype=np.int32) - crowds
+        splits = generate((cells,), points.dtype, lambda i: points.load([first_in(firsts, *i) + 1]))
+        return firsts, splits, weaken(cast(call("numpy.max", crowds), INT64))
+
+    def unset() -> tuple[Any, ...]:
+        return *(generate((cells,), t, lambda _: 0, unset=True) for t in ("i4", points.dtype)), 0
+
+    firsts, splits, most = branch(is_needed, tabulated, unset)
+    most = assume(most, 0, n - 2)
 
     def alone(cell: Int, x: Number) -> Number:
         return firsts.load([cell]) + (splits.load([cell]) <= x)
 
-    def crowded(first: Int, x: Number) -> Number:
+    def crowded(cell: Int, x: Number) -> Number:
+        first = first_in(firsts, cell)
         passed = count_leading(most, lambda k: points.load([least(first + k + 1, n - 1)]) <= x)
         return cast(first + passed, np.int32)
 
     def find(x: Number) -> Number:
-        k = branch(most > 1, lambda: crowded(first_in(cell_of(x)), x), lambda: alone(cell_of(x), x))
+        k = branch(most > 1, lambda: crowded(cell_of(x), x), lambda: alone(cell_of(x), x))
         return call("numpy.minimum", k, n - 2)
 
     return find
@@ -139,7 +152,8 @@ def _guesser(points: Array, queries: Int) -> Finder:
     def is_placed(index: Index) -> Number:
         return abs(_even_place(points, points.load(index), n - 1) - index[0]) < UNEVENNESS
 
-    is_even, find = call("numpy.all", generate((n,), bool, is_placed)), by_cells(points)
+    is_even = call("numpy.all", generate((n,), bool, is_placed))
+    find = by_cells(points, negate(is_even))
 
     def guess(x: Number) -> Int:
         k = branch(is_even, lambda: cast(even(x), np.int32), lambda: find(x))
