@@ -17,6 +17,8 @@ constexpr int64_t ShortestSide = 32;
 constexpr int64_t FewestBytes = 512;
 // From this many rows, columns and terms, a copy of an operand is a small part of the time.
 constexpr int64_t TurnedSide = 128;
+// With up to this many columns, lanes run along the sum.
+constexpr int64_t ThinSide = 4;
 // Rows that are a multiple of this apart reach so few sets of the caches that the copy pays.
 constexpr int64_t CrowdedPitch = 256;
 // With this many lines of this length, a copy of a column repays its memory.
@@ -109,31 +111,41 @@ SweepOp halve(SweepOp sweep) {
   return half;
 }
 
-// A tile takes a few elements from each row of an operand that lies by columns.
-// The right operand is copied to panels anyway.
-void turnLeftOperand(SweepOp sweep) {
+// Whether it pays to copy `operand`, whose columns are the sweep's index number `own`, by rows.
+bool repaysTurning(Value operand, Shape lines, unsigned own, int64_t length) {
+  int64_t columns = lines[own].getSize(), uses = lines[1 - own].getSize();
+  // Each use of a thin operand would gather it again.
+  if (columns <= ThinSide)
+    return uses >= TurnedSide && length >= SharedSide;
+  // A tile takes a few elements from each row of a left operand. The right goes to panels anyway.
+  return own == 0 && std::min({columns, uses, length}) >= TurnedSide &&
+         shapeOf(operand)[1].estimate() * bytesOf(elementOf(operand)) % CrowdedPitch == 0;
+}
+
+void turnOperands(SweepOp sweep) {
   auto term = (*sweep.getOps<ReduceOp>().begin()).getInput().getDefiningOp<MapOp>();
-  if (indicesOf(sweep).size() != 2 ||
-      !llvm::all_of(domainOf(sweep), std::mem_fn(&Extent::isStatic)))
+  Shape lines = domainOf(sweep);
+  Extent length = domainOf(term)[0];
+  if (lines.size() != 2 || !llvm::all_of(lines, std::mem_fn(&Extent::isStatic)) ||
+      !length.isStatic())
     return;
-  Value row = indicesOf(sweep)[0], along = indicesOf(term)[0];
-  Extent rows = domainOf(sweep)[0], length = domainOf(term)[0];
-  if (!length.isStatic() ||
-      std::min({rows.getSize(), domainOf(sweep)[1].getSize(), length.getSize()}) < TurnedSide ||
-      estimateCount({rows, length}) > MostStoredSums)
-    return;
-  for (LoadOp load : loadsIn(term)) {
-    if (!llvm::equal(load.getIndices(), ValueRange{along, row}) || isStrided(load.getSource()) ||
-        shapeOf(load.getSource())[1].estimate() * bytesOf(load.getType()) % CrowdedPitch)
-      continue;
-    Builder b(sweep);
-    SweepOp turned = b.sweep(rows, b.empty({rows, length}, load.getType()), [&](ValueRange line) {
-      b.emit(length, 0, /*unique=*/true, [&](ValueRange place) {
-        return concat(b.load(load.getSource(), {place[0], line[0]}), line, place);
+  for (LoadOp load : loadsIn(term))
+    for (BlockArgument column : indicesOf(sweep)) {
+      Value along = indicesOf(term)[0], operand = load.getSource();
+      Extent columns = lines[column.getArgNumber()];
+      if (!llvm::equal(load.getIndices(), ValueRange{along, column}) || isStrided(operand) ||
+          estimateCount({columns, length}) > MostStoredSums ||
+          !repaysTurning(operand, lines, column.getArgNumber(), length.getSize()))
+        continue;
+      Builder b(sweep);
+      Value rows = b.empty({columns, length}, load.getType());
+      SweepOp turned = b.sweep(columns, rows, [&](ValueRange line) {
+        b.emit(length, 0, /*unique=*/true, [&](ValueRange place) {
+          return concat(b.load(operand, {place[0], line[0]}), line, place);
+        });
       });
-    });
-    load->setOperands({turned.getResult(0), row, along});
-  }
+      load->setOperands({turned.getResult(0), column, along});
+    }
 }
 
 // Whether `index` follows from `along` alone, by ops that are then added to `steps`.
@@ -191,7 +203,7 @@ struct PrepareProducts : impl::PrepareProductsBase<PrepareProducts> {
   void runOnOperation() override {
     for (SweepOp sweep : opsIn<SweepOp>(getOperation()))
       if (isProduct(sweep))
-        turnLeftOperand(halve(sweep));
+        turnOperands(halve(sweep));
       else
         turnSharedColumns(sweep);
   }

@@ -42,3 +42,19 @@ func.func @outer(%x: tensor<64x64xi16>) -> tensor<64x64xi16> {
   }
   return %products : tensor<64x64xi16>
 }
+
+// CHECK-LABEL: @thin
+// CHECK:       %[[TURNED:.*]] = sar.sweep
+// CHECK:       sar.sweep
+// CHECK:       sar.load %[[TURNED]]{{.*}} : tensor<4x64xf32>
+func.func @thin(%x: tensor<200x64xf32>, %y: tensor<64x4xf32>) -> tensor<200x4xf32> {
+  %terms = sar.map : tensor<200x4x64xf32> {
+  ^bb0(%i: i64, %j: i64, %k: i64):
+    %a = sar.load %x[%i, %k] : tensor<200x64xf32>
+    %b = sar.load %y[%k, %j] : tensor<64x4xf32>
+    %product = arith.mulf %a, %b : f32
+    sar.yield %product : f32
+  }
+  %sums = sar.reduce %terms {axis = 2, kind = "add"} : tensor<200x4x64xf32> -> tensor<200x4xf32>
+  return %sums : tensor<200x4xf32>
+}
