@@ -101,6 +101,15 @@ def test_repeats_of_any_length():
         agrees(kernel, random(5, "f4"), np.array(counts))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_many_points_times_a_small_matrix(dtype):
+    def moved(points, matrix):
+        kept = points[points[:, 0].real > 0]
+        return points @ matrix, matrix.T @ kept.T, np.einsum("ij,ij->i", points, points[:, :1])
+
+    agrees(moved, random((301, 3), dtype), random((3, 5), "f4", 1))
+
+
 def test_deleting_a_few_of_many():
     for places in [0, -1, 7, 8, 7], [500] * 5, []:
         agrees(lambda x, places: np.delete(x, places), random((30, 40), "c8"), np.int64(places))

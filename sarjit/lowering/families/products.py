@@ -1,9 +1,10 @@
 """Sums of products. Each is a map and a reduction, and the products are never stored."""
 
+import functools
 import math
 import operator
 import string
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ from sarjit.lowering.api import (
     scalarised,
     shape_of,
 )
+from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.reductions import squared_magnitude
 from sarjit.lowering.stores import delivered
 
@@ -50,6 +52,8 @@ Sizes = dict[Hashable, Int]
 WORD, WORD_BITS, FEWEST_USES = np.dtype(np.uint32), 32, 16
 # Otherwise one in so many terms are tried first, since in dense data they settle every sum.
 TRIED_SHARE, FEWEST_TRIED = 16, 64
+# Sums this short are written out, with a point in each lane, where a tile would be mostly empty.
+SHORT_SUMS, MANY_POINTS, FEW_COORDINATES = {"f": 7, "c": 4}, 256, 10
 
 
 def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Array:
@@ -69,6 +73,8 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
         domain = {label: sizes[label] for label in (*output, *summed)}
         shared = _combined(words, domain, sizes, WORD, operator.and_)
         return as_array(call("numpy.max", shared, -1) != 0)
+    if len(terms) == 2 and _is_short_sum(output, summed, sizes, dtype):
+        return _written_out(terms, output, summed[0], sizes, dtype)
 
     def summed_over(counts: Sizes) -> Array:
         domain = {label: counts[label] for label in (*output, *summed)}
@@ -82,17 +88,40 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
     return summed_over(sizes)
 
 
+def _factors(terms: Sequence[Term], place: Sizes, sizes: Sizes, dtype: Any) -> Iterator[Number]:
+    for array, labels in terms:
+        walked = zip(labels, array.shape, strict=True)
+        index = [place[k] if same(n, sizes[k]) else place[k] * (n != 1) for k, n in walked]
+        yield cast(array.load(index), dtype)
+
+
+def _is_short_sum(output: Labels, summed: Labels, sizes: Sizes, dtype: Any) -> bool:
+    """Whether this is like many points times a small matrix, which fills no tile."""
+    if len(summed) != 1 or FOR_HARDWARE.get():
+        return False
+    *sides, longest = sorted(bounds(sizes[label])[1] for label in output) or [0]
+    count = sizes[summed[0]]
+    is_short = is_static([count]) and 0 < count <= SHORT_SUMS.get(dtype.kind, 0)
+    return is_short and longest >= MANY_POINTS and max(sides, default=0) <= FEW_COORDINATES
+
+
+def _written_out(
+    terms: Sequence[Term], output: Labels, label: Hashable, sizes: Sizes, dtype: Any
+) -> Array:
+    def element(index: Index) -> Number:
+        total, place = cast(0, dtype), dict(zip(output, index, strict=True))
+        for k in range(sizes[label]):
+            a, b = _factors(terms, place | {label: k}, sizes, dtype)
+            total = multiply_add(a, b, total)
+        return total
+
+    return generate([sizes[each] for each in output], dtype, element)
+
+
 def _combined(terms: Sequence[Term], domain: Sizes, sizes: Sizes, dtype: Any, times: Any) -> Array:
     def element(index: Index) -> Number:
         place = dict(zip(domain, index, strict=True))
-        product = None
-        for array, labels in terms:
-            walked = zip(labels, array.shape, strict=True)
-            x = array.load(
-                [place[k] if same(n, sizes[k]) else place[k] * (n != 1) for k, n in walked]
-            )
-            product = cast(x, dtype) if product is None else times(product, cast(x, dtype))
-        return product
+        return functools.reduce(times, _factors(terms, place, sizes, dtype))
 
     return generate(list(domain.values()), dtype, element)
 
