@@ -66,8 +66,8 @@ def _form(value: Any) -> Any:
         held = value.value
         layout = len(held) if isinstance(held, tuple) else (*held,) if isinstance(held, dict) else 0
         return type(value), type(held), layout
-    if isinstance(value, Node):
-        return Node
+    if isinstance(value, Node | Rows):
+        return type(value)
     return literal(value) if is_plain(value) else id(value)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sarjit.ast_frontend.arrays import Array, dimension, either, generate, scatter
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import DType, Node
-from sarjit.ast_frontend.layouts import Layout, containers_in, taken_apart
+from sarjit.ast_frontend.layouts import Layout, containers_in, learn_labels, taken_apart
 from sarjit.ast_frontend.objects import ListValue
 from sarjit.ast_frontend.scalars import (
     INT64,
@@ -56,6 +56,10 @@ class Item:
     @staticmethod
     def common(items: Sequence[Any]) -> "Item | None":
         containers, parts = zip(*map(_opened, items), strict=True)
+        if len(set(containers)) > 1:
+            strings = [each.strings for each in containers if isinstance(each, Layout)]
+            learn_labels(s for each in strings for s in each if not all(s in o for o in strings))
+        learn_labels(item for item in items if isinstance(item, str))
         if len(set(containers)) > 1 or len(set(map(len, parts))) > 1 or not parts[0]:
             return None
         if containers[0] is None and (ragged := _ragged_item(items)):

@@ -31,6 +31,8 @@ class Lessons:
     overlaps: list[list[HostValue]] = dataclasses.field(default_factory=list)
     changed: dict[int, Any] = dataclasses.field(default_factory=dict)  # the caller's objects
     mixed: set[str] = dataclasses.field(default_factory=set)  # variables whose type data decides
+    # The strings and enums that data puts in lists, each with the expression that gives it.
+    labels: dict[Any, HostValue] = dataclasses.field(default_factory=dict)
     unlike_items: bool = False  # data indexes a list whose numbers differ in type
     unrolls_ragged: bool = False  # the items of some list need static lengths
 

@@ -151,7 +151,7 @@ def reused_buffer(x):
         (stale, "depends on the path"),
         (reused_buffer, "put it in a list"),
         (lambda x: np.random.normal(size=4), "normal"),
-        (lambda x: np.linalg.eig(np.diag(x)), "numpy.linalg.eig is not supported"),
+        (lambda x: np.fromstring(x), "numpy.fromstring is not supported"),
         (lambda x: np.bartlett(3) * np.vander(np.arange(600)), "too large for set-up"),
         (lambda x: x.sum(axis=int(x[0])), "known when the kernel is compiled"),
         (lambda x: x.astype(np.float16), "float16"),

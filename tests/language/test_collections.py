@@ -273,3 +273,23 @@ def test_dataclasses_compare_by_their_fields():
         return sorted(found, reverse=True), min(found), first == found[0], first != found[1]
 
     agrees(strongest, random(40).round(1))
+
+
+def test_lists_of_strings_and_enums_that_data_chooses():
+    def classified(x):
+        found, names, state = [], [], Pol.HH
+        for k, value in enumerate(x):
+            state = Pol.HV if value > 1 else Pol.VV if value < -1 else state
+            if value > 0.5:
+                found.append({"place": k, "size": "large" if value > 1 else "small", "pol": state})
+                names.append("up")
+            elif value < -1:
+                found.append({"place": k, "size": "odd", "pol": Pol.HH})
+                names.append("down")
+        large = [each["place"] for each in found if each["size"] == "large"]
+        ups = names.count("up"), "down" in names, names[-1], found[0]["pol"].value
+        return sorted(found, key=lambda each: -each["place"]), names, large, ups
+
+    agrees(classified, random(60))
+    with pytest.raises(sarjit.CompileError):
+        sarjit.jit(lambda x: np.array(["up" if v > 0 else "down" for v in x]))(random(60))

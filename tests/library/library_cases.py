@@ -396,11 +396,16 @@ VALUES = {
         special.polygamma(1, i); special.logsumexp(fm, 1); special.logsumexp(odd[2:5])
         stats.norm.pdf(f, s, 2); stats.norm.cdf(x, scale=y); stats.norm.sf(x[0]); stats.norm.ppf(x)
         stats.norm.isf(x, 1, s); stats.chi2.cdf(odd, n); stats.chi2.sf(f, i, 1)
+        stats.chi2.isf(even, n); stats.chi2.ppf(s, u); stats.gamma.isf(x, 2, 1, s)
+        stats.gamma.ppf(f, n); special.gammaincinv(u, s); special.gammainccinv(n, even)
         stats.gamma.cdf(x, 2, scale=s); stats.gamma.sf(x, s)
     """,
     "summaries": """
         stats.gmean(abs(fm)); stats.trim_mean(holes, s, 1); stats.trim_mean(im, 0.1, None)
         tuple(stats.pearsonr(x, i)); stats.pearsonr(f, f * f).statistic
+        np.unique(im[:, :2] > 0, True, True, True, 0); np.unique(np.sign(holes[:2]), axis=-1)
+        interpolate.make_interp_spline(even, z)(x); linalg.solve_toeplitz((square[0], w), z[:4])
+        linalg.lu_factor(square[::-1]); linalg.lu_solve(linalg.lu_factor(square[::-1]), zm[:4])
         stats.mode(i); stats.mode(im, None, keepdims=True); np.trim_zeros(i * b)
         np.trim_zeros(x * 0, "f"); np.trim_zeros(np.pad(z, 2), "B"); np.unique(np.round(zm), True)
         np.unique(odd, equal_nan=False); np.unique(odd * 1j + 0, return_counts=True)[1]
@@ -415,6 +420,7 @@ VALUES = {
     "from the library's own source": """
         np.setdiff1d(i, u); np.polynomial.chebyshev.chebval(x, w); la.matrix_power(square, n)
         signal.chirp(x, 1, 2, s); signal.square(x); integrate.simpson(y, x=uneven)
+        signal.freqz(x, w, 8)
         ndimage.maximum_position(m); np.unique_counts(i); signal.coherence(x, y, nperseg=4)
     """,
     "derivative filters": """
@@ -569,7 +575,6 @@ FAULTS = """
 REFUSALS = {
     "np.quantile(x, s, method='hazen')": "hazen",
     "np.quantile(x, s, method='inverted_cdf', weights=u)": "weights",
-    "np.unique(m, axis=0)": "axis",
     "ndimage.rotate(m, 9, (1, 1))": "axes",
     "np.searchsorted(z, c)": "complex",
     "np.histogram(x, 'auto')": "auto",

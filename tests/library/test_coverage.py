@@ -14,6 +14,8 @@ from .tables import check_values, expressions, function_of
 TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.")
 # Only the caller can make one of these, which `test_library.py` passes in.
 TESTED_APART += ("numpy.poly1d.__call__",)
+# The order of their results is open, so `test_eigenvalues.py` checks what they mean.
+UNORDERED = {"numpy.linalg.eig", "numpy.linalg.eigvals", "numpy.roots"}
 
 
 def test_prange_which_needs_numba():
@@ -43,7 +45,7 @@ def test_every_declared_function_has_a_case(monkeypatch):
     for table in *core_cases.VALUES.values(), *library_cases.VALUES.values():
         function, arguments = function_of(expressions(table))
         lower(function, tuple(arguments))
-    covered = set(map(identity, reached))
+    covered = set(map(identity, reached | UNORDERED))
     missing = [name for name in public_declarations() if identity(name) not in covered]
     assert not missing, "add a case for " + ", ".join(missing)
 

@@ -67,3 +67,23 @@ def test_a_matrix_that_is_not_finite_is_an_error(n, dtype):
         a[5, -1, 0] = value
         with pytest.raises(np.linalg.LinAlgError):
             eigh(a)
+
+
+def test_any_square_matrix():
+    kernel = sarjit.jit(lambda a: np.linalg.eig(a))
+    a, cycle = random((5, 5)), np.roll(np.eye(5), 1, 0)
+    graded = a * np.logspace(0, 12, 5) / np.logspace(0, 12, 5)[:, None]
+    for matrix in a, a * 1e200, a @ a.T, graded, cycle, np.triu(a), np.eye(5, k=1), a * 0:
+        (values, vectors), expected = kernel(matrix), np.linalg.eigvals(matrix)
+        error = 1e-13 * abs(expected).max()
+        np.testing.assert_allclose(np.sort(values), np.sort(expected), 0, error, strict=True)
+        np.testing.assert_allclose(matrix @ vectors, vectors * values, 0, error + 1e-14)
+        np.testing.assert_allclose(np.linalg.norm(vectors, axis=0), 1)
+    with pytest.raises(np.linalg.LinAlgError):
+        kernel(a * np.nan)
+
+
+def test_roots_of_very_different_sizes():
+    wanted = np.array([0, 1e-6j, 1e-3, 1 + 1j, 1e3, 1e6])
+    found = sarjit.jit(lambda p: np.roots(p))(np.r_[0, np.poly(wanted)])
+    np.testing.assert_allclose(found[np.argsort(abs(found))], wanted, 1e-12, strict=True)

@@ -30,6 +30,8 @@ CASES = {
     "kv": ([SHAPES - 9, POSITIVE], 0),
     "gammainc": ([SHAPES, POSITIVE], 0),
     "gammaincc": ([SHAPES, POSITIVE], 0),
+    "gammaincinv": ([SHAPES**2 + 0.2, TAILS[400:1401]], 0),
+    "gammainccinv": ([SHAPES**2 + 0.2, TAILS[::-1][:1001]], 0),
 }
 
 

@@ -102,6 +102,15 @@ def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
     return _spline(x, y, k)
 
 
+@declare("scipy.interpolate.make_interp_spline", composed=True, set_up_first=True)
+def interpolating_spline(x: Any, y: Any, k: Any = 3, *, axis: Any = 0) -> Any:
+    """Values of the degrees 1 and 3."""
+    if np.iscomplexobj(y):
+        real, imag = _spline(x, np.real(y), k, axis), _spline(x, np.imag(y), k, axis)
+        return lambda places: real(places) + 1j * imag(places)
+    return _spline(x, y, k, axis)
+
+
 def _corner_weights(knots: Any, places: Any, degree: Any) -> Any:
     """For each place: the knots around it, each with the weights of its value and of any slope."""
     ends, share, _ = _cell(knots, np.clip(places, knots[0], knots[-1]))

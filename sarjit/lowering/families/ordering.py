@@ -213,31 +213,39 @@ def unique(
     return_index: Any = False,
     return_inverse: Any = False,
     return_counts: Any = False,
+    axis: Any = None,
     *,
     equal_nan: Any = True,
 ) -> Any:
     ar, equal_nan = as_array(ar), constant(equal_nan)
-    flat = call("numpy.ravel", ar)
-    order = argsort(flat)
-    needs_order = constant(return_index) or constant(return_inverse)
-    rising = _taken(flat, order, 0) if needs_order else sort(flat)
+    if axis is None or ar.ndim == 1:
+        axis, flat = axis and axis_of(axis, ar.ndim), call("numpy.ravel", ar)
+        order = argsort(flat)
+        needs_order = constant(return_index) or constant(return_inverse)
+        rising = _taken(flat, order, 0) if needs_order else sort(flat)
+    else:
+        flat, equal_nan = call("numpy.moveaxis", ar, axis, 0), False
+        order = call("numpy.lexsort", merged(flat, ar.ndim - 1).transpose((1, 0))[::-1])
+        rising = flat[order]
 
     def starts_run(index: Index) -> Number:
-        (i,) = index
-        last, value = rising.load([select(i > 0, i - 1, 0)]), rising.load(index)
+        i, *rest = index
+        last, value = rising.load([select(i > 0, i - 1, 0), *rest]), rising.load(index)
         return (i == 0) | ((last != value) & ((last == last) | (not equal_nan)))
 
     is_first = generate(flat.shape, bool, starts_run)
+    if flat.ndim > 1:
+        is_first = call("numpy.any", is_first, tuple(range(1, flat.ndim)))
     starts = call("numpy.flatnonzero", is_first)
-    results = [rising[starts]]
+    results = [call("numpy.moveaxis", rising[starts], 0, axis or 0)]
     if constant(return_index):
         results.append(order[starts])
     if constant(return_inverse):
-        inverse = call("numpy.zeros", flat.shape, INT64)
+        inverse = call("numpy.zeros", flat.shape[0], INT64)
         inverse[order] = call("numpy.cumsum", is_first) - 1
-        results.append(call("numpy.reshape", inverse, ar.shape))
+        results.append(call("numpy.reshape", inverse, ar.shape) if axis is None else inverse)
     if constant(return_counts):
-        results.append(call("numpy.diff", starts, append=flat.size))
+        results.append(call("numpy.diff", starts, append=flat.shape[0]))
     return tuple(results) if len(results) > 1 else results[0]
 
 

@@ -10,6 +10,9 @@ from sarjit.lowering.families.elimination import substituted
 from sarjit.lowering.families.linear_systems import check_pivots, each_solved, square_matrices
 from sarjit.lowering.families.reflections import TINY, scale_of
 
+# Wider panels leave more of the work to products, and more to the slower loop over columns.
+LU_PANEL = 32
+
 
 def _checked(a: Any, check_finite: Any) -> Any:
     if check_finite and not np.all(np.isfinite(a)):
@@ -108,6 +111,65 @@ def solve_triangular(
     return each_solved(a.conj() if trans in (2, "C") else a, b, solved)
 
 
+@declare("scipy.linalg.lu_factor", composed=True, set_up_first=True)
+def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    """Of one square matrix."""
+    lu = square_matrices(_inexact(a, check_finite)).copy()
+    require_option("np.ndim(a)", lu.ndim, 2)
+    n, swaps = len(lu), np.empty(len(lu), np.int32)
+    for start in range(0, n, LU_PANEL):
+        stop = min(start + LU_PANEL, n)
+        for k in range(start, stop):
+            swaps[k] = best = k + np.argmax(abs(lu[k:, k].real) + abs(lu[k:, k].imag))
+            lu[k], lu[best] = lu[best].copy(), lu[k].copy()
+            lu[k, stop:] -= lu[k, start:k] @ lu[start:k, stop:]
+            if lu[k, k]:
+                lu[k + 1 :, k] /= lu[k, k]
+            lu[k + 1 :, k + 1 : stop] -= lu[k + 1 :, k, None] * lu[k, k + 1 : stop]
+        lu[stop:, stop:] -= lu[stop:, start:stop] @ lu[start:stop, stop:]
+    return lu, swaps
+
+
+@declare("scipy.linalg.lu_solve", composed=True, set_up_first=True)
+def lu_solve(lu_and_piv: Any, b: Any, *, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+    (lu, swaps), b = lu_and_piv, _inexact(b, check_finite)
+    if len(lu) != len(b):
+        raise ValueError("the shapes of lu and b are incompatible")
+    order = np.arange(len(lu))
+    for k, other in enumerate(swaps):
+        order[k], order[other] = order[other], order[k]
+    halfway = solve_triangular(lu, b[order], lower=True, unit_diagonal=True, check_finite=False)
+    return each_solved(lu, halfway, substituted)
+
+
+@declare("scipy.linalg.solve_toeplitz", composed=True, set_up_first=True)
+def solve_toeplitz(c_or_cr: Any, b: Any, check_finite: Any = True) -> Any:
+    """For one vector, by Levinson's recursion."""
+    c, r = c_or_cr if isinstance(c_or_cr, tuple) else (c_or_cr, np.conj(c_or_cr))
+    c, r, b = [_checked(each, check_finite) for each in (c, r, b)]
+    require_option("the dimensions of c, r and b", (c.ndim, r.ndim, b.ndim), (1, 1, 1))
+    if not len(c) == len(r) == len(b):
+        raise ValueError("Incompatible dimensions.")
+    # The first and, reversed, the last column of the inverse of a leading block, times `scale`.
+    x, first, last = [np.zeros(len(b), np.result_type(c, r, b, float)) for _ in range(3)]
+    first[0], last[0], zero = 1, 1, x.dtype.type(0)
+    scale = zero + c[0]
+    for k in range(len(b)):
+        below, above, reached = zero, zero, zero
+        for j in range(k):
+            below, above = below + c[k - j] * first[j], above + r[k - j] * last[j]
+            reached += c[k - j] * x[j]
+        below, above = below / scale, above / scale
+        scale *= 1 - below * above
+        if scale == 0 or c[0] == 0:
+            raise np.linalg.LinAlgError("Singular principal minor")
+        step = (b[k] - reached) / scale
+        for j in range(k + 1):
+            first[j], last[k - j] = first[j] - below * last[k - j], last[k - j] - above * first[j]
+            x[j] += step * last[k - j]
+    return x
+
+
 @declare("scipy.linalg.cholesky", composed=True)
 def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     return np.linalg.cholesky(np.atleast_2d(_inexact(a, check_finite)), upper=not constant(lower))
@@ -175,7 +237,7 @@ def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: An
 @declare("scipy.linalg.svd", composed=True, spelling="", set_up_first=True)
 def svd(
     a: Any, full_matrices: Any = True, compute_uv: Any = True, overwrite_a: Any = False,
-    check_finite: Any = True,
+    check_finite: Any = True, lapack_driver: Any = "gesdd",
 ) -> Any:  # fmt: skip
     """The vectors may differ as those of `np.linalg.svd` do."""
     result = np.linalg.svd(_inexact(a, check_finite), full_matrices, compute_uv)

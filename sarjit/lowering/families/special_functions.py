@@ -80,6 +80,8 @@ _OF_TWO: dict[str, Rule] = {
     "kve": functools.partial(bessel.kv, True),
     "gammainc": functools.partial(gamma_function.incomplete, False),
     "gammaincc": functools.partial(gamma_function.incomplete, True),
+    "gammaincinv": functools.partial(gamma_function.incomplete_inverse, False),
+    "gammainccinv": functools.partial(gamma_function.incomplete_inverse, True),
 }
 for _name, _rule in (_OF_ONE | _OF_TWO).items():
     _declare(_name, _rule, "Of whole orders." if _name in ("jv", "iv", "ive") else "")
@@ -152,25 +154,24 @@ def normal_threshold(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return loc - normal_quantile(q, 0, scale)
 
 
-def _gamma_share(name: str, x: Any, a: Any) -> Any:
-    return _special(name, np.where(np.greater(a, 0), a, np.nan), np.maximum(x, 0))
+def _gamma_method(function: str, x: Any, a: Any, loc: Any, scale: Any) -> Any:
+    a = np.where(np.greater(a, 0), a, np.nan)
+    if function.endswith("inv"):
+        return _special(function, a, x) * np.where(np.greater(scale, 0), scale, np.nan) + loc
+    return _special(function, a, np.maximum(_standard(x, loc, scale), 0))
 
 
-@declare("scipy.stats.gamma.cdf", composed=True, set_up_first=True)
-def gamma_below(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _gamma_share("gammainc", _standard(x, loc, scale), a)
+def _declare_gamma_methods(method: str, function: str) -> None:
+    @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
+    def of_gamma(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_method(function, x, a, loc, scale)
+
+    @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
+    def of_chi_squared(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_method(function, x, np.divide(df, 2), loc, np.multiply(scale, 2))
 
 
-@declare("scipy.stats.gamma.sf", composed=True, set_up_first=True)
-def gamma_above(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _gamma_share("gammaincc", _standard(x, loc, scale), a)
-
-
-@declare("scipy.stats.chi2.cdf", composed=True, set_up_first=True)
-def chi_squared_below(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _gamma_share("gammainc", _standard(x, loc, scale) / 2, np.divide(df, 2))
-
-
-@declare("scipy.stats.chi2.sf", composed=True, set_up_first=True)
-def chi_squared_above(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _gamma_share("gammaincc", _standard(x, loc, scale) / 2, np.divide(df, 2))
+_declare_gamma_methods("cdf", "gammainc")
+_declare_gamma_methods("sf", "gammaincc")
+_declare_gamma_methods("ppf", "gammaincinv")
+_declare_gamma_methods("isf", "gammainccinv")

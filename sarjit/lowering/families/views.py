@@ -282,7 +282,7 @@ declare("numpy.atleast_3d")(functools.partial(_at_least, {0: (0, 1, 2), 1: (0, 2
 
 
 @declare("numpy.broadcast_to")
-def broadcast_to_(array: Any, shape: Any) -> Array:
+def broadcast_to_(array: Any, shape: Any, subok: Any = False) -> Array:
     array, shape = as_array(array), valid_shape(shape)
     if array.ndim > len(shape):
         raise ValueError("input operand has more dimensions than allowed by the axis remapping")

@@ -17,6 +17,8 @@ BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 /
 NEAR_TERMS = 20
 # Past this the gamma function overflows.
 LARGEST_ARGUMENT = 172.0
+# Of an inverse, which takes about five.
+MOST_STEPS = 200
 
 _EPSILON = float(np.finfo(float).eps)
 _STIRLING = [b / ((2 * k + 1) * (2 * k + 2)) for k, b in enumerate(BERNOULLI)]
@@ -169,7 +171,7 @@ def _upper_fraction(a: Number, x: Number) -> Number:
     return repeat(start, lambda s: abs(s[2]) > s[3] * (_EPSILON / 4), step)[3]
 
 
-def incomplete(upper: bool, a: Number, x: Number) -> Number:
+def incomplete(upper: Number, a: Number, x: Number) -> Number:
     """The share of gamma(a) that lies below `x`, or above it."""
     is_low = x < a + 1
 
@@ -183,3 +185,27 @@ def incomplete(upper: bool, a: Number, x: Number) -> Number:
         return select(is_undefined, math.nan, select((x < a) == upper, 1.0, 0.0))
 
     return branch((a > 0) & (x > 0) & (a + x < math.inf), regular, limit)
+
+
+def incomplete_inverse(upper: bool, a: Number, share: Number) -> Number:
+    """The logarithm of a tail is concave in that of x, so Newton's steps from its far side hold."""
+    is_upper, tail = (share <= 0.5) == upper, select(share <= 0.5, share, 1 - share)
+    goal = _log(tail)
+
+    def step(state: Any) -> Any:
+        x, _, count = state
+        reached = incomplete(is_upper, a, x)
+        change = (goal - _log(reached)) * reached / _density(a, x)
+        change = select(reached > 0, select(is_upper, -change, change), 0)
+        return x * _exp(change), change, count + 1
+
+    def regular() -> Number:
+        # Chernoff's bounds, and the first term of the series.
+        reach, power = emit("math.sqrt", -2 * a * goal), _exp((goal + _positive_gammaln(a + 1)) / a)
+        start = select(is_upper, a + reach - goal, select(a - reach > power, a - reach, power))
+        state = start, np.float64(1), 0
+        return repeat(state, lambda s: (abs(s[1]) > 1e-9) & (s[2] < MOST_STEPS), step)[0]
+
+    is_valid = (a > 0) & (a < math.inf)
+    limit = select(is_valid & (tail == 0), select(is_upper, math.inf, 0.0), math.nan)
+    return branch(is_valid & (tail > 0), regular, lambda: limit)
