@@ -69,6 +69,7 @@ _REMEDIES = {
     "builtins.vars": "Name the attributes, or use dataclasses.asdict.",
     "itertools": "Use a for loop.",
     "matplotlib": "Plot in the caller, or behind a flag that is off.",
+    "numpy.ma.": "Use NaN and np.nanmean and its kin, or a boolean mask.",
     "numpy.random": "Draw the numbers in the caller, and pass them in.",
     "": "Call it outside the kernel, and pass in any result that is needed.",
 }

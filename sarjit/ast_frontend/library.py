@@ -16,6 +16,7 @@ _OTHER |= {"random", "time", "os", "posix", "io", "_io", "logging", "matplotlib"
 
 # Within the pure packages, what has effects or gives a new answer each time.
 _IMPURE_PACKAGES = (
+    "numpy.ma.",
     "numpy.random",
     "numpy.testing",
     "numpy.ctypeslib",
@@ -23,7 +24,7 @@ _IMPURE_PACKAGES = (
     "scipy.datasets",
 )
 _IMPURE_PREFIXES = ("load", "save", "set", "get", "fromfile", "genfromtxt", "memmap", "open", "put")
-_PURE_GETTERS = ("get_window", "setdiff1d", "setxor1d")
+_PURE_GETTERS = ("get_window", "getdomain", "setdiff1d", "setxor1d")
 _PURE_BUILTINS = {"bin", "chr", "hex", "oct", "ord", "sorted", "sum", "min", "max", "pow", "round"}
 _PURE_BUILTINS |= {"int", "float", "complex", "bool", "len", "abs", "callable", "issubclass"}
 # The modules of classes whose methods only compute, and how the exceptions' names start.

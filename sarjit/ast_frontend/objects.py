@@ -163,9 +163,10 @@ class Undecided(NotStatic):
     """Code needs one type of an `Either`, and is to be compiled for each truth of `flag`."""
 
     def __init__(self, flag: Number, values: list[Any]) -> None:
+        shown = (repr(v) if isinstance(v, str | Member) else describe(v) for v in values)
         super().__init__(
-            f"data decides whether this is {' or '.join(map(describe, values))}",
-            "Give it the same type on every path.",
+            f"data decides whether this is {' or '.join(shown)}",
+            "Give it the same type on every path, or let a number stand for each case.",
         )
         self.flag = flag
 

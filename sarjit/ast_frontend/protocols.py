@@ -17,6 +17,7 @@ from sarjit.ast_frontend.objects import (
     Container,
     Deferred,
     DictValue,
+    Either,
     Extension,
     HostObject,
     ListValue,
@@ -42,6 +43,7 @@ from sarjit.ast_frontend.scalars import (
     is_number,
     is_weak,
     sample,
+    select,
     weaken,
 )
 from sarjit.ast_frontend.setup import compose, host_of, remember
@@ -94,6 +96,8 @@ def _is_switch(value: Any) -> bool:
 
 def plain(value: Any) -> Any:
     """A value as declarations take it: with Python's own lists, tuples, dicts and strings."""
+    if isinstance(value, Either) and all(_is_int_member(each) for _, each in value.options):
+        return weaken(sum(select(flag, each.example.value, 0) for flag, each in value.options))
     value = definite(value)
     if isinstance(value, Scalar | Array | int):
         return value
@@ -125,6 +129,10 @@ def plain(value: Any) -> Any:
     if issubclass(kind, tuple | list | deque | Series | ValuesView):
         return (tuple if issubclass(kind, tuple) else list)(map(plain, items(value)))
     return value
+
+
+def _is_int_member(value: Any) -> bool:
+    return isinstance(value, Member) and isinstance(value.example, int)
 
 
 def _depends_on_data(count: Int) -> bool:

@@ -291,5 +291,6 @@ def test_lists_of_strings_and_enums_that_data_chooses():
         return sorted(found, key=lambda each: -each["place"]), names, large, ups
 
     agrees(classified, random(60))
+    agrees(lambda x: np.array([Echo.HAIL if v > 0 else Echo.RAIN for v in x]), random(20))
     with pytest.raises(sarjit.CompileError):
         sarjit.jit(lambda x: np.array(["up" if v > 0 else "down" for v in x]))(random(60))

@@ -110,3 +110,13 @@ def test_scipys_length_of_a_vector_stays_in_range():
     length = sarjit.jit(lambda x: scipy.linalg.norm(x, check_finite=False))
     for unit in 1e200, 1e-200, np.float32(1e25), np.float32(1e-30), 0.0, np.inf, np.nan:
         np.testing.assert_allclose(length(np.float32([3, -4]) * np.array(unit)), 5 * unit, 1e-6)
+
+
+def test_lu_over_several_panels():
+    a = random((70, 70))
+    a[:, 40] = 0
+    lu, swaps = sarjit.jit(lambda a: scipy.linalg.lu_factor(a))(a)
+    with pytest.warns(scipy.linalg.LinAlgWarning):
+        expected = scipy.linalg.lu_factor(a)
+    np.testing.assert_allclose(lu, expected[0], 0, 1e-12)
+    np.testing.assert_array_equal(swaps, expected[1], strict=True)

@@ -35,11 +35,5 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
 @declare("scipy.spatial.distance.pdist", composed=True, set_up_first=True)
 def pdist(X: Any, metric: Any = "euclidean") -> Any:
     """The metrics of `cdist`."""
-    points = _coordinates(X)
-    count = points.shape[1]
-    lengths = np.empty(count * (count - 1) // 2)
-    for k in range(count - 1):
-        first = k * (2 * count - k - 1) // 2
-        steps = points[:, k + 1 :] - points[:, k, None]
-        lengths[first : first + count - 1 - k] = _length(steps, metric)
-    return lengths
+    places = np.arange(len(X))
+    return cdist(X, X, metric)[places[:, None] < places]

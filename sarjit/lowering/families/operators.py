@@ -146,7 +146,8 @@ def _is_numeric(value: Any) -> bool:
 
 def _operate(name: str, *operands: Any) -> Any:
     # An IntEnum, say, counts as its number.
-    values = [plain(v) if issubclass(kind_of(v), int | float) else definite(v) for v in operands]
+    given = map(definite, operands)
+    values = [plain(each) if issubclass(kind_of(each), int | float) else each for each in given]
     if all(map(_is_numeric, values)):
         return _arithmetic(name, *values, checked=True)
     if any(isinstance(value, Timing) for value in values) and name != "mod":

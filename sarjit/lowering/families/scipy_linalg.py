@@ -119,13 +119,19 @@ def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any
     n, swaps = len(lu), np.empty(len(lu), np.int32)
     for start in range(0, n, LU_PANEL):
         stop = min(start + LU_PANEL, n)
+        columns = lu[start:, start:stop].T.copy()
+        for k in range(stop - start):
+            best = k + np.argmax(abs(columns[k, k:].real) + abs(columns[k, k:].imag))
+            for j in range(stop - start):
+                columns[j, k], columns[j, best] = columns[j, best], columns[j, k]
+            swaps[start + k] = start + best
+            if columns[k, k]:
+                columns[k, k + 1 :] /= columns[k, k]
+            columns[k + 1 :, k + 1 :] -= columns[k + 1 :, k, None] * columns[k, k + 1 :]
         for k in range(start, stop):
-            swaps[k] = best = k + np.argmax(abs(lu[k:, k].real) + abs(lu[k:, k].imag))
-            lu[k], lu[best] = lu[best].copy(), lu[k].copy()
-            lu[k, stop:] -= lu[k, start:k] @ lu[start:k, stop:]
-            if lu[k, k]:
-                lu[k + 1 :, k] /= lu[k, k]
-            lu[k + 1 :, k + 1 : stop] -= lu[k + 1 :, k, None] * lu[k, k + 1 : stop]
+            lu[k], lu[swaps[k]] = lu[swaps[k]].copy(), lu[k].copy()
+            lu[k, stop:] -= columns[: k - start, k - start] @ lu[start:k, stop:]
+        lu[start:, start:stop] = columns.T
         lu[stop:, stop:] -= lu[stop:, start:stop] @ lu[start:stop, stop:]
     return lu, swaps
 

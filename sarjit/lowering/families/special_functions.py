@@ -33,13 +33,13 @@ from sarjit.lowering.special import bessel, error_function, gamma_function
 Rule = Callable[..., Number]
 
 
-def _each(rule: Rule, dtype: Any, *values: Any) -> Any:
+def _each(rule: Rule, dtype: Any, *values: Any, within: Any = FLOAT64) -> Any:
     if any(dtype_of(value).kind == "c" for value in values):
         message = "a special function of complex numbers is not supported"
         raise CompileError(message, "Call it outside the kernel.")
 
     def element(*numbers: Number) -> Number:
-        return rule(*(Scalar(node_of(cast(each, FLOAT64))) for each in numbers))
+        return rule(*(Scalar(node_of(cast(each, within))) for each in numbers))
 
     return elementwise(element, dtype, *values)
 
@@ -91,7 +91,7 @@ for _name, _rule in (_OF_ONE | _OF_TWO).items():
 def erf(x: Any, /) -> Any:
     dtype = dtype_of(x := operand(x))
     dtype = dtype if dtype.kind == "f" else FLOAT64
-    return _each(lambda value: emit("math.erf", cast(value, dtype)), dtype, x)
+    return _each(functools.partial(emit, "math.erf"), dtype, x, within=dtype)
 
 
 @declare("scipy.special.polygamma", set_up_first=True)
