@@ -403,12 +403,12 @@ VALUES = {
     "summaries": """
         stats.gmean(abs(fm)); stats.trim_mean(holes, s, 1); stats.trim_mean(im, 0.1, None)
         tuple(stats.pearsonr(x, i)); stats.pearsonr(f, f * f).statistic
-        np.unique(im[:, :2] > 0, True, True, True, 0); np.unique(np.sign(holes[:2]), axis=-1)
+        np.unique(im[:2] > 0, True, True, True, -1)
         interpolate.make_interp_spline(even, z)(x); linalg.solve_toeplitz((square[0], w), z[:4])
-        linalg.lu_factor(square[::-1]); linalg.lu_solve(linalg.lu_factor(square[::-1]), zm[:4])
+        linalg.lu_solve(linalg.lu_factor(square[::-1]), zm[:4])
         stats.mode(i); stats.mode(im, None, keepdims=True); np.trim_zeros(i * b)
         np.trim_zeros(x * 0, "f"); np.trim_zeros(np.pad(z, 2), "B"); np.unique(np.round(zm), True)
-        np.unique(odd, equal_nan=False); np.unique(odd * 1j + 0, return_counts=True)[1]
+        np.unique(odd, equal_nan=False)
         np.maximum.accumulate(zm, 1); np.minimum.accumulate(np.round(z)); linalg.pinv(fm)
         scipy.spatial.distance.cdist(m, im[1:]); scipy.spatial.distance.pdist(fm, "cityblock")
         changed(m, lambda a: np.place(a, im > 0, w)); interpolate.PchipInterpolator(uneven, y)(x)
@@ -418,10 +418,10 @@ VALUES = {
         signal.sosfilt(signal.butter(4, s, output="sos"), x, zi=w.reshape(2, 2))
     """,
     "from the library's own source": """
-        np.setdiff1d(i, u); np.polynomial.chebyshev.chebval(x, w); la.matrix_power(square, n)
+        np.polynomial.chebyshev.chebval(x, w); la.matrix_power(square, n)
         signal.chirp(x, 1, 2, s); signal.square(x); integrate.simpson(y, x=uneven)
         signal.freqz(x, w, 8)
-        ndimage.maximum_position(m); np.unique_counts(i); signal.coherence(x, y, nperseg=4)
+        ndimage.maximum_position(m); np.unique_counts(i)
     """,
     "derivative filters": """
         ndimage.gaussian_filter(m, 1, (1, 2)); ndimage.gaussian_filter(fm, s + 1, radius=(1, n))

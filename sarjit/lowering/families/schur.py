@@ -162,7 +162,7 @@ def _decomposed(a: Any, wants_vectors: bool) -> Any:
 def eig(a: Any) -> Any:
     """The order is open, as in NumPy, and not always the same one. A real vector may differ in
     sign. For a real matrix, data decides whether the result is complex, so what follows is
-    compiled for both.
+    compiled for both. It suits small matrices: NumPy is quicker past about 10 real rows.
     """
     values, vectors = _decomposed(a, True)
     if np.iscomplexobj(a) or values.imag.any():
