@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 
 import sarjit
 from bench.signals import error
@@ -50,3 +51,19 @@ def test_awkward_fft(function, shape, axis, dtype, name, measure):
     group = f"{function} {shape[0]}x{shape[1]} axis {axis} {dtype}"
     y = measure(group, name, lambda: runners[name](x))
     assert error(y, plain(x.astype(np.result_type(x, float)), axis=axis)) < 20 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("name", ["sarjit", "scipy"])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("taps", [31, 2000])
+def test_long_convolution(taps, dtype, name, measure):
+    z = noise((1, 4_000_000), "complex64")[0]
+    x = z.real.copy() if dtype == "float32" else z
+
+    def filtered(x):
+        return scipy.signal.oaconvolve(x, x[:taps], "same")
+
+    run = sarjit.jit(filtered) if name == "sarjit" else filtered
+    with scipy.fft.set_workers(-1):
+        y = measure(f"oaconvolve of {taps} taps, {dtype}", name, lambda: run(x))
+    assert error(y, filtered(x.astype(complex))) < 2e-6

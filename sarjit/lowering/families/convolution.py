@@ -1,5 +1,6 @@
 """Convolution and correlation, by sums and by FFTs."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,19 +10,27 @@ import numpy as np
 from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     Array,
+    Index,
     Int,
+    Number,
     Shape,
     along,
     as_array,
     axes_of,
     branch,
     call,
+    cast,
     check,
     declare,
+    generate,
     greatest,
+    inexact,
     is_static,
     least,
+    make_complex,
     one_line,
+    real_dtype,
+    replaced,
     require_option,
     result_type,
     same,
@@ -35,6 +44,8 @@ FEWEST_FFT_TAPS = 96
 # With this many taps, and this share of the windows over an end, padding repays a second copy of
 # the code.
 FEWEST_PADDED_TAPS, OVERHANGING_SHARE = 64, 0.2
+# Longer blocks overlap less, but their FFTs take more steps, further from the first cache.
+KERNELS_IN_BLOCK, SHORTEST_BLOCK = 4, 256
 
 Crop = tuple[list[Int], Shape]  # the start and the shape of a part of the full convolution
 
@@ -126,8 +137,57 @@ def _fast_length(n: Int) -> Int:
     return call("sarjit.signal.primitives.fast_length", n) if is_static([n]) else n
 
 
-@declare("scipy.signal.fftconvolve", "scipy.signal.oaconvolve")
-def fftconvolve(in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any:
+def _circular(a: Array, b: Array, lengths: dict[int, Int]) -> Array:
+    """The convolution round each axis of `lengths`, as complex numbers."""
+    spectra = [call("scipy.fft.fftn", each, [*lengths.values()], [*lengths]) for each in (a, b)]
+    return as_array(call("scipy.fft.ifftn", spectra[0] * spectra[1], None, [*lengths]))
+
+
+def _block_length(taps: Int) -> int:
+    return max(1 << int(KERNELS_IN_BLOCK * taps - 1).bit_length(), SHORTEST_BLOCK)
+
+
+def _axis_for_blocks(a: Array, kernel: Array, axes: list[int]) -> int | None:
+    if FOR_HARDWARE.get() or not is_static([*a.shape, *kernel.shape]):
+        return None
+    return next((k for k in axes if a.shape[k] >= 2 * _block_length(kernel.shape[k])), None)
+
+
+def _in_blocks(a: Array, kernel: Array, crop: Crop, lengths: dict[int, Int], axis: int) -> Array:
+    """Overlap and save. Two real blocks are the parts of one complex one."""
+    (starts, shape), overlap = crop, kernel.shape[axis] - 1
+    length = _block_length(kernel.shape[axis])
+    step, parts = length - overlap, 1 if result_type(a, kernel).kind == "c" else 2
+    count, dtype = -(-shape[axis] // (parts * step)), np.result_type(inexact(a.dtype), 1j)
+
+    def sample(index: Index, part: int) -> Number:
+        i = (index[axis] * parts + part) * step + index[axis + 1] + starts[axis] - overlap
+        place = *index[:axis], i, *index[axis + 2 :]
+        inside = (i >= 0) & (i < a.shape[axis])
+        return branch(inside, lambda: a.load(place), lambda: a.dtype.type(0))
+
+    def packed(index: Index) -> Number:
+        if parts == 1:
+            return sample(index, 0)
+        return make_complex(*(cast(sample(index, part), real_dtype(dtype)) for part in (0, 1)))
+
+    blocks = generate(replaced(a.shape, axis, count, length), dtype, packed)
+    lengths = {k + (k >= axis): n for k, n in (lengths | {axis: length}).items()}
+    full = _circular(blocks, call("numpy.expand_dims", kernel, axis), lengths)
+
+    def element(index: Index) -> Number:
+        block, i = index[axis] // (parts * step), index[axis] % (parts * step)
+        place = [j + start for j, start in zip(index, starts, strict=True)]
+        if parts == 1:
+            return full.load(replaced(place, axis, block, i + overlap))
+        value = full.load(replaced(place, axis, block, i % step + overlap))
+        return select(i < step, value.real, value.imag)
+
+    return generate(shape, full.dtype if parts == 1 else real_dtype(full.dtype), element)
+
+
+def _by_ffts(spreads_nans: bool, in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any:
+    """One FFT of the whole `spreads_nans` to every result, and blocks spread them only nearby."""
     a, b = _pair(in1, in2)
     if not a.ndim:
         return a * b
@@ -137,15 +197,20 @@ def fftconvolve(in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any
     if not axes_of(axes, a.ndim):
         raise ValueError("when provided, axes cannot be empty")
     axes = [k for k in axes_of(axes, a.ndim) if not (same(a.shape[k], 1) or same(b.shape[k], 1))]
-    starts, shape = _crop(a.shape, b.shape, mode, axes)
-    if axes:
-        lengths = [_fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes]
-        spectra = [call("scipy.fft.fftn", each, lengths, axes) for each in (a, b)]
-        full = call("scipy.fft.ifftn", spectra[0] * spectra[1], None, axes)
-        full = full if result_type(a, b).kind == "c" else call("numpy.real", full)
-    else:
-        full = a * b
+    crop = starts, shape = _crop(a.shape, b.shape, mode, axes)
+    lengths = {axis: _fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes}
+    for long, short in (a, b), (b, a):
+        if (axis := _axis_for_blocks(long, short, axes)) is not None:
+            if spreads_nans and long.dtype.kind in "fc":
+                long = as_array(long + 0 * call("numpy.sum", long, tuple(axes), keepdims=True))
+            return _in_blocks(long, short, crop, lengths, axis)
+    full = _circular(a, b, lengths) if axes else a * b
+    full = full if result_type(a, b).kind == "c" else call("numpy.real", full)
     return full.view(shape, [along(*each) for each in enumerate(starts)]).copy()
+
+
+declare("scipy.signal.fftconvolve")(functools.partial(_by_ffts, True))
+declare("scipy.signal.oaconvolve")(functools.partial(_by_ffts, False))
 
 
 @declare("scipy.signal.convolve")
@@ -161,7 +226,7 @@ def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") ->
     taps = least(least(a.size, b.size), math.prod(crop[1]))
     is_long = method == "auto" and is_static([taps]) and taps >= FEWEST_FFT_TAPS
     if dtype.kind in "fc" and (method == "fft" or is_long):
-        return fftconvolve(a.copy(dtype), b.copy(dtype), mode)
+        return _by_ffts(True, a.copy(dtype), b.copy(dtype), mode)
     return summed(a, b, crop)
 
 

@@ -1,0 +1,35 @@
+"""Convolutions by FFTs that are long enough to run in blocks."""
+
+import numpy as np
+import pytest
+from scipy import signal
+
+import sarjit
+from tests.language.agreement import agrees, random
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "mode", "axes"),
+    [
+        ((1500, "f4"), (20, "f4"), "same", None),
+        ((70, "c16"), (1024, "f8"), "valid", None),
+        (((3, 700), "i2"), ((1, 8), "f8"), "full", 1),
+        (((600, 9), "f8"), ((5, 4), "c16"), "same", None),
+        (((1, 6), "f8"), ((4, 513), "f8"), "same", 1),
+    ],
+)
+def test_blocks_join_up(first, second, mode, axes):
+    a, b = random(*first), random(*second, seed=1)
+    agrees(lambda a, b: signal.fftconvolve(a, b, mode, axes), a, b)
+
+
+def test_a_nan_spoils_its_whole_line_or_only_nearby_blocks():
+    def both(x, taps):
+        return signal.fftconvolve(x, taps, axes=1), signal.oaconvolve(x, taps, axes=1)
+
+    x, taps = random((2, 3000)), random((1, 9))
+    x[1, 100] = np.nan
+    (whole, blocks), (spread, local) = sarjit.jit(both)(x, taps), both(x, taps)
+    np.testing.assert_allclose(whole, spread, atol=1e-13)
+    np.testing.assert_allclose(blocks[:, 1000:], local[:, 1000:], atol=1e-13, equal_nan=False)
+    assert np.isnan(blocks[1, 100:109]).all()
