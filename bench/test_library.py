@@ -62,7 +62,7 @@ CASES = {
         la.solve(square, r); la.inv(square); la.det(x.reshape(-1, 5, 5)); la.svdvals(x)
         la.lstsq(x[:, :6], y[:, 0])[0]; y[:, 0] @ x; y[:, :8].T @ x; np.count_nonzero(b)
         la.eigvalsh(square); abs(la.eigh(x.reshape(-1, 5, 5))[1]); scipy.fft.dctn(x)
-        signal.stft(v)[2]; signal.welch(v)[1]; ndimage.label(x > 2)[0]
+        signal.stft(v)[2]; signal.welch(v)[1]; ndimage.label(x > 2)[0]; np.convolve(v, v[:999])
         v.reshape(-1, 4) @ square[:4, :4]
     """,
 }

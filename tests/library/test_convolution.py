@@ -1,8 +1,8 @@
-"""Convolutions by FFTs that are long enough to run in blocks."""
+"""Convolutions that are long enough to run as blocks of FFTs, or as products of matrices."""
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import ndimage, signal
 
 import sarjit
 from tests.language.agreement import agrees, random
@@ -33,3 +33,28 @@ def test_a_nan_spoils_its_whole_line_or_only_nearby_blocks():
     np.testing.assert_allclose(whole, spread, atol=1e-13)
     np.testing.assert_allclose(blocks[:, 1000:], local[:, 1000:], atol=1e-13, equal_nan=False)
     assert np.isnan(blocks[1, 100:109]).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "first", "second"),
+    [
+        (lambda a, b: np.convolve(a, b, "same"), (333, "f4"), (65, "f4")),
+        (lambda a, b: np.correlate(a, b, "full"), (70, "c16"), (200, "i2")),
+        (lambda a, b: signal.lfilter(b, 2, a, 0), ((50, 7), "c16"), (64, "f8")),
+        (lambda a, b: signal.convolve2d(a, b, "valid"), ((9, 120), "f8"), ((1, 70), "f8")),
+        (lambda a, b: ndimage.convolve1d(a.T, b, 1, origin=9), ((3, 20, 5), "f4"), (77, "f8")),
+    ],
+)
+def test_long_windows(function, first, second):
+    agrees(function, random(*first), random(*second, seed=1))
+
+
+def test_a_long_window_spreads_what_is_not_finite_no_further_than_itself():
+    def both(x, taps):
+        return np.convolve(x, taps), ndimage.correlate(x, taps, mode="constant", cval=2)
+
+    x, taps = random(400), random(64)
+    x[[100, 300]], taps[5] = (np.nan, np.inf), 0
+    kernel = agrees(both, x, taps)
+    taps[-1] = np.inf
+    agrees(kernel, x, taps)

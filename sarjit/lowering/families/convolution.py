@@ -38,6 +38,7 @@ from sarjit.lowering.api import (
 )
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.stencils import Stencil
+from sarjit.lowering.families.weighted_sums import is_banded, weighted_sums
 
 # From this many taps SciPy's method="auto" takes FFTs, whose cost hardly depends on the taps.
 FEWEST_FFT_TAPS = 96
@@ -64,17 +65,15 @@ def summed(a: Array, kernel: Array, crop: Crop, mode: str = "skip", fill: Any = 
     starts = [start + 1 - m for start, m in zip(crop[0], kernel.shape, strict=True)]
     weights = call("numpy.flip", kernel)
 
+    def step(total: Number, x: Number, offset: Index) -> Number:
+        return multiply_add(x, weights.load(offset), total)
+
     def in_mode(mode: str) -> Array:
         stencil = Stencil(kernel.shape, starts, mode, fill)
-        return stencil.apply(
-            a,
-            crop[1],
-            dtype.type(0),
-            "add",
-            lambda sum, x, k: multiply_add(x, weights.load(k), sum),
-        )
+        return weighted_sums(stencil, a, crop[1], weights, dtype, step)
 
-    if mode == "skip" and _often_overhangs(a, kernel, crop[1]) and not FOR_HARDWARE.get():
+    is_padded = mode != "skip" or is_banded(a, kernel.shape, crop[1], dtype)
+    if not is_padded and _often_overhangs(a, kernel, crop[1]) and not FOR_HARDWARE.get():
         # Zeros beyond the ends are quicker than tests, and as good unless a weight is not finite.
         is_finite = call("numpy.all", call("numpy.isfinite", kernel))
         return as_array(branch(is_finite, lambda: in_mode("constant"), lambda: in_mode("skip")))
@@ -187,7 +186,6 @@ def _in_blocks(a: Array, kernel: Array, crop: Crop, lengths: dict[int, Int], axi
 
 
 def _by_ffts(spreads_nans: bool, in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any:
-    """One FFT of the whole `spreads_nans` to every result, and blocks spread them only nearby."""
     a, b = _pair(in1, in2)
     if not a.ndim:
         return a * b
@@ -201,6 +199,7 @@ def _by_ffts(spreads_nans: bool, in1: Any, in2: Any, mode: Any = "full", axes: A
     lengths = {axis: _fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes}
     for long, short in (a, b), (b, a):
         if (axis := _axis_for_blocks(long, short, axes)) is not None:
+            # One FFT of the whole would take a NaN to every result, and blocks keep it nearby.
             if spreads_nans and long.dtype.kind in "fc":
                 long = as_array(long + 0 * call("numpy.sum", long, tuple(axes), keepdims=True))
             return _in_blocks(long, short, crop, lengths, axis)

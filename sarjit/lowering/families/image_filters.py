@@ -35,6 +35,7 @@ from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.ordering import SHORTEST_SHARED, ranked, sliding_rank
 from sarjit.lowering.families.reductions import neutral
 from sarjit.lowering.families.stencils import Stencil
+from sarjit.lowering.families.weighted_sums import weighted_sums
 from sarjit.lowering.stores import delivered
 
 _PAD_MODES = {
@@ -180,7 +181,8 @@ def _weighted(
         return branch(used, lambda: multiply_add(x, narrow.load(place), total), lambda: total)
 
     stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
-    return given(stencil.apply(a, a.shape, working.type(0), "add", step), dtype, output)
+    kept = call("numpy.where", counts, narrow, 0) if skips_zeros else narrow
+    return given(weighted_sums(stencil, a, a.shape, kept, working, step), dtype, output)
 
 
 def weighted_line(

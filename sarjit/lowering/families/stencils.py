@@ -58,51 +58,37 @@ class Stencil:
             # One more pass costs less than finding each of so many samples beyond an edge.
             within = Stencil(self.extents, [max(start, 0) for start in self.starts])
             return within.apply(self.padded(a.copy(dtype), shape), shape, identity, ufunc, step)
-        moving = [
-            axis
-            for axis, (extent, start) in enumerate(zip(self.extents, self.starts, strict=True))
-            if not (same(extent, 1) and same(start, 0) and same(shape[axis], a.shape[axis]))
-        ]
-
-        def inner(index: Index, total: Number, offset: Index) -> Number:
-            return step(total, cast(a.load(self._place(index, offset)), dtype), offset)
-
-        def outer(index: Index, total: Number, offset: Index) -> Number:
-            place = self._place(index, offset)
-            if self.mode not in ("skip", "constant"):
-                for axis in moving:
-                    place[axis] = folded(self.mode, place[axis], a.shape[axis])
-                return step(total, cast(a.load(place), dtype), offset)
-            fill = cast(self.fill, dtype)
-            return branch(
-                _fits(a, moving, place, [1] * a.ndim),
-                lambda: inner(index, total, offset),
-                lambda: total if self.mode == "skip" else step(total, fill, offset),
-            )
+        if is_static([taps]) and taps <= MOST_LOOPED:
+            total = functools.partial(self.total, a, shape, identity, ufunc, step)
+            return generate(shape, dtype, total, storage_order(a))
 
         def term(index: Index) -> Number:
-            return outer(index[:-1], identity, unravel(index[-1], self.extents))
+            offset = unravel(index[-1], self.extents)
+            return self._step_anywhere(a, shape, step, index[:-1], identity, offset)
 
-        if not is_static([taps]) or taps > MOST_LOOPED:
-            terms = generate((*shape, taps), dtype, term)
-            return as_array(call(f"numpy.{ufunc}.reduce", terms, -1, dtype))
+        terms = generate((*shape, taps), dtype, term)
+        return as_array(call(f"numpy.{ufunc}.reduce", terms, -1, dtype))
 
-        def interior(index: Index) -> Number:
-            def rotate(totals: tuple[Number, ...], offset: Index) -> tuple[Number, ...]:
-                return (*totals[1:], inner(index, totals[0], offset))
+    def total(
+        self, a: Array, shape: Shape, identity: Number, ufunc: str, step: Step, index: Index
+    ) -> Number:
+        """One element of `apply`, by loops."""
 
-            totals = (identity,) * (TOTALS if taps > MOST_UNROLLED else 1)
+        def rotate(totals: tuple[Number, ...], offset: Index) -> tuple[Number, ...]:
+            x = cast(a.load(self._place(index, offset)), dtype_of(identity))
+            return (*totals[1:], step(totals[0], x, offset))
+
+        def interior() -> Number:
+            totals = (identity,) * (TOTALS if math.prod(self.extents) > MOST_UNROLLED else 1)
             totals = _over(self.extents, totals, rotate, MOST_UNROLLED)
             return functools.reduce(functools.partial(call, f"numpy.{ufunc}"), totals)
 
-        def element(index: Index) -> Number:
-            return branch(
-                _fits(a, moving, self._place(index, (0,) * a.ndim), self.extents),
-                lambda: interior(index),
-                lambda: _over(self.extents, identity, functools.partial(outer, index), 1),
-            )
-
-        return generate(shape, dtype, element, storage_order(a))
+        anywhere = functools.partial(self._step_anywhere, a, shape, step, index)
+        return branch(
+            _fits(a, self._moving(a, shape), self._place(index, (0,) * a.ndim), self.extents),
+            interior,
+            lambda: _over(self.extents, identity, anywhere, 1),
+        )
 
     def combine(self, a: Array, identity: Number, ufunc: str) -> Array:
         """`ufunc` of the samples in each window, which is long on only one axis."""
@@ -130,6 +116,28 @@ class Stencil:
 
     def _can_pad(self, a: Array) -> bool:
         return self.mode != "skip" and is_static([*a.shape, *self.extents]) and a.size > 0
+
+    def _moving(self, a: Array, shape: Shape) -> list[int]:
+        return [
+            axis
+            for axis, (extent, start) in enumerate(zip(self.extents, self.starts, strict=True))
+            if not (same(extent, 1) and same(start, 0) and same(shape[axis], a.shape[axis]))
+        ]
+
+    def _step_anywhere(
+        self, a: Array, shape: Shape, step: Step, index: Index, total: Number, offset: Index
+    ) -> Number:
+        place, moving, dtype = self._place(index, offset), self._moving(a, shape), dtype_of(total)
+        if self.mode not in ("skip", "constant"):
+            for axis in moving:
+                place[axis] = folded(self.mode, place[axis], a.shape[axis])
+            return step(total, cast(a.load(place), dtype), offset)
+        fill = cast(self.fill, dtype)
+        return branch(
+            _fits(a, moving, place, [1] * a.ndim),
+            lambda: step(total, cast(a.load(place), dtype), offset),
+            lambda: total if self.mode == "skip" else step(total, fill, offset),
+        )
 
     def _place(self, index: Index, offset: Index) -> list[Int]:
         return [i + start + k for i, start, k in zip(index, self.starts, offset, strict=True)]
