@@ -56,7 +56,7 @@ CASES = {
         interpolate.interp1d(uneven, x)(even); np.polyfit(ramp, v, 3); np.histogram(x, uneven)[0]
         np.argsort(ramp, kind="stable"); np.repeat(r, columns); np.interp(ramp, ramp**3, v)
         v.reshape(-1, 4) @ y[:4, :4]; v.reshape(-1, 2) @ y[:2, :3]; x @ square[:, :4].copy()
-        np.median(v); x.astype(int); k.astype('f4')
+        np.searchsorted(uneven, ramp); np.median(v); x.astype(int); k.astype('f4')
     """,
     "f8": """
         la.solve(square, r); la.inv(square); la.det(x.reshape(-1, 5, 5)); la.svdvals(x)

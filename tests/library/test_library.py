@@ -49,7 +49,8 @@ def test_interp_is_exact_wherever_the_guess_is_wrong(level):
 
 def test_many_queries_among_points_of_any_spacing(level):
     def placed(x, xp, fp):
-        return np.interp(x, xp, fp), np.interp(np.sort(x), xp, fp), np.histogram(x, xp)[0]
+        places = np.searchsorted(xp, x), np.searchsorted(np.append(xp, np.nan), x, "right")
+        return np.interp(x, xp, fp), np.interp(np.sort(x), xp, fp), np.histogram(x, xp)[0], *places
 
     kernel, even, fp = sarjit.jit(placed), np.linspace(-2, 2, 70), random(70)
     endless = np.concatenate([[-np.inf], even[1:-1], [np.inf]])

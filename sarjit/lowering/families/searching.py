@@ -2,11 +2,13 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     COMPLEX128,
     FLOAT64,
@@ -102,7 +104,9 @@ def repays_cells(points: Array, queries: Int) -> bool:
     return bool(FEWEST_TABULATED <= n <= most)
 
 
-def by_cells(points: Array, is_needed: Number = True) -> Callable[[Number], Number]:
+def by_cells(
+    points: Array, is_needed: Number = True, passes: Any = operator.le
+) -> Callable[[Number], Number]:
     """As `interval` on the right, but in 32 bits, which fill vectors better.
 
     A value's cell is never before a lesser value's, so only points in its own cell are in doubt.
@@ -130,11 +134,13 @@ def by_cells(points: Array, is_needed: Number = True) -> Callable[[Number], Numb
     most = assume(most, 0, n - 2)
 
     def alone(cell: Int, x: Number) -> Number:
-        return firsts.load([cell]) + (splits.load([cell]) <= x)
+        return firsts.load([cell]) + passes(splits.load([cell]), x)
 
     def crowded(cell: Int, x: Number) -> Number:
         first = first_in(firsts, cell)
-        passed = count_leading(most, lambda k: points.load([least(first + k + 1, n - 1)]) <= x)
+        passed = count_leading(
+            most, lambda k: passes(points.load([least(first + k + 1, n - 1)]), x)
+        )
         return cast(first + passed, np.int32)
 
     def find(x: Number) -> Number:
@@ -213,7 +219,18 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
 
         return count_leading(points.shape[0], is_past)
 
-    return elementwise(place, INT64, values)
+    if not repays_cells(points, values.size) or FOR_HARDWARE.get():
+        return elementwise(place, INT64, values)
+    points, passes = points.copy(dtype), operator.le if side == "right" else operator.lt
+    inner, place_of_nan = by_cells(points, passes=passes), place(np.nan) if dtype.kind == "f" else 0
+
+    def looked_up(x: Number) -> Int:
+        x = cast(x, dtype)
+        first, last = (passes(points.load([k]), x) for k in (0, points.size - 1))
+        found = cast(inner(x) + first + last, INT64)
+        return assume(select(x != x, place_of_nan, found), 0, points.size)
+
+    return elementwise(looked_up, INT64, values)
 
 
 @declare("numpy.digitize", composed=True)
