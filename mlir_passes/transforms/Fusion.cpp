@@ -257,8 +257,11 @@ bool dropUnusedIndices(MapOp map) {
 // it, or a conversion or padding for each element that it is broadcast to.
 bool isBetterStored(MapOp view, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
+  // A padded line of constants has to be an array, for a sum of products to tile it.
   if (loadsIn(view).empty())
-    return false;
+    return reader && llvm::any_of(reader->getUsers(), llvm::IsaPred<ReduceOp>) &&
+           domainOf(view).size() == 1 && domainOf(reader).size() > 2 &&
+           isa<FloatType, ComplexType>(elementOf(view)) && !view.getOps<arith::SelectOp>().empty();
   if (reader && costOf(view) > PlainViewCost && isGather(site, reader))
     return true;
   double reads = reader ? estimateCount(domainOf(reader)) : 1;

@@ -39,6 +39,7 @@ def test_a_nan_spoils_its_whole_line_or_only_nearby_blocks():
     ("function", "first", "second"),
     [
         (lambda a, b: np.convolve(a, b, "same"), (333, "f4"), (65, "f4")),
+        (lambda a, b: np.convolve(a, np.ones(len(b)) / 9), (300, "f8"), (80, "f8")),
         (lambda a, b: np.correlate(a, b, "full"), (70, "c16"), (200, "i2")),
         (lambda a, b: signal.lfilter(b, 2, a, 0), ((50, 7), "c16"), (64, "f8")),
         (lambda a, b: signal.convolve2d(a, b, "valid"), ((9, 120), "f8"), ((1, 70), "f8")),
@@ -58,3 +59,12 @@ def test_a_long_window_spreads_what_is_not_finite_no_further_than_itself():
     kernel = agrees(both, x, taps)
     taps[-1] = np.inf
     agrees(kernel, x, taps)
+
+
+def test_sizes_from_data_choose_between_sums_and_ffts_as_it_runs():
+    def found(x, pulse, level):
+        return signal.correlate(x[x > -1], pulse[pulse > level], "same")
+
+    kernel = sarjit.jit(found)
+    for level in -9.0, 0.0, 2.0:
+        agrees(kernel, random(700), random(300, seed=1), level)

@@ -21,10 +21,12 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    clamp,
     declare,
     generate,
     greatest,
     inexact,
+    integer,
     is_static,
     least,
     make_complex,
@@ -133,7 +135,13 @@ def _pair(in1: Any, in2: Any) -> tuple[Array, Array]:
 
 
 def _fast_length(n: Int) -> Int:
-    return call("sarjit.signal.primitives.fast_length", n) if is_static([n]) else n
+    if is_static([n]):
+        return call("sarjit.signal.primitives.fast_length", n)
+    if FOR_HARDWARE.get():
+        return n
+    # Rounded up to three leading bits, it has no factor over 7.
+    bits = integer(call("math.frexp", n)[1])
+    return n + -n % (1 << clamp(bits - 3, 0, 60))
 
 
 def _circular(a: Array, b: Array, lengths: dict[int, Int]) -> Array:
@@ -223,10 +231,12 @@ def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") ->
     check((a.size > 0) & (b.size > 0), ValueError, "in1 and in2 cannot be empty")
     dtype, crop = result_type(a, b), _crop(a.shape, b.shape, mode, range(a.ndim))
     taps = least(least(a.size, b.size), math.prod(crop[1]))
-    is_long = method == "auto" and is_static([taps]) and taps >= FEWEST_FFT_TAPS
-    if dtype.kind in "fc" and (method == "fft" or is_long):
-        return _by_ffts(True, a.copy(dtype), b.copy(dtype), mode)
-    return summed(a, b, crop)
+    is_long = method == "auto" and (is_static([taps]) or not FOR_HARDWARE.get())
+    return branch(
+        dtype.kind in "fc" and (method == "fft" or (is_long and taps >= FEWEST_FFT_TAPS)),
+        lambda: _by_ffts(True, a.copy(dtype), b.copy(dtype), mode),
+        lambda: summed(a, b, crop),
+    )
 
 
 @declare("scipy.signal.correlate")
