@@ -50,6 +50,18 @@ struct Span {
     return spread(b, lanes, b.zero(lanes.getType()), width, [](int lane, int) { return lane; });
   }
 
+  // How many slots are touched, if those are the first few, as at the end of a line of known
+  // length. Without AVX-512 a masked store is slow, and a load of what it wrote has to wait for it.
+  std::optional<int> knownStart(VectorBuilder &b, Value lanes) const {
+    DenseIntElementsAttr constant;
+    if (b.registerBytes == 64 || stride != 1 || !lanes ||
+        !matchPattern(lanes, m_Constant(&constant)))
+      return std::nullopt;
+    auto flags = llvm::to_vector(constant.getValues<bool>());
+    bool isStart = flags[0] && llvm::is_sorted(flags, std::greater());
+    return isStart ? std::optional<int>(llvm::count(flags, true) * parts) : std::nullopt;
+  }
+
   int parts, stride, width, first;
   VectorType type;
 };
@@ -141,6 +153,15 @@ Value loadWithoutLastGap(VectorBuilder &b, const Span &span, Value start) {
   });
 }
 
+// A lone part is moved as a scalar, since LLVM 22 can abort on a vector of one.
+Value loadStart(VectorBuilder &b, const Span &span, Value start, int count) {
+  Type part = span.type.getElementType(), type = VectorType::get(count, part);
+  if (count == 1)
+    return b.create<LLVM::InsertElementOp>(b.zero(span.type), load(b, part, start, {}), b.index(0));
+  return b.shuffle(load(b, type, start, {}), b.zero(type), span.type.getNumElements(),
+                   [&](int slot) { return std::min(slot, count); });
+}
+
 bool isRunOfPairs(VectorBuilder &b, const Places &places) {
   return b.registerBytes == 32 && isa<ComplexType>(places.element) && Span::fits(places.offset) &&
          places.offset.stride == 1 && !places.mask;
@@ -152,7 +173,9 @@ Value readSpan(VectorBuilder &b, const Places &places) {
     return readPairs(b, places, /*isSwapped=*/false);
   Span span(places, b.width);
   Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
-  Value all = b.registerBytes < 64 && !places.mask && std::abs(span.stride) > 1
+  std::optional<int> count = span.knownStart(b, places.mask);
+  Value all = count ? loadStart(b, span, start, *count)
+              : b.registerBytes < 64 && !places.mask && std::abs(span.stride) > 1
                   ? loadWithoutLastGap(b, span, start)
                   : load(b, span.type, start, span.mask(b, places.mask));
   Values parts;
@@ -410,6 +433,12 @@ void writeVector(VectorBuilder &b, const Places &places, Value vector, bool stre
                           : span.spread(b, parts.front(), parts.back(), 0,
                                         [&](int lane, int part) { return part * b.width + lane; });
   unsigned alignment = bytesOf(partOf(places.element));
+  if (std::optional<int> count = span.knownStart(b, places.mask)) {
+    all = *count == 1 ? b.create<LLVM::ExtractElementOp>(all, b.index(0))
+                      : b.shuffle(all, all, *count, std::identity());
+    b.create<LLVM::StoreOp>(all, start, alignment);
+    return;
+  }
   if (Value slots = span.mask(b, places.mask)) {
     b.create<LLVM::MaskedStoreOp>(all, start, slots, alignment);
     return;

@@ -115,3 +115,20 @@ def test_a_number_that_no_bin_takes_is_still_converted():
     kernel = agrees(histogram, x)
     for x[0], x[1] in (np.nan, np.inf), (np.inf, np.nan), (9, np.nan), (1, -np.inf):
         raises_alike(kernel, x)
+
+
+def test_rows_whose_last_vector_has_each_number_of_lanes(level):
+    def triangle(a):
+        for k in range(1, 10):
+            for i in range(k + 1, 11):
+                factor = a[k + 2, i - 1] % 3
+                for j in range(k + 1, 11):
+                    a[i, j] -= factor * a[i, j] % 5
+
+    def ends(a):
+        for k in range(1, 10):
+            a[k % 2, :k] += a[1 - k % 2, 1 : k + 1] % 3
+        return [a[0, :k] + 1 for k in range(1, 10)]
+
+    agrees(triangle, random((12, 12), int))
+    agrees(ends, random((2, 12), "i2"))
