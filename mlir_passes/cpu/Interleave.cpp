@@ -16,6 +16,14 @@ bool isShared(Operation &op, scf::ForOp outer) {
                                [&](Value bound) { return isOutside(bound, outer); });
 }
 
+// Otherwise there is no latency to hide, and LLVM can give the loop lanes.
+bool mayRecur(Operation *inner) {
+  return llvm::any_of(opsIn<scf::ForOp>(inner),
+                      [](scf::ForOp loop) { return loop.getNumResults(); }) ||
+         llvm::any_of(opsIn<AssignOp>(inner),
+                      [&](AssignOp assign) { return !loadsIn(inner, assign.getBuffer()).empty(); });
+}
+
 Values inEach(ArrayRef<IRMapping> lines, ValueRange values) {
   Values all;
   for (const IRMapping &line : lines)
@@ -57,7 +65,7 @@ bool paysToInterleave(scf::ForOp loop) {
   });
   return !walk.wasInterrupted() && tripCountOf(loop).value_or(0) >= 4 * Lines &&
          llvm::any_of(*loop.getBody(), [&](Operation &op) {
-           return isShared(op, loop) && costOf(&op) <= LongestStep;
+           return isShared(op, loop) && mayRecur(&op) && costOf(&op) <= LongestStep;
          });
 }
 

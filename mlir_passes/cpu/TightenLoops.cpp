@@ -273,6 +273,7 @@ void takeInChoices(scf::IfOp branch) {
     choice.replaceAllUsesWith(result);
 }
 
+// The request, even for one copy, also tells the code generator that lanes may be worth a try.
 void unroll(scf::ForOp loop, int count) {
   mlir::Builder b(loop);
   auto copies =
@@ -310,9 +311,12 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
     for (scf::ForOp loop :
          llvm::filter_to_vector(scalarOpsIn<scf::ForOp>(getOperation()), isInnermost)) {
       peelEdges(loop);
-      if (lengthOf(loop) <= LongestUnrolledBody && !loop->hasAttr(FewTripsAttr) &&
-          tripCountOf(loop).value_or(FewestTrips) >= FewestTrips)
+      if (loop->hasAttr(FewTripsAttr) || tripCountOf(loop).value_or(FewestTrips) < FewestTrips)
+        continue;
+      if (lengthOf(loop) <= LongestUnrolledBody)
         loadsIn(loop).empty() && tripCountOf(loop) ? unrollGenerator(loop) : unroll(loop, Copies);
+      else if (lengthOf(loop) <= LongestPeeledBody && !canFail(loop))
+        unroll(loop, 1);
     }
     for (scf::IfOp branch : scalarOpsIn<scf::IfOp>(getOperation()))
       if (branch->getParentOfType<LoopLikeOpInterface>() && !opsIn<AssignOp>(branch).empty())

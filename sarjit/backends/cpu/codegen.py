@@ -14,7 +14,7 @@ from sarjit.lowering.program import Program
 SPEED_LEVEL = 2
 # Whole AVX-512 vectors, and bit fields in one step: a cycle less on AMD, and no more on Intel.
 TUNING = "-prefer-256-bit,+fast-bextr"
-# What sar-tighten-loops leaves on a short loop.
+# What sar-tighten-loops leaves on a loop that is worth the try.
 SCALAR_LOOP = "llvm.loop.unroll.count"
 
 # LLVM's search for CRC loops takes time that is exponential in the length of a chain of selects.
