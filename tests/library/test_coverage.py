@@ -1,5 +1,8 @@
 """Every declaration is documented, and is compared with the function that it stands for."""
 
+import contextlib
+from unittest import mock
+
 import pytest
 
 from sarjit.ast_frontend import calls
@@ -10,6 +13,7 @@ from . import core_cases, library_cases
 from .support_table import PAGE, page, public_declarations
 from .tables import check_values, expressions, function_of
 
+TABLES = dict(**core_cases.VALUES, **library_cases.VALUES)
 # These need another package, or have effects, which `tests/language/test_reporting.py` compares.
 TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.")
 # Only the caller can make one of these, which `test_library.py` passes in.
@@ -27,9 +31,15 @@ def test_progress_bars_which_need_tqdm():
     check_values("list(bars.tqdm(w)); list(bars.trange(n, desc='pulses'))", bars=tqdm)
 
 
-def test_every_declared_function_has_a_case(monkeypatch):
-    reached = {name for name in public_declarations() if name.startswith(TESTED_APART)}
-    open_calls, declared = [], calls._declared
+@pytest.fixture(scope="module")
+def reached_by():
+    """The declarations that each table has been seen to call."""
+    return {}
+
+
+@contextlib.contextmanager
+def recording():
+    reached, open_calls, declared = set(), [], calls._declared
 
     def recorded(declaration, arguments, keywords):
         # What one declaration does through another does not count, except as in `np.r_[...]`.
@@ -41,10 +51,23 @@ def test_every_declared_function_has_a_case(monkeypatch):
         finally:
             open_calls.pop()
 
-    monkeypatch.setattr(calls, "_declared", recorded)
-    for table in *core_cases.VALUES.values(), *library_cases.VALUES.values():
-        function, arguments = function_of(expressions(table))
-        lower(function, tuple(arguments))
+    with mock.patch.object(calls, "_declared", recorded):
+        yield reached
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_values_shapes_and_dtypes(name, reached_by):
+    with recording() as reached_by[name]:
+        check_values(TABLES[name])
+
+
+def test_every_declared_function_has_a_case(reached_by):
+    for name in TABLES.keys() - reached_by.keys():
+        function, arguments = function_of(expressions(TABLES[name]))
+        with recording() as reached_by[name]:
+            lower(function, tuple(arguments))
+    apart = {name for name in public_declarations() if name.startswith(TESTED_APART)}
+    reached = apart.union(*reached_by.values())
     covered = set(map(identity, reached | UNORDERED))
     missing = [name for name in public_declarations() if identity(name) not in covered]
     assert not missing, "add a case for " + ", ".join(missing)

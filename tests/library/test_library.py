@@ -8,16 +8,8 @@ import sarjit
 from sarjit.lowering.families.ordering import LARGEST_NETWORK, comparators
 
 from ..language.agreement import agrees, raises_alike, random
-from . import core_cases
-from .library_cases import FAULTS, REFUSALS, VALUES
-from .tables import check_fault, check_refusal, check_values, expressions
-
-
-@pytest.mark.parametrize(
-    "table", [*core_cases.VALUES.values(), *VALUES.values()], ids=[*core_cases.VALUES, *VALUES]
-)
-def test_values_shapes_and_dtypes(table):
-    check_values(table)
+from .library_cases import FAULTS, REFUSALS
+from .tables import check_fault, check_refusal, expressions
 
 
 @pytest.mark.parametrize("case", expressions(FAULTS))
