@@ -12,9 +12,9 @@ from tests.language.agreement import agrees, random
     ("first", "second", "mode", "axes"),
     [
         ((1500, "f4"), (20, "f4"), "same", None),
-        ((70, "c16"), (1024, "f8"), "valid", None),
+        ((70, "c16"), (4096, "f8"), "valid", None),
         (((3, 700), "i2"), ((1, 8), "f8"), "full", 1),
-        (((600, 9), "f8"), ((5, 4), "c16"), "same", None),
+        (((2100, 9), "f8"), ((5, 4), "c16"), "same", None),
         (((1, 6), "f8"), ((4, 513), "f8"), "same", 1),
     ],
 )

@@ -49,6 +49,8 @@ FEWEST_FFT_TAPS = 96
 FEWEST_PADDED_TAPS, OVERHANGING_SHARE = 64, 0.2
 # Longer blocks overlap less, but their FFTs take more steps, further from the first cache.
 KERNELS_IN_BLOCK, SHORTEST_BLOCK = 4, 256
+# Complex blocks do not go in pairs, so it takes more of them to repay their overlap.
+FEWEST_BLOCKS, FEWEST_COMPLEX_BLOCKS = 2, 8
 
 Crop = tuple[list[Int], Shape]  # the start and the shape of a part of the full convolution
 
@@ -154,10 +156,10 @@ def _block_length(taps: Int) -> int:
     return max(1 << int(KERNELS_IN_BLOCK * taps - 1).bit_length(), SHORTEST_BLOCK)
 
 
-def _axis_for_blocks(a: Array, kernel: Array, axes: list[int]) -> int | None:
+def _axis_for_blocks(a: Array, kernel: Array, axes: list[int], fewest: int) -> int | None:
     if FOR_HARDWARE.get() or not is_static([*a.shape, *kernel.shape]):
         return None
-    return next((k for k in axes if a.shape[k] >= 2 * _block_length(kernel.shape[k])), None)
+    return next((k for k in axes if a.shape[k] >= fewest * _block_length(kernel.shape[k])), None)
 
 
 def _in_blocks(a: Array, kernel: Array, crop: Crop, lengths: dict[int, Int], axis: int) -> Array:
@@ -205,14 +207,16 @@ def _by_ffts(spreads_nans: bool, in1: Any, in2: Any, mode: Any = "full", axes: A
     axes = [k for k in axes_of(axes, a.ndim) if not (same(a.shape[k], 1) or same(b.shape[k], 1))]
     crop = starts, shape = _crop(a.shape, b.shape, mode, axes)
     lengths = {axis: _fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes}
+    is_complex = result_type(a, b).kind == "c"
+    fewest = FEWEST_COMPLEX_BLOCKS if is_complex and spreads_nans else FEWEST_BLOCKS
     for long, short in (a, b), (b, a):
-        if (axis := _axis_for_blocks(long, short, axes)) is not None:
+        if (axis := _axis_for_blocks(long, short, axes, fewest)) is not None:
             # One FFT of the whole would take a NaN to every result, and blocks keep it nearby.
             if spreads_nans and long.dtype.kind in "fc":
                 long = as_array(long + 0 * call("numpy.sum", long, tuple(axes), keepdims=True))
             return _in_blocks(long, short, crop, lengths, axis)
     full = _circular(a, b, lengths) if axes else a * b
-    full = full if result_type(a, b).kind == "c" else call("numpy.real", full)
+    full = full if is_complex else call("numpy.real", full)
     return full.view(shape, [along(*each) for each in enumerate(starts)]).copy()
 
 
