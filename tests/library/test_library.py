@@ -39,6 +39,14 @@ def test_interp_is_exact_wherever_the_guess_is_wrong(level):
         np.testing.assert_array_equal(kernel(x, xp, fp), np.interp(x, xp, fp))
 
 
+def test_queries_in_order_among_uneven_points():
+    kernel, fp = sarjit.jit(lambda x, xp, fp: np.interp(x, xp, fp)), random(700)
+    ramp, x = np.linspace(-1, 1, 700), np.linspace(-1.1, 1.1, 333)
+    for xp in ramp**3, ramp**9, np.round(np.sort(fp), 1), ramp:
+        for queries in x, x[::-1].copy(), xp[:333], np.where(x > 0.5, np.nan, x), x + np.inf:
+            np.testing.assert_array_equal(kernel(queries, xp, fp), np.interp(queries, xp, fp))
+
+
 def test_many_queries_among_points_of_any_spacing(level):
     def placed(x, xp, fp):
         places = np.searchsorted(xp, x), np.searchsorted(np.append(xp, np.nan), x, "right")

@@ -58,6 +58,10 @@ FEWEST_TABULATED, QUERIES_PER_POINT, CELLS_PER_POINT = 16, 16, 4
 MANY_POINTS = 1 << 15
 # Points this near their even places, in intervals, are found without that list.
 UNEVENNESS = 0.01
+# One query in this many is searched for. With more between them, each has more points to pass.
+STRETCH = 32
+# Up to this many points are all compared with a query sooner than a search gathers a few.
+MOST_COUNTED = 128
 
 Finder = Callable[[Number], Int]  # from a value to its interval
 
@@ -150,7 +154,7 @@ def by_cells(
     return find
 
 
-def _guesser(points: Array, queries: Int) -> Finder:
+def _guesser(points: Array, queries: Int, is_needed: Number = True) -> Finder:
     n, even = points.shape[0], functools.partial(_even_interval, points)
     if not repays_cells(points, queries):
         return even
@@ -159,13 +163,53 @@ def _guesser(points: Array, queries: Int) -> Finder:
         return abs(_even_place(points, points.load(index), n - 1) - index[0]) < UNEVENNESS
 
     is_even = call("numpy.all", generate((n,), bool, is_placed))
-    find = by_cells(points, negate(is_even))
+    find = by_cells(points, is_needed & negate(is_even))
+    return lambda x: _either(is_even, lambda: even(x), lambda: find(x), n)
 
-    def guess(x: Number) -> Int:
-        k = branch(is_even, lambda: cast(even(x), np.int32), lambda: find(x))
-        return assume(cast(k, INT64), 0, n - 2)
 
-    return guess
+def _may_walk(points: Array, x: Array) -> bool:
+    if FOR_HARDWARE.get() or x.ndim != 1 or not is_static([points.size, x.size]):
+        return False
+    return bool(
+        points.size >= FEWEST_REFINED and STRETCH <= x.size < QUERIES_PER_POINT * points.size
+    )
+
+
+def _walker(points: Array, x: Array) -> Callable[[Index], Int]:
+    """Guesses that take no gathers if the queries are in order: between the places of a few."""
+    n, last = points.size, x.size - 1
+    points, x = points.copy(FLOAT64), x.copy(FLOAT64)
+    marks = generate(
+        [last // STRETCH + 2], FLOAT64, lambda i: x.load([least(i[0] * STRETCH, last)])
+    )
+    places = elementwise(lambda mark: interval(points, mark, "right"), INT64, marks)
+    is_uneven = places != elementwise(functools.partial(_even_interval, points), INT64, marks)
+    rises, falls = (call("numpy.all", order(x[1:], x[:-1])) for order in (operator.ge, operator.le))
+    walks = (rises | falls) & (2 * call("numpy.count_nonzero", is_uneven) > marks.size)
+    otherwise = _guesser(points, x.size, negate(walks))
+
+    def between_marks(index: Index) -> Int:
+        ends = [weaken(places.load([index[0] // STRETCH + k])) for k in (0, 1)]
+        first = assume(least(*ends), 0, n - 2)
+        span = assume(greatest(*ends) - first, 0, n - 2)
+
+        def passes(k: Int) -> Number:
+            return points.load([assume(first + k + 1, 0, n - 1)]) <= x.load(index)
+
+        def counted() -> Int:
+            return weaken(fold(span, np.int64(0), lambda k, total: total + passes(k)))
+
+        return first + branch(span <= MOST_COUNTED, counted, lambda: count_leading(span, passes))
+
+    return lambda index: _either(
+        walks, lambda: between_marks(index), lambda: otherwise(x.load(index)), n
+    )
+
+
+def _either(is_first: Number, first: Callable[[], Int], second: Callable[[], Int], n: Int) -> Int:
+    """One of two guesses among `n` points. They meet in 32 bits, which fill vectors better."""
+    k = branch(is_first, lambda: cast(first(), np.int32), lambda: cast(second(), np.int32))
+    return assume(cast(k, INT64), 0, n - 2)
 
 
 def _interval_from(guess: Int, points: Array, x: Number, is_past: Callable[[Int], Number]) -> Int:
@@ -291,7 +335,12 @@ def interp(
     ends = [None if end is None else as_array(end).load(()) for end in (left, right)]
     if dtype == FLOAT64 and any(end is not None and dtype_of(end).kind == "c" for end in ends):
         raise TypeError("left and right must be real, as fp is")
-    return elementwise(_Polyline(xp, fp, dtype, _guesser(xp, x.size), *ends).at, dtype, x)
+    line = _Polyline(xp, fp, dtype, *ends)
+    if _may_walk(xp, x):
+        walked = _walker(xp, x)
+        return generate(x.shape, dtype, lambda i: line.at(x.load(i), walked(i)))
+    guess = _guesser(xp, x.size)
+    return elementwise(lambda x: line.at(x, guess(cast(x, FLOAT64))), dtype, x)
 
 
 def _periodic(x: Array, xp: Array, fp: Array, period: Any) -> Any:
@@ -305,11 +354,9 @@ def _periodic(x: Array, xp: Array, fp: Array, period: Any) -> Any:
 
 
 class _Polyline:
-    def __init__(
-        self, xp: Array, fp: Array, dtype: Any, guess: Finder, left: Any, right: Any
-    ) -> None:
+    def __init__(self, xp: Array, fp: Array, dtype: Any, left: Any, right: Any) -> None:
         self.xp, self.fp, self.dtype, self.left, self.right = xp, fp, dtype, left, right
-        self.guess, self.last = guess, xp.shape[0] - 1
+        self.last = xp.shape[0] - 1
 
     def _point(self, k: Int) -> Number:
         return cast(self.xp.load([k]), FLOAT64)
@@ -322,9 +369,9 @@ class _Polyline:
         after = least(k + 1, self.last)
         return (self._value(after) - self._value(k)) / (self._point(after) - self._point(k))
 
-    def at(self, x: Number) -> Number:
+    def at(self, x: Number, k: Int) -> Number:
+        """`k` is a guess at the interval."""
         x = cast(x, FLOAT64)
-        k = self.guess(x)
         start, end = self._point(k), self._point(least(k + 1, self.last))
         value = self._slope(k) * (x - start) + self._value(k)
         below, above = x < self._point(0), x > self._point(self.last)
