@@ -158,6 +158,11 @@ Refusal refusalOf(ArrayRef<Member> members, const Budget &budget) {
   Operation *op = members.back().op;
   Step whole = wholeStep(members, budget);
   Refusal refusal{op, isa<LoopLikeOpInterface>(op) ? "loop" : "whole", Demand(whole).largest};
+  // Any loop is then likely to be that of `a[mask]`, and not one that the user wrote.
+  if (llvm::any_of(op->getResultTypes(), [](Type type) {
+        return isa<ShapedType>(type) && !cast<ShapedType>(type).hasStaticShape();
+      }))
+    refusal.reason = "unsized";
   for (Step &cut : cutsOf(members, budget)) {
     chooseCount(cut, budget);
     Demand demand(cut);

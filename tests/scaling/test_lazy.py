@@ -87,6 +87,11 @@ def test_a_refusal_names_the_line():
     assert_matches(result, scrambled(raster(), *places))
 
 
+def test_a_refused_mask_is_not_blamed_on_a_loop():
+    with pytest.raises(sarjit.CompileError, match="size of this array depends on data"):
+        sarjit.jit(lambda x: x[x.real > 0])(chunked())
+
+
 def test_arrays_are_found_in_containers_which_keep_the_kernels_changes():
     @sarjit.jit
     def step(state):
