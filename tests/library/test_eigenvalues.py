@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -81,6 +83,13 @@ def test_any_square_matrix():
         np.testing.assert_allclose(np.linalg.norm(vectors, axis=0), 1)
     with pytest.raises(np.linalg.LinAlgError):
         kernel(a * np.nan)
+    # Repeated conjugate pairs, and a defective eigenvalue, which rounding scatters.
+    pairs = np.pad(np.kron(np.eye(2), [[1.0, 2], [-2, 1]]), (0, 1))
+    for form, basis in itertools.product((pairs, np.eye(5) + np.eye(5, k=1)), random((8, 5, 5))):
+        values, vectors = kernel(matrix := basis @ form @ np.linalg.inv(basis))
+        error = 1e-13 * abs(matrix).max()
+        np.testing.assert_allclose(matrix @ vectors, vectors * values, 0, error)
+        np.testing.assert_allclose(np.poly(values), np.poly(form), 0, 1e3 * error)
 
 
 def test_roots_of_very_different_sizes():

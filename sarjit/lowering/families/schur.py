@@ -1,4 +1,7 @@
-"""The eigenvalues of any square matrix, by shifted QR steps towards its complex Schur form."""
+"""The eigenvalues of any square matrix, by QR steps with two shifts towards its Schur form.
+
+The matrix has a spare row and column of zeros, so that every reflection can take three axes.
+"""
 
 import math
 from typing import Any
@@ -7,6 +10,7 @@ import numpy as np
 
 from sarjit.lowering.api import declare
 from sarjit.lowering.families.linear_systems import named_result, solution_type, square_matrices
+from sarjit.lowering.families.panels import uncrowded
 
 EPSILON, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 # As in LAPACK: the steps that one eigenvalue may take, and how often an odd shift breaks a cycle.
@@ -22,7 +26,7 @@ def _square(z: Any) -> Any:
 
 
 def _balance(h: Any) -> Any:
-    """Scale each row against its column until the two are alike, and give the factors."""
+    """Parlett and Reinsch's scaling of each row against its column. It gives the factors."""
     n, factors, is_changing = len(h), np.ones(len(h)), True
     while is_changing:
         is_changing = False
@@ -43,23 +47,35 @@ def _balance(h: Any) -> Any:
     return factors
 
 
-def _rotate(h: Any, z: Any, k: Any, x: Any, y: Any, first: Any, last: Any) -> None:
-    """Turn the axes `k` and `k + 1` so that (x, y) lies along the former.
+def _reflect(h: Any, z: Any, k: Any, direction: Any, first: Any, last: Any) -> None:
+    """Mirror the three axes from `k` so that `direction` lies along the first of them.
 
     That changes their rows from the column `first`, and their columns down to the row `last`.
     """
-    unit = 1 / (_size(x) + _size(y))
-    unit /= np.sqrt(_square(x * unit) + _square(y * unit))
-    c, s = x * unit, y * unit
+    x, y, w = direction
+    if _size(y) + _size(w) <= TINY:
+        return
+    unit = 1 / (_size(x) + _size(y) + _size(w))
+    x, y, w = x * unit, y * unit, w * unit
+    lead, length = abs(x), np.sqrt(_square(x) + _square(y) + _square(w))
+    share = (np.sign(x) + (x == 0)).conjugate() * (1 / (lead + length))
+    u, v, gain = y * share, w * share, 1 + lead / length
     for j in range(first, len(h)):
-        a, b = h[k, j], h[k + 1, j]
-        h[k, j], h[k + 1, j] = c.conjugate() * a + s.conjugate() * b, c * b - s * a
-    for j in range(last + 1):
-        a, b = h[j, k], h[j, k + 1]
-        h[j, k], h[j, k + 1] = c * a + s * b, c.conjugate() * b - s.conjugate() * a
-    for j in range(z.shape[1]):
-        a, b = z[k, j], z[k + 1, j]
-        z[k, j], z[k + 1, j] = c * a + s * b, c.conjugate() * b - s.conjugate() * a
+        a, b, c = h[k, j], h[k + 1, j], h[k + 2, j]
+        s = gain * (a + u.conjugate() * b + v.conjugate() * c)
+        h[k, j], h[k + 1, j], h[k + 2, j] = a - s, b - s * u, c - s * v
+    for lines in h[: last + 1], z.T:
+        for j in range(len(lines)):
+            a, b, c = lines[j, k], lines[j, k + 1], lines[j, k + 2]
+            s = gain * (a + u * b + v * c)
+            lines[j, k], lines[j, k + 1] = a - s, b - s * u.conjugate()
+            lines[j, k + 2] = c - s * v.conjugate()
+
+
+def _clear(h: Any, z: Any, k: Any, j: Any, last: Any) -> None:
+    """Make the two elements below `h[k, j]` zero."""
+    _reflect(h, z, k, (h[k, j], h[k + 1, j], h[k + 2, j]), j, last)
+    h[k + 1, j] = h[k + 2, j] = 0
 
 
 def _is_split(h: Any, k: Any) -> Any:
@@ -68,24 +84,36 @@ def _is_split(h: Any, k: Any) -> Any:
     return _size(h[k, k - 1]) <= max(EPSILON * (beside if beside else 1), TINY / EPSILON)
 
 
-def _shift(h: Any, k: Any, steps: Any) -> Any:
-    """Wilkinson's: the eigenvalue of the two rows that end at `k` which is nearer the corner."""
-    half, product = (h[k - 1, k - 1] - h[k, k]) / 2, h[k - 1, k] * h[k, k - 1]
-    if steps % ODD_SHIFT_PERIOD == 0:
-        return h[k, k] + 0.75 * _size(h[k, k - 1])
-    root = np.sqrt(half * half + product)
+def _offsets(h: Any, k: Any) -> Any:
+    """From `h[k, k]` to each eigenvalue of the two rows that end there, the farther first."""
+    half = (h[k - 1, k - 1] - h[k, k]) / 2
+    size = _size(half) + _size(h[k - 1, k]) + _size(h[k, k - 1])
+    half, product = half / size, (h[k - 1, k] / size) * (h[k, k - 1] / size)
+    root = np.sqrt(half * half + product + 0j)
     far = half - root if (half.conjugate() * root).real < 0 else half + root
-    return h[k, k] - product / far if far else h[k, k]
+    return far * size, -product / far * size if far else far
 
 
-def _triangulate(h: Any, z: Any) -> None:
-    """The rows of `z`, which may be empty, become the Schur vectors."""
-    n = len(h)
+def _bulge(h: Any, start: Any, end: Any, steps: Any) -> Any:
+    """The first column after Wilkinson's shift twice, or for a real `h` once with its conjugate."""
+    near = _offsets(h, end)[1]
+    if steps % ODD_SHIFT_PERIOD == 0:
+        near = np.complex128(0.75 * _size(h[end, end - 1]))
+    corner, below = h[start, start] - h[end, end], h[start + 1, start]
+    a, b = corner - near, corner - (near if np.iscomplexobj(h) else near.conjugate())
+    unit = 1 / (_size(a) + _size(below))
+    x = a * unit * b + below * unit * h[start, start + 1]
+    y = below * unit * (a + b + (h[start + 1, start + 1] - h[start, start]))
+    w = below * unit * h[start + 2, start + 1]
+    return (x, y, w) if np.iscomplexobj(h) else (x.real, y.real, w)
+
+
+def _split_into_blocks(h: Any, z: Any) -> None:
+    """Leave blocks of at most two rows on the diagonal. The rows of `z`, if any, turn too."""
+    n = len(h) - 1
     for j in range(n - 2):
-        for k in range(n - 2, j, -1):
-            if _size(h[k + 1, j]) > TINY:
-                _rotate(h, z, k, h[k, j], h[k + 1, j], j, n - 1)
-            h[k + 1, j] = 0
+        for k in range(n - 2 - (n - 1 - j) % 2, j, -2):
+            _clear(h, z, k, j, n - 1)
     end, steps = n - 1, 0
     while end > 0:
         start = end
@@ -93,20 +121,31 @@ def _triangulate(h: Any, z: Any) -> None:
             start -= 1
         if start > 0:
             h[start, start - 1] = 0
-        end, steps = (end - 1, 0) if start == end else (end, steps + 1)
+        end, steps = (start - 1, 0) if start >= end - 1 else (end, steps + 1)
         if steps > MOST_STEPS:
             raise np.linalg.LinAlgError("Eigenvalues did not converge")
-        for k in range(start, end if steps else 0):
-            j = max(k - 1, start)
-            x = h[k, k] - _shift(h, end, steps) if k == start else h[k, j]
-            if _size(h[k + 1, j]) > TINY:
-                _rotate(h, z, k, x, h[k + 1, j], j, min(k + 2, end))
-            if k > start:
-                h[k + 1, j] = 0
+        if steps:
+            _reflect(h, z, start, _bulge(h, start, end, steps), start, min(start + 3, end))
+            for k in range(start + 1, end):
+                _clear(h, z, k, k - 1, min(k + 3, end))
 
 
-def _vector(t: Any, z: Any, factors: Any, k: Any, weights: Any, vector: Any) -> None:
-    """Of length 1, with its largest element real."""
+def _triangular(h: Any, z: Any) -> Any:
+    """The complex Schur form and vectors. A real block gives exact conjugates, the upper first."""
+    t, z = h.astype(complex), z.astype(complex)
+    for k in range(1, len(h)):
+        if h[k, k - 1]:
+            far, near = _offsets(h, k)
+            _reflect(t, z, k - 1, (far, t[k, k - 1], np.complex128(0)), k - 1, k)
+            t[k - 1, k - 1], t[k, k] = h[k, k] + far, h[k, k] + near
+            if not np.iscomplexobj(h) and far.imag:
+                t[k, k] = t[k - 1, k - 1].conjugate()
+    return t, z
+
+
+def _vector(t: Any, z: Any, k: Any) -> Any:
+    """The eigenvector for `t[k, k]`, of any length."""
+    weights = np.empty(len(t), complex)
     weights[k], least = 1, max(EPSILON * _size(t[k, k]), EPSILON**4)
     for i in range(k - 1, -1, -1):
         total, gap = np.complex128(0), t[k, k] - t[i, i]
@@ -115,60 +154,60 @@ def _vector(t: Any, z: Any, factors: Any, k: Any, weights: Any, vector: Any) -> 
         weights[i] = total / (gap if _size(gap) > least else np.complex128(least))
         if _size(weights[i]) > 1 / EPSILON:
             weights[i : k + 1] /= _size(weights[i])
-    largest, squares = np.complex128(0), np.float64(0)
-    for j in range(len(vector)):
-        total = np.complex128(0)
-        for i in range(k + 1):
-            total += weights[i] * z[i, j]
-        vector[j] = total = total * factors[j]
-        largest, squares = max(largest, total, key=_square), squares + _square(total)
-    turn = largest.conjugate() / (abs(largest) * np.sqrt(squares))
-    for j in range(len(vector)):
-        vector[j] *= turn
+    vector = np.zeros(z.shape[1], complex)
+    for i in range(k + 1):
+        for j in range(len(vector)):
+            vector[j] += weights[i] * z[i, j]
+    return vector
 
 
-def _paired(values: Any, vectors: Any) -> Any:
-    """Those of a real matrix are real, or exact conjugates with the upper one first."""
-    places = np.arange(len(values))
-    partners = np.argmin(_square(values[:, None] - values.conj()), axis=1)
-    partners = np.where(partners[partners] == places, partners, places)
-    values = (values + values[partners].conj()) / 2
-    order = np.argsort(2 * np.minimum(places, partners) + (values.imag < 0), kind="stable")
-    return values[order], vectors[order]
+def _normalised(vector: Any) -> Any:
+    """Of length 1, with its largest element real."""
+    largest = np.argmax(np.abs(vector))
+    vector = vector * (1 / vector[largest])
+    vector[largest] = 1
+    return vector * (1 / np.sqrt(np.sum(_square(vector))))
 
 
 def _decomposed(a: Any, wants_vectors: bool) -> Any:
     a = square_matrices(a)
     if not np.isfinite(a).all():
-        raise np.linalg.LinAlgError("Array must not contain infs or NaNs")
+        raise np.linalg.LinAlgError("the matrix must be finite")
     n, count = a.shape[-1], math.prod(a.shape[:-2])
     stack, width = a.reshape(count, n, n), n if wants_vectors else 0
     values, vectors = np.empty((count, n), complex), np.empty((count, n, width), complex)
     for m in range(count):
         scale = np.exp2(np.frexp(np.max(_size(stack[m]), initial=0))[1].clip(-1000, 1000) * 1.0)
-        h, z = stack[m].astype(complex) * (1 / scale), np.eye(n, width, dtype=complex)
-        factors, weights, rows = _balance(h), np.empty(n, complex), np.empty((n, width), complex)
-        _triangulate(h, z)
+        h = np.zeros((n + 1, uncrowded(n + 1)), np.result_type(a, float))[:, : n + 1]
+        h[:n, :n] = stack[m] * (1 / scale)
+        factors, z = _balance(h[:n, :n]), np.eye(n + 1, width, dtype=h.dtype)
+        _split_into_blocks(h, z)
+        t, turned = _triangular(h, z)
+        values[m] = np.diagonal(t)[:n] * scale
         for k in range(width):
-            _vector(h, z, factors, k, weights, rows[k])
-        found = np.diagonal(h), rows
-        found = found if np.iscomplexobj(a) or not n else _paired(*found)
-        values[m], vectors[m] = found[0] * scale, found[1]
+            if np.iscomplexobj(a) or t[k, k].imag >= 0:
+                vector = _vector(t, turned, k) * factors
+                if not (np.iscomplexobj(a) or t[k, k].imag):
+                    vector.imag = 0
+                vectors[m, k] = _normalised(vector)
+            else:
+                vectors[m, k] = vectors[m, k - 1].conj()
     values = values.reshape(a.shape[:-1]).astype(np.result_type(solution_type(a), 1j))
     return values, vectors.mT.reshape(*a.shape[:-2], width, n).astype(values.dtype, order="C")
 
 
 @declare("numpy.linalg.eig", composed=True, spelling="", set_up_first=True)
 def eig(a: Any) -> Any:
-    """The order is open, as in NumPy, and not always the same one. A real vector may differ in
-    sign. For a real matrix, data decides whether the result is complex, so what follows is
-    compiled for both. It suits small matrices: NumPy is quicker past about 10 real rows.
+    """The order is open, as in NumPy, and not always the same one. A vector may differ in sign.
+    For a real matrix, data decides whether the result is complex (rounding does, at a repeated
+    eigenvalue), so what follows is compiled for both. NumPy is quicker past about 14 real rows.
     """
     values, vectors = _decomposed(a, True)
     if np.iscomplexobj(a) or values.imag.any():
         return named_result("EigResult", eigenvalues=values, eigenvectors=vectors)
-    vectors = vectors.real / np.linalg.norm(vectors.real, axis=-2, keepdims=True)
-    return named_result("EigResult", eigenvalues=values.real.copy(), eigenvectors=vectors)
+    return named_result(
+        "EigResult", eigenvalues=values.real.copy(), eigenvectors=vectors.real.copy()
+    )
 
 
 @declare("numpy.linalg.eigvals", composed=True, set_up_first=True)
@@ -183,7 +222,7 @@ def roots(p: Any) -> Any:
     """As `eig` gives those of the companion matrix."""
     p = np.atleast_1d(p)
     if p.ndim != 1:
-        raise ValueError("Input must be a rank-1 array.")
+        raise ValueError("the coefficients must form a vector")
     terms = np.trim_zeros(p.astype(solution_type(p)), "f")
     inner = np.trim_zeros(terms, "b")
     companion = np.eye(max(len(inner) - 1, 0), k=-1, dtype=terms.dtype)
