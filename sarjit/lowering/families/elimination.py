@@ -202,14 +202,19 @@ def _in_strips(x: Any, solve: Any) -> Any:
     return strips.swapaxes(0, 1).reshape(n, count * columns)[:, :m]
 
 
-def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
-    # Rows and columns of the identity in front make all the panels whole.
+def _in_whole_panels(a: Any, dtype: Any, width: Any) -> Any:
+    """`a` after rows and columns of the identity, and their number."""
     added = -len(a) % width
     n = len(a) + added
     rows = np.zeros((n, uncrowded(n)), dtype)
     rows[added:, added:n] = a
     for k in range(added):
         rows[k, k] = 1
+    return rows, added
+
+
+def _solved_by_panels(a: Any, b: Any, dtype: Any, width: Any) -> Any:
+    rows, added = _in_whole_panels(a, dtype, width)
     upper, inverses, order, sign = _eliminate_panels(rows, added, width)
 
     def solve(x: Any, column: Any) -> None:
@@ -231,6 +236,20 @@ def substituted(upper: Any, b: Any) -> Any:
     x = padded(b, dtype)
     _substitute_back(upper, x)
     return x[:, : b.shape[1]]
+
+
+def triangles(a: Any) -> Any:
+    """L below the diagonal and U from it up, and the order for which they make `a[order]`."""
+    n, dtype = len(a), np.result_type(a, np.float64)
+    is_lower = np.arange(n)[:, None] > np.arange(n)
+    if width := panel_width(a, dtype):
+        rows, added = _in_whole_panels(a, dtype, width)
+        upper, _, order, _ = _eliminate_panels(rows, added, width)
+        lower = picked(run(rows, 1, added, n), run(order, 0, added, n))
+        return np.where(is_lower, lower, block(upper, added, n, added, n)), order[added:] - added
+    columns, order = padded(a.T, dtype), np.arange(n)
+    factors, _ = _factored(columns, order, 0)
+    return np.where(is_lower, factors.T[:n], columns.T[:n]), order
 
 
 def eliminated(a: Any, b: Any) -> Any:

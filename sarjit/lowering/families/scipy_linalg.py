@@ -6,12 +6,9 @@ import numpy as np
 
 from sarjit.lowering.api import constant, declare, require_option
 from sarjit.lowering.families.eigenvalues import mirrored
-from sarjit.lowering.families.elimination import substituted
+from sarjit.lowering.families.elimination import substituted, triangles
 from sarjit.lowering.families.linear_systems import check_pivots, each_solved, square_matrices
 from sarjit.lowering.families.reflections import TINY, scale_of
-
-# Wider panels leave more of the work to products, and more to the slower loop over columns.
-LU_PANEL = 32
 
 
 def _checked(a: Any, check_finite: Any) -> Any:
@@ -114,26 +111,17 @@ def solve_triangular(
 @declare("scipy.linalg.lu_factor", composed=True, set_up_first=True)
 def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     """Of one square matrix."""
-    lu = square_matrices(_inexact(a, check_finite)).copy()
-    require_option("np.ndim(a)", lu.ndim, 2)
-    n, swaps = len(lu), np.empty(len(lu), np.int32)
-    for start in range(0, n, LU_PANEL):
-        stop = min(start + LU_PANEL, n)
-        columns = lu[start:, start:stop].T.copy()
-        for k in range(stop - start):
-            best = k + np.argmax(abs(columns[k, k:].real) + abs(columns[k, k:].imag))
-            for j in range(stop - start):
-                columns[j, k], columns[j, best] = columns[j, best], columns[j, k]
-            swaps[start + k] = start + best
-            if columns[k, k]:
-                columns[k, k + 1 :] /= columns[k, k]
-            columns[k + 1 :, k + 1 :] -= columns[k + 1 :, k, None] * columns[k, k + 1 :]
-        for k in range(start, stop):
-            lu[k], lu[swaps[k]] = lu[swaps[k]].copy(), lu[k].copy()
-            lu[k, stop:] -= columns[: k - start, k - start] @ lu[start:k, stop:]
-        lu[start:, start:stop] = columns.T
-        lu[stop:, stop:] -= lu[stop:, start:stop] @ lu[start:stop, stop:]
-    return lu, swaps
+    a = _inexact(a, check_finite)
+    if a.ndim != 2 or a.shape[0] != a.shape[1]:
+        raise ValueError("in a kernel, lu_factor needs one square matrix")
+    lu, order = triangles(a)
+    swaps = np.empty(len(a), np.int32)
+    for k, place in enumerate(order):
+        # Each earlier swap that took this row's place sent it further down.
+        while place < k:
+            place = np.int64(swaps[place])
+        swaps[k] = place
+    return lu.astype(a.dtype, "C"), swaps
 
 
 @declare("scipy.linalg.lu_solve", composed=True, set_up_first=True)
@@ -155,9 +143,11 @@ def solve_toeplitz(c_or_cr: Any, b: Any, check_finite: Any = True) -> Any:
     c, r, b = [_checked(each, check_finite) for each in (c, r, b)]
     require_option("the dimensions of c, r and b", (c.ndim, r.ndim, b.ndim), (1, 1, 1))
     if not len(c) == len(r) == len(b):
-        raise ValueError("Incompatible dimensions.")
+        raise ValueError("c, r and b must have the same length")
     # The first and, reversed, the last column of the inverse of a leading block, times `scale`.
     x, first, last = [np.zeros(len(b), np.result_type(c, r, b, float)) for _ in range(3)]
+    if not len(b):
+        return x
     first[0], last[0], zero = 1, 1, x.dtype.type(0)
     scale = zero + c[0]
     for k in range(len(b)):
