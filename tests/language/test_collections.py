@@ -294,3 +294,16 @@ def test_lists_of_strings_and_enums_that_data_chooses():
     agrees(lambda x: np.array([Echo.HAIL if v > 0 else Echo.RAIN for v in x]), random(20))
     with pytest.raises(sarjit.CompileError):
         sarjit.jit(lambda x: np.array(["up" if v > 0 else "down" for v in x]))(random(60))
+
+
+def test_labels_are_ordered_and_a_dataclass_equals_itself():
+    @dataclasses.dataclass
+    class Hit:
+        power: float
+
+    def kernel(x):
+        labels, hit = ["land" if value > 0 else "sea" for value in x], Hit(x[0])
+        return max(labels), labels[0] < labels[1], hit == hit
+
+    x = np.array([np.nan, 1, -1])
+    assert sarjit.jit(kernel)(x) == kernel(x)

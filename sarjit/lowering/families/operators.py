@@ -172,9 +172,13 @@ def _operate(name: str, *operands: Any) -> Any:
 def _on_containers(name: str, a: Any, b: Any) -> Any:
     if isinstance(a, str | Deferred) and name in ("add", "mod"):
         return defer(f"{{}} {_BINARY[name][0]} {{}}", a, b)
+    if name in _SYMBOLS and isinstance(a, str) and isinstance(b, str):
+        return getattr(operator, name)(a, b)
     if name in _SYMBOLS and kind_of(a) is kind_of(b):
         method = "__eq__" if name == "ne" else f"__{name}__"
         if (fields := compared_fields(a, method)) is not None:
+            if a is b and method == "__eq__":
+                return name == "eq"
             return _on_containers(name, fields, compared_fields(b, method))
     if is_set(a) or is_set(b):
         return on_sets(name, a, b)
