@@ -69,7 +69,6 @@ _REMEDIES = {
     "builtins.vars": "Name the attributes, or use dataclasses.asdict.",
     "itertools": "Use a for loop.",
     "matplotlib": "Plot in the caller, or behind a flag that is off.",
-    "numpy.ma.": "Use NaN and np.nanmean and its kin, or a boolean mask.",
     "numpy.random": "Draw the numbers in the caller, and pass them in.",
     "": "Call it outside the kernel, and pass in any result that is needed.",
 }
@@ -129,6 +128,9 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
             return run_on_host(host, name)
         except CompileError as error:
             refusal = error
+    if name.startswith("numpy.ma."):
+        refusal.remedy = "Use NaN and np.nanmean and its kin, or a boolean mask."
+        raise refusal
     return _from_source(name, arguments, keywords, refusal)
 
 
@@ -147,7 +149,10 @@ def _from_source(name: str, arguments: Arguments, keywords: Keywords, refusal: C
         # The caller may yet settle it, and needs its class for that.
         error.message, error.remedy = refusal.message, refusal.remedy
         raise
-    except CompileError:
+    except CompileError as error:
+        # Other faults, as of a type or an attribute, may be those of a kernel's arrays alone.
+        if isinstance(error, ValueError):
+            raise
         raise refusal from None
 
 

@@ -9,14 +9,13 @@ import numpy as np
 
 from sarjit.ast_frontend.stage import stage
 
-# Packages whose functions are declared or run as set-up, and never compiled from their source.
+# Packages whose functions are declared or run as set-up before their source is tried.
 _PURE = {"numpy", "scipy", "math", "cmath", "builtins", "operator", "_operator", "statistics"}
 _OTHER = {"itertools", "functools", "_functools", "dataclasses", "copy", "types", "warnings"}
 _OTHER |= {"random", "time", "os", "posix", "io", "_io", "logging", "matplotlib"}
 
 # Within the pure packages, what has effects or gives a new answer each time.
 _IMPURE_PACKAGES = (
-    "numpy.ma.",
     "numpy.random",
     "numpy.testing",
     "numpy.ctypeslib",

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import integrate, special, stats
 
 import sarjit
 
@@ -26,12 +26,12 @@ CASES = {
     "j1": ([40 * EVEN], 1e-15),
     "i1": ([60 * EVEN], 0),
     "jv": ([ORDERS, 50 * EVEN], 3e-15),
-    "iv": ([ORDERS, 50 * EVEN], 0),
-    "kv": ([SHAPES - 9, POSITIVE], 0),
+    "iv": ([np.r_[ORDERS, 2000, 20000], np.r_[50 * EVEN, 1400, 1e4]], 0),
+    "kv": ([np.r_[SHAPES - 9, 700], np.r_[POSITIVE, 745]], 0),
     "gammainc": ([SHAPES, POSITIVE], 0),
-    "gammaincc": ([SHAPES, POSITIVE], 0),
+    "gammaincc": ([np.r_[SHAPES, 1e-8, 1e-15], np.r_[POSITIVE, 0.5, 0.5]], 0),
     "gammaincinv": ([SHAPES**2 + 0.2, TAILS[400:1401]], 0),
-    "gammainccinv": ([SHAPES**2 + 0.2, TAILS[::-1][:1001]], 0),
+    "gammainccinv": ([np.r_[SHAPES**2 + 0.2, 20, 1e-8], np.r_[TAILS[:499:-1], 1e-300, 0.5]], 0),
 }
 
 
@@ -45,3 +45,20 @@ def test_a_special_function_agrees_with_scipy(name):
 def test_an_order_from_data_must_be_whole():
     with pytest.raises(sarjit.CompileError, match="whole number"):
         sarjit.jit(lambda x: special.jv(x, 1.0))(EVEN)
+
+
+def test_statistics_at_the_edges():
+    x = np.array([1.0, 3, 2, 7])
+    assert sarjit.jit(lambda x, y: stats.pearsonr(x, y)[0])(x, x * 1e200) == pytest.approx(1)
+    with pytest.raises(ValueError, match="between 0"):
+        sarjit.jit(lambda x: stats.trim_mean(x, -0.5))(x)
+
+
+def test_a_library_function_from_source_refuses_bad_input_in_its_own_words():
+    with pytest.raises(ValueError, match="length of x") as caught:
+        sarjit.jit(lambda y: integrate.simpson(y, x=y[:3]))(EVEN)
+    assert caught.value.filename == __file__
+
+
+def test_masked_arrays_serve_in_set_up():
+    assert sarjit.jit(lambda x: x[-1] * np.ma.count(np.arange(6)))(EVEN) == 6

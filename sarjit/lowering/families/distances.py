@@ -28,7 +28,7 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     """The metrics "euclidean", "sqeuclidean" and "cityblock"."""
     a, b = _coordinates(XA), _coordinates(XB)
     if len(a) != len(b):
-        raise ValueError("XA and XB must have the same number of columns")
+        raise ValueError("the points of XA and XB differ in dimension")
     return _length(a[:, :, None] - b[:, None, :], metric)
 
 

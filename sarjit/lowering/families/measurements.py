@@ -72,8 +72,8 @@ def trim_mean(a: Any, proportiontocut: Any, axis: Any = 0) -> Any:
     lines = np.sort(np.ravel(a) if axis is None else np.moveaxis(np.asarray(a), axis, -1))
     count = lines.shape[-1]
     cut = int(proportiontocut * count)
-    if cut > count - cut:
-        raise ValueError("Proportion too big.")
+    if not 0 <= cut <= count - cut:
+        raise ValueError("proportiontocut must lie between 0 and a half")
     mean = lines[..., cut : count - cut].mean(-1)
     return np.where(np.isnan(lines).any(-1), np.nan, mean)[()]
 

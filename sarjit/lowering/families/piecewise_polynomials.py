@@ -119,6 +119,7 @@ def monotonic_spline(x: Any, y: Any, axis: Any = 0, extrapolate: Any = None) -> 
     chords = np.diff(values.astype(float), axis=0) / gaps
     slopes = np.concatenate([chords[:1], chords])
     if len(chords) > 1:
+        # Fritsch and Butland's harmonic mean, in Brodlie's form for uneven gaps.
         left, right = 2 * gaps[1:] + gaps[:-1], gaps[1:] + 2 * gaps[:-1]
         mean = (left + right) / (left / chords[:-1] + right / chords[1:])
         slopes[1:-1] = np.where(np.sign(chords[1:]) * np.sign(chords[:-1]) > 0, mean, 0)

@@ -16,6 +16,7 @@ from sarjit.lowering.api import (
     inexact,
     one_line,
 )
+from sarjit.lowering.families.reflections import scale_of
 
 
 @declare("numpy.vander", composed=True)
@@ -253,6 +254,8 @@ def pearsonr(x: Any, y: Any) -> Any:
     if x.ndim != 1 or x.shape != y.shape or len(x) < 3 or np.iscomplexobj(x + y):
         raise ValueError("in a kernel, x and y must be real vectors of one length, at least 3")
     real = np.result_type(x, y, 1.0).type
-    r = np.corrcoef(x, y)[0, 1] if np.any(x != x[0]) and np.any(y != y[0]) else np.float64(np.nan)
+    varies = np.any(x != x[0]) and np.any(y != y[0])
+    x, y = x * (1 / scale_of(x * 1.0)), y * (1 / scale_of(y * 1.0))
+    r = np.corrcoef(x, y)[0, 1] if varies else np.float64(np.nan)
     chance = real(_chance_of_correlation(r, len(x) - 2))
     return _statistics(2, statistic=real(r), pvalue=chance, correlation=real(r))

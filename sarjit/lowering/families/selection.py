@@ -164,7 +164,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     chosen, values = np.reshape(mask, arr.shape) != 0, np.ravel(vals)
     if chosen.any():
         if not len(values):
-            raise ValueError("Cannot insert from an empty array!")
+            raise ValueError("there are no values to place")
         arr[chosen] = values[np.arange(np.count_nonzero(chosen)) % len(values)]
 
 

@@ -17,8 +17,11 @@ I_CROSSOVER, I_POWER_TERMS, ASYMPTOTIC_TERMS = 20.0, 36, 26
 J_CROSSOVER, J_POWER_TERMS, ENVELOPE_TERMS = 3.0, 15, 22
 # SciPy gives NaN past this argument or order, and the recurrences would take too long.
 LARGEST_ARGUMENT = 2.0**30
+# The logarithm of the factor by which a shrinking product is kept in range.
+RESCALING = 300
 
 _sqrt = functools.partial(emit, "math.sqrt")
+_log = functools.partial(emit, "math.log")
 _exp = functools.partial(emit, "math.exp")
 
 
@@ -78,16 +81,22 @@ def _whole_order(order: Number) -> Number:
     return select(is_whole, abs(order), 0)
 
 
-def _fall(low: Number, high: Number, x: Number, sign: int, margin: Number) -> Number:
-    """The function of the order `high` over that of `low`, by ratios from `margin` further up."""
+def _fall(low: Number, high: Number, x: Number, sign: int, margin: Number) -> Any:
+    """The function of the order `high` over that of `low`, by ratios from `margin` further up.
+
+    It comes as a factor and the logarithm of another, since it may be too small for one number.
+    """
 
     def step(state: Any) -> Any:
-        k, ratio, product = state
+        k, ratio, product, exponent = state
         ratio = x / (2 * k + sign * x * ratio)
-        return k - 1, ratio, select(k > high, product, product * ratio)
+        product = select(k > high, product, product * ratio)
+        is_small = abs(product) < math.exp(-RESCALING)
+        product = select(is_small, product * math.exp(RESCALING), product)
+        return k - 1, ratio, product, select(is_small, exponent - RESCALING, exponent)
 
-    top = select(high > low, high + emit("math.ceil", margin), low)
-    return repeat((top, np.float64(0), np.float64(1)), lambda state: state[0] > low, step)[2]
+    top, zero = select(high > low, high + emit("math.ceil", margin), low), np.float64(0)
+    return repeat((top, zero, np.float64(1), zero), lambda state: state[0] > low, step)[2:]
 
 
 def jv(order: Number, x: Number) -> Number:
@@ -99,17 +108,18 @@ def jv(order: Number, x: Number) -> Number:
         lambda s: s[0] < turn,
         lambda s: (s[0] + 1, s[2], 2 * (s[0] + 1) / size * s[2] - s[1]),
     )[1]
-    value = reached * _fall(turn, n, size, -1, 12 + 4 * _sqrt(n))
+    ratio, exponent = _fall(turn, n, size, -1, 12 + 4 * _sqrt(n))
+    value = reached * ratio * _exp(exponent)
     return select((n % 2 == 1) & ((x < 0) != (order < 0)), -value, value)
 
 
 def iv(scaled: bool, order: Number, x: Number) -> Number:
     n, size = _whole_order(order), select(abs(x) > LARGEST_ARGUMENT, math.nan, abs(x))
-    ratio = _fall(np.float64(0), n, x, 1, 12 + 7 * _sqrt(select(size > 0, size, 0)))
+    ratio, exponent = _fall(np.float64(0), n, x, 1, 12 + 7 * _sqrt(select(size > 0, size, 0)))
     value = modified(0, size, True) * ratio
     if scaled:
-        return value
-    growth = _exp(size / 2)
+        return value * _exp(exponent)
+    growth = _exp((size + exponent) / 2)
     limit = select(n % 2 == 1, x, abs(x)) * math.inf + (x - x)
     return select(abs(x) > LARGEST_ARGUMENT, limit, value * growth * growth)
 
@@ -118,16 +128,25 @@ def kv(scaled: bool, order: Number, x: Number) -> Number:
     """The integral of exp(-x cosh t) cosh(order t), for which even steps converge quickest."""
     order, breadth = abs(order), hypot(x, order)
     is_regular = (x > 0) & (breadth < LARGEST_ARGUMENT)
-    gap = 1 / _sqrt(22 + 2.2 * breadth)
+    gap, crest = 1 / _sqrt(22 + 2.2 * breadth), _log(order + breadth) - _log(x)
+    # The largest term is taken out of the sum, which could otherwise leave the range.
+    height = emit("math.floor", order * crest - (breadth - x))
+    growth = _exp((height if scaled else height - x) / 2)
+    is_summed = is_regular & (growth < math.inf)
 
     def step(state: Any) -> Any:
         k, _, total = state
         rise, half = order * (k * gap), emit("math.sinh", k * gap / 2)
-        term = _exp(rise - 2 * x * half * half) * (1 + _exp(-2 * rise))
+        term = _exp(rise - 2 * x * half * half - height) * (1 + _exp(-2 * rise))
         return k + 1, term, total + term
 
-    start = np.float64(1), select(is_regular, np.float64(1), 0), np.float64(1)
-    value = repeat(start, lambda s: s[1] > s[2] * 2.0**-56, step)[2] * (gap / 2)
-    value = select(is_regular, value if scaled else value * _exp(-x), math.nan)
+    def goes_on(state: Any) -> Number:
+        k, term, total = state
+        return is_summed & ((k * gap < crest + gap) | (term > total * 2.0**-56))
+
+    total = repeat((np.float64(1), np.float64(1), _exp(-height)), goes_on, step)[2]
+    value = select(
+        is_summed, total * (gap / 2) * growth * growth, select(is_regular, growth, math.nan)
+    )
     value = value if scaled else select((x >= LARGEST_ARGUMENT) & (order < x), 0, value)
     return select((x == 0) & (order == order), math.inf, value)

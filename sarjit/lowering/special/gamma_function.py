@@ -17,6 +17,8 @@ BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 /
 NEAR_TERMS = 20
 # Past this the gamma function overflows.
 LARGEST_ARGUMENT = 172.0
+# Of the series of an incomplete function whose order is below a half, up to 1.5.
+SMALL_TERMS = 22
 # Of an inverse, which takes about five.
 MOST_STEPS = 200
 
@@ -24,6 +26,7 @@ _EPSILON = float(np.finfo(float).eps)
 _STIRLING = [b / ((2 * k + 1) * (2 * k + 2)) for k, b in enumerate(BERNOULLI)]
 
 _log = functools.partial(emit, "math.log")
+_log1p = functools.partial(emit, "math.log1p")
 _exp = functools.partial(emit, "math.exp")
 
 
@@ -136,15 +139,22 @@ def polygamma(order: int, x: Number) -> Number:
     return total * float((-1) ** (order + 1) * math.factorial(order))
 
 
-def _density(a: Number, x: Number) -> Number:
-    """x**a exp(-x) / gamma(a). For a large `a`, the large terms are cancelled beforehand."""
+def _log_density(a: Number, x: Number) -> Number:
+    """Of x**a exp(-x) / gamma(a). For a large `a`, the large terms are cancelled beforehand."""
 
     def far() -> Number:
         excess = (x - a) / a
-        logarithm = select(excess < -0.5, _log(x / a), emit("math.log1p", excess))
-        return emit("math.sqrt", a / math.tau) * _exp(a * (logarithm - excess) - _stirling_rest(a))
+        logarithm = select(excess < -0.5, _log(x / a), _log1p(excess))
+        return a * (logarithm - excess) + (_log(a / math.tau) / 2 - _stirling_rest(a))
 
-    return branch(a < STIRLING_START, lambda: _exp(a * _log(x) - x - _positive_gammaln(a)), far)
+    return branch(a < STIRLING_START, lambda: a * _log(x) - x - _positive_gammaln(a), far)
+
+
+def _log_lower_of_small(a: Number, x: Number) -> Number:
+    """For an `a` below a half. Each term holds it, so the upper share keeps its digits."""
+    terms = [0, *((-1) ** k / math.factorial(k) / (a + k) for k in range(1, SMALL_TERMS))]
+    log_factorial = a * polynomial(_near_terms(), 2 * a) - _log1p(a)
+    return a * _log(x) - log_factorial + _log1p(a * polynomial(terms, x))
 
 
 def _lower_series(a: Number, x: Number) -> Number:
@@ -171,14 +181,23 @@ def _upper_fraction(a: Number, x: Number) -> Number:
     return repeat(start, lambda s: abs(s[2]) > s[3] * (_EPSILON / 4), step)[3]
 
 
+def _log_share(a: Number, x: Number) -> tuple[Number, Number]:
+    """Whether it is the share above `x` that is summed, and its logarithm."""
+    is_upper = x >= a + 1
+
+    def summed() -> Number:
+        total = branch(is_upper, lambda: _upper_fraction(a, x), lambda: _lower_series(a, x))
+        return _log(total) + _log_density(a, x)
+
+    return is_upper, branch(is_upper | (a >= 0.5), summed, lambda: _log_lower_of_small(a, x))
+
+
 def incomplete(upper: Number, a: Number, x: Number) -> Number:
     """The share of gamma(a) that lies below `x`, or above it."""
-    is_low = x < a + 1
 
     def regular() -> Number:
-        share = branch(is_low, lambda: _lower_series(a, x), lambda: _upper_fraction(a, x))
-        share = share * _density(a, x)
-        return select(is_low == upper, 1 - share, share)
+        is_upper, share = _log_share(a, x)
+        return select(is_upper == upper, _exp(share), -emit("math.expm1", share))
 
     def limit() -> Number:
         is_undefined = negate((a >= 0) & (x >= 0)) | (a == x)
@@ -194,16 +213,17 @@ def incomplete_inverse(upper: bool, a: Number, share: Number) -> Number:
 
     def step(state: Any) -> Any:
         x, _, count = state
-        reached = incomplete(is_upper, a, x)
-        change = (goal - _log(reached)) * reached / _density(a, x)
-        change = select(reached > 0, select(is_upper, -change, change), 0)
-        return x * _exp(change), change, count + 1
+        is_summed, reached = _log_share(a, x)
+        reached = select(is_summed == is_upper, reached, _log(-emit("math.expm1", reached)))
+        change = (goal - reached) * _exp(reached - _log_density(a, x))
+        x = x * _exp(select(is_upper, -change, change))
+        return x, select(x > 0, change, 0), count + 1
 
     def regular() -> Number:
         # Chernoff's bounds, and the first term of the series.
         reach, power = emit("math.sqrt", -2 * a * goal), _exp((goal + _positive_gammaln(a + 1)) / a)
         start = select(is_upper, a + reach - goal, select(a - reach > power, a - reach, power))
-        state = start, np.float64(1), 0
+        state = start, select(start > 0, np.float64(1), 0), 0
         return repeat(state, lambda s: (abs(s[1]) > 1e-9) & (s[2] < MOST_STEPS), step)[0]
 
     is_valid = (a > 0) & (a < math.inf)
