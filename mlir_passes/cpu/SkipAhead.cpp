@@ -3,9 +3,7 @@
 // iterations have no say in that, lanes list all the busy ones of a block at once.
 #include "Passes.h"
 #include "cpu/Counts.h"
-#include "cpu/Memory.h"
-#include "cpu/Runtime.h"
-#include "cpu/Vectors.h"
+#include "cpu/Idleness.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
 #include "transforms/Loops.h"
@@ -24,29 +22,11 @@ constexpr int64_t CrowdedShare = 4, LongestRun = 1024;
 constexpr int64_t PauseVectors = 2;
 // The last vector of a loop is run as scalars, which wider ones must leave a small part.
 constexpr int64_t FewestVectors = 16;
-// Of the choices that a carried value passes through. Each doubles the search for its idle path.
-constexpr int DeepestChoice = 4;
 // The iterations of a block. Each block ends in a branch that is hard to predict.
 constexpr int64_t LongestBlock = 64;
 // With more of a block busy, a cheap body is quicker to run for all of it.
 constexpr double CrowdedBlock = 0.75;
 constexpr int64_t CheapBody = 64;
-
-bool hasNoEffect(Operation *op) { return isHarmless(op) || isa<LoadOp, DimOp, scf::IfOp>(op); }
-
-bool isQuiet(Region &region) {
-  return llvm::all_of(region.getOps(), [](Operation &op) {
-    return hasNoEffect(&op) && llvm::all_of(op.getRegions(), isQuiet);
-  });
-}
-
-// Lanes have to reach the very verdict that the loop would.
-bool fitsLanes(Operation &op) {
-  return llvm::all_of(opsIn<Operation *>(&op), [](Operation *inner) {
-    return hasNoEffect(inner) && !callsMath(inner) && !isa<DimOp>(inner) &&
-           llvm::none_of(inner->getResultTypes(), llvm::IsaPred<MemRefType>);
-  });
-}
 
 // sar-raise-loops makes a store unconditional, for lanes. Where the branch has stayed, the side
 // that only fetches the element to put it back need do neither.
@@ -70,248 +50,27 @@ void storeOnOneSide(AssignOp assign) {
   }
 }
 
-// Whether no iteration of `loop` can change what `value` will be in a later one.
-bool isForeseeable(Value value, scf::ForOp loop) {
-  SetVector<Value> inputs;
-  inputs.insert(value);
-  for (size_t next = 0; next < inputs.size(); ++next) {
-    Value input = inputs[next];
-    auto mayWrite = [&](Operation *user) { return loop->isAncestor(user) && !isa<LoadOp>(user); };
-    if (isa<MemRefType>(input.getType())) {
-      if (!isOutside(input, loop) || llvm::any_of(input.getUsers(), mayWrite))
-        return false;
-    } else if (!isOutside(input, loop) && input != loop.getInductionVar()) {
-      if (!input.getDefiningOp())
-        return false;
-      input.getDefiningOp()->walk([&](Operation *op) { inputs.insert_range(op->getOperands()); });
-    }
-  }
-  return true;
+// The first iteration from `from` on in which something may happen, unless no more than `width`
+// are left before `end` by then. Then in how many of that vector it may.
+Values skipIdle(VectorBuilder &b, const Idleness &idle, Value counter, Value from, Value end,
+                IRMapping mapping) {
+  Type flag = b.getI1Type();
+  Values stop = b.loopWhile(
+      from,
+      [&](ValueRange first) {
+        Values found = b.branch(
+            b.less(b.index(b.width), b.sub(end, first[0])), {flag, b.getI64Type(), b.getI64Type()},
+            [&] {
+              Value busy = idle.busyLanes(b, counter, first[0], mapping);
+              return Values{b.invert(b.any(busy)), b.firstActiveLane(busy),
+                            b.countActiveLanes(busy)};
+            },
+            [&] { return Values{b.integer(flag, 0), b.index(0), b.index(b.width)}; });
+        return Values{found[0], first[0], found[1], found[2]};
+      },
+      [&](ValueRange first) { return Values{b.add(first[0], b.width)}; });
+  return {b.add(stop[0], stop[1]), stop[2]};
 }
-
-// The longest start of `a and b and ...` that is foreseeable, if there is one.
-Value foreseeablePartOf(Value condition, scf::ForOp loop) {
-  while (condition && !isForeseeable(condition, loop)) {
-    Operation *op = condition.getDefiningOp();
-    Value first = op && op->getNumOperands() ? op->getOperand(0) : Value(), otherwise;
-    if (auto choice = dyn_cast_or_null<arith::SelectOp>(op))
-      otherwise = choice.getFalseValue();
-    else if (auto branch = dyn_cast_or_null<scf::IfOp>(op))
-      otherwise = branch.elseYield().getOperand(cast<OpResult>(condition).getResultNumber());
-    bool isConjunction = isa_and_nonnull<arith::AndIOp>(op) ||
-                         (otherwise && (otherwise == first || matchPattern(otherwise, m_Zero())));
-    condition = isConjunction ? first : Value();
-  }
-  return condition;
-}
-
-// The conditions under which an iteration changes nothing.
-class Idleness {
-public:
-  explicit Idleness(Block &body) : body(&body) {}
-
-  // With `foresees`, the conditions have to be foreseeable, and an idle iteration may still count.
-  static std::optional<Idleness> of(scf::ForOp loop, bool foresees) {
-    Idleness idle(*loop.getBody());
-    idle.foreseen = foresees ? loop : scf::ForOp();
-    bool isFound = idle.hasNoEffects() &&
-                   llvm::all_of_zip(loop.getYieldedValues(), loop.getRegionIterArgs(),
-                                    [&](Value next, Value old) { return idle.keeps(next, old); }) &&
-                   !idle.conditions.empty();
-    return isFound ? std::optional(idle) : std::nullopt;
-  }
-
-  // These return false if they see no such condition.
-  bool keeps(Value next, Value old, int depth = DeepestChoice) {
-    if (next == old)
-      return true;
-    if (auto [base, step] = asShifted(next);
-        foreseen && base == old && isa<BlockArgument>(old) && old.getType().isInteger(64))
-      return steps[old] = step, true;
-    Operation *op = next.getDefiningOp();
-    if (depth && isa_and_nonnull<arith::SelectOp, scf::IfOp>(op) && isReached(op->getBlock()))
-      for (int side : {chosenOn(0, next) != old, chosenOn(0, next) == old}) {
-        Idleness before = *this;
-        if (takes(op, side) && keeps(chosenOn(side, next), old, depth - 1))
-          return true;
-        *this = before;
-      }
-    // A flag that the branches have settled, such as for being within a pulse.
-    for (bool truth : {false, true})
-      if (conditions.contains({old, truth}))
-        return needs(next, truth);
-    return false;
-  }
-
-  bool hasNoEffects() {
-    Values unchanged; // loads that no write has followed
-    return llvm::all_of(*body, [&](Operation &op) {
-      if (auto assign = dyn_cast<AssignOp>(op))
-        return putsBack(assign, std::exchange(unchanged, {}));
-      if (auto branch = dyn_cast<scf::IfOp>(op))
-        return avoidsEffects(branch);
-      if (isa<LoadOp>(op))
-        unchanged.push_back(op.getResult(0));
-      return hasNoEffect(&op);
-    });
-  }
-
-  // `condition` has to come from arithmetic and loads that no check guards.
-  bool needs(Value condition, bool truth) {
-    if (foreseen && !isForeseeable(condition, foreseen)) {
-      Value part = truth ? Value() : foreseeablePartOf(condition, foreseen);
-      isExact = false;
-      return part && needs(part, false);
-    }
-    if (conditions.contains({condition, !truth}) || matchPattern(condition, m_Constant()))
-      return matchPattern(condition, m_Constant()) && matchPattern(condition, m_One()) == truth;
-    conditions.insert({condition, truth});
-    size_t next = slice.size();
-    include(condition);
-    for (; next < slice.size(); ++next)
-      slice[next]->walk([&](Operation *op) {
-        llvm::for_each(op->getOperands(), [&](Value input) { include(input); });
-      });
-    auto check = llvm::find_if(*body, [](Operation &op) { return canFail(&op); });
-    return llvm::all_of(slice, [&](Operation *op) {
-      return fitsLanes(*op) &&
-             (check == body->end() || !check->isBeforeInBlock(body->findAncestorOpInBlock(*op)));
-    });
-  }
-
-  // Which of a vector of iterations may be busy.
-  Value busyLanes(VectorBuilder &b, Value counter, Value first, IRMapping mapping) const {
-    auto lanes = b.create<LanesOp>(b.vectorType(b.getI1Type()), b.width, Value());
-    b.fill(lanes, 1, [&](ValueRange lane) {
-      mapping.map(counter, b.add(first, lane[0]));
-      return Values{b.invert(evaluate(b, body, mapping))};
-    });
-    llvm::for_each(loadsIn(lanes), lowerLoad);
-    return lanes.getResult(0);
-  }
-
-  // Runs an iteration that `busyLanes` has picked, and so need not test it again.
-  Values runBusy(Builder &b, ValueRange arguments) const {
-    IRMapping mapping;
-    mapping.map(body->getArguments(), arguments);
-    auto [condition, truth] = conditions.front();
-    for (Operation &op : body->without_terminator()) {
-      b.clone(op, mapping);
-      if (conditions.size() == 1 && condition.getDefiningOp() == &op)
-        mapping.map(condition, b.integer(condition.getType(), truth ? 0 : -1));
-    }
-    return llvm::map_to_vector<4>(body->back().getOperands(),
-                                  [&](Value value) { return mapping.lookupOrDefault(value); });
-  }
-
-  // What is carried after a `count` of idle iterations, which may be negative.
-  Values after(Builder &b, Value count, Values state) const {
-    for (auto [value, carried] : llvm::zip(state, body->getArguments().drop_front()))
-      if (int64_t step = steps.lookup(carried))
-        value = b.add(value, b.mul(count, step));
-    return state;
-  }
-
-  bool isExact = true; // or else the conditions leave out what is not foreseeable
-
-  // The first iteration from `from` on in which something may happen, unless no more than `width`
-  // are left before `end` by then. Then in how many of that vector it may.
-  Values skip(VectorBuilder &b, Value counter, Value from, Value end, IRMapping mapping) {
-    Type flag = b.getI1Type();
-    Values stop = b.loopWhile(
-        from,
-        [&](ValueRange first) {
-          Values found = b.branch(
-              b.less(b.index(b.width), b.sub(end, first[0])),
-              {flag, b.getI64Type(), b.getI64Type()},
-              [&] {
-                Value busy = busyLanes(b, counter, first[0], mapping);
-                return Values{b.invert(b.any(busy)), b.firstActiveLane(busy),
-                              b.countActiveLanes(busy)};
-              },
-              [&] { return Values{b.integer(flag, 0), b.index(0), b.index(b.width)}; });
-          return Values{found[0], first[0], found[1], found[2]};
-        },
-        [&](ValueRange first) { return Values{b.add(first[0], b.width)}; });
-    return {b.add(stop[0], stop[1]), stop[2]};
-  }
-
-private:
-  void include(Value value) {
-    if (Operation *op = value.getDefiningOp(); op && isReached(op->getBlock()))
-      slice.insert(op);
-  }
-
-  bool isReached(Block *block) const { return block == body || taken.contains(block); }
-
-  static Value chosenOn(int side, Value result) {
-    Operation *choice = result.getDefiningOp();
-    unsigned number = cast<OpResult>(result).getResultNumber();
-    return isa<arith::SelectOp>(choice) ? choice->getOperand(1 + side)
-                                        : choice->getRegion(side).front().back().getOperand(number);
-  }
-
-  bool takes(Operation *choice, int side) {
-    if (isa<scf::IfOp>(choice)) {
-      if (!isQuiet(choice->getRegion(side)))
-        return false;
-      if (!foreseen || isForeseeable(choice->getOperand(0), foreseen))
-        taken.insert(&choice->getRegion(side).front());
-    }
-    return needs(choice->getOperand(0), !side);
-  }
-
-  bool avoidsEffects(scf::IfOp branch) {
-    bool ifTrue = isQuiet(branch.getThenRegion()), ifFalse = isQuiet(branch.getElseRegion());
-    return ifTrue == ifFalse ? ifTrue : needs(branch.getCondition(), ifTrue);
-  }
-
-  bool putsBack(AssignOp assign, const Values &unchanged) {
-    return llvm::any_of(unchanged, [&](Value old) {
-      auto load = old.getDefiningOp<LoadOp>();
-      return load.getSource() == assign.getBuffer() &&
-             sameValues(load.getIndices(), assign.getIndices()) && keeps(assign.getValue(), old);
-    });
-  }
-
-  // The conditions within a side of a branch stay under it, since it may guard their loads.
-  Value evaluate(Builder &b, Block *block, IRMapping &mapping) const {
-    auto is = [&](Value condition, bool truth) {
-      Value copy = mapping.lookupOrDefault(condition);
-      return truth ? copy : b.invert(copy);
-    };
-    Value all = b.integer(b.getI1Type(), 1);
-    for (Operation &op : *block) {
-      for (Region &side : op.getRegions())
-        if (llvm::any_of(slice,
-                         [&](Operation *inner) { return side.findAncestorOpInRegion(*inner); }))
-          all = b.both(all, b.branch(
-                                is(op.getOperand(0), side.getRegionNumber() == 0), all.getType(),
-                                [&] { return Values{evaluate(b, &side.front(), mapping)}; },
-                                [&] { return Values{b.integer(all.getType(), 0)}; })[0]);
-      if (slice.contains(&op))
-        b.clone(op, mapping);
-    }
-    for (auto [condition, truth] : conditions)
-      if (Block *home = condition.getParentBlock(); block == (isReached(home) ? home : body))
-        all = b.both(all, is(condition, truth));
-    return all;
-  }
-
-  static void lowerLoad(LoadOp load) {
-    Builder b(load);
-    load.replaceAllUsesWith(read(b, load.getType(), addressOf(b, load.getSource()),
-                                 offsetOf(b, load.getSource(), load.getIndices())));
-    load.erase();
-  }
-
-  Block *body;
-  scf::ForOp foreseen;
-  DenseMap<Value, int64_t> steps; // of the carried values that count idle iterations
-  DenseSet<Block *> taken; // the sides of its branches that an idle iteration is known to take
-  SetVector<std::pair<Value, unsigned>> conditions;
-  SetVector<Operation *> slice; // that computes them
-};
 
 Values runPlainly(Builder &b, scf::ForOp loop, Value first, Value last, ValueRange state) {
   Operation *copy = b.clone(*loop);
@@ -351,7 +110,9 @@ Value busyBits(VectorBuilder &b, const Idleness &idle, scf::ForOp loop, Value fi
 
 void listBusyIn(scf::ForOp loop, VectorBuilder &b, const Idleness &idle) {
   Value from = loop.getLowerBound(), end = loop.getUpperBound();
-  std::optional<Idleness> exactly = idle.isExact ? std::nullopt : Idleness::of(loop, false);
+  // What the whole condition finds idle does not count, so it cannot join iterations that do.
+  std::optional<Idleness> exactly =
+      idle.isExact || idle.counts() ? std::nullopt : Idleness::of(loop, false);
   auto countOf = [&](Value bits) { return b.min(b.create<math::CtPopOp>(bits), b.index(b.width)); };
   auto runBlock = [&](Value first, ValueRange state) {
     Value last = b.min(b.add(first, b.width), end);
@@ -397,7 +158,7 @@ void skipIn(scf::ForOp loop, VectorBuilder &b, Idleness idle) {
       [&](ValueRange state) {
         IRMapping mapping;
         mapping.map(loop.getRegionIterArgs(), state.drop_front(2));
-        Values busy = idle.skip(b, loop.getInductionVar(), state[0], end, mapping);
+        Values busy = skipIdle(b, idle, loop.getInductionVar(), state[0], end, mapping);
         Value first = busy[0];
         // A burst after a pause may well be as short as the last.
         Value hasPaused = b.less(b.index(PauseVectors * b.width), b.sub(first, state[0]));
@@ -453,7 +214,7 @@ void skipIn(scf::WhileOp loop, VectorBuilder &b) {
   }
   Value end = b.select(b.both(inits[flag], b.less(inits[count], test.getRhs())), test.getRhs(),
                        inits[count]);
-  loop.getInitsMutable()[count].set(idle.skip(b, counter, inits[count], end, mapping)[0]);
+  loop.getInitsMutable()[count].set(skipIdle(b, idle, counter, inits[count], end, mapping)[0]);
 }
 
 // Two registers of floats, or of narrower elements if the loop is long enough for those.

@@ -133,6 +133,20 @@ def test_an_event_anywhere(level, search):
             np.testing.assert_array_equal(kernel(x, count), search(x, count))
 
 
+def test_a_block_that_passes_the_test_is_not_counted_as_idle():
+    def misses(x):
+        floor, total = 0.0, 0
+        for i in range(len(x)):
+            if not (x[i] > 0 and x[i] > floor):
+                total += 1
+            if x[i] > 100:
+                floor = x[i] / 100
+        return total
+
+    x = np.repeat([1.0, -1, 200, 1, 3], 150)
+    assert sarjit.jit(misses)(x) == misses(x)
+
+
 def test_a_search_still_fails_where_it_runs_off_the_end():
     with pytest.raises(IndexError, match="150"):
         sarjit.jit(first_above)(np.zeros(150), 400)
