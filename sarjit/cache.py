@@ -49,9 +49,10 @@ def build_identity() -> str:
         sources.update(path.read_bytes())
     # The binaries are too large to read at every start.
     binaries = [path.stat() for path in sorted(native.FOLDER.glob("*sar[-_]*"))]
-    # Asking for SciPy's version would import it.
-    if (scipy := importlib.util.find_spec("scipy")) and scipy.origin:
-        binaries.append(Path(scipy.origin).stat())
+    # Asking for SciPy's version would import it. One that is blocked or mocked has no file.
+    with contextlib.suppress(ImportError, ValueError, OSError):
+        if (scipy := importlib.util.find_spec("scipy")) and scipy.origin:
+            binaries.append(Path(scipy.origin).stat())
     stamps = [(status.st_size, status.st_mtime_ns) for status in binaries]
     return digest(sources.digest(), stamps, sys.version, sys.flags.optimize, np.__version__)
 

@@ -1,4 +1,6 @@
 import os
+import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -171,3 +173,8 @@ def test_the_command_shows_and_clears_only_kernels(cache_folder, capsys):
     cli.main(["cache", "clear"])
     assert "0 kernels" in capsys.readouterr().out
     assert other.exists()
+
+
+def test_a_mocked_scipy_is_no_obstacle(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy", types.ModuleType("scipy"))
+    assert cache.build_identity.__wrapped__()
