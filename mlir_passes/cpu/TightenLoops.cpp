@@ -44,7 +44,7 @@ std::optional<Threshold> thresholdOf(arith::CmpIOp test, Value counter) {
   std::optional<int64_t> limit = getConstantIntValue(test.getRhs());
   CmpIPredicate order = test.getPredicate();
   if (left != counter || !limit || !llvm::isInt<48>(*limit) || !llvm::isInt<48>(shift) ||
-      order < CmpIPredicate::slt || order > CmpIPredicate::sge)
+      !isSignedOrdering(order))
     return std::nullopt;
   return Threshold{test,
                    *limit - shift + (order == CmpIPredicate::sle || order == CmpIPredicate::sgt),

@@ -24,7 +24,7 @@ Interval either(Interval a, Interval b) {
 // Whether `choice` is the greater of its values, or the lesser.
 std::optional<bool> choosesGreater(arith::SelectOp choice) {
   auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
-  if (!test || test.getPredicate() < CmpIPredicate::slt || test.getPredicate() > CmpIPredicate::sge)
+  if (!test || !isSignedOrdering(test.getPredicate()))
     return std::nullopt;
   bool isGreater = test.getPredicate() >= CmpIPredicate::sgt;
   if (test.getLhs() == choice.getTrueValue() && test.getRhs() == choice.getFalseValue())

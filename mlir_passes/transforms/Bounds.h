@@ -33,6 +33,10 @@ private:
   int depth = 0;
 };
 
+inline bool isSignedOrdering(arith::CmpIPredicate order) {
+  return arith::CmpIPredicate::slt <= order && order <= arith::CmpIPredicate::sge;
+}
+
 // Whether `place` is within `tensor` wherever it is computed.
 bool isAlwaysValid(Value tensor, ValueRange place);
 // Whether the places lie in different rows throughout `op`, as a[i - 1, k] and a[i, j] do.

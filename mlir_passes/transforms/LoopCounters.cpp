@@ -76,8 +76,7 @@ std::optional<Progression> progressionOf(Value value, scf::WhileOp loop) {
 Value tripsWhile(Builder &b, arith::CmpIOp test, scf::WhileOp loop) {
   using arith::CmpIPredicate;
   CmpIPredicate order = test.getPredicate();
-  if (order < CmpIPredicate::slt || order > CmpIPredicate::sge ||
-      !test.getLhs().getType().isInteger(64))
+  if (!isSignedOrdering(order) || !test.getLhs().getType().isInteger(64))
     return {};
   auto low = progressionOf(test.getLhs(), loop), high = progressionOf(test.getRhs(), loop);
   if (order >= CmpIPredicate::sgt)
