@@ -53,9 +53,7 @@ double cyclesOf(Operation *op) {
     return SweepStartCycles +
            scheduleSweep(sweep, TypicalVectorBytes).lineCycles * estimateCount(domainOf(op));
   if (auto loop = dyn_cast<scf::ForOp>(op))
-    return (tripCountOf(loop) ? estimateTrips(loop)
-                              : std::min(estimateTrips(loop), estimateMostTrips(loop))) *
-           cyclesOfRegions(op);
+    return std::min(estimateTrips(loop), estimateMostTrips(loop)) * cyclesOfRegions(op);
   return 1 + (isa<scf::WhileOp>(op) ? TypicalWhileTrips : 1) * cyclesOfRegions(op);
 }
 

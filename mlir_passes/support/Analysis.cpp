@@ -158,14 +158,18 @@ std::optional<int64_t> tripCountOf(scf::ForOp loop) {
 }
 
 double estimateMostTrips(scf::ForOp loop) {
-  double most = tripCountOf(loop).value_or(INT64_MAX);
+  if (std::optional<int64_t> trips = tripCountOf(loop))
+    return *trips;
+  auto most = double(INT64_MAX);
   auto limit = [&](Value array, ValueRange place) {
     for (auto [index, extent] : llvm::zip(place, shapeOf(array)))
       if (differsInEachIteration(index, loop))
         most = std::min<double>(most, extent.estimate());
   };
+  // A branch may keep a short table to the first few iterations.
   for (LoadOp load : loadsIn(loop))
-    limit(load.getSource(), load.getIndices());
+    if (auto branch = load->getParentOfType<scf::IfOp>(); !branch || branch->isAncestor(loop))
+      limit(load.getSource(), load.getIndices());
   for (ScatterOp scatter : loop.getOps<ScatterOp>())
     limit(scatter.getDest(), placeOf(scatter));
   for (StoreOp store : loop.getOps<StoreOp>())

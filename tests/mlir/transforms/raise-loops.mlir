@@ -57,3 +57,32 @@ func.func @recurrence(%x: tensor<32xf32>) -> tensor<32xf32> {
   }
   return %r : tensor<32xf32>
 }
+
+// Only the first iterations read the table, so there may be too many to keep a line of each.
+// CHECK-LABEL: @short_table
+// CHECK:       scf.for
+func.func @short_table(%x: tensor<64xf32>, %w: tensor<3xf32>, %n: i64, %start: f32) -> f32 {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c3 = arith.constant 3 : i64
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%s = %start) -> f32 : i64 {
+    %is_early = arith.cmpi slt, %i, %c3 : i64
+    %gain = scf.if %is_early -> f32 {
+      %v = sar.load %w[%i] : tensor<3xf32>
+      scf.yield %v : f32
+    } else {
+      scf.yield %start : f32
+    }
+    %row = sar.map : tensor<64xf32> {
+    ^bb0(%j: i64):
+      %v = sar.load %x[%j] : tensor<64xf32>
+      %p = arith.mulf %v, %gain : f32
+      sar.yield %p : f32
+    }
+    %sums = sar.scan %row {axis = 0, kind = "add"} : tensor<64xf32>
+    %v = sar.load %sums[%c3] : tensor<64xf32>
+    %t = arith.addf %s, %v : f32
+    scf.yield %t : f32
+  }
+  return %r : f32
+}
