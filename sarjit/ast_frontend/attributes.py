@@ -22,6 +22,7 @@ from sarjit.ast_frontend.objects import (
     HostObject,
     Method,
     Record,
+    ViewValue,
     definite,
     describe,
     is_written,
@@ -62,7 +63,8 @@ def attribute(value: Any, name: str) -> Any:
         raise CompileError(message, "Only call it.")
     if name == "maxlen" and hasattr(value, name):
         return value.maxlen
-    if isinstance(value, Extension) or (type(value) is slice and name in ("start", "stop", "step")):
+    is_extension = isinstance(value, Extension) and not isinstance(value, ViewValue)
+    if is_extension or (type(value) is slice and name in ("start", "stop", "step")):
         return adopt(getattr(value, name))
     kind = kind_of(value)
     for owner in kind.__mro__ if hasattr(kind, name) else ():

@@ -48,6 +48,7 @@ from sarjit.ast_frontend.setup import (
     compose,
     defer,
     host_call,
+    host_of,
     remember,
     run_on_host,
 )
@@ -334,6 +335,9 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
         if issubclass(example, BaseException):
             return _exception(callee, arguments, keywords)
         if issubclass(example, enum.Enum):
+            if not all(map(host_of, plain(arguments))):
+                message = f"a member of {example.__name__} cannot be looked up by data"
+                raise CompileError(message, "Choose it with if, or keep the number.")
             return _host_method(callee, "__call__", plain(arguments), keywords)
         return instantiate(host, arguments, keywords)
     if not callable(example):

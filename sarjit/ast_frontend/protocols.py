@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence, ValuesView
 from typing import Any
 
-from sarjit.ast_frontend.arrays import Array
+from sarjit.ast_frontend.arrays import Array, Stale
 from sarjit.ast_frontend.blends import others_of
 from sarjit.ast_frontend.control import branch, for_each_type
 from sarjit.ast_frontend.errors import CompileError, NotStatic
@@ -235,13 +235,25 @@ def iterate(value: Any) -> Series:
         return _long_list(value)
     listed = _listed(value)
     rolled = len(listed) > LONGEST_UNPACKED and _are_like_numbers(listed)
-    if isinstance(value, ListValue | ViewValue):
+    if isinstance(value, ListValue):
         # The body of a loop may replace the items that are still to come.
         return Series(len(listed), lambda k: _item_now(value, k), rolled=rolled)
+    if isinstance(value, DictValue | ViewValue):
+        return Series(len(listed), lambda k: _entry_now(value, listed, k), rolled=rolled)
     return Series(len(listed), lambda k: pick(listed, k), rolled=rolled)
 
 
-def _item_now(owner: Any, k: Int) -> Any:
+def _entry_now(owner: DictValue | ViewValue, listed: Sequence[Any], k: Int) -> Any:
+    # A store through an alias outdates a dict's values, but the keys alone are walked.
+    is_outdated = isinstance(owner, DictValue) and isinstance(owner.value, Stale)
+    now = listed if is_outdated else _listed(owner)
+    if len(now) != len(listed):
+        message = "a dict or a set cannot change its size while a loop walks over it"
+        raise CompileError(message, "Walk over a list of it, as in list(d.items()).")
+    return pick(now, k)
+
+
+def _item_now(owner: ListValue, k: Int) -> Any:
     contents = owner.contents
     return contents.at(owner, k) if isinstance(contents, Rows) else pick(contents, k)
 

@@ -26,10 +26,9 @@ def field_names(kind: HostValue) -> tuple[str, ...]:
 
 
 def compared_fields(value: Any, method: str) -> tuple[Any, ...] | None:
-    """What stands for a dataclass in a comparison, if `method` was generated for its class."""
-    kind = kind_of(value)
-    function = vars(kind).get(method)
-    if not (dataclasses.is_dataclass(kind) and function) or is_written(function):
+    """What stands for a dataclass in a comparison, if `method` was generated for it or a base."""
+    kind = next(base for base in kind_of(value).__mro__ if method in vars(base))
+    if not dataclasses.is_dataclass(kind) or is_written(vars(kind)[method]):
         return None
     return tuple(attribute(value, each.name) for each in dataclasses.fields(kind) if each.compare)
 

@@ -219,6 +219,19 @@ def test_the_views_of_a_dict_follow_it():
     assert actual[2] == {"a": 2.0, "b": 10.0}.items()
 
 
+def test_a_dict_keeps_its_size_while_it_is_walked():
+    def pruned(x, walk):
+        d = {"a": x[0], "b": x[1], "c": x[1]}
+        for key, _ in walk(d.items()):
+            if key == "a":
+                del d[key]
+        return d, d.keys().isdisjoint("ax")
+
+    kernel = agrees(pruned, random(2), list)
+    with pytest.raises(sarjit.CompileError, match="cannot change its size"):
+        kernel(random(2), lambda pairs: pairs)
+
+
 class Pol(enum.Enum):
     HH = "hh"
     HV = "hv"
@@ -273,6 +286,24 @@ def test_dataclasses_compare_by_their_fields():
         return sorted(found, reverse=True), min(found), first == found[0], first != found[1]
 
     agrees(strongest, random(40).round(1))
+
+
+@dataclasses.dataclass
+class Timed(Ranked):
+    time: float
+
+
+def test_a_dataclass_inherits_its_order():
+    def ordered(x):
+        first, second = Timed(x[0], 0, x[1]), Timed(x[0], 1, x[2])
+        return sorted([Timed(x[1], 2, x[0]), second, first]), first <= second, first == second
+
+    agrees(ordered, np.array([1.0, 3.0, 2.0]))
+
+
+def test_an_enum_is_not_looked_up_by_data():
+    with pytest.raises(sarjit.CompileError, match="a member of Pol cannot be looked up"):
+        sarjit.jit(lambda x: Pol(x[0]))(np.ones(1, int))
 
 
 def test_lists_of_strings_and_enums_that_data_chooses():

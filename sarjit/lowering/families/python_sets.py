@@ -91,5 +91,6 @@ def _changed(name: str, owner: Any, *arguments: Any) -> None:
 
 for _name in _QUESTIONS:
     raw(f"builtins.set.{_name}")(functools.partial(_asked, _name))
+raw("builtins.dict_keys.isdisjoint")(functools.partial(_asked, "isdisjoint"))
 for _name in ("add", "discard", "remove", "update"):
     raw(f"builtins.set.{_name}")(functools.partial(_changed, _name))
