@@ -22,7 +22,7 @@ from sarjit.ast_frontend.handlers import Handlers
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
 from sarjit.ast_frontend.objects import DictValue, ListValue, Series
 from sarjit.ast_frontend.protocols import MOST_ITEMS, dict_key, iterate, iterator_of
-from sarjit.ast_frontend.scalars import Int, Number, Scalar, same, select
+from sarjit.ast_frontend.scalars import Int, Number, Scalar, refuse_unless, same, select
 from sarjit.ast_frontend.scopes import Scope
 from sarjit.ast_frontend.stage import call, stage
 from sarjit.ast_frontend.state import ANY, Cell
@@ -111,17 +111,7 @@ class Frame(Handlers):
             self.at(node.iter, lambda _: self._consume(iterable, body, unused, leaves))
             return self._finish(node)
         series = self.at(node.iter, lambda _: iterate(iterable))
-        lists = self._walked_lists(node.iter)
-
-        def iteration(k: Int) -> None:
-            lengths = [iterate(each).count for each in lists]
-            body(series.item(k))
-            if not all(map(same, lengths, (iterate(each).count for each in lists))):
-                raise CompileError(
-                    "a list cannot change its length while a loop walks over it",
-                    "Use a while loop, or build a second list.",
-                )
-
+        iteration = functools.partial(self._step, series, body, leaves)
         short = TINY_LOOP if leaves or _stores_by_counter(node) else SHORT_LOOP
         self._repeat(series, iteration, short, unused, leaves)
         self._finish(node)
@@ -138,11 +128,18 @@ class Frame(Handlers):
 
         generator.feed(take, may_stop=leaves)
 
-    def _walked_lists(self, node: ast.expr) -> list[ListValue]:
-        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("enumerate", "zip"):
-            return [each for argument in node.args for each in self._walked_lists(argument)]
-        value = self.visit(node) if isinstance(node, ast.Name) else None
-        return [value] if isinstance(value, ListValue) else []
+    def _step(self, series: Series, body: Callable[[Any], None], leaves: bool, k: Int) -> None:
+        """The count of a loop is fixed as it starts, so its lists must keep their lengths."""
+        lengths = [iterate(each).count for each in series.lists]
+        body(series.item(k))
+        has_left = leaves and self.jump.value != 0
+        for each, before in zip(series.lists, lengths, strict=True):
+            if has_left is not True and not same(before, after := iterate(each).count):
+                refuse_unless(
+                    has_left | (before == after),
+                    "a list cannot change its length while a loop walks over it",
+                    "Use a while loop, or build a second list.",
+                )
 
     def _body(self, node: ast.For | ast.While) -> None:
         self.loops.append(node)
@@ -327,7 +324,8 @@ class Frame(Handlers):
         if isinstance(source := iterator_of(iterable), Generator):
             return self._consume(source, body, unused, leaves=False)
         series = iterate(source)
-        self._repeat(series, lambda k: body(series.item(k)), SHORT_LOOP, unused, leaves=False)
+        iteration = functools.partial(self._step, series, body, False)
+        self._repeat(series, iteration, SHORT_LOOP, unused, leaves=False)
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> Any:
         result = ListValue(())

@@ -10,10 +10,16 @@ from types import FunctionType
 from typing import Any, Self
 
 from sarjit.ast_frontend.arrays import Stale
-from sarjit.ast_frontend.errors import CompileError, NotStatic
+from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import Op
 from sarjit.ast_frontend.host import HostValue
-from sarjit.ast_frontend.scalars import Int, Number, bounds, check, exception_name, fail_unless
+from sarjit.ast_frontend.scalars import (
+    Int,
+    Number,
+    bounds,
+    check,
+    refuse_unless,
+)
 from sarjit.ast_frontend.stage import stage
 from sarjit.ast_frontend.state import UNBOUND, Cell, now
 
@@ -234,6 +240,7 @@ class Series(Extension):
     """What a loop walks over. `item` takes a position in range, perhaps a run-time one."""
 
     is_iterator = False  # as a `zip` is, and a `range` is not
+    lists: tuple[ListValue, ...] = ()  # those whose ends Python would look for at each step
 
     def __init__(self, count: Int, item: Callable[[Int], Any], *, rolled: bool = True) -> None:
         super().__init__()
@@ -254,11 +261,7 @@ class NamedIterator(Extension):
     def opened(self, *, uses_up: bool = True) -> ListValue | Series:
         refusal = "this iterator may have been used up already", "Make a list of it."
         for flag in self.unused:
-            if flag.value is False:
-                raise CompileError(*refusal)
-            if flag.value is not True:
-                # With no kind, so that no handler of the program's takes it.
-                fail_unless(flag.value, f"{exception_name(CompileError)}{refusal}")
+            refuse_unless(flag.value, *refusal)
             stage().journal.set(flag, not uses_up)
         return self.source
 

@@ -230,14 +230,13 @@ def iterate(value: Any) -> Series:
     if isinstance(value, Array) and value.ndim:
         return Series(value.shape[0], lambda k: _with_host(value.row(k), value, k))
     if isinstance(value, ListValue) and isinstance(value.contents, Rows):
-        return Series(value.contents.count, lambda k: _item_now(value, k))
+        return _following(value, value.contents.count, rolled=True)
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _long_list(value)
     listed = _listed(value)
     rolled = len(listed) > LONGEST_UNPACKED and _are_like_numbers(listed)
     if isinstance(value, ListValue):
-        # The body of a loop may replace the items that are still to come.
-        return Series(len(listed), lambda k: _item_now(value, k), rolled=rolled)
+        return _following(value, len(listed), rolled)
     if isinstance(value, DictValue | ViewValue):
         return Series(len(listed), lambda k: _entry_now(value, listed, k), rolled=rolled)
     return Series(len(listed), lambda k: pick(listed, k), rolled=rolled)
@@ -253,9 +252,16 @@ def _entry_now(owner: DictValue | ViewValue, listed: Sequence[Any], k: Int) -> A
     return pick(now, k)
 
 
-def _item_now(owner: ListValue, k: Int) -> Any:
-    contents = owner.contents
-    return contents.at(owner, k) if isinstance(contents, Rows) else pick(contents, k)
+def _following(owner: ListValue, count: Int, rolled: bool) -> Series:
+    """The body of a loop may replace the items that are still to come."""
+
+    def item(k: Int) -> Any:
+        contents = owner.contents
+        return contents.at(owner, k) if isinstance(contents, Rows) else pick(contents, k)
+
+    series = Series(count, item, rolled=rolled)
+    series.lists = (owner,)
+    return series
 
 
 def _are_like_numbers(listed: Sequence[Any]) -> bool:

@@ -367,3 +367,12 @@ def fail_unless(ok: Number, exception: str, *details: Int, kind: Any = None) -> 
         "sar.after_while": current.follows_while,
     }
     current.graph.add("sar.check", operands, id=len(current.failures), **marks)
+
+
+def refuse_unless(ok: Number, message: str, remedy: str) -> None:
+    """A `CompileError`, which waits for the call if only data can tell."""
+    if isinstance(ok, Scalar):
+        # With no kind, so that no handler of the program's takes it.
+        fail_unless(ok, f"{exception_name(CompileError)}{message, remedy}")
+    elif not ok:
+        raise CompileError(message, remedy)

@@ -232,6 +232,24 @@ def test_a_dict_keeps_its_size_while_it_is_walked():
         kernel(random(2), lambda pairs: pairs)
 
 
+def test_a_list_keeps_its_length_while_it_is_walked():
+    def flooded(x, limit):
+        state, total = {"queue": [v for v in x if v > 0]}, x[0]
+        for k, value in enumerate(state["queue"]):
+            total += k * value
+            if value > limit:
+                state["queue"].append(x[0])
+                if k == 0:
+                    break
+        return total, state
+
+    x = np.array([2.0, -1.0, 5.0])
+    kernel = agrees(flooded, x, 9.0)
+    agrees(kernel, x, 1.0)
+    with pytest.raises(sarjit.CompileError, match="cannot change its length"):
+        kernel(x, 3.0)
+
+
 class Pol(enum.Enum):
     HH = "hh"
     HV = "hv"

@@ -79,12 +79,19 @@ def _iterator(count: Int, item: Callable[[Int], Any], *sources: Series) -> Serie
     return series
 
 
+def _in_step(count: Int, item: Callable[[Int], Any], *sources: Series) -> Series:
+    """An iterator that ends when one of its sources does."""
+    series = _iterator(count, item, *sources)
+    series.lists = tuple(each for source in sources for each in source.lists)
+    return series
+
+
 @raw("builtins.enumerate")
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
     if isinstance(iterable := iterator_of(iterable), Generator):
         return call("sarjit.numbered", iterable, integer(start))
     series = iterate(iterable)
-    return _iterator(series.count, lambda k: (k + integer(start), series.item(k)), series)
+    return _in_step(series.count, lambda k: (k + integer(start), series.item(k)), series)
 
 
 @raw("builtins.zip")
@@ -139,7 +146,7 @@ def _zip(*iterables: Any, strict: Any = False) -> Series:
     for count in counts if strict else ():
         check(count == counts[0], ValueError, "zip() arguments have different lengths")
     shortest = call("builtins.min", tuple(counts))
-    return _iterator(shortest, lambda k: tuple(s.item(k) for s in sources), *sources)
+    return _in_step(shortest, lambda k: tuple(s.item(k) for s in sources), *sources)
 
 
 @raw("builtins.reversed")
@@ -192,7 +199,7 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 def pairwise(iterable: Any, /) -> Series:
     series = iterate(iterable)
     count = call("builtins.max", series.count - 1, 0)
-    return _iterator(count, lambda k: (series.item(k), series.item(k + 1)), series)
+    return _in_step(count, lambda k: (series.item(k), series.item(k + 1)), series)
 
 
 raw("itertools.chain")(lambda *iterables: tuple(itertools.chain(*map(items, iterables))))

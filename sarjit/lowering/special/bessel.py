@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.scalars import exception_name, fail_unless
-from sarjit.lowering.api import CompileError, Number, branch, emit, repeat, select
+from sarjit.ast_frontend.scalars import refuse_unless
+from sarjit.lowering.api import Number, branch, emit, repeat, select
 from sarjit.lowering.elementary import hypot, phasor
 from sarjit.lowering.special.series import PI, fitted, integral, polynomial
 
@@ -76,8 +76,8 @@ def first_kind(order: int, x: Number) -> Number:
 
 def _whole_order(order: Number) -> Number:
     is_whole = (order == emit("math.floor", order)) & (abs(order) < LARGEST_ARGUMENT)
-    refusal = "the order of jv and iv must be a whole number", "Call it outside the kernel."
-    fail_unless(is_whole, f"{exception_name(CompileError)}{refusal}")
+    message = "the order of jv and iv must be a whole number"
+    refuse_unless(is_whole, message, "Call it outside the kernel.")
     return select(is_whole, abs(order), 0)
 
 
