@@ -11,18 +11,15 @@ import numpy as np
 from sarjit.lowering.api import declare
 from sarjit.lowering.families.linear_systems import named_result, solution_type, square_matrices
 from sarjit.lowering.families.panels import uncrowded
+from sarjit.lowering.families.reductions import squared_magnitude
+from sarjit.lowering.families.reflections import EPSILON, TINY
 
-EPSILON, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 # As in LAPACK: the steps that one eigenvalue may take, and how often an odd shift breaks a cycle.
 MOST_STEPS, ODD_SHIFT_PERIOD = 300, 10
 
 
 def _size(z: Any) -> Any:
     return abs(z.real) + abs(z.imag)
-
-
-def _square(z: Any) -> Any:
-    return z.real * z.real + z.imag * z.imag
 
 
 def _balance(h: Any) -> Any:
@@ -57,7 +54,8 @@ def _reflect(h: Any, z: Any, k: Any, direction: Any, first: Any, last: Any) -> N
         return
     unit = 1 / (_size(x) + _size(y) + _size(w))
     x, y, w = x * unit, y * unit, w * unit
-    lead, length = abs(x), np.sqrt(_square(x) + _square(y) + _square(w))
+    lead = abs(x)
+    length = np.sqrt(squared_magnitude(x) + squared_magnitude(y) + squared_magnitude(w))
     share = (np.sign(x) + (x == 0)).conjugate() * (1 / (lead + length))
     u, v, gain = y * share, w * share, 1 + lead / length
     for j in range(first, len(h)):
@@ -166,7 +164,7 @@ def _normalised(vector: Any) -> Any:
     largest = np.argmax(np.abs(vector))
     vector = vector * (1 / vector[largest])
     vector[largest] = 1
-    return vector * (1 / np.sqrt(np.sum(_square(vector))))
+    return vector * (1 / np.sqrt(np.sum(squared_magnitude(vector))))
 
 
 def _decomposed(a: Any, wants_vectors: bool) -> Any:
