@@ -396,7 +396,7 @@ VALUES = {
         special.polygamma(1, i); special.logsumexp(fm, 1); special.logsumexp(odd[2:5])
         stats.norm.pdf(f, s, 2); stats.norm.cdf(x, scale=y); stats.norm.sf(x[0]); stats.norm.ppf(x)
         stats.norm.isf(x, 1, s); stats.chi2.cdf(odd, n); stats.chi2.sf(f, i, 1)
-        stats.chi2.isf(even, n); stats.chi2.ppf(s, u); stats.gamma.isf(x, 2, 1, s)
+        stats.chi2.isf(even, n); stats.chi2.ppf(q=s, df=u); stats.gamma.isf(x, 2, 1, s)
         stats.gamma.ppf(f, n); special.gammaincinv(u, s); special.gammainccinv(n, even)
         stats.gamma.cdf(x, 2, scale=s); stats.gamma.sf(x, s)
     """,

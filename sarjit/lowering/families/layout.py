@@ -125,7 +125,7 @@ def folded(mode: str, i: Int, n: Int) -> Int:
 
 @declare("numpy.trim_zeros", composed=True, set_up_first=True)
 def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
-    """Of a vector or a list."""
+    """Of a vector, or a list of constants."""
     line, ends = np.asarray(filt), require_option("trim", trim.lower(), "fb", "bf", "f", "b")
     require_option("np.ndim(filt)", line.ndim, 1)
     start, stop = 0, len(line)

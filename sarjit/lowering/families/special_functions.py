@@ -125,8 +125,12 @@ def _special(name: str, *values: Any) -> Any:
     return _each((_OF_ONE | _OF_TWO)[name], FLOAT64, *map(operand, values))
 
 
+def _if_positive(parameter: Any) -> Any:
+    return np.where(np.greater(parameter, 0), parameter, np.nan)
+
+
 def _standard(x: Any, loc: Any, scale: Any) -> Any:
-    return np.where(np.greater(scale, 0), (np.asarray(x, float) - loc) / scale, np.nan)
+    return (np.asarray(x, float) - loc) / _if_positive(scale)
 
 
 @declare("scipy.stats.norm.pdf", composed=True, set_up_first=True)
@@ -146,7 +150,7 @@ def normal_above(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
 
 @declare("scipy.stats.norm.ppf", composed=True, set_up_first=True)
 def normal_quantile(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _special("ndtri", q) * np.where(np.greater(scale, 0), scale, np.nan) + loc
+    return _special("ndtri", q) * _if_positive(scale) + loc
 
 
 @declare("scipy.stats.norm.isf", composed=True, set_up_first=True)
@@ -154,24 +158,35 @@ def normal_threshold(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return loc - normal_quantile(q, 0, scale)
 
 
-def _gamma_method(function: str, x: Any, a: Any, loc: Any, scale: Any) -> Any:
-    a = np.where(np.greater(a, 0), a, np.nan)
-    if function.endswith("inv"):
-        return _special(function, a, x) * np.where(np.greater(scale, 0), scale, np.nan) + loc
-    return _special(function, a, np.maximum(_standard(x, loc, scale), 0))
+def _gamma_share(function: str, x: Any, a: Any, loc: Any, scale: Any) -> Any:
+    return _special(function, _if_positive(a), np.maximum(_standard(x, loc, scale), 0))
 
 
-def _declare_gamma_methods(method: str, function: str) -> None:
+def _gamma_quantile(function: str, q: Any, a: Any, loc: Any, scale: Any) -> Any:
+    return _special(function, _if_positive(a), q) * _if_positive(scale) + loc
+
+
+def _declare_gamma_shares(method: str, function: str) -> None:
     @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
     def of_gamma(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        return _gamma_method(function, x, a, loc, scale)
+        return _gamma_share(function, x, a, loc, scale)
 
     @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
     def of_chi_squared(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        return _gamma_method(function, x, np.divide(df, 2), loc, np.multiply(scale, 2))
+        return _gamma_share(function, x, np.divide(df, 2), loc, np.multiply(scale, 2))
 
 
-_declare_gamma_methods("cdf", "gammainc")
-_declare_gamma_methods("sf", "gammaincc")
-_declare_gamma_methods("ppf", "gammaincinv")
-_declare_gamma_methods("isf", "gammainccinv")
+def _declare_gamma_quantiles(method: str, function: str) -> None:
+    @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
+    def of_gamma(q: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_quantile(function, q, a, loc, scale)
+
+    @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
+    def of_chi_squared(q: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_quantile(function, q, np.divide(df, 2), loc, np.multiply(scale, 2))
+
+
+_declare_gamma_shares("cdf", "gammainc")
+_declare_gamma_shares("sf", "gammaincc")
+_declare_gamma_quantiles("ppf", "gammaincinv")
+_declare_gamma_quantiles("isf", "gammainccinv")
