@@ -108,7 +108,8 @@ VALUES = {
         "{{1, n}}.{}([n, 4])", "union intersection difference issubset issuperset isdisjoint"
     )
     + each("also({{1, n}}, lambda a: a.{})", "add(0) discard(2) remove(n) update('ab',[2]) copy()")
-    + "set('aba'); frozenset([n]) < {n, 1}; {1, 2} ^ {n, 2}; s in set([1, 0.3])",
+    + "set('aba'); frozenset([n]) < {n, 1}; {1, 2} ^ {n, 2}; s in set([1, 0.3])"
+    + "; {'a': s}.keys().isdisjoint('ab')",
     "collections": each(
         "also(collections.deque(w, n), lambda a: a.{})",
         "append(x[0]) appendleft(s) extend(x) pop() popleft() rotate(-n-1) reverse() clear()",
