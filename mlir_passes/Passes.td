@@ -49,6 +49,10 @@ def ShareTallies : SarPass<"sar-share-tallies"> {
   let summary = "Cut a loop that fills a histogram into blocks, each with a histogram of its own";
 }
 
+def MergeSweeps : SarPass<"sar-merge-sweeps"> {
+  let summary = "Run light sweeps that read the same array as one";
+}
+
 def JoinLines : SarPass<"sar-join-lines"> {
   let summary = "Run an elementwise sweep over short or ragged rows as one line";
 }
@@ -67,6 +71,10 @@ def ShortenColumns : SarPass<"sar-shorten-columns"> {
 
 def CutLines : SarPass<"sar-cut-lines"> {
   let summary = "Cut long lines into segments that threads can share and caches can hold";
+}
+
+def StripLoops : SarPass<"sar-strip-loops"> {
+  let summary = "Take each strip of a state that is updated elementwise through its whole loop";
 }
 
 def Bufferize : SarPass<"sar-bufferize"> {

@@ -42,6 +42,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   if (!options.frugal)
     kernel.addPass(createShareTallies());
   kernel.addPass(createPlanSweeps());
+  kernel.addPass(createMergeSweeps());
   // The explanation is of whole lines, which is how users think of them.
   if (!options.explain) {
     kernel.addPass(createJoinLines());
@@ -59,6 +60,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   // Before lowering, so that the real steps of a complex one can leave loops separately.
   kernel.addPass(createExpandComplex({.hasFma = options.vectorBytes > 16}));
   kernel.addPass(createCanonicalizerPass());
+  kernel.addPass(createStripLoops());
   module.addPass(createThreadLoops());
   module.addPass(createSkipAhead({.vectorBytes = options.vectorBytes}));
   module.addPass(createTightenLoops());

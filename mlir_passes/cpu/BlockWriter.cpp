@@ -3,6 +3,7 @@
 #include "cpu/Memory.h"
 #include "cpu/Reductions.h"
 #include "cpu/Runtime.h"
+#include "cpu/SharedLoops.h"
 #include "cpu/Tiles.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"
@@ -35,11 +36,16 @@ private:
     for (Operation &op : sweep.getBody()->without_terminator()) {
       if (isa<ButterfliesOp>(op))
         continue;
+      bool shares = sharesLoops(&op);
+      if (shares ? !canShareLoop(sharing, &op) : !isHarmless(&op))
+        writeSharedLoop();
       b.setLoc(op.getLoc());
       if (isArrayOp(&op) && !finishesTile(&op))
         finishTile();
       if (!isArrayOp(&op))
         b.clone(op, outer);
+      else if (shares)
+        sharing.push_back(&op);
       else if (finishesTile(&op))
         finishing.push_back(&op);
       else if (auto reduce = dyn_cast<ReduceOp>(op))
@@ -49,7 +55,34 @@ private:
       else if (!isReduced(&op) && !runsInScan(&op))
         unlessEmpty(&op, [&] { writeOp(&op); });
     }
+    writeSharedLoop();
     finishTile();
+  }
+
+  bool sharesLoops(Operation *op) {
+    return gainsFromSharing(op, lines, schedule) && !isReduced(op) && !runsInScan(op) &&
+           !isSharedAlong(op);
+  }
+
+  // Writes come last, so that LLVM can merge what the steps read and compute alike.
+  void writeSharedLoop() {
+    if (sharing.empty())
+      return;
+    auto isShared = [&](Operation *user) {
+      return llvm::is_contained(sharing, enclosingArrayOp(user));
+    };
+    auto writeSample = [&](const Point &point) {
+      SmallVector<Values> yielded;
+      for (Operation *op : sharing)
+        if (yielded.push_back(evaluate(op, point)); isa<MapOp>(op))
+          inRegisters[op->getResult(0)] = yielded.back()[0];
+      inRegisters.clear();
+      for (auto [op, values] : llvm::zip(sharing, yielded))
+        if (isa<EmitOp>(op) || !llvm::all_of(op->getUsers(), isShared))
+          put(op, point, values);
+    };
+    unlessEmpty(sharing[0], [&] { forEachPoint(sharing[0], b.index(0), writeSample); });
+    sharing.clear();
   }
 
   // What follows the sums of a tile is short, and alike for each row, so it shares one loop.
@@ -63,7 +96,7 @@ private:
       unlessEmpty(finishing[0], [&] {
         forEachLine({}, [&](const Point &line) {
           for (Operation *op : finishing)
-            writeAt(op, line);
+            put(op, line, evaluate(op, line));
         });
       });
     finishing.clear();
@@ -81,11 +114,10 @@ private:
     if (isa<EmitOp>(op) && schedule.across &&
         accessesOf(op).back().fillsShortRows(indicesOf(sweep)[*schedule.across]))
       return emitShortRows(op);
-    forEachPoint(op, b.index(0), [&](const Point &point) { writeAt(op, point); });
+    forEachPoint(op, b.index(0), [&](const Point &point) { put(op, point, evaluate(op, point)); });
   }
 
-  void writeAt(Operation *op, const Point &point) {
-    Values yielded = evaluate(op, point);
+  void put(Operation *op, const Point &point, ValueRange yielded) {
     if (isa<MapOp>(op))
       return writeLine(op->getResult(0), point, b.split(yielded[0]));
     emitAt(op, point, yielded);
@@ -133,7 +165,9 @@ private:
 
   void reduceTogether(ReduceOp latest) {
     together.push_back(latest);
-    if (int64_t(together.size()) == schedule.together)
+    ReduceOp next = nextToJoin(together, schedule);
+    bool waits = next && lines.orderOf(next) == lines.orderOf(latest);
+    if (!waits && int64_t(together.size()) >= schedule.together)
       writeReductions(*this, std::exchange(together, {}));
   }
 
@@ -243,7 +277,7 @@ private:
   }
 
   SmallVector<ReduceOp> together;
-  SmallVector<Operation *> finishing;
+  SmallVector<Operation *> sharing, finishing;
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "cpu/Division.h"
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
+#include "cpu/StripLoops.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
 
@@ -92,8 +93,11 @@ bool isCuttable(Operation &op, SweepOp sweep, DenseSet<Operation *> &late) {
     return late.insert(&op), isa<ReduceOp>(op);
   if (auto emit = dyn_cast<EmitOp>(op)) {
     // Another segment could overwrite what an earlier op has yet to read.
-    Value dest = sweep.getDests()[emit.getDest()];
-    if (!emit.getUnique() || loadsIn(sweep, dest).size() != loadsIn(emit, dest).size())
+    auto isReadInTime = [&](LoadOp load) {
+      return emit->isAncestor(load) || readsOwnPlace(load, emit);
+    };
+    if (!emit.getUnique() ||
+        !llvm::all_of(loadsIn(sweep, sweep.getDests()[emit.getDest()]), isReadInTime))
       return false;
   }
   for (LoadOp load : loadsIn(&op))
@@ -120,7 +124,7 @@ std::optional<int64_t> periodOf(SweepOp sweep) {
     if (isa<MapOp, EmitOp>(op) && !indicesOf(&op).empty())
       for (const PeriodicPart &part : periodicPartsOf(indicesOf(&op)[0]))
         if (part.period >= longest.value_or(ShortestPeriod) && part.period <= LongestPeriod &&
-            (part.period >= ShortPeriod || (mayBeShort && gathers(&op, part))))
+            (part.period >= ShortPeriod || mayBeShort) && gathers(&op, part))
           longest = part.period;
   return longest;
 }
@@ -157,8 +161,9 @@ int64_t segmentFor(SweepOp sweep) {
   uint64_t affordable = SegmentCost / cost;
   if (std::optional<int64_t> period = periodOf(sweep); period && affordable >= uint64_t(*period))
     return *period;
-  return std::clamp<int64_t>(std::bit_floor(affordable), ShortestSegment,
-                             bandFor(sweep).value_or(LongestSegment));
+  int64_t longest = bandFor(sweep).value_or(LongestSegment);
+  longest = std::min(longest, stripLengthFor(sweep).value_or(longest));
+  return std::clamp<int64_t>(std::bit_floor(affordable), ShortestSegment, longest);
 }
 
 // The most samples that the line of `op` can have, since it reads an element of some axis for each.
@@ -195,7 +200,7 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
     longest = isLineOp(&op) ? longest : std::min(longest, longestLine(op));
     storesLines |= isa<MapOp>(op) && !isa_and_nonnull<ReduceOp>(soleUser(op.getResult(0)));
   }
-  if (!length || longest < 2 * segmentFor(sweep))
+  if (!length || (longest < 2 * segmentFor(sweep) && !stripLengthFor(sweep)))
     return std::nullopt;
   double lines = estimateCount(domainOf(sweep));
   // A product is cut so that its panels stay in cache.

@@ -5,6 +5,7 @@
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "cpu/Runtime.h"
+#include "cpu/SharedLoops.h"
 #include "cpu/Threads.h"
 #include "cpu/Tiles.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -176,6 +177,7 @@ struct LowerSweeps : impl::LowerSweepsBase<LowerSweeps> {
         Schedule schedule = scheduleSweep(sweep, vectorBytes);
         shareProductLoads(sweep, schedule);
         separateTileMoves(sweep, schedule);
+        gatherReductions(sweep, schedule);
         SweepLowering(sweep, schedule).lower();
       }
       sweep.erase();

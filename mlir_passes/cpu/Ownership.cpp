@@ -63,12 +63,8 @@ bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
       return true;
     if (emit->isBeforeInBlock(reader))
       return false;
-    if (emit.getUnique() && domainOf(reader) == domainOf(emit)) {
-      IRMapping inStep;
-      inStep.map(indicesOf(reader), indicesOf(emit));
-      if (sameValues(load.getIndices(), placeOf(emit), inStep))
-        return true;
-    }
+    if (readsOwnPlace(load, emit))
+      return true;
     // Otherwise the whole line must be read before any of it is written.
     return reader != emit && llvm::all_of(indicesOf(sweep), [&](BlockArgument line) {
              return llvm::any_of(llvm::zip(load.getIndices(), placeOf(emit)), [&](auto axis) {
@@ -76,6 +72,21 @@ bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
                return hasResidue(from, line, sweep) && hasResidue(to, line, sweep);
              });
            });
+  });
+}
+
+// The carried value of which `tensor` is the next, if any.
+Value replacedBy(Value tensor) {
+  auto loop = dyn_cast<scf::ForOp>(tensor.getParentBlock()->getParentOp());
+  for (OpOperand &use : tensor.getUses())
+    if (loop && use.getOwner() == loop.getBody()->getTerminator())
+      return loop.getRegionIterArg(use.getOperandNumber());
+  return {};
+}
+
+bool canWait(EmitOp emit, SweepOp sweep) {
+  return !canFail(emit) && llvm::none_of(loadsIn(emit), [&](LoadOp load) {
+    return llvm::is_contained(sweep.getDests(), load.getSource());
   });
 }
 
@@ -130,6 +141,27 @@ private:
       giveCopy(use);
   }
 
+  // An input whose buffer `emit` can have. A new value for a loop to carry is best where the old
+  // one is, even if it then has to wait for the steps that read that.
+  Value findDying(SweepOp sweep, EmitOp emit) const {
+    Value dest = sweep.getDests()[emit.getDest()];
+    auto fits = [&](Value input) {
+      return diesAt(input, sweep) && !input.getDefiningOp<EmptyOp>() &&
+             input.getType() == dest.getType() && shapeOf(input) == shapeOf(dest) &&
+             canShareBuffer(sweep, emit, input) && !(mayBeCallers(input) && mayFailFrom(sweep));
+    };
+    if (Value old = replacedBy(sweep.getResult(emit.getDest()))) {
+      Operation *next = emit->getNextNode();
+      if (!fits(old) && canWait(emit, sweep))
+        emit->moveBefore(sweep.getBody()->getTerminator());
+      if (fits(old))
+        return old;
+      emit->moveBefore(next);
+    }
+    auto *dying = llvm::find_if(owned, fits);
+    return dying == owned.end() ? Value() : *dying;
+  }
+
   void visitSweep(SweepOp sweep) {
     SmallVector<EmitOp> fresh;
     for (EmitOp emit : sweep.getOps<EmitOp>()) {
@@ -141,13 +173,8 @@ private:
     }
     for (EmitOp emit : fresh) {
       OpOperand &dest = sweep.getDestsMutable()[emit.getDest()];
-      auto *dying = llvm::find_if(owned, [&](Value input) {
-        return diesAt(input, sweep) && !input.getDefiningOp<EmptyOp>() &&
-               input.getType() == dest.get().getType() && shapeOf(input) == shapeOf(dest.get()) &&
-               canShareBuffer(sweep, emit, input) && !(mayBeCallers(input) && mayFailFrom(sweep));
-      });
-      if (dying != owned.end())
-        dest.set(*dying);
+      if (Value dying = findDying(sweep, emit))
+        dest.set(dying);
       take(dest, /*isSafe=*/true);
     }
   }

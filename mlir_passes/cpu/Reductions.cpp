@@ -54,12 +54,16 @@ private:
   }
 
   ValueRange partsFor(ReduceOp reduce, ValueRange all) {
-    size_t count = partCount(elementOf(reduce));
-    return all.slice((llvm::find(together, reduce) - together.begin()) * count, count);
+    for (ReduceOp earlier : ArrayRef(together).take_until([&](ReduceOp r) { return r == reduce; }))
+      all = all.drop_front(partCount(elementOf(earlier)));
+    return all.take_front(partCount(elementOf(reduce)));
   }
 
-  Values identities(Type part) {
+  Values identities(bool asVectors = false) {
     return fromEach([&](ReduceOp reduce) {
+      Type part = partOf(elementOf(reduce));
+      if (asVectors)
+        part = VectorType::get(schedule.width, part);
       return identityOf(b, reduce.getKind(), part, partCount(elementOf(reduce)));
     });
   }
@@ -109,12 +113,12 @@ private:
            (reduce.getKind() == "umax" || reduce.getKind() == "umin");
   }
 
-  bool isTile() const { return together.size() > 1; }
+  bool isTile() const { return schedule.together > 1; }
   int64_t fanAlong() const { return isTile() ? TileFan : Fan; }
 
   Values sumTileAlong(Value from, Value to, const Values &none) {
     return inLanes({}, ValueRange(none).getTypes(), [&](Value lane) {
-      Values empty = identities(partOf(elementOf(together[0])));
+      Values empty = identities();
       return repeat(from, to, 1, empty, [&](Value vector, ValueRange partial) {
         return fromEach([&](ReduceOp reduce) {
           return withTerm(reduce, partsFor(reduce, partial), pointAlong(vector, lane));
@@ -136,10 +140,9 @@ private:
   }
 
   void reduceAlong() {
-    Type part = partOf(elementOf(together[0]));
-    writeResults({}, identities(part));
+    writeResults({}, identities());
     unlessEmpty(together[0], [&] {
-      Values none = identities(VectorType::get(schedule.width, part));
+      Values none = identities(/*asVectors=*/true);
       Value length = lengthOf(together[0]), width = b.index(schedule.width);
       Value whole = b.div(length, width), rest = b.rem(length, width);
       int64_t span = 1;
@@ -217,7 +220,7 @@ private:
 
   // A few samples at a time are combined in registers, then added to the result.
   void reduceAcross() {
-    Values none = identities(partOf(elementOf(together[0])));
+    Values none = identities();
     int64_t fan = !schedule.panels.empty() ? TileFan * (none[0].getType().isF64() ? 2 : 1)
                   : hasDearTerms()         ? DearFan
                   : readsWideRows()        ? RasterFan

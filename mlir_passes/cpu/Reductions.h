@@ -5,7 +5,7 @@
 
 namespace sar {
 
-// Those that run as one are alike.
+// Those that run as one have lines of one length, in one order.
 void writeReductions(const SampleWriter &samples, ArrayRef<ReduceOp> together);
 
 } // namespace sar

@@ -190,6 +190,8 @@ Value SampleWriter::readFromOwnPointer(Operation *term, LoadOp load, ValueRange 
 
 Value SampleWriter::lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point) {
   Value source = load.getSource();
+  if (Value sample = inRegisters.lookup(source))
+    return sample;
   if (isa<MemRefType>(source.getType()) && !schedule.panels.empty() && isReduced(op))
     return readFromOwnPointer(op, load, indices);
   if (isa<MemRefType>(source.getType()))

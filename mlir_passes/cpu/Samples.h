@@ -41,6 +41,8 @@ protected:
   Point pointAlong(Value vector, Value lane);
   // Across lines, starts at position `first`.
   void forEachPoint(Operation *op, Value first, function_ref<void(const Point &)> body);
+  // The leaf kernels share out a sweep's only line, and so do the steps around them.
+  bool isSharedAlong(Operation *op);
   Value startOf(Value line);
   // Across lines, `nextPosition` is one that will be read soon.
   Values readLine(Value line, const Point &point, Value nextPosition = {});
@@ -56,14 +58,13 @@ protected:
   const Lines &lines;
   const BlockOfLines &block;
   IRMapping &outer;
-  SmallVector<Operation *> loops; // of the current op, innermost first
+  SmallVector<Operation *> loops;     // of the current op, innermost first
+  DenseMap<Value, Value> inRegisters; // the current sample of lines that are not written yet
 
 private:
   // Whole vectors first, then what is left of `count` under a mask.
   void forEachVector(Value count, bool mayBeRagged, bool isShared,
                      function_ref<void(Value, Value)> body);
-  // The leaf kernels share out a sweep's only line, and so do the steps around them.
-  bool isSharedAlong(Operation *op);
   Value offsetIn(const Line &line, const Point &point, int64_t part);
   Value readFromOwnPointer(Operation *term, LoadOp load, ValueRange indices);
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point);

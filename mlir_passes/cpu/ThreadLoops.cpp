@@ -2,6 +2,7 @@
 // its own over arrays, still gets threads. Its body becomes a kernel, with a call of its own.
 #include "Passes.h"
 #include "cpu/Interleave.h"
+#include "cpu/Lines.h"
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "cpu/Runtime.h"
@@ -89,9 +90,11 @@ std::optional<Stretch> stretchOf(Value index, scf::ForOp loop, int depth = 8) {
     std::optional<int64_t> count;
     if (auto inner = loopCountedBy(index); inner && matchPattern(inner.getLowerBound(), m_Zero()))
       count = getConstantIntValue(inner.getUpperBound());
-    else if (isa<SweepOp, EmitOp, MapOp>(owner) &&
-             domainOf(owner)[counter.getArgNumber()].isStatic())
-      count = domainOf(owner)[counter.getArgNumber()].getSize();
+    else if (isa<SweepOp, EmitOp, MapOp>(owner))
+      if (Extent most =
+              isa<SweepOp>(owner) ? domainOf(owner)[counter.getArgNumber()] : capacityOf(owner);
+          most.isStatic())
+        count = most.getSize();
     return count ? std::optional(Stretch{0, 0, std::max(*count - 1., 0.)}) : std::nullopt;
   }
   Operation *op = index.getDefiningOp();

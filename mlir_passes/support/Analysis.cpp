@@ -94,6 +94,15 @@ bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases) {
   return llvm::all_of_zip(a, b, [&](Value p, Value q) { return sameValue(p, q, aliases); });
 }
 
+bool readsOwnPlace(LoadOp load, EmitOp emit) {
+  Operation *reader = enclosingArrayOp(load);
+  if (!emit.getUnique() || domainOf(reader) != domainOf(emit))
+    return false;
+  IRMapping inStep;
+  inStep.map(indicesOf(reader), indicesOf(emit));
+  return sameValues(load.getIndices(), placeOf(emit), inStep);
+}
+
 DenseSet<Value> dependentsOf(Value source) {
   DenseSet<Value> found{source};
   SmallVector<Value> pending{source};

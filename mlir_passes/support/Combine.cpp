@@ -28,11 +28,12 @@ Values identityOf(Builder &b, StringRef kind, Type part, int64_t count) {
 }
 
 // Keeps NaN, as arith.minimumf does. That also orders the two zeros, which NumPy does not, and
-// takes three times as long.
+// takes three times as long. With `y` as the NaN, LLVM would join the tests, and put both on the
+// path from one `x` to the next.
 static Value extreme(Builder &b, bool isLeast, Value x, Value y) {
   using enum arith::CmpFPredicate;
   Value ordered = b.select(b.create<arith::CmpFOp>(isLeast ? OLT : OGT, y, x), y, x);
-  return b.select(b.create<arith::CmpFOp>(UNO, y, y), y, ordered);
+  return b.select(b.create<arith::CmpFOp>(UNO, y, y), b.real(y.getType(), NAN), ordered);
 }
 
 Values combine(Builder &b, StringRef kind, ValueRange x, ValueRange y) {

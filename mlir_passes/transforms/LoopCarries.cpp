@@ -126,25 +126,29 @@ arith::SelectOp updateOf(scf::ForOp loop, BlockArgument carried) {
 
 } // namespace
 
+std::optional<Contest> contestBy(Operation *test, Value best, Value term) {
+  StringRef ordering = orderingOf(test);
+  if (ordering.empty() || !llvm::is_contained(test->getOperands(), best) ||
+      !llvm::is_contained(test->getOperands(), term))
+    return std::nullopt;
+  bool keepsGreater = ordering.starts_with("g") == (test->getOperand(0) == term);
+  return Contest{keepsGreater ? "max" : "min", ordering.ends_with("t"), term, test};
+}
+
 std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried) {
   arith::SelectOp winner = updateOf(loop, carried);
   if (!winner || !carried.hasNUses(2))
     return std::nullopt;
-  Operation *test = winner.getCondition().getDefiningOp();
   Value term = winner.getTrueValue();
-  StringRef ordering = orderingOf(test);
-  if (ordering.empty() || isOutside(term, loop) ||
-      !llvm::is_contained(test->getOperands(), carried) ||
-      !llvm::is_contained(test->getOperands(), term))
+  std::optional<Contest> contest = contestBy(winner.getCondition().getDefiningOp(), carried, term);
+  if (!contest || isOutside(term, loop))
     return std::nullopt;
-  bool keepsGreater = ordering.starts_with("g") == (test->getOperand(0) == term);
-  Contest contest{keepsGreater ? "max" : "min", ordering.ends_with("t"), term, test, winner};
+  contest->winner = winner;
   for (BlockArgument other : loop.getRegionIterArgs())
     if (arith::SelectOp note = updateOf(loop, other);
         note && other.hasOneUse() && note.getCondition() == winner.getCondition())
-      contest.notes.push_back(note);
-  return winner.getCondition().hasNUses(1 + contest.notes.size()) ? std::optional(contest)
-                                                                  : std::nullopt;
+      contest->notes.push_back(note);
+  return winner.getCondition().hasNUses(1 + contest->notes.size()) ? contest : std::nullopt;
 }
 
 bool onlyAddsTo(Value sum, OpOperand &end) {

@@ -165,6 +165,7 @@ bool normaliseLoops(func::FuncOp kernel) {
   for (Operation *op : controls)
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       hoistInvariants(loop, isHarmless);
+      changed |= foldGuards(loop);
       changed |= computeCounters(loop);
       changed |= carryElements(loop);
     } else if (isa<scf::WhileOp>(op) && countIterations(cast<scf::WhileOp>(op))) {

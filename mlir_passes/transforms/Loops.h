@@ -57,6 +57,10 @@ struct Contest {
   SmallVector<arith::SelectOp> notes;
 };
 std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried);
+// That which `test` would decide, if it orders `term` and `best`. It has no choices yet.
+std::optional<Contest> contestBy(Operation *test, Value best, Value term);
+// Moves the conditions under which `loop` enters terms in a contest into those terms. True if any.
+bool foldGuards(scf::ForOp loop);
 
 // Replaces `loop` with ops that have its counter as one more, first, index.
 void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);

@@ -131,7 +131,17 @@ private:
   DenseMap<Operation *, Value> lineOf;
 };
 
+// Two arrays of zeros are one tensor by now. Filling each is quicker than copying one.
+void separateFills(MapOp map) {
+  if (costOf(map))
+    return;
+  for (OpOperand &use : llvm::make_early_inc_range(map->getUses()))
+    if (overwrites(use) && !map->hasOneUse() && use.getOwner()->getBlock() == map->getBlock())
+      use.set(Builder(map).clone(*map)->getResult(0));
+}
+
 void planBlock(Block &block) {
+  llvm::for_each(llvm::to_vector(block.getOps<MapOp>()), separateFills);
   Operation *end = block.getTerminator();
   for (const Group &group : plan(block))
     if (group.isSweep)

@@ -1,0 +1,121 @@
+"""Work that shares a pass over memory: several results, checks, and a state for each column."""
+
+import numpy as np
+import pytest
+
+import sarjit
+from tests.language.agreement import agrees, raises_alike, random
+
+
+def several_results(x):
+    step = x[1:] - x[:-1]
+    return step * step, step > 0, x.min(), x.argmax(), x.sum(0), (x * x).sum(0), x.max(1), x.std(1)
+
+
+def exchanged(x):
+    a, b = x + 1, x - 1
+    for _ in range(3):
+        a, b = np.maximum(a, b[:, ::-1]), a - b
+    a[:, 1:] = b[:, :-1] + a[:, :-1]
+    return a, b
+
+
+@pytest.mark.parametrize("function", [several_results, exchanged])
+def test_results_of_one_input_agree(function):
+    agrees(function, random((37, 301)))
+
+
+def quantised(x):
+    out = np.empty(x.shape, np.int16)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            out[i, j] = int(x[i, j] * 40)
+    return out
+
+
+def whole_sum(x):
+    total = 0
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            total += int(x[i, j] * 40)
+    return total
+
+
+@pytest.mark.parametrize("function", [quantised, whole_sum])
+def test_the_first_bad_sample_decides_the_exception(function):
+    x = random((200, 333))
+    kernel = agrees(function, x)
+    for first, second in (np.nan, np.inf), (np.inf, np.nan):
+        x[150, 7], x[151:, :2] = first, second
+        raises_alike(kernel, x)
+
+
+def test_a_checked_sample_is_not_used_as_an_index():
+    def looked_up(x, table):
+        out = np.empty(x.shape)
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                out[i, j] = table[int(x[i, j]) % 8] + x[i, j]
+        return out
+
+    x = 9 * random((20, 100))
+    kernel = agrees(looked_up, x, np.arange(8.0))
+    x[3, 3] = np.nan
+    raises_alike(kernel, x, np.arange(8.0))
+
+
+def two_largest(x):
+    first, second = np.full(x.shape[1], -np.inf), np.full(x.shape[1], -np.inf)
+    for row in x:
+        wins = row > first
+        first, second = np.where(wins, row, first), np.where(wins, first, np.maximum(second, row))
+    return first, second
+
+
+def tracked(x):
+    place, speed, out, gain = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.empty(x.shape), 1.0
+    for i in range(len(x)):
+        miss = x[i] - place - speed
+        place += speed + gain * miss
+        speed += 0.1 * miss
+        out[i], gain = place, 0.9 * gain + 0.05
+    return out, speed
+
+
+def leaking(x):
+    state = np.zeros(x.shape[1])
+    for row in x:
+        state = np.maximum(np.roll(state, 1) - 0.01, row)
+    return state
+
+
+def levelled(x):
+    state = np.zeros(x.shape[1])
+    for row in x:
+        state[:] = np.maximum(state, row) - 0.1 * state[-1]
+    return state
+
+
+@pytest.mark.parametrize("shape", [(300, 701), (70, 2101), (40, 4500)])
+@pytest.mark.parametrize("function", [two_largest, tracked, leaking, levelled])
+def test_a_state_for_each_column_agrees(function, shape):
+    agrees(function, random(shape))
+
+
+def guarded_extremes(x, level):
+    top, left, weakest, place = -1, x.shape[1], np.float64(np.inf), -1
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            if x[i, j] > level:
+                top, left = max(top, i), min(left, j)
+            if x[i, j] > level and x[i, j] < weakest:
+                weakest, place = x[i, j], j
+    return top, left, weakest, place
+
+
+def test_only_wanted_samples_enter_an_extreme():
+    x, kernel = random((23, 70)).round(1), sarjit.jit(guarded_extremes)
+    x[4, 5], x[22, 0] = np.nan, np.inf
+    for level in -9.0, 1.0, 9.0, np.inf:
+        agrees(kernel, x, level)
+    assert "loop, in order" not in kernel.explain(x, 1.0)
