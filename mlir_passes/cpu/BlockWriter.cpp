@@ -73,9 +73,11 @@ private:
     };
     auto writeSample = [&](const Point &point) {
       SmallVector<Values> yielded;
-      for (Operation *op : sharing)
-        if (yielded.push_back(evaluate(op, point)); isa<MapOp>(op))
+      for (Operation *op : sharing) {
+        yielded.push_back(evaluate(op, point));
+        if (isa<MapOp>(op))
           inRegisters[op->getResult(0)] = yielded.back()[0];
+      }
       inRegisters.clear();
       for (auto [op, values] : llvm::zip(sharing, yielded))
         if (isa<EmitOp>(op) || !llvm::all_of(op->getUsers(), isShared))

@@ -20,13 +20,15 @@ constexpr size_t MostDests = 6;
 constexpr int64_t ShortestLine = 32;
 // A sweep may move up past one this much smaller, whose results add little to the peak of memory.
 constexpr double SlightShare = 1.0 / 16;
+// How many ops back a sibling is looked for, so that a long kernel takes no quadratic time.
+constexpr int64_t FurthestSibling = 160;
 
 // The one length of the lines, if every sample is computed on its own, or only reduced.
 std::optional<Extent> plainLengthOf(SweepOp sweep) {
   std::optional<Extent> length;
   for (Operation &op : sweep.getBody()->without_terminator()) {
-    if (auto reduce = dyn_cast<ReduceOp>(op);
-        reduce ? !packsFlags(reduce) : isa<arith::ConstantOp>(op))
+    auto reduce = dyn_cast<ReduceOp>(op);
+    if (isa<arith::ConstantOp>(op) || (reduce && !packsFlags(reduce)))
       continue;
     auto emit = dyn_cast<EmitOp>(op);
     if (!isa<MapOp>(op) && !(emit && emit.getUnique()))
@@ -71,6 +73,7 @@ SmallVector<Walk> largeReadsOf(SweepOp sweep) {
   return walks;
 }
 
+// Every value in `sweep` that depends on a sample.
 DenseSet<Value> dataOf(SweepOp sweep) {
   DenseSet<Value> data;
   for (LoadOp load : loadsIn(sweep))
@@ -117,15 +120,12 @@ bool mayReplaceArgument(SweepOp sweep) {
   });
 }
 
-// Whether `second` cannot fail before the checks of `first` have their say, as it might on samples
-// that those reject. A check with a rank of its own is not ordered by its line.
-bool failsAfter(SweepOp first, SweepOp second) {
-  return !canFail(second) ||
-         (llvm::all_of(opsIn<CheckOp>(first),
-                       [](CheckOp check) { return check.getDetails().size() < 3; }) &&
-          llvm::all_of(opsIn<CheckOp>(second), [](CheckOp check) {
-            return check->hasAttr("sar.any_order") && domainOf(enclosingArrayOp(check)).empty();
-          }));
+// Whether the only checks are those of finished sums, which Python lacks, so any other may go
+// first.
+bool failsOnlyAtEnd(SweepOp sweep) {
+  return llvm::all_of(opsIn<CheckOp>(sweep), [](CheckOp check) {
+    return check->hasAttr("sar.any_order") && domainOf(enclosingArrayOp(check)).empty();
+  });
 }
 
 bool reduces(SweepOp sweep) { return !sweep.getOps<ReduceOp>().empty(); }
@@ -138,7 +138,7 @@ bool gainsFromMerging(SweepOp first, SweepOp second) {
   if (!length || length->estimate() < ShortestLine || length != plainLengthOf(second))
     return false;
   bool suits = canFail(first) ? onlyChecksData(first) && takesAnyData(second) &&
-                                    failsAfter(first, second) && !mayReplaceArgument(second)
+                                    failsOnlyAtEnd(second) && !mayReplaceArgument(second)
                               : !canFail(second) && reduces(first) == reduces(second);
   SmallVector<Walk> shared = largeReadsOf(first);
   return suits && llvm::any_of(largeReadsOf(second),
@@ -167,9 +167,8 @@ bool needsNothing(Operation *op) {
 
 SweepOp findSibling(SweepOp sweep) {
   double slight = SlightShare * samplesOf(sweep);
-  int64_t skipped = 0;
-  for (Operation *op = sweep->getPrevNode(); op && skipped < MostCost; op = op->getPrevNode()) {
-    ++skipped;
+  Operation *op = sweep;
+  for (int64_t distance = 0; distance < FurthestSibling && (op = op->getPrevNode()); ++distance) {
     if (needsNothing(op))
       continue;
     if (!isIndependentOf(sweep, op))
@@ -183,7 +182,33 @@ SweepOp findSibling(SweepOp sweep) {
   return {};
 }
 
-// There the checks share the loop and its arithmetic, even if that is of a reduction.
+// Of the checks that fail in one sweep, the one with the lowest rank is raised.
+void giveRank(CheckOp check, function_ref<Value(Builder &)> rank) {
+  Builder b(check);
+  Values details = check.getDetails();
+  if (details.size() == 3)
+    return;
+  details.resize(2, b.index(0));
+  check.getDetailsMutable().assign(concat(details, rank(b)));
+}
+
+// Reductions may take many lines at once, and a sum may overflow before a later line is checked.
+void keepFailuresInOrder(SweepOp first, SweepOp second) {
+  for (CheckOp check : opsIn<CheckOp>(second))
+    giveRank(check, [](Builder &b) { return b.index(INT64_MAX); });
+  if (!reduces(second) || indicesOf(first).empty())
+    return;
+  for (CheckOp check : opsIn<CheckOp>(first))
+    giveRank(check, [&](Builder &b) {
+      Value place = b.index(0);
+      for (Operation *op : {first.getOperation(), enclosingArrayOp(check)})
+        for (auto [index, extent] : llvm::zip(indicesOf(op), domainOf(op)))
+          place = b.add(b.mul(place, b.size(extent)), index);
+      return place;
+    });
+}
+
+// Moves `checks` into the next step, to share its loop and arithmetic even if it is a reduction.
 void checkInNextStep(MapOp checks) {
   Operation *step = checks->getNextNode();
   while (!isArrayOp(step) || domainOf(step).empty())
@@ -197,6 +222,7 @@ void merge(SweepOp first, SweepOp second) {
        llvm::make_early_inc_range(llvm::make_range(first->getIterator(), second->getIterator())))
     if (needsNothing(&op))
       op.moveBefore(first);
+  keepFailuresInOrder(first, second);
   Builder b(first);
   unsigned earlier = first.getNumResults();
   for (EmitOp emit : second.getOps<EmitOp>())

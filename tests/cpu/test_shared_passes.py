@@ -50,6 +50,39 @@ def test_the_first_bad_sample_decides_the_exception(function):
         raises_alike(kernel, x)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_rows_that_are_summed_side_by_side_fail_in_order(order):
+    def whole_parts(x):
+        sums = np.zeros(len(x), np.int64)
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                sums[i] += int(x[i, j])
+        return sums
+
+    x = np.zeros((300, 33), order=order)
+    x[1, -1], x[2, 0] = np.nan, np.inf
+    raises_alike(whole_parts, x)
+
+
+def test_a_check_fails_before_a_later_sum_overflows():
+    def row_totals(counts):
+        for i in range(counts.shape[0]):
+            for j in range(counts.shape[1]):
+                if counts[i, j] < 0:
+                    raise ValueError("a count is negative")
+        totals = np.zeros(len(counts), np.int64)
+        for i in range(counts.shape[0]):
+            total = 0
+            for j in range(counts.shape[1]):
+                total += int(counts[i, j])
+            totals[i] = total
+        return totals
+
+    counts = np.ones((900, 100), np.int64)
+    counts[0, :2], counts[-1, 5] = 2**62, -1
+    raises_alike(row_totals, counts)
+
+
 def test_a_checked_sample_is_not_used_as_an_index():
     def looked_up(x, table):
         out = np.empty(x.shape)
