@@ -131,13 +131,14 @@ private:
   DenseMap<Operation *, Value> lineOf;
 };
 
-// Two arrays of zeros are one tensor by now. Filling each is quicker than copying one.
+// Two arrays of zeros are one tensor by now. Filling each is quicker than copying one, and
+// each is filled only when it is needed, so that they do not all take memory at once.
 void separateFills(MapOp map) {
   if (costOf(map))
     return;
   for (OpOperand &use : llvm::make_early_inc_range(map->getUses()))
     if (overwrites(use) && !map->hasOneUse() && use.getOwner()->getBlock() == map->getBlock())
-      use.set(Builder(map).clone(*map)->getResult(0));
+      use.set(Builder(use.getOwner()).clone(*map)->getResult(0));
 }
 
 void planBlock(Block &block) {

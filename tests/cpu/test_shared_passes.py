@@ -1,5 +1,7 @@
 """Work that shares a pass over memory: several results, checks, and a state for each column."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -95,6 +97,20 @@ def test_a_checked_sample_is_not_used_as_an_index():
     kernel = agrees(looked_up, x, np.arange(8.0))
     x[3, 3] = np.nan
     raises_alike(kernel, x, np.arange(8.0))
+
+
+def test_arrays_of_zeros_are_filled_only_when_needed():
+    def peaks(columns):
+        total = 0.0
+        for step in 1, 2, 3, 4, 5, 6, 7, 8:
+            plane = np.zeros((1024, 1024))
+            for i in range(1, 100):
+                plane[i * step, columns[i]] = plane[i - 1, 0] + total
+            total += np.sort(plane, axis=0)[-1].sum()
+        return total
+
+    plan = sarjit.jit(peaks).explain(np.arange(100))
+    assert int(re.search(r"(\d+) MiB of temporaries", plan)[1]) <= 3 * 8 + 1
 
 
 def two_largest(x):
