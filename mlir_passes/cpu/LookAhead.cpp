@@ -29,7 +29,8 @@ bool guardsNarrowing(Operation *op) {
 
 int64_t cyclesOf(Operation *op) {
   constexpr int64_t Arithmetic = 4, Division = 14, LookUp = 30;
-  if (makesIndex(op))
+  if (makesIndex(op) && llvm::any_of(dependentsOf(op->getResult(0)),
+                                     [](Value later) { return later.getDefiningOp<ReadOp>(); }))
     return LookUp;
   return TypeSwitch<Operation *, int64_t>(op)
       .Case<complex::CreateOp, complex::ReOp, complex::ImOp, arith::BitcastOp, arith::NegFOp>(

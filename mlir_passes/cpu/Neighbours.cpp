@@ -4,6 +4,7 @@
 #include "support/Analysis.h"
 
 #include <map>
+#include <set>
 
 namespace sar {
 namespace {
@@ -11,8 +12,16 @@ namespace {
 // Offsets are sums of a few terms, and a miss only costs speed.
 constexpr int DeepestSum = 12;
 
-// What an offset is, away from the edges: a constant and multiples of other values.
+// Where a read is: a constant and multiples of other values. Unless it `isExact`, that holds only
+// away from the edges.
 struct Sum {
+  Sum(ReadOp read, bool isExact) : isExact(isExact) {
+    add(read.getOffset(), 1);
+    auto address = read.getBase().getDefiningOp<AddressOp>();
+    terms[(address ? address->getOperand(0) : read.getBase()).getAsOpaquePointer()] = 1;
+    terms[const_cast<void *>(read.getType().getAsOpaquePointer())] = 1;
+  }
+
   void add(Value value, uint64_t factor, int depth = DeepestSum) {
     if (std::optional<int64_t> known = getConstantIntValue(value)) {
       constant += factor * *known;
@@ -25,15 +34,16 @@ struct Sum {
       add(op->getOperand(1), isa<arith::AddIOp>(op) ? factor : -factor, depth);
     } else if (hasConstant && isa<arith::MulIOp>(op)) {
       add(op->getOperand(0), factor * *getConstantIntValue(op->getOperand(1)), depth);
-    } else if (hasConstant && isa<arith::MinSIOp, arith::MaxSIOp, arith::RemSIOp>(op)) {
+    } else if (!isExact && hasConstant && isa<arith::MinSIOp, arith::MaxSIOp, arith::RemSIOp>(op)) {
       add(op->getOperand(0), factor, depth);
-    } else if (auto choice = dyn_cast_or_null<arith::SelectOp>(op)) {
+    } else if (auto choice = dyn_cast_or_null<arith::SelectOp>(op); choice && !isExact) {
       add(op->getOperand(getConstantIntValue(choice.getFalseValue()) ? 1 : 2), factor, depth);
     } else {
       terms[value.getAsOpaquePointer()] += factor;
     }
   }
 
+  bool isExact;
   std::map<void *, uint64_t> terms;
   uint64_t constant = 0;
 };
@@ -66,20 +76,15 @@ Operation *bringTogether(ArrayRef<ReadOp> reads, const DenseMap<Operation *, siz
 void groupIn(ArrayRef<Operation *> ops, const DenseSet<Operation *> &indirect,
              DenseMap<Operation *, Neighbours> &groups) {
   DenseMap<Operation *, size_t> order;
-  std::map<std::pair<const void *, std::map<void *, uint64_t>>, size_t> numbers;
+  std::map<std::map<void *, uint64_t>, size_t> numbers;
   SmallVector<std::map<int64_t, ReadOp>> families;
   for (auto [number, op] : llvm::enumerate(ops)) {
     order[op] = number;
     if (!indirect.contains(op))
       continue;
     auto read = cast<ReadOp>(op);
-    Sum sum;
-    sum.add(read.getOffset(), 1);
-    auto address = read.getBase().getDefiningOp<AddressOp>();
-    sum.terms[(address ? address->getOperand(0) : read.getBase()).getAsOpaquePointer()] = 1;
-    size_t family =
-        numbers.try_emplace({read.getType().getAsOpaquePointer(), sum.terms}, numbers.size())
-            .first->second;
+    Sum sum(read, /*isExact=*/false);
+    size_t family = numbers.try_emplace(sum.terms, numbers.size()).first->second;
     families.resize(numbers.size());
     families[family].try_emplace(sum.constant, read);
   }
@@ -111,6 +116,19 @@ DenseMap<Operation *, Neighbours> groupNeighbours(LanesOp lanes,
         groupIn(std::exchange(run, {}), indirect, groups);
   });
   return groups;
+}
+
+std::pair<int, int> readsAround(ReadOp read, int stride) {
+  Sum own(read, /*isExact=*/true);
+  std::set<int64_t> distances;
+  for (ReadOp other : read->getBlock()->getOps<ReadOp>())
+    if (Sum sum(other, /*isExact=*/true); sum.terms == own.terms)
+      distances.insert(sum.constant - own.constant);
+  // Runs start from the lowest, so that all the reads of one agree on it.
+  int64_t first = *distances.begin();
+  while (first <= -stride)
+    first = *distances.lower_bound(first + stride);
+  return {-first, *std::prev(distances.lower_bound(first + stride))};
 }
 
 } // namespace sar

@@ -13,4 +13,8 @@ using Neighbours = SmallVector<ReadOp, 4>;
 DenseMap<Operation *, Neighbours> groupNeighbours(LanesOp lanes,
                                                   const DenseSet<Operation *> &indirect);
 
+// Lanes that read `stride` apart leave gaps. How far before and after `read` do others in its block
+// fill them?
+std::pair<int, int> readsAround(ReadOp read, int stride);
+
 } // namespace sar

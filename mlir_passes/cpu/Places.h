@@ -17,6 +17,8 @@ struct Places {
   Lanes offset;
   Value ahead, mask;
   bool isRare = false; // so that short code counts for more than quick code
+  // Elements before and after each lane's that other reads take, so that all can share their loads.
+  int before = 0, after = 0;
 };
 
 // `offset` may be a vector, for a vector of pointers.

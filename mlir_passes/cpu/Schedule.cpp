@@ -28,10 +28,6 @@ constexpr int64_t PlainStripBytes = 16 << 10, EnoughPlainBlocks = 8;
 // Where lines are stored, narrow strips cost more than idle threads, short of this.
 constexpr int64_t FewestBlocks = 4;
 
-// A longer row fills a tile, and a dearer one gains too little for a copy of its code in each
-// column.
-constexpr int64_t ShortRow = 7, MostUnrolledCost = 512;
-
 // The cost of a flag's place in its word and in a raster, and of a test or two.
 constexpr int64_t PlainPacking = 28;
 
@@ -368,14 +364,24 @@ std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
 }
 
 bool Access::fillsShortRows(Value lineIndex) const {
-  if (load || indicesOf(op).empty() || indices.size() < 2 || stridesOf(buffer).back() != 1 ||
+  if (load || indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
       canFail(op))
     return false;
   Extent length = domainOf(op)[0];
-  return length.isStatic() && length.getSize() <= ShortRow && length == shapeOf(buffer).back() &&
-         indices.back() == indicesOf(op)[0] && indices.drop_back().back() == lineIndex &&
-         llvm::all_of(indices.drop_back(2), [&](Value index) { return isOutside(index, op); }) &&
-         length.getSize() * costOf(op) <= MostUnrolledCost;
+  if (!length.isStatic() || length.getSize() > ShortRow ||
+      length.getSize() * costOf(op) > MostUnrolledCost)
+    return false;
+  auto areFixed = [&](ValueRange outer) {
+    return llvm::none_of(outer, [&](Value index) { return dependsOn(index, indicesOf(op)[0]); });
+  };
+  // They are rows of the buffer, or lie end to end in one.
+  auto sum = indices.back().getDefiningOp<arith::AddIOp>();
+  bool stepsByOne =
+      indices.back() == indicesOf(op)[0] ||
+      (sum && llvm::any_of(llvm::seq(2), [&](int side) {
+         return sum->getOperand(side) == indicesOf(op)[0] && areFixed(sum->getOperand(1 - side));
+       }));
+  return stepsByOne && areFixed(indices.drop_back()) && strideOver(lineIndex) == length.getSize();
 }
 
 SmallVector<Access> accessesOf(Operation *op) {

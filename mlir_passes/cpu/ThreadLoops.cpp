@@ -2,7 +2,6 @@
 // its own over arrays, still gets threads. Its body becomes a kernel, with a call of its own.
 #include "Passes.h"
 #include "cpu/Interleave.h"
-#include "cpu/Lines.h"
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "cpu/Runtime.h"
@@ -74,55 +73,6 @@ bool isLongSweep(Operation *op) {
          !isConfined(sweep);
 }
 
-// A multiple of a loop's counter, plus something from `low` to `high`.
-struct Stretch {
-  double step = 0, low = 0, high = 0;
-};
-
-std::optional<Stretch> stretchOf(Value index, scf::ForOp loop, int depth = 8) {
-  if (index == loop.getInductionVar())
-    return Stretch{1};
-  if (std::optional<int64_t> constant = getConstantIntValue(index))
-    return llvm::isInt<32>(*constant) ? std::optional(Stretch{0, 1. * *constant, 1. * *constant})
-                                      : std::nullopt;
-  if (auto counter = dyn_cast<BlockArgument>(index)) {
-    Operation *owner = counter.getOwner()->getParentOp();
-    std::optional<int64_t> count;
-    if (auto inner = loopCountedBy(index); inner && matchPattern(inner.getLowerBound(), m_Zero()))
-      count = getConstantIntValue(inner.getUpperBound());
-    else if (isa<SweepOp, EmitOp, MapOp>(owner))
-      if (Extent most =
-              isa<SweepOp>(owner) ? domainOf(owner)[counter.getArgNumber()] : capacityOf(owner);
-          most.isStatic())
-        count = most.getSize();
-    return count ? std::optional(Stretch{0, 0, std::max(*count - 1., 0.)}) : std::nullopt;
-  }
-  Operation *op = index.getDefiningOp();
-  if (!depth || !isa<arith::AddIOp, arith::MulIOp>(op))
-    return std::nullopt;
-  auto x = stretchOf(op->getOperand(0), loop, depth - 1),
-       y = stretchOf(op->getOperand(1), loop, depth - 1);
-  if (x && y && isa<arith::AddIOp>(op))
-    return Stretch{x->step + y->step, x->low + y->low, x->high + y->high};
-  if (x && y && !y->step && y->low == y->high && y->low > 0)
-    return Stretch{x->step * y->low, x->low * y->low, x->high * y->low};
-  return std::nullopt;
-}
-
-// As out[2 * i] and out[2 * i + 1] are, or out[i * n + j] for j below n.
-bool areInOwnStretch(ArrayRef<ValueRange> places, scf::ForOp loop) {
-  return llvm::any_of(llvm::seq(places[0].size()), [&](size_t axis) {
-    std::optional<Stretch> all = stretchOf(places[0][axis], loop);
-    for (ValueRange place : places) {
-      std::optional<Stretch> each = stretchOf(place[axis], loop);
-      if (!all || !each || each->step != all->step)
-        return false;
-      all = {all->step, std::min(all->low, each->low), std::max(all->high, each->high)};
-    }
-    return all->high - all->low < all->step && all->step + std::abs(all->high) < 0x1p50;
-  });
-}
-
 bool touchesOwnPart(scf::ForOp loop, Value buffer) {
   SmallVector<ValueRange> places;
   bool written = false;
@@ -143,8 +93,7 @@ bool touchesOwnPart(scf::ForOp loop, Value buffer) {
     else
       return false;
   }
-  return !written || areApartInEachIteration(places, loop) ||
-         (!places.empty() && areInOwnStretch(places, loop));
+  return !written || areInOwnParts(places, loop);
 }
 
 bool onlySums(scf::ForOp loop) {

@@ -21,7 +21,8 @@ constexpr int64_t PageBytes = 4096;
 struct Span {
   Span(const Places &places, int width)
       : parts(partCount(places.element)), stride(places.offset.stride), width(width),
-        first(std::min(0, stride * (width - 1))),
+        first(std::min(0, stride * (width - 1)) - places.before),
+        gap(std::abs(stride) - 1 - places.before - places.after),
         type(VectorType::get(std::abs(stride) * width * parts,
                              storedType(partOf(places.element)))) {}
 
@@ -62,7 +63,7 @@ struct Span {
     return isStart ? std::optional<int>(llvm::count(flags, true) * parts) : std::nullopt;
   }
 
-  int parts, stride, width, first;
+  int parts, stride, width, first, gap;
   VectorType type;
 };
 
@@ -138,14 +139,21 @@ Value interleaveDoubles(VectorBuilder &b, Value real, Value imag) {
 // Without AVX-512, masking off and shuffling away wide gaps costs more than a load for each lane.
 bool isSparse(VectorBuilder &b, const Places &places) {
   int64_t stride = std::abs(places.offset.stride);
-  return b.registerBytes < 64 && !places.mask && stride > 1 &&
-         stride * bytesOf(places.element) > 2 * WordBytes;
+  return b.registerBytes < 64 && !places.mask && stride > 1 + places.before + places.after &&
+         stride * bytesOf(places.element) > 2 * WordBytes * (1 + places.before + places.after);
 }
 
-// The gap after the last lane may be beyond the buffer, and before AVX-512 a mask for it is dear or
-// missing. So the upper half of the span is loaded from that much earlier.
+// The gap after the last lane may be beyond the buffer. Before AVX-512 a mask for it is dear or
+// missing, so the upper half of the span is loaded from that much earlier.
 Value loadWithoutLastGap(VectorBuilder &b, const Span &span, Value start) {
-  int half = span.type.getNumElements() / 2, gap = (std::abs(span.stride) - 1) * span.parts;
+  int half = span.type.getNumElements() / 2, gap = span.gap * span.parts;
+  if (b.registerBytes == 64) {
+    SmallVector<bool> wanted(2 * half - gap, true);
+    wanted.resize(2 * half);
+    return load(b, span.type, start,
+                b.create<arith::ConstantOp>(
+                    DenseElementsAttr::get(VectorType::get(2 * half, b.getI1Type()), wanted)));
+  }
   Type part = span.type.getElementType(), type = VectorType::get(half, part);
   Value upper = load(b, type, advance(b, start, b.index((half - gap) * bytesOf(part))), {});
   return b.shuffle(load(b, type, start, {}), upper, 2 * half, [&](int slot) {
@@ -174,10 +182,10 @@ Value readSpan(VectorBuilder &b, const Places &places) {
   Span span(places, b.width);
   Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
   std::optional<int> count = span.knownStart(b, places.mask);
-  Value all = count ? loadStart(b, span, start, *count)
-              : b.registerBytes < 64 && !places.mask && std::abs(span.stride) > 1
-                  ? loadWithoutLastGap(b, span, start)
-                  : load(b, span.type, start, span.mask(b, places.mask));
+  Value all = count         ? loadStart(b, span, start, *count)
+              : places.mask ? load(b, span.type, start, span.mask(b, places.mask))
+              : span.gap    ? loadWithoutLastGap(b, span, start)
+                            : load(b, span.type, start, {});
   Values parts;
   for (int part : llvm::seq(span.parts)) {
     Value stored = b.shuffle(all, all, b.width, [&](int lane) { return span.slotOf(lane, part); });

@@ -2,6 +2,7 @@
 // that step evenly become contiguous accesses.
 #include "Passes.h"
 #include "cpu/Division.h"
+#include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "cpu/VectorMemory.h"
 #include "cpu/Vectorizer.h"
@@ -260,6 +261,9 @@ Values Vectorizer::runRead(ReadOp read, Value mask) {
     Value steps = b.create<arith::TruncIOp>(b.vectorType(b.getI32Type()), b.vector(places.offset));
     places.offset = {b.index(0), 0, {}, {steps, b.index(*size - 1), 1}};
     places.ahead = {};
+  } else if (int64_t stride = places.offset.stride;
+             !mask && !places.offset.near.steps && stride > 1 && stride <= WidestSpanStride) {
+    std::tie(places.before, places.after) = readsAround(read, stride);
   }
   return readVectors(b, places);
 }

@@ -5,6 +5,11 @@
 
 namespace sar {
 
+// Rows up to this long, as of colours, are interleaved in registers. A longer one fills a tile.
+constexpr int64_t ShortRow = 7;
+// A dearer short row gains too little for a copy of its code in each column.
+constexpr int64_t MostUnrolledCost = 512;
+
 inline bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 // An op that needs a whole line at once, and the axis of that line.
 inline bool isLineOp(Operation *op) { return isa<FftOp, ReduceOp, ScanOp, SortOp, ArgsortOp>(op); }

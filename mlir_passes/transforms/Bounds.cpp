@@ -21,19 +21,6 @@ Interval either(Interval a, Interval b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
 
-// Whether `choice` is the greater of its values, or the lesser.
-std::optional<bool> choosesGreater(arith::SelectOp choice) {
-  auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
-  if (!test || !isSignedOrdering(test.getPredicate()))
-    return std::nullopt;
-  bool isGreater = test.getPredicate() >= CmpIPredicate::sgt;
-  if (test.getLhs() == choice.getTrueValue() && test.getRhs() == choice.getFalseValue())
-    return isGreater;
-  if (test.getRhs() == choice.getTrueValue() && test.getLhs() == choice.getFalseValue())
-    return !isGreater;
-  return std::nullopt;
-}
-
 // Of the counter that `loop` leaves as `result`.
 Interval counterAfter(scf::WhileOp loop, OpResult result) {
   std::optional<int64_t> trips = mostTripsOf(loop);
@@ -57,6 +44,18 @@ Value limitOf(scf::ForOp loop) {
 }
 
 } // namespace
+
+std::optional<bool> choosesGreater(arith::SelectOp choice) {
+  auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!test || !isSignedOrdering(test.getPredicate()))
+    return std::nullopt;
+  bool isGreater = test.getPredicate() >= CmpIPredicate::sgt;
+  if (test.getLhs() == choice.getTrueValue() && test.getRhs() == choice.getFalseValue())
+    return isGreater;
+  if (test.getRhs() == choice.getTrueValue() && test.getLhs() == choice.getFalseValue())
+    return !isGreater;
+  return std::nullopt;
+}
 
 Interval Bounds::of(Value value) {
   if (!value.getType().isInteger(64))
@@ -124,6 +123,8 @@ Interval Bounds::ofArithmetic(Operation *op) {
     return {a.low / b.low, a.high / b.low};
   if (isa<arith::MaxSIOp>(op))
     return {std::max(a.low, b.low), std::max(a.high, b.high)};
+  if (isa<arith::MinSIOp>(op))
+    return {std::min(a.low, b.low), std::min(a.high, b.high)};
   Interval found;
   if (isa<arith::AddIOp>(op))
     found = {a.low + b.low, a.high + b.high};

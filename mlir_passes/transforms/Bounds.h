@@ -37,6 +37,9 @@ inline bool isSignedOrdering(arith::CmpIPredicate order) {
   return arith::CmpIPredicate::slt <= order && order <= arith::CmpIPredicate::sge;
 }
 
+// Whether `choice` is the greater of its values, or the lesser.
+std::optional<bool> choosesGreater(arith::SelectOp choice);
+
 // Whether `place` is within `tensor` wherever it is computed.
 bool isAlwaysValid(Value tensor, ValueRange place);
 // Whether the places lie in different rows throughout `op`, as a[i - 1, k] and a[i, j] do.

@@ -150,6 +150,21 @@ bool isBlockOf(MapOp map, LoadOp site, Operation *reader) {
   });
 }
 
+// Whether `reader` needs each element of `map` for one short row, as for the colours of a pixel.
+// Its columns are written out one by one, and then share the work.
+bool servesShortRow(MapOp map, LoadOp site, Operation *reader) {
+  Shape rows = domainOf(reader);
+  Extent length = rows.empty() ? Extent(0) : rows.pop_back_val();
+  if (!length.isStatic() || length.getSize() > ShortRow || rows.empty() || rows != domainOf(map) ||
+      !llvm::equal(site.getIndices(), indicesOf(reader).drop_back()))
+    return false;
+  // A map may end up in a reader that does not write its columns out.
+  return isa<ScatterOp>(reader)
+             ? length.getSize() * (costOf(map) + costOf(reader)) <= MostUnrolledCost
+             : length.getSize() * costOf(map) <= RoundTripCost &&
+                   llvm::none_of(reader->getUsers(), isLineOp);
+}
+
 // Whether computing `map` at `site` is right, and no more work than computing it whole.
 bool fitsAt(MapOp map, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
@@ -163,7 +178,7 @@ bool fitsAt(MapOp map, LoadOp site) {
   double share = estimateCount(domainOf(reader)) / estimateCount(domainOf(map));
   if (isGather(site, reader) || crossesGathers(map, site, reader))
     return share <= 0.25;
-  return share <= 1.5 || isBlockOf(map, site, reader);
+  return share <= 1.5 || isBlockOf(map, site, reader) || servesShortRow(map, site, reader);
 }
 
 // A load of one element, beside the map. Functions are left out: theirs round differently on

@@ -31,7 +31,8 @@ bool touchesOwnRows(scf::ForOp loop, BlockArgument carried) {
                           [&](ValueRange place) { return areInOtherRows(read, place, loop); });
     });
   llvm::append_range(places, reads);
-  return areApartInEachIteration(places, loop);
+  // Wider blocks are better left to threads, each of which keeps its block in cache.
+  return areInOwnParts(places, loop, ShortRow);
 }
 
 // The check that `op` begins, if it is the frontend's of a sum s = a + b: (a ^ s) & (b ^ s) >= 0.

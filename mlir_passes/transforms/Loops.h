@@ -14,6 +14,11 @@ enum class Carry {
   Last  // never read, so that only the last iteration's counts
 };
 
+// Whether no two iterations of `loop` share any of these places in one array, as with out[i, j],
+// with out[2 * i] and out[2 * i + 1], or with out[i * n + j] for j below n. Such a part may
+// have up to `widest` elements.
+bool areInOwnParts(ArrayRef<ValueRange> places, scf::ForOp loop, int64_t widest = INT64_MAX);
+
 // One for each value that `loop` carries, or nothing if the iterations depend on one another.
 std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop);
 

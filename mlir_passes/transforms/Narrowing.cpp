@@ -1,4 +1,4 @@
-// Computes no more of a number than counts: one part of it, single precision, or its own few bits.
+// Computes no more of a number than counts: one part of it, or single precision.
 #include "transforms/Simplify.h"
 
 #include "support/Analysis.h"
@@ -129,42 +129,10 @@ template <typename ReadOp> LogicalResult narrowTable(ReadOp read, PatternRewrite
   return success();
 }
 
-// NumPy compares narrow integers with a Python one exactly, which the frontend does in 64 bits. One
-// that does not fit their type gives the same answer for them all.
-LogicalResult narrowComparison(arith::CmpIOp test, PatternRewriter &rewriter) {
-  using enum arith::CmpIPredicate;
-  Operation *owner = enclosingArrayOp(test);
-  int side = owner && isOutside(test.getLhs(), owner);
-  Operation *widening = test->getOperand(side).getDefiningOp();
-  Value limit = test->getOperand(1 - side);
-  if (!isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(widening) || !owner ||
-      !isOutside(limit, owner) || test.getPredicate() >= ult ||
-      !llvm::all_of(widening->getUsers(), llvm::IsaPred<arith::CmpIOp>))
-    return failure();
-  Value narrow = widening->getOperand(0);
-  if (!narrow.getType().isInteger(8) && !narrow.getType().isInteger(16))
-    return failure();
-
-  auto compare = [&](Builder &b, arith::CmpIPredicate predicate, Value element, Value other) {
-    return b.createOrFold<arith::CmpIOp>(predicate, side ? other : element, side ? element : other);
-  };
-  Builder before(owner, rewriter), b(test, rewriter);
-  Value cut = before.createOrFold<arith::TruncIOp>(narrow.getType(), limit);
-  Operation *back = before.clone(*widening);
-  back->setOperand(0, cut);
-  arith::CmpIPredicate predicate = test.getPredicate();
-  Value forAll = compare(before, predicate, before.integer(limit.getType(), 0), limit);
-  if (isa<arith::ExtUIOp>(widening) && predicate >= slt)
-    predicate = arith::CmpIPredicate(int(predicate) + int(ult) - int(slt));
-  rewriter.replaceOp(test, b.select(before.equal(limit, back->getResult(0)),
-                                    compare(b, predicate, narrow, cut), forAll));
-  return success();
-}
-
 } // namespace
 
 void addNarrowingPatterns(RewritePatternSet &patterns) {
-  patterns.add(narrowRotation).add(castParts).add(dropZeroTerm).add(narrowComparison);
+  patterns.add(narrowRotation).add(castParts).add(dropZeroTerm);
   patterns.add(partOfScaled<complex::ReOp>).add(partOfScaled<complex::ImOp>);
   patterns.add(narrowTable<CastOp>).add(narrowTable<complex::ReOp>).add(narrowTable<complex::ImOp>);
 }

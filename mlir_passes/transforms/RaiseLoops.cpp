@@ -67,6 +67,18 @@ bool onlyScatters(scf::ForOp loop) {
                       [&](StoreOp store) { return goesWhereDataSays(store, loop); });
 }
 
+// All iterations share such a tensor, so raising makes no more of it.
+bool isVersionOfRows(Value tensor, scf::ForOp loop, ArrayRef<Carry> carries) {
+  while (Operation *write = tensor.getDefiningOp()) {
+    if (!isa<ScatterOp, StoreOp>(write))
+      return false;
+    tensor = write->getOperand(0);
+  }
+  auto *carried = llvm::find(loop.getRegionIterArgs(), tensor);
+  return carried != loop.getRegionIterArgs().end() &&
+         carries[carried - loop.getRegionIterArgs().begin()] == Carry::Rows;
+}
+
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
   if (onlyScatters(loop))
     return false;
@@ -90,7 +102,7 @@ bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
     bool fuses =
         isa<MapOp>(op) &&
         (op.use_empty() || (op.hasOneUse() && isa<ReduceOp, scf::YieldOp>(*op.user_begin())));
-    bool isCarried = isa<ScatterOp>(op) && estimateCount(shapeOf(op.getResult(0))) >= touched;
+    bool isCarried = isa<ScatterOp>(op) && isVersionOfRows(op.getResult(0), loop, carries);
     if (!fuses && !isCarried && !cast<ShapedType>(op.getResult(0).getType()).hasStaticShape())
       return false;
     if (!fuses && !isCarried)
@@ -123,7 +135,7 @@ bool raiseOneLevel(func::FuncOp kernel) {
 // Filling an array would cost a pass, and leave it in the caches of other cores than the loop's.
 void leaveUnset(MapOp map) {
   if (!map->removeDiscardableAttr("sar.unset") ||
-      !llvm::all_of(map->getUsers(), llvm::IsaPred<StoreOp, scf::ForOp, scf::WhileOp>))
+      !llvm::all_of(map->getUsers(), llvm::IsaPred<StoreOp, ScatterOp, scf::ForOp, scf::WhileOp>))
     return;
   map.replaceAllUsesWith(
       Builder(map).create<EmptyOp>(map.getType(), map.getDynamicSizes()).getResult());

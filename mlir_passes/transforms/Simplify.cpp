@@ -40,74 +40,6 @@ LogicalResult removeEmptyScatter(ScatterOp scatter, PatternRewriter &rewriter) {
   return success();
 }
 
-// A scatter that writes every element once does not need the old ones. As a map, it fuses.
-LogicalResult coverWithMap(ScatterOp scatter, PatternRewriter &rewriter) {
-  Shape domain = domainOf(scatter), shape = shapeOf(scatter.getDest());
-  SmallVector<int> axisOf(domain.size(), -1);
-  for (auto [axis, index] : llvm::enumerate(placeOf(scatter))) {
-    if (shape[axis] == 1 && matchPattern(index, m_Zero()))
-      continue;
-    auto *walker = llvm::find(indicesOf(scatter), index);
-    size_t number = walker - indicesOf(scatter).begin();
-    if (number == domain.size() || domain[number] != shape[axis] || axisOf[number] >= 0)
-      return failure();
-    axisOf[number] = axis;
-  }
-  for (auto [extent, axis] : llvm::zip(domain, axisOf))
-    if (axis < 0 && extent != 1)
-      return failure();
-
-  Builder b(scatter, rewriter);
-  MapOp map = b.mapLike(scatter.getDest(), [&](ValueRange place) {
-    auto indices =
-        llvm::map_to_vector(axisOf, [&](int axis) { return axis < 0 ? b.index(0) : place[axis]; });
-    return b.evaluate(scatter, indices)[0];
-  });
-  rewriter.replaceOp(scatter, map);
-  return success();
-}
-
-// Above this share of a new array, one pass over all of it beats a pass and then a scatter.
-constexpr double LargeShare = 0.75;
-// Costlier elements lose more at the masked edges than the saved pass gains.
-constexpr int64_t CheapElement = 32;
-
-// A loop over the interior of a new array, as of a stencil, becomes part of the map that makes it.
-LogicalResult overlayBox(ScatterOp scatter, PatternRewriter &rewriter) {
-  Value dest = scatter.getDest();
-  Shape box = domainOf(scatter), shape = shapeOf(dest);
-  if (!dest.getDefiningOp<MapOp>() || soleUser(dest) != scatter ||
-      dest.getParentBlock() != scatter->getBlock() || box.size() != shape.size() ||
-      estimateCount(box) < LargeShare * estimateCount(shape) || costOf(scatter) > CheapElement)
-    return failure();
-  SmallVector<int64_t> corner;
-  for (auto [index, place, extent, size] :
-       llvm::zip(indicesOf(scatter), placeOf(scatter), box, shape)) {
-    APInt first(64, 0);
-    if (!extent.isStatic() || !size.isStatic() ||
-        (place != index &&
-         !matchPattern(place, m_Op<arith::AddIOp>(matchers::m_Val(index), m_ConstantInt(&first)))))
-      return failure();
-    corner.push_back(first.getSExtValue());
-  }
-
-  Builder b(scatter, rewriter);
-  MapOp map = b.mapLike(dest, [&](ValueRange place) {
-    Values indices;
-    Value inside = b.integer(b.getI1Type(), 1);
-    for (auto [index, first, extent] : llvm::zip(place, corner, box)) {
-      indices.push_back(b.add(index, -first));
-      inside = b.both(inside, b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult,
-                                                            indices.back(), b.size(extent)));
-    }
-    return b.branch(
-        inside, elementOf(dest), [&] { return Values{b.evaluate(scatter, indices)[0]}; },
-        [&] { return Values{b.load(dest, place)}; })[0];
-  });
-  rewriter.replaceOp(scatter, map);
-  return success();
-}
-
 // A column times a row, as in `f @ np.ones((1, n))`, is a broadcast.
 LogicalResult reduceOneTerm(ReduceOp reduce, PatternRewriter &rewriter) {
   if (shapeOf(reduce.getInput())[reduce.getAxis()] != 1)
@@ -199,10 +131,10 @@ void simplify(func::FuncOp kernel) {
       .add(removeEmptyMap)
       .add(reduceOneTerm)
       .add(joinRolls)
-      .add(removeEmptyScatter)
-      .add(coverWithMap, 2)
-      .add(overlayBox);
+      .add(removeEmptyScatter);
+  addScatterPatterns(rewrites);
   addNarrowingPatterns(rewrites);
+  addIntegerPatterns(rewrites);
   FrozenRewritePatternSet patterns(std::move(rewrites));
   auto tidy = [&] {
     (void)applyPatternsGreedily(kernel, patterns, GreedyRewriteConfig().setUseTopDownTraversal());

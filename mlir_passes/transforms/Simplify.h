@@ -13,5 +13,7 @@ void fuseSingleUses(func::FuncOp kernel);
 void recomputeCheapMaps(func::FuncOp kernel);
 void passTransposeOn(Operation *op);
 void addNarrowingPatterns(RewritePatternSet &patterns);
+void addScatterPatterns(RewritePatternSet &patterns);
+void addIntegerPatterns(RewritePatternSet &patterns);
 
 } // namespace sar

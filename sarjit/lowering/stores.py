@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from sarjit.ast_frontend.arrays import Reshaped, Retyped, one_of, reread
 from sarjit.ast_frontend.bits import joined, split
 from sarjit.ast_frontend.control import loop
@@ -25,6 +27,7 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    emit,
     generate,
     is_number,
     is_static,
@@ -54,6 +57,9 @@ def convert(value: Number, dtype: Any) -> Number:
             value, (low, high) = call("builtins.int", value), full_range(dtype)
             fits = (value >= low) & (value <= min(high, (1 << 63) - 1))
             check(fits, OverflowError, f"Python integer {{0}} out of bounds for {dtype}", value)
+            op = value.node.op
+            if op and op.name == "arith.fptosi" and high < 1 << 31:  # in twice the lanes
+                value = emit(op.name, Scalar(op.operands[0]), dtype=np.dtype(np.int32))
     return cast(value, dtype)
 
 

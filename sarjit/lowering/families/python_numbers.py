@@ -108,6 +108,8 @@ def complex_(real: Any = 0.0, imag: Any = 0.0) -> Number:
 
 def _to_integer(ufunc: str, x: Any, /) -> Number:
     x = _number(x)
+    if dtype_of(x) == np.float32:  # which rounds as its double would, in twice the lanes
+        return int_(call(f"numpy.{ufunc}", x))
     return int_(call(f"numpy.{ufunc}", _real(x)) if dtype_of(x).kind in "fc" else x)
 
 

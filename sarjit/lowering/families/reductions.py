@@ -122,21 +122,10 @@ def _complex_extreme(ufunc: str, a: Array, axes: tuple[int, ...]) -> Array:
     return generate(first.shape, a.dtype, lambda i: make_complex(first.load(i), second.load(i)))
 
 
-def _counted(a: Array, axes: tuple[int, ...]) -> Array:
-    """The true elements of a line are counted in the type with the most lanes that holds them."""
-    first = next(axis for axis in reversed(storage_order(a)) if axis in axes)
-    others = tuple(axis - (axis > first) for axis in axes if axis != first)
-    narrow = next(t for t in (np.int16, np.int32, np.int64) if a.shape[first] <= np.iinfo(t).max)
-    return _reduced("add", _reduced("add", a, (first,), narrow), others, INT64)
-
-
 def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> Array:
     if a.dtype.kind == "c" and ufunc in ("maximum", "minimum"):
         return _complex_extreme(ufunc, a, axes)
     twin = twin_of(a) if axes else None
-    counts = ufunc == "add" and a.dtype == BOOL and dtype is None
-    if counts and axes and not twin and is_static(a.shape):
-        return _counted(a, axes)
     a, kind = _accumulator(ufunc, twin.whole if twin else a, dtype)
     if twin:
         a, axes = call("numpy.where", twin.mask, a, neutral(ufunc, a.dtype)), tuple(range(a.ndim))

@@ -1,0 +1,78 @@
+// Whether each iteration of a loop has a stretch of an axis to itself.
+#include "transforms/Loops.h"
+
+#include "support/Analysis.h"
+#include "transforms/Bounds.h"
+
+#include <map>
+
+namespace sar {
+namespace {
+
+// An index is taken apart only so far, and only while its sums are far from wrapping round.
+constexpr int DeepestSum = 8;
+constexpr Bounds::Wide LargestTerm = Bounds::Wide(1) << 40;
+
+// A multiple of the loop's counter, multiples of values from outside, and something within `rest`.
+struct Stretch {
+  bool add(Value value, Bounds::Wide factor, int depth = DeepestSum) {
+    Operation *op = value.getDefiningOp();
+    bool isConstant = matchPattern(value, m_Constant());
+    if (factor > LargestTerm || factor < -LargestTerm)
+      return false;
+    if (value == loop.getInductionVar())
+      return step += factor, true;
+    if (!isConstant && isOutside(value, loop))
+      return fixed[value.getAsOpaquePointer()] += factor, true;
+    if (depth && isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
+      return add(op->getOperand(0), factor, depth - 1) &&
+             add(op->getOperand(1), isa<arith::AddIOp>(op) ? factor : -factor, depth - 1);
+    if (depth && isa_and_nonnull<arith::MulIOp>(op) && getConstantIntValue(op->getOperand(1)))
+      return add(op->getOperand(0), factor * *getConstantIntValue(op->getOperand(1)), depth - 1);
+    auto [low, high] = rangeOf(value);
+    rest.low += factor * (factor > 0 ? low : high), rest.high += factor * (factor > 0 ? high : low);
+    return -LargestTerm < low && high < LargestTerm;
+  }
+
+  static Bounds::Interval rangeOf(Value value) {
+    auto index = dyn_cast<BlockArgument>(value);
+    Operation *owner = value.getParentBlock()->getParentOp();
+    if (!index || !(isArrayOp(owner) || isa<SweepOp>(owner)))
+      return Bounds().of(value);
+    Extent extent = domainOf(owner)[index.getArgNumber()];
+    if (extent.isStatic())
+      return {0, std::max<int64_t>(extent.getSize() - 1, 0)};
+    return isa<EmitOp>(owner) ? Bounds::Interval{0, Bounds().of(owner->getOperand(0)).high - 1}
+                              : Bounds::Interval();
+  }
+
+  scf::ForOp loop;
+  Bounds::Wide step = 0;
+  std::map<void *, Bounds::Wide> fixed;
+  Bounds::Interval rest{0, 0};
+};
+
+bool areInOwnStretch(ArrayRef<ValueRange> places, size_t axis, scf::ForOp loop, int64_t widest) {
+  std::optional<Stretch> all;
+  for (ValueRange place : places) {
+    Stretch each{loop};
+    if (!each.add(place[axis], 1) || (all && (each.step != all->step || each.fixed != all->fixed)))
+      return false;
+    all = all.value_or(each);
+    all->rest = {std::min(all->rest.low, each.rest.low), std::max(all->rest.high, each.rest.high)};
+  }
+  int64_t stride = getConstantIntValue(loop.getStep()).value_or(1);
+  Bounds::Wide reach = all->rest.high - all->rest.low;
+  return stride < LargestTerm && reach < widest && reach < std::max(all->step, -all->step) * stride;
+}
+
+} // namespace
+
+bool areInOwnParts(ArrayRef<ValueRange> places, scf::ForOp loop, int64_t widest) {
+  return areApartInEachIteration(places, loop) ||
+         (!places.empty() && llvm::any_of(llvm::seq(places[0].size()), [&](size_t axis) {
+           return areInOwnStretch(places, axis, loop, widest);
+         }));
+}
+
+} // namespace sar
