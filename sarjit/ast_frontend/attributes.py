@@ -114,8 +114,9 @@ def _object_attribute(value: Record | HostObject, name: str) -> Any:
     if isinstance(value, Record):
         is_method = binds or isinstance(member, staticmethod | classmethod)
         if isinstance(member, functools.cached_property):
-            message = f"{name!r} is a cached_property of an object that the kernel made"
-            raise CompileError(message, "Make it a property, or set it in __init__.")
+            cached = stage().dispatch(admit(kind.attribute(name).attribute("func")), (value,), {})
+            value.store(name, cached)
+            return cached
         if hasattr(member, "__get__") and not is_method:
             raise _unsupported(value, name)
         found = admit(kind.attribute(name))

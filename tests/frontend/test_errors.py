@@ -1,5 +1,4 @@
 import collections
-import functools
 import pickle
 import time
 
@@ -79,9 +78,7 @@ def fills_records(x):
 
 
 class Taper:
-    @functools.cached_property
-    def weights(self):
-        return np.hanning(4)
+    gain = 1
 
 
 def forgets(x):
@@ -137,7 +134,6 @@ def reused_buffer(x):
         (timed_out, "clock"),
         (takes_apart, "pattern of a sequence"),
         (fills_records, "dtype [('range'"),
-        (lambda x: x * Taper().weights, "Make it a property"),
         (lambda x: collections.Counter(x), "bincount"),
         (forgets, "global 'COUNT'"),
         (endless, "recursion"),

@@ -99,6 +99,7 @@ VALUES = {
         signal.convolve(long[:70], long, "same", "direct")
     """,
     "scipy convolution": """
+        signal.fftconvolve(m[: n - 2 + i[0] * 0], m[:3, :3], "valid")
         signal.fftconvolve(x, w); signal.fftconvolve(w, z, "same"); signal.fftconvolve(i, u)
         signal.fftconvolve(zm, fm[:2, :3], "valid"); signal.fftconvolve(m, w[None], "same", axes=1)
         signal.fftconvolve(fm, fm[:, :2], axes=[-1]); signal.fftconvolve(none, x)
@@ -116,6 +117,8 @@ VALUES = {
         signal.correlate2d(square, zm, "valid"); signal.correlate2d(square, m, "same", "symm")
     """,
     "line filters": """
+        signal.resample(x, 6, even, window="hann"); signal.resample(z, 12, window=y)
+        signal.filtfilt(w, 1, x, -1, "even", n); signal.filtfilt(w, [1, s], x, padtype=None)
         signal.hilbert(x); signal.hilbert(fm, 8); signal.hilbert(im, axis=0); signal.hilbert(one)
         signal.detrend(m); signal.detrend(f, type="constant"); signal.detrend(im, 0)
         signal.lfilter(w, 2, long); signal.lfilter(w, [1], zm, 0); signal.lfilter(f, f[:1], fm)
@@ -130,6 +133,7 @@ VALUES = {
         signal.medfilt(x); signal.medfilt(im, (3, 5)); signal.medfilt2d(fm)
     """,
     "image filters": """
+        ndimage.convolve(im, np.ones((3, 3)))
         ndimage.uniform_filter(m); ndimage.uniform_filter(zm, (2, 5), mode="mirror")
         ndimage.uniform_filter(im, n, mode="nearest"); ndimage.uniform_filter(fm, 4, origin=1)
         ndimage.uniform_filter(m, 13, mode=("wrap", "constant"), cval=s)
@@ -168,6 +172,11 @@ VALUES = {
         signal.firwin(9, [0.1, s]); signal.firwin(9, s, pass_zero=False); signal.firwin(1, s)
     """,
     "resampling": """
+        ndimage.map_coordinates(x, [np.arange(-20, 20, 0.5)], order=0, mode="mirror")
+        ndimage.map_coordinates(x, [np.arange(-20, 20, 0.5)], order=2, mode="wrap")
+        ndimage.shift(long, -n - s, order=5, mode="reflect"); ndimage.shift(one, s, mode="mirror")
+        ndimage.shift(z[:3], s, order=4, mode="grid-wrap"); ndimage.shift(i, s, output="f4")
+        ndimage.zoom(b, 2, order=0); ndimage.zoom(u * 28, 2.5, mode="nearest", grid_mode=True)
         ndimage.map_coordinates(m, [x * 2 + 2, y * 3 + 3]); ndimage.map_coordinates(one, [even])
         ndimage.map_coordinates(z, [long * 12], mode="nearest"); ndimage.shift(long, s, cval=2)
         ndimage.map_coordinates(x, [long * 5], mode="nearest", prefilter=False)
@@ -176,6 +185,7 @@ VALUES = {
         ndimage.zoom(x, 0.1); ndimage.zoom(cube, 1.5, order=0, mode="nearest")
     """,
     "rank filters": """
+        ndimage.median_filter(m, footprint=np.eye(3, 2)); ndimage.rank_filter(m, -2, None, im > 0)
         ndimage.maximum_filter(m, 3); ndimage.minimum_filter(im, (2, 4), mode="constant", cval=-2)
         ndimage.maximum_filter(fm, footprint=np.eye(3, 4), mode="wrap")
         ndimage.maximum_filter(b, 2); ndimage.minimum_filter(long, 40)
@@ -226,6 +236,7 @@ VALUES = {
         la.lstsq(np.outer(i, [1, 2]), i + x, rcond=None); la.lstsq(m * 0, x[:5])
     """,
     "polynomials": """
+        np.polyfit(even, y, 1, full=True); np.polyfit(even[2:7], m, 1, cov=True)
         np.polyfit(uneven, y, 2); np.polyfit(even[:5], zm, 1, w=abs(x[:5])); np.polyfit(f, f, 1)
         np.polyfit(one, one, 0); np.polyfit(i[b], u[b], 1); np.polyfit(long, np.sin(long), n)
         np.polyval(w, m); np.polyval([1, 2], i); np.polyval(z[b], s); np.polyval(none, f)
@@ -254,6 +265,11 @@ VALUES = {
         interpolate.CubicSpline(even, z, extrapolate=False)(long).real
     """,
     "gridded": """
+        interpolate.splev(x, interpolate.splrep(uneven, y), 1)
+        interpolate.splev(m, interpolate.splrep(np.arange(6), np.hanning(6), k=2))
+        interpolate.UnivariateSpline(uneven, y, k=1, s=0)(x)
+        interpolate.UnivariateSpline(np.arange(-4, 5), np.hanning(9), s=s)(x, 1)
+        interpolate.BSpline(np.arange(-3, 4), np.eye(2, 4), 2, False, 1)(m)
         interpolate.RegularGridInterpolator((uneven[:5], -even[:7]), zm, "linear", 0, 0)((x, y))
         interpolate.RegularGridInterpolator((even[:5], even[:7]), fm, "nearest", 0, None)(m[:, :2])
         interpolate.interpn([even], x, [s, 1]); interpolate.interpn((even[:5],), m, [[-s]])
@@ -261,6 +277,8 @@ VALUES = {
         interpolate.RectBivariateSpline(even[:5], uneven[:7], m, ky=1)(uneven, even)
     """,
     "multirate": """
+        signal.savgol_filter(fm, 4, 2, 1, s, 0, "mirror")
+        signal.sosfiltfilt(signal.butter(2, s, output="sos"), x, padtype="constant", padlen=n)
         signal.resample_poly(long, n, 2); signal.resample_poly(zm, 2, 4, axis=1)
         signal.decimate(long, 2); signal.decimate(z, n, ftype="fir"); signal.savgol_filter(m, 5, 2)
         signal.resample_poly(x, 7, 5); signal.resample_poly(one, 2, 9)
@@ -288,6 +306,10 @@ VALUES = {
         np.nanmax(z + odd); np.nanmin(zm + holes, 0); np.nanargmax(zm + holes, 1)
     """,
     "forms of arguments": """
+        also(Timed(s), lambda t: t.ticks.fill(n))[1].ticks
+        np.insert(x, i % 5 - 2, y); np.insert(m, [1], [7, 8], 1); np.insert(m, i[i > 0] % 5, 0, 0)
+        changed(m, lambda a: np.fill_diagonal(a, w[:2]))
+        changed(m, lambda a: np.fill_diagonal(a, none)); Box(s) == Timed(s); Box(s) != None
         np.tril(x); np.choose([0, 1, 0, 1], [w, w * 2]); np.piecewise(x, x > 0, [1, 2])
         np.delete(x, []); np.delete(x, (1, 3)); np.repeat(x, b); np.repeat(x, u * 0)
         ndimage.uniform_filter(x[x > 9], 20); np.take(x, i * 9, mode="wrap")
@@ -333,6 +355,8 @@ VALUES = {
         la.eigh(cube[:0, :, :4]); la.eigvalsh(square[w > 0][:, w > 0])
     """,
     "affine": """
+        ndimage.rotate(m, x[0], reshape=False, order=1); ndimage.affine_transform(m, [s, 2], 1)
+        special.sindg(i * 45); special.cosdg(f * 99)
         ndimage.affine_transform(m, [[0.9, s], [-0.2, 1.1]], (0.3, -s)); ndimage.rotate(m, 90)
         ndimage.affine_transform(zm, m[:2, :3], output_shape=(3, 4), order=1, mode="nearest")
         ndimage.affine_transform(x, [[0.7, 0.4], [0, 1]]); ndimage.rotate(fm, -180, order=0)
@@ -370,6 +394,7 @@ VALUES = {
         np.isin(i, u, invert=True); np.arange(n, dtype=">i2").view("u1")
     """,
     "joint histograms": """
+        np.histogram(long, "auto"); np.histogram_bin_edges(u, "scott", (1, 8))
         np.histogram2d(x, y); np.histogram2d(f, f[::-1], (2, n), weights=i); np.histogram2d(i, u, 4)
         np.histogram2d(odd, y, uneven); np.histogram2d(x, y, [uneven, 2], density=True)
         np.histogram2d(odd, even, 4, [[-2, 1], [-2, 2]]); np.histogram2d(none, none, 2)
@@ -401,6 +426,7 @@ VALUES = {
         stats.gamma.cdf(x, 2, scale=s); stats.gamma.sf(x, s)
     """,
     "summaries": """
+        stats.gmean(abs(im))
         stats.gmean(abs(fm)); stats.trim_mean(holes, s, 1); stats.trim_mean(im, 0.1, None)
         tuple(stats.pearsonr(x, i)); stats.pearsonr(f, f * f).statistic
         np.unique(im[:2] > 0, True, True, True, -1)
@@ -482,6 +508,8 @@ VALUES = {
         np.polyint([1, s]); np.polynomial.Legendre([1, s])(np.arange(n))
     """,
     "spline derivatives": """
+        interpolate.CubicSpline(uneven, y, bc_type="natural")(x)
+        interpolate.CubicSpline(uneven, y, bc_type="clamped")(x, 1)
         interpolate.CubicSpline(uneven, z).derivative()(m); interpolate.CubicSpline(even, y)(s, 2)
         interpolate.CubicSpline(even[:7], m, 1, extrapolate=False).derivative().derivative()(x)
         interpolate.CubicSpline(even, y)(odd[:2], 3); interpolate.CubicSpline(even, y)(x, 4)
@@ -490,6 +518,7 @@ VALUES = {
         interpolate.PchipInterpolator([0, 1, 2], [[s, 1], [2, n], [1, 1]])(fm)
     """,
     "cosine transforms": """
+        fftpack.dct(x, norm="ortho"); fftpack.idct(f, 3, 4); fftpack.dctn(w); fftpack.idctn(w)
         scipy.fft.dct(x); scipy.fft.dct(fm, 3, 8, 0, "ortho"); scipy.fft.idct(zm, n=4)
         scipy.fft.dct(one, 3); scipy.fft.idct(i, 3, norm="forward"); scipy.fft.dct(x[x > 0])
         scipy.fft.dctn(m, norm="ortho"); scipy.fft.idctn(cube.T, 2, (6, 2), (0, 2), "ortho")
@@ -524,6 +553,7 @@ VALUES = {
 
 # Calls that the real function refuses.
 FAULTS = """
+    np.insert(x, i * 9, 0); dict(a=x).values()[0]; operator.setitem(m, m > 0, m[:1, :1])
     np.sort(m, 2); np.sort(s); np.sort(x, kind="fast"); np.partition(x, 9); np.partition(x, s)
     np.lexsort((x, w)); np.median(m, 3); np.quantile(x, s * 9); np.percentile(x, [5, -1])
     np.quantile(x, nan); np.quantile(z, s); np.quantile(none, s); np.quantile(x, s, method="best")
@@ -577,8 +607,7 @@ REFUSALS = {
     "np.quantile(x, s, method='inverted_cdf', weights=u)": "weights",
     "ndimage.rotate(m, 9, (1, 1))": "axes",
     "np.searchsorted(z, c)": "complex",
-    "np.histogram(x, 'auto')": "auto",
-    "np.polyfit(x, y, 1, full=True)": "full",
+    "np.histogram(x, 'stone')": "stone",
     "np.einsum(x, [0])": "lists",
     "np.cov(m, fweights=u[:7])": "fweights",
     "scipy.fft.dct(x, 4)": "type=4",
@@ -590,15 +619,13 @@ REFUSALS = {
     "signal.find_peaks(x, wlen=3)": "wlen",
     "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
     "linalg.solve(square, w, assume_a='banded')": "assume_a",
-    "signal.resample(x, 4, window='hann')": "window",
+    "signal.resample(x, 4, domain='freq')": "domain",
     "signal.filtfilt(w, 1, long, method='gust')": "method",
-    "ndimage.map_coordinates(m, [x, y], order=2)": "order=2",
-    "ndimage.zoom(m, 2, grid_mode=False)": "grid_mode",
+    "ndimage.map_coordinates(m, [x, y], mode='grid-constant')": "grid-constant",
     "signal.detrend(x, bp=3)": "bp",
     "special.jv(0.5, x)": "whole number",
     "special.erfc(z)": "complex",
     "linalg.expm(square)": "expm is not supported",
-    "ndimage.median_filter(m, footprint=np.eye(3))": "footprint",
     "ndimage.convolve(im, square)": "integer result",
     "np.polynomial.Polynomial(w).roots()": "'roots'",
     "stats.rice.pdf(x, 1)": "'pdf'",
@@ -608,6 +635,6 @@ REFUSALS = {
     "i.astype('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').byteswap()": "byte order",
     "interpolate.interp1d(x, y, 'quadratic')(s)": "quadratic",
-    "interpolate.CubicSpline(even, y, bc_type='natural')(s)": "bc_type",
+    "interpolate.CubicSpline(even, y * 0, bc_type='periodic')(s)": "bc_type",
     "interpolate.CubicSpline(even, y).antiderivative()(s)": "antiderivative",
 }

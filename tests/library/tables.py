@@ -61,6 +61,13 @@ class Box:
     value: float
 
 
+@dataclasses.dataclass
+class Timed(Box):
+    @functools.cached_property
+    def ticks(self):
+        return np.full(2, self.value)
+
+
 NAMES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
@@ -68,7 +75,7 @@ NAMES = {
         *(scipy, fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats),
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
-NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box)}
+NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box, Timed)}
 NAMES |= {"collections": collections, "heapq": heapq, "Polynomial": np.polynomial.Polynomial}
 
 DATA = {

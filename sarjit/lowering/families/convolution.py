@@ -91,8 +91,8 @@ def _often_overhangs(a: Array, kernel: Array, shape: Shape) -> bool:
     return bool(inside < (1 - OVERHANGING_SHARE) * math.prod(shape))
 
 
-def _crop(a: Shape, b: Shape, mode: Any, axes: Sequence[int]) -> Crop:
-    """SciPy's modes. Axes that are not convolved broadcast."""
+def _crop(a: Shape, b: Shape, mode: Any, axes: Sequence[int], skips_ones: bool = False) -> Crop:
+    """SciPy's modes. Axes that are not convolved broadcast, as may any of length 1."""
     if mode not in ("full", "same", "valid"):
         raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
     starts, shape = [], []
@@ -101,8 +101,10 @@ def _crop(a: Shape, b: Shape, mode: Any, axes: Sequence[int]) -> Crop:
         full = n + m - 1 if axis in axes else greatest(n, m)
         count = n if mode == "same" else full
         if mode == "valid" and axis in axes:
+            is_skipped = skips_ones and (n == 1) | (m == 1)
             count = abs(n - m) + 1
-            a_covers, b_covers = a_covers & (n >= m), b_covers & (m >= n)
+            a_covers = a_covers & (is_skipped | (n >= m))
+            b_covers = b_covers & (is_skipped | (m >= n))
         starts.append((full - count) // 2)
         shape.append(count)
     message = "For 'valid' mode, one must be at least as large as the other in every dimension"
@@ -205,7 +207,7 @@ def _by_ffts(spreads_nans: bool, in1: Any, in2: Any, mode: Any = "full", axes: A
     if not axes_of(axes, a.ndim):
         raise ValueError("when provided, axes cannot be empty")
     axes = [k for k in axes_of(axes, a.ndim) if not (same(a.shape[k], 1) or same(b.shape[k], 1))]
-    crop = starts, shape = _crop(a.shape, b.shape, mode, axes)
+    crop = starts, shape = _crop(a.shape, b.shape, mode, axes, skips_ones=True)
     lengths = {axis: _fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes}
     is_complex = result_type(a, b).kind == "c"
     fewest = FEWEST_COMPLEX_BLOCKS if is_complex and spreads_nans else FEWEST_BLOCKS

@@ -135,6 +135,28 @@ def _along_many(
     return _transform(inverse, x, type, s, axes, norm)
 
 
+def _legacy(inverse: bool, x: Any, kind: Any, sizes: Any, axes: Any, norm: Any) -> Array:
+    """In `scipy.fftpack`, an inverse is scaled only by "ortho"."""
+    scaling = require_option("norm", norm, None, "ortho") or ("forward" if inverse else None)
+    return _transform(inverse, x, kind, sizes, axes, scaling)
+
+
+def _legacy_along_one(
+    inverse: bool, x: Any, type: Any = 2, n: Any = None, axis: Any = -1, norm: Any = None
+) -> Array:
+    """The types 2 and 3."""
+    return _legacy(inverse, x, type, None if n is None else [n], [axis], norm)
+
+
+def _legacy_along_many(
+    inverse: bool, x: Any, type: Any = 2, shape: Any = None, axes: Any = None, norm: Any = None
+) -> Array:
+    """The types 2 and 3."""
+    return _legacy(inverse, x, type, shape, axes, norm)
+
+
 for _name, _inverse in ("dct", False), ("idct", True):
     declare(f"scipy.fft.{_name}")(functools.partial(_along_one, _inverse))
     declare(f"scipy.fft.{_name}n")(functools.partial(_along_many, _inverse))
+    declare(f"scipy.fftpack.{_name}")(functools.partial(_legacy_along_one, _inverse))
+    declare(f"scipy.fftpack.{_name}n")(functools.partial(_legacy_along_many, _inverse))

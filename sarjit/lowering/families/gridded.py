@@ -102,6 +102,60 @@ def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
     return _spline(x, y, k)
 
 
+@declare("scipy.interpolate.UnivariateSpline", composed=True, set_up_first=True)
+def unsmoothed_spline(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
+    """Values of the degrees 1 and 3, with `s=0`."""
+    require_option("s", s, 0)
+    return _spline(x, y, k)
+
+
+@declare("scipy.interpolate.splrep", composed=True, set_up_first=True)
+def spline_representation(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
+    """Of the degrees 1 and 3, with no smoothing. One made from data can only go to `splev`."""
+    require_option("s", s, None, 0)
+    return _spline(x, y, k)
+
+
+@declare("scipy.interpolate.splev", composed=True, set_up_first=True)
+def spline_values(x: Any, tck: Any, der: Any = 0) -> Any:
+    places, der = np.asarray(x, np.float64), constant(der)
+    if callable(tck):
+        return np.asarray(tck(places, der))
+    require_option("isinstance(tck[1], list)", isinstance(tck[1], list), False)
+    knots, terms, degree = np.asarray(tck[0]), np.asarray(tck[1]), constant(tck[2])
+    if not 0 <= der <= degree:
+        raise ValueError("the order of a derivative must lie between 0 and the degree")
+    span = np.clip(np.searchsorted(knots, places, "right") - 1, degree, len(knots) - degree - 2)
+    trailing = (..., *[None] * (terms.ndim - 1))
+    # De Boor's triangle, whose first `der` rows take differences.
+    row = [terms[span - degree + j] for j in range(degree + 1)]
+    for width in range(degree, 0, -1):
+        for j in range(width):
+            start, end = knots[span - width + j + 1], knots[span + j + 1]
+            slope = (row[j + 1] - row[j]) / (end - start)[trailing]
+            is_difference = width > degree - der
+            row[j] = slope * width if is_difference else row[j] + slope * (places - start)[trailing]
+    return np.asarray(row[0])
+
+
+@declare("scipy.interpolate.UnivariateSpline.__call__", composed=True, spelling="")
+def call_fitted(spline: Any, x: Any, nu: Any = 0) -> Any:
+    """One that the caller or set-up has made, with any smoothing. It must extrapolate."""
+    require_option("ext", spline.ext, 0)
+    return spline_values(x, spline._eval_args, nu)
+
+
+@declare("scipy.interpolate.BSpline.__call__", composed=True, spelling="")
+def call_b_spline(spline: Any, x: Any, nu: Any = 0) -> Any:
+    """One that the caller or set-up has made."""
+    if isinstance(spline.extrapolate, str):
+        raise ValueError("in a kernel, a spline must not be periodic")
+    values, axis, count = spline_values(x, spline.tck, nu), constant(spline.axis), np.ndim(x)
+    if not spline.extrapolate:
+        values[np.less(x, spline.t[spline.k]) | np.greater(x, spline.t[-spline.k - 1])] = np.nan
+    return np.moveaxis(values, tuple(range(count)), tuple(range(axis, axis + count)))
+
+
 @declare("scipy.interpolate.make_interp_spline", composed=True, set_up_first=True)
 def interpolating_spline(x: Any, y: Any, k: Any = 3, *, axis: Any = 0) -> Any:
     """Values of the degrees 1 and 3."""

@@ -25,12 +25,16 @@ from sarjit.lowering.api import (
     is_static,
     negate,
     one_line,
+    require_option,
     result_type,
     same,
     select,
     size,
 )
 from sarjit.lowering.families.searching import by_cells, interval, repays_cells
+
+# Whether NumPy's bins="auto" keeps outliers from making a vast number of bins.
+_LIMITS_BINS = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 
 
 @declare("numpy.bincount", composed=True)
@@ -62,10 +66,13 @@ def _totals(places: Any, amounts: Any, count: Any, dtype: Any) -> Any:
 @declare("numpy.histogram_bin_edges")
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
     a = as_array(a)
-    if isinstance(bins, str) or a.dtype.kind == "c":
-        what = f"bins={bins!r}" if isinstance(bins, str) else "complex numbers"
-        remedy = "Pass real values, and a number of bins or their edges."
-        raise CompileError(f"a histogram with {what} is not supported", remedy)
+    if a.dtype.kind == "c":
+        raise CompileError("a histogram of complex numbers is not supported", "Pass real values.")
+    if isinstance(bins, str):
+        rule = require_option("bins", bins, "auto", "fd", "rice", "scott", "sqrt", "sturges")
+        if weights is not None:
+            raise TypeError("the number of bins cannot be estimated for weighted data")
+        bins = call("sarjit.estimated_bins", call("numpy.ravel", a), rule, range)
     if not is_number(bins):
         edges = one_line(bins)
         falls = call("numpy.any", edges[:-1] > edges[1:])
@@ -80,6 +87,32 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
     rises = call("numpy.all", edges[:-1] < edges[1:])
     check(rises, ValueError, "Too many bins for data range.")
     return edges
+
+
+@declare("sarjit.estimated_bins", spelling="", composed=True)
+def _estimated_bins(a: Any, rule: str, limits: Any) -> Any:
+    a = a if limits is None else a[(a >= limits[0]) & (a <= limits[1])]
+    if a.size == 0:
+        return 1
+    spread = float(a.max()) - float(a.min())
+    if not 0 < spread < math.inf:
+        return 1
+    count, root = math.log2(a.size) + 1, a.size ** (1 / 3)
+    width = spread / {"sqrt": math.sqrt(a.size), "rice": 2 * root}.get(rule, count)
+    if rule == "scott":
+        width = (24 * math.sqrt(math.pi) / a.size) ** (1 / 3) * float(a.std())
+    if rule in ("fd", "auto"):
+        lower, upper = np.percentile(a, [25, 75])
+        robust = 2 * float(upper - lower) / root
+        width = robust if rule == "fd" else _compromise(robust, width, spread / math.sqrt(a.size))
+    width = max(width, 1.0) if width and a.dtype.kind != "f" else width
+    return math.ceil((spread if limits is None else limits[1] - limits[0]) / width) if width else 1
+
+
+def _compromise(robust: Any, by_sturges: Any, by_root: Any) -> Any:
+    if _LIMITS_BINS:
+        return min(max(robust, by_root / 2), by_sturges)
+    return min(robust, by_sturges) if robust else by_sturges
 
 
 def _outer_edges(a: Array) -> Any:
@@ -109,7 +142,7 @@ def _bin_of(edges: Any, a: Any, bins: Any) -> Any:
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
-    edges = np.histogram_bin_edges(a, bins, range)
+    edges = np.histogram_bin_edges(a, bins, range, weights)
     if weights is not None and np.shape(weights) != np.shape(a):
         raise ValueError("weights should have the same shape as a.")
     amounts = np.int64(1) if weights is None else np.ravel(weights)
@@ -132,6 +165,8 @@ def histogramdd(
     limits = [None] * len(lines) if range is None else range
     edges, places = [], 0
     for line, count, ends in zip(lines, tuple(bins), limits, strict=True):
+        if isinstance(count, str):
+            raise TypeError("the bins of each axis must be a number or edges")
         # Here a range alone decides the type of its edges.
         edges.append(np.histogram_bin_edges(line if ends is None else False, count, ends))
         places = places * len(edges[-1]) + _bin_of(edges[-1], line, count)

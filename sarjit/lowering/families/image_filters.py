@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.errors import faulty_program
+from sarjit.ast_frontend.scalars import refuse_unless
 from sarjit.lowering.api import (
     Array,
     CompileError,
     Index,
+    Int,
     Number,
     Shape,
     as_array,
@@ -24,12 +26,15 @@ from sarjit.lowering.api import (
     declare,
     inexact,
     is_number,
+    least,
     real_dtype,
+    require_option,
     same,
     shape_of,
     stage,
     supported,
 )
+from sarjit.lowering.api import size as length
 from sarjit.lowering.families.convolution import reversed_conjugate
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.ordering import SHORTEST_SHARED, ranked, sliding_rank
@@ -149,7 +154,7 @@ def _weighted(
     *,
     axes: Any = None,
 ) -> Any:
-    """An integer result needs integer weights."""
+    """An integer result needs weights that are whole numbers."""
     a, weights = as_array(input), as_array(weights)
     axes = axes_of(axes, a.ndim)
     if weights.ndim != len(axes):
@@ -159,7 +164,8 @@ def _weighted(
     complex_weights = [np.complex64] if weights.dtype.kind == "c" else []
     dtype = output_type(np.result_type(a.dtype, *complex_weights), output)
     if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind):
-        raise CompileError(
+        refuse_unless(
+            a.dtype.kind != "f" and call("numpy.all", call("numpy.equal", weights % 1, 0)),
             "an integer result of a filter with fractions is not supported, since SciPy truncates "
             "its own rounding errors",
             "Convert the input with astype(float), or pass output=float.",
@@ -195,7 +201,7 @@ def weighted_line(
     cval: Any = 0.0,
     origin: Any = 0,
 ) -> Any:
-    """An integer result needs integer weights."""
+    """An integer result needs weights that are whole numbers."""
     return _weighted(convolves, False, input, weights, output, mode, cval, origin, axes=axis)
 
 
@@ -205,8 +211,7 @@ for _name in ("convolve", "correlate"):
 
 
 def _rectangle(a: Array, axes: tuple[int, ...], size: Any, footprint: Any) -> list[int]:
-    if footprint is not None:
-        raise CompileError("a footprint is not supported in this filter", "Pass size instead.")
+    size = size if footprint is None else as_array(footprint).shape
     if size is None:
         raise scipy_fault("no footprint or filter size provided")
     if a.dtype.kind == "c":
@@ -277,21 +282,36 @@ def rank_filter(
     *,
     axes: Any = None,
 ) -> Any:
-    """Rectangular windows only. NaN counts as the greatest value."""
-    a, rank = as_array(input), operator.index(rank)
+    """NaN counts as the greatest value. Gaps in a vector's footprint count, as SciPy documents."""
+    a, rank = as_array(input), operator.index(rank) if footprint is None else length(rank)
     axes, dtype = axes_of(axes, a.ndim), output_type(a.dtype, output)
     stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, footprint)), mode, cval, origin)
-    count = math.prod(stencil.extents)
-    if not (-count <= rank < count):
-        raise scipy_fault("rank not within filter footprint size")
+    count = _covered(stencil.extents, footprint)
+    is_within, message = (rank >= -count) & (rank < count), "rank not within filter footprint size"
+    if is_within is False:
+        raise scipy_fault(message)
+    check(is_within, RuntimeError, message)
     if same(a.size, 0):
         return given(a, dtype, output)
+    if not same(count, math.prod(stencil.extents)):
+        require_option("axes", axes, tuple(sorted(axes)))
+        places = call("numpy.flatnonzero", footprint)[call("numpy.arange", count)]
+        offsets = call("numpy.unravel_index", places, stencil.extents)
+        return given(
+            ranked(_windows(a, stencil)[(..., *offsets)], 1, [rank % count])[0], dtype, output
+        )
     if count >= SHORTEST_SHARED and count in stencil.extents:
         axis = stencil.extents.index(count)
         lines = call("numpy.moveaxis", stencil.padded(a, a.shape), axis, -1)
         result = call("numpy.moveaxis", sliding_rank(lines, count, rank % count), -1, axis)
         return given(result, dtype, output)
     return given(ranked(_windows(a, stencil), a.ndim, [rank])[0], dtype, output)
+
+
+def _covered(extents: Shape, footprint: Any) -> Int:
+    return length(
+        math.prod(extents) if footprint is None else call("numpy.count_nonzero", footprint)
+    )
 
 
 def _windows(a: Array, stencil: Stencil) -> Any:
@@ -337,12 +357,13 @@ def percentile_filter(
 ) -> Any:
     """Takes the options of `rank_filter`."""
     a, percentile = as_array(input), constant(percentile)
-    count = math.prod(_rectangle(a, axes_of(options.get("axes"), a.ndim), size, footprint))
+    extents = _rectangle(a, axes_of(options.get("axes"), a.ndim), size, footprint)
+    count = _covered(tuple(extents), footprint)
     percentile += 100 * (percentile < 0)
     if not (0 <= percentile <= 100):
         raise scipy_fault("invalid percentile")
-    rank = min(int(count * percentile / 100), count - 1)
-    return call("scipy.ndimage.rank_filter", a, rank, size, None, *rest, **options)
+    rank = least(call("builtins.int", count * percentile / 100), count - 1)
+    return call("scipy.ndimage.rank_filter", a, rank, size, footprint, *rest, **options)
 
 
 @declare("scipy.ndimage.median_filter")

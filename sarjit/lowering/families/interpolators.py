@@ -40,8 +40,8 @@ _FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "cubic": 4}
 
 
 @declare("sarjit.spline_slopes", composed=True, spelling="")
-def spline_slopes(x: Any, y: Any) -> Any:
-    """The slopes, along the first axis, of the not-a-knot cubic spline through 4 or more points."""
+def spline_slopes(x: Any, y: Any, ends: Any = "not-a-knot") -> Any:
+    """The slopes, along the first axis, of the cubic spline through 4 or more points."""
     n, gaps = len(x), np.diff(x)
     if not np.all(gaps > 0):
         raise ValueError("x must be finite and have no duplicates")
@@ -52,6 +52,11 @@ def spline_slopes(x: Any, y: Any) -> Any:
     diagonal = np.concatenate([gaps[1:2], 2 * (gaps[:-1] + gaps[1:]), gaps[-2:-1]])
     above = np.concatenate([gaps[:1] + gaps[1], gaps[:-1]])
     below = np.concatenate([gaps[1:], gaps[-1:] + gaps[-2]])
+    if ends != "not-a-knot":
+        # A natural end has no curvature, and a clamped one no slope.
+        is_natural = int(ends == "natural")
+        slopes[0], slopes[-1] = 3 * is_natural * chords[0], 3 * is_natural * chords[-1]
+        diagonal[0], diagonal[-1], above[0], below[-1] = 2, 2, is_natural, is_natural
     for k in range(1, n):
         factor = below[k - 1] / diagonal[k - 1]
         diagonal[k] -= factor * above[k - 1]
@@ -73,13 +78,13 @@ def _end_equation(h: Any, chords: Any, outer: int, inner: int) -> Any:
 class Interpolator(Extension):
     """Samples `y` along `axis` at the rising points `x`. Beyond them it extrapolates."""
 
-    def __init__(self, x: Array, y: Array, axis: int, kind: str) -> None:
+    def __init__(self, x: Array, y: Array, axis: int, kind: str, ends: str = "not-a-knot") -> None:
         super().__init__()
         self.x, self.y, self.axis, self._kind = x, y, axis, kind
         if kind == "cubic":
             self._knots = x.copy(FLOAT64)
             values = call("numpy.moveaxis", y, axis, 0).copy(np.result_type(y.dtype, FLOAT64))
-            slopes = call("sarjit.spline_slopes", self._knots, values)
+            slopes = call("sarjit.spline_slopes", self._knots, values, ends)
             self._slopes: Array = call("numpy.moveaxis", slopes, 0, axis)
 
     def __getattr__(self, name: str) -> Any:
@@ -153,8 +158,8 @@ class Interpolator(Extension):
 class Bounded(Interpolator):
     """Beyond its points it gives `fills`, below and above, or fails if there are none."""
 
-    def __init__(self, x: Array, y: Array, axis: int, kind: str, fills: Any) -> None:
-        super().__init__(x, y, axis, kind)
+    def __init__(self, x: Array, y: Array, axis: int, kind: str, fills: Any, *ends: str) -> None:
+        super().__init__(x, y, axis, kind, *ends)
         self._fills = fills
 
     def _uses_numpy(self) -> bool:
@@ -217,21 +222,19 @@ def interp1d(
 def cubic_spline(
     x: Any, y: Any, axis: Any = 0, bc_type: Any = "not-a-knot", extrapolate: Any = None
 ) -> Interpolator:
-    """Values and derivatives of the not-a-knot spline through four or more points."""
+    """Values and derivatives, through four or more points. The ends are "not-a-knot", "natural" or
+    "clamped"."""
     x, y, axis = _samples(x, y, axis)
     check(x.size >= 2, ValueError, "`x` must contain at least 2 elements.")
-    if (
-        bc_type != "not-a-knot"
-        or isinstance(extrapolate, str)
-        or (is_static(x.shape) and x.size < 4)
-    ):
+    ends = require_option("bc_type", bc_type, "not-a-knot", "natural", "clamped")
+    if isinstance(extrapolate, str) or (is_static(x.shape) and x.size < 4):
         raise CompileError(
-            "CubicSpline is supported with bc_type='not-a-knot', no period and four or more points",
+            "CubicSpline is supported with no period and four or more points",
             "Evaluate the spline outside the kernel.",
         )
     check(x.size >= 4, ValueError, "in a kernel, a spline needs at least 4 points")
     check(call("numpy.all", call("numpy.isfinite", y)), ValueError, "y must be finite")
     if constant(extrapolate) in (None, True):
-        return Interpolator(x, y, axis, "cubic")
+        return Interpolator(x, y, axis, "cubic", ends)
     fill = broadcast_to(as_array(math.nan), replaced(y.shape, axis))
-    return Bounded(x, y, axis, "cubic", [fill, fill])
+    return Bounded(x, y, axis, "cubic", [fill, fill], ends)

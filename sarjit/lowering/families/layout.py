@@ -12,7 +12,6 @@ from sarjit.ast_frontend.protocols import items
 from sarjit.ast_frontend.shapes import tensor_type
 from sarjit.lowering.api import (
     Array,
-    CompileError,
     Index,
     Int,
     Number,
@@ -341,7 +340,9 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
 @declare("numpy.insert")
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     if not is_number(obj):
-        raise CompileError("np.insert is supported at one position only", "Use np.concatenate.")
+        a, axis = flat_or_axis(arr, axis)
+        places = call("numpy.arange", a.shape[axis])[obj] if isinstance(obj, slice) else obj
+        return call("sarjit.inserted", a, places, values, axis)
     a = call("numpy.ravel", arr) if axis is None else call("numpy.moveaxis", arr, axis, 0)
     place = integer(obj)
     check(
@@ -353,6 +354,30 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     new = call("numpy.array", values, a.dtype, ndmin=a.ndim)
     new = call("numpy.broadcast_to", new, (new.shape[0], *a.shape[1:]))
     return call("numpy.moveaxis", concatenate([a[:place], new, a[place:]]), 0, axis or 0)
+
+
+@declare("sarjit.inserted", composed=True, spelling="")
+def _inserted(a: Any, places: Any, values: Any, axis: Any) -> Any:
+    places, n = np.atleast_1d(places), a.shape[axis]
+    if places.ndim > 1:
+        raise ValueError("index array argument obj to insert must be one dimensional or scalar")
+    places = np.flatnonzero(places) if places.dtype == bool else places
+    if places.dtype.kind in "fc" and len(places):
+        raise IndexError("arrays used as indices must be of integer (or boolean) type")
+    places = places.astype(np.int64)
+    new = np.moveaxis(np.array(values, a.dtype, ndmin=a.ndim), axis, 0)
+    if np.any((places < -n) | (places > n)):
+        raise IndexError("an index is out of bounds")
+    # One place takes all the values.
+    count = len(new) if len(places) == 1 else len(places)
+    places = np.broadcast_to(np.where(places < 0, places + n, places), count).copy()
+    places[np.argsort(places)] += np.arange(count)
+    sources = np.full(n + count, -1)
+    sources[places] = n + np.arange(count)
+    sources[sources < 0] = np.arange(n)
+    lines = np.moveaxis(a, axis, 0)
+    pool = np.concatenate([lines, np.broadcast_to(new, (count, *lines.shape[1:]))])
+    return np.take(np.moveaxis(pool, 0, axis), sources, axis)
 
 
 @declare("numpy.delete")

@@ -44,9 +44,12 @@ def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
 
 
 @declare("scipy.signal.resample", composed=True)
-def resample(x: Any, num: Any, *, axis: Any = 0) -> Any:
+def resample(x: Any, num: Any, t: Any = None, axis: Any = 0, window: Any = None) -> Any:
     lines = np.moveaxis(np.asarray(x), axis, -1)
     n, num, spectrum = lines.shape[-1], len(np.empty(num)), np.fft.fft(lines)
+    if window is not None:
+        weighted = spectrum * _spectral_window(window, n)
+        spectrum = weighted if np.iscomplexobj(lines) else weighted.astype(spectrum.dtype)
     kept, step = min(n, num), n / num
     low, high = spectrum[..., : (kept + 1) // 2], spectrum[..., n - (kept - 1) // 2 :]
     gap = np.zeros((*lines.shape[:-1], num - kept), spectrum.dtype)
@@ -58,7 +61,20 @@ def resample(x: Any, num: Any, *, axis: Any = 0) -> Any:
         else:
             gap = middle + spectrum[..., n - kept // 2, None] if num < n else middle.copy()
     result = np.fft.ifft(np.concatenate([low, gap, high], axis=-1)) / step
-    return np.moveaxis(result if np.iscomplexobj(lines) else result.real.copy(), -1, axis)
+    result = np.moveaxis(result if np.iscomplexobj(lines) else result.real.copy(), -1, axis)
+    return result if t is None else (result, t[0] + (t[1] - t[0]) * step * np.arange(num))
+
+
+def _spectral_window(window: Any, n: Any) -> Any:
+    from scipy.signal import get_window
+
+    if callable(window):
+        return window(np.fft.fftfreq(n))
+    if not isinstance(window, np.ndarray):
+        return np.fft.fftshift(get_window(window, n))
+    if window.shape != (n,):
+        raise ValueError("window must have the same length as data")
+    return window
 
 
 @declare("scipy.signal.detrend", composed=True)
@@ -134,22 +150,29 @@ def _recursion(sections: list[tuple[Array, Array, Array]], x: Array, axis: int) 
     return y
 
 
-def odd_extension(lines: Any, edge: Any) -> Any:
+def extended(lines: Any, edge: Any, padtype: Any = "odd") -> Any:
     n = lines.shape[-1]
     if n <= edge:
         raise ValueError("The length of the input vector x must be greater than padlen")
+    if padtype not in ("odd", "even", "constant", None):
+        raise ValueError("padtype must be 'even', 'odd', 'constant', or None.")
+    if padtype != "odd":
+        widths = [(0, 0)] * (lines.ndim - 1) + [(edge, edge)]
+        return np.pad(lines, widths, "reflect" if padtype == "even" else "edge")
     before = 2 * lines[..., :1] - lines[..., 1 : edge + 1][..., ::-1]
     after = 2 * lines[..., -1:] - lines[..., n - 1 - edge : n - 1][..., ::-1]
     return np.concatenate([before, lines, after], axis=-1)
 
 
 @declare("scipy.signal.filtfilt", composed=True)
-def filtfilt(b: Any, a: Any, x: Any, axis: Any = -1, *, padlen: Any = None) -> Any:
-    """With the default, odd, padding. It runs on one thread."""
+def filtfilt(
+    b: Any, a: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: Any = None
+) -> Any:
+    """It runs on one thread."""
     b, a, lines = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
     taps, n = max(len(a), len(b)), lines.shape[-1]
-    edge = 3 * taps if padlen is None else padlen
-    lines = odd_extension(lines, edge)
+    edge = 0 if padtype is None else 3 * taps if padlen is None else padlen
+    lines = extended(lines, edge, padtype)
     # What the delays hold after a step has settled.
     flows = np.pad(b, (0, taps - len(b))) - b.sum() / a.sum() * np.pad(a, (0, taps - len(a)))
     settled = np.cumsum(flows[:0:-1])[::-1] / a[0]

@@ -64,7 +64,9 @@ def median_abs_deviation(x: Any, axis: Any = 0, *, scale: Any = 1.0) -> Any:
 
 @declare("scipy.stats.gmean", composed=True, set_up_first=True)
 def gmean(a: Any, axis: Any = 0) -> Any:
-    return np.exp(np.mean(np.log(np.asarray(a) + 0.0), axis))
+    """Of bools or bytes it is float32, where SciPy gives float16."""
+    a = np.asarray(a)
+    return np.exp(np.mean(np.log(a.astype(np.result_type(a, np.float32))), axis))
 
 
 @declare("scipy.stats.trim_mean", composed=True, set_up_first=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import constant, declare, require_option
-from sarjit.lowering.families.line_filters import odd_extension, sosfilt
+from sarjit.lowering.families.line_filters import extended, sosfilt
 
 
 def _polyphase(x: Any, taps: Any, up: Any, down: Any, centred: Any = True) -> Any:
@@ -67,12 +67,13 @@ def resample_poly(x: Any, up: Any, down: Any, axis: Any = 0, window: Any = ("kai
 
 
 @declare("scipy.signal.sosfiltfilt", composed=True)
-def sosfiltfilt(sos: Any, x: Any, axis: Any = -1) -> Any:
-    """With the default padding. It runs on one thread."""
+def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: Any = None) -> Any:
+    """It runs on one thread."""
     sos, lines = np.atleast_2d(sos), np.moveaxis(np.asarray(x), axis, -1)
     edge = 3 * (2 * len(sos) + 1 - int(min(np.sum(sos[:, 2] == 0), np.sum(sos[:, 5] == 0))))
     gain, n = np.prod(sos[:, :3].sum(1) / sos[:, 3:].sum(1)), lines.shape[-1]
-    lines = odd_extension(lines, edge)
+    edge = 0 if padtype is None else edge if padlen is None else padlen
+    lines = extended(lines, edge, padtype)
     for _ in range(2):
         # As if the first sample had always been there.
         level = lines[..., :1]
@@ -101,13 +102,26 @@ def decimate(
 
 @declare("scipy.signal.savgol_filter", composed=True)
 def savgol_filter(
-    x: Any, window_length: Any, polyorder: Any, deriv: Any = 0, delta: Any = 1.0, axis: Any = -1
+    x: Any,
+    window_length: Any,
+    polyorder: Any,
+    deriv: Any = 0,
+    delta: Any = 1.0,
+    axis: Any = -1,
+    mode: Any = "interp",
+    cval: Any = 0.0,
 ) -> Any:
-    """Over an odd window, with the default fit at the ends."""
+    """The mode "interp" needs an odd window."""
+    from scipy.ndimage import convolve1d
     from scipy.signal import savgol_coeffs
 
     lines, width = np.moveaxis(np.asarray(x), axis, -1), constant(window_length)
     half, dtype = width // 2, np.float32 if lines.dtype == np.float32 else np.float64
+    if mode not in ("interp", "mirror", "constant", "nearest", "wrap"):
+        raise ValueError("mode must be 'mirror', 'constant', 'nearest' 'wrap' or 'interp'.")
+    if mode != "interp":
+        taps = savgol_coeffs(width, polyorder, deriv) / delta**deriv
+        return convolve1d(np.asarray(x, dtype), taps, axis, None, mode, cval)
     require_option("window_length % 2", width % 2, 1)
     if width > lines.shape[-1]:
         raise ValueError("window_length must be less than or equal to the size of x")

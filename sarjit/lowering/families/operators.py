@@ -229,9 +229,15 @@ def _equal(a: Any, b: Any) -> Number:
     is_not_number = any(value is None or isinstance(value, str) for value in (a, b))
     if is_not_number and (is_number(a) or is_number(b)):
         return False
+    if kind_of(a) is not kind_of(b) and all(map(_equals_own_kind_only, (a, b))):
+        return False
     raise CompileError(
         f"{describe(a)} and {describe(b)} cannot be compared in a kernel", "Compare numbers."
     )
+
+
+def _equals_own_kind_only(value: Any) -> bool:
+    return value is None or compared_fields(value, "__eq__") is not None
 
 
 def _in_place(name: str, target: Any, value: Any) -> Any:

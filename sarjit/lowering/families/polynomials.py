@@ -30,7 +30,9 @@ def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
 
 
 @declare("numpy.polyfit", composed=True)
-def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+def polyfit(
+    x: Any, y: Any, deg: Any, rcond: Any = None, full: Any = False, w: Any = None, cov: Any = False
+) -> Any:
     """Gives no warning of a poorly conditioned fit."""
     x, y = np.asarray(x) + 0.0, np.asarray(y) + 0.0
     if deg < 0:
@@ -44,7 +46,19 @@ def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> An
         powers, y = powers * np.asarray(w)[:, None], (y.T * np.asarray(w)).T.astype(y.dtype)
     lengths = np.linalg.norm(powers, axis=0)
     rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
-    return (np.linalg.lstsq(powers / lengths, y, rcond)[0].T / lengths).T
+    powers = powers / lengths
+    scaled, residuals, rank, singular_values = np.linalg.lstsq(powers, y, rcond)
+    coefficients = (scaled.T / lengths).T
+    if constant(full):
+        return coefficients, residuals, rank, singular_values, rcond
+    if not constant(cov):
+        return coefficients
+    spread = np.linalg.inv(powers.T @ powers) / np.outer(lengths, lengths)
+    freedom = len(x) - len(lengths)
+    if cov != "unscaled" and freedom <= 0:
+        raise ValueError("there must be more points than terms to scale the covariance")
+    variance = 1 if cov == "unscaled" else residuals / freedom
+    return coefficients, (spread if y.ndim == 1 else spread[:, :, None]) * variance
 
 
 @declare("numpy.polyval", composed=True)

@@ -98,7 +98,7 @@ def getitem(owner: Any, key: Any) -> Any:
         return owner.entry(dict_key(key))
     if (name := name_of(owner)) in _SUBSCRIPTED:
         return call(name, key)
-    if is_number(owner) or owner is None:
+    if is_number(owner) or owner is None or isinstance(owner, ViewValue):
         raise TypeError(f"{describe(owner)} is not subscriptable")
     if isinstance(key, slice):
         if isinstance(owner, ListValue) and isinstance(owner.contents, Rows):
@@ -120,6 +120,9 @@ raw("builtins.slice")(lambda *ends: slice(*ends))
 def setitem(owner: Any, key: Any, value: Any) -> None:
     owner = definite(owner)
     if isinstance(owner, Array):
+        is_mask = isinstance(key, Array) and key.dtype == bool and key.ndim == owner.ndim
+        if is_mask and not is_number(value) and as_array(plain(value)).ndim > 1:
+            raise TypeError("what is stored through a mask of all axes must have at most one axis")
         Selection.of(owner, _subscript(key)).write(plain(value))
     elif isinstance(owner, HostObject):
         # `p["image"] += x` stores the array that was already there.

@@ -1,6 +1,7 @@
 """The geometric transforms of `scipy.ndimage`."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from sarjit.lowering.api import (
     FLOAT64,
     INT64,
     Array,
-    CompileError,
     Index,
     Int,
     Number,
@@ -21,83 +21,145 @@ from sarjit.lowering.api import (
     constant,
     declare,
     generate,
+    greatest,
+    is_static,
     least,
     real_dtype,
     require_option,
     select,
+    table,
 )
-from sarjit.lowering.families.image_filters import for_each
+from sarjit.lowering.families.image_filters import for_each, given, output_type, scipy_fault
+from sarjit.lowering.families.layout import folded
 
-# The coefficients of a cubic B-spline are its samples under a response that decays by this ratio.
-POLE = math.sqrt(3) - 2
-# Beyond this many samples, that response is below the rounding of a double.
-REACH = 29
-# How many copies of each edge SciPy adds before it fits a spline in the mode "nearest".
+# For each order of spline: the samples past which the response of its prefilter is below rounding.
+REACHES = {2: 22, 3: 29, 4: 37, 5: 45}
+# How many samples SciPy adds beyond each edge before it fits a spline in the mode "nearest".
 MARGIN = 12
+# For each of SciPy's modes: how a spline's coefficients go on past an edge, as `np.pad` names it.
+_EXTENSIONS = {
+    **{"constant": "reflect", "nearest": "edge", "mirror": "reflect", "wrap": "reflect"},
+    **{"reflect": "symmetric", "grid-mirror": "symmetric", "grid-wrap": "wrap"},
+}
 
 
 @declare("scipy.ndimage.map_coordinates")
 def map_coordinates(
     input: Any,
     coordinates: Any,
-    *,
+    output: Any = None,
     order: Any = 3,
     mode: Any = "constant",
     cval: Any = 0.0,
     prefilter: Any = True,
-) -> Array:
-    """Orders 0, 1 and 3 of floats, in the modes "constant" and "nearest". In order 3 a NaN spreads
-    over some 30 samples each way, where SciPy spreads it everywhere."""
+) -> Any:
+    """Not the mode "grid-constant". From order 2 a NaN spreads over some 30 samples each way, where
+    SciPy spreads it everywhere. An integer result may round a half the other way. In the mode
+    "reflect", SciPy's spline is inexact on an axis of under 20 samples, and this one is not."""
     a, places, order = as_array(input), as_array(coordinates), constant(order)
-    if order not in (0, 1, 3) or mode not in ("constant", "nearest") or a.dtype.kind not in "fc":
-        raise CompileError(
-            f"resampling of {a.dtype} with order={order} and mode={mode!r} is not supported",
-            "Use floats, order 0, 1 or 3, and the mode 'constant' or 'nearest'.",
-        )
+    if order not in range(6):
+        raise scipy_fault("spline order not supported")
+    require_option("mode", mode, *_EXTENSIONS)
+    dtype = output_type(a.dtype, output)
+    if dtype.kind == "b":
+        require_option("the order for a result of bools", order, 0)
     fits = places.ndim > 1 and places.shape[0] == a.ndim
     check(fits & (a.size > 0), ValueError, "there must be samples, and coordinates for each axis")
-    table, margin = _spline(a, mode) if order == 3 and constant(prefilter) else (a, 0)
-    # A cubic still changes for a sample beyond the edge.
-    overhang = int(order == 3 and mode == "nearest")
+    if a.dtype != dtype or dtype.kind not in "fc":
+        a = a.copy(np.result_type(a.dtype, FLOAT64))
+    table, margin = _spline(a, order, mode) if order > 1 and constant(prefilter) else (a, 0)
 
     def element(index: Index) -> Number:
-        inside, limited = True, []
+        inside, taps = True, []
         for axis, n in enumerate(table.shape):
             place = cast(places.load((axis, *index)), FLOAT64) + margin
-            low, high = -overhang, n - 1 + overhang
-            inside = inside & (place >= low) & (place <= high)
-            limited.append(select(place > low, select(place < high, place, high), low))
-        taps = [_taps(p, n, order, mode) for p, n in zip(limited, table.shape, strict=True)]
+            inside = inside & (place >= 0) & (place <= n - 1)
+            taps.append(_taps(_brought_near(place, n, order, mode), n, order, mode))
         value = _weighted(table, taps, ())
-        return value if mode == "nearest" else select(inside, value, cast(cval, table.dtype))
+        value = select(inside, value, cast(cval, table.dtype)) if mode == "constant" else value
+        return _rounded(value, dtype) if dtype.kind in "iu" else value
 
-    return generate(places.shape[1:], a.dtype, element)
+    return given(generate(places.shape[1:], dtype, element), dtype, output)
 
 
-def _spline(a: Array, mode: str) -> tuple[Array, int]:
-    """The coefficients of the cubic through `a`, and how many come before its first sample."""
-    margin, edge = (MARGIN, "reflect") if mode == "nearest" else (0, "mirror")
-    table = call("numpy.pad", a.copy(np.result_type(a.dtype, FLOAT64)), margin, "edge")
-    response = math.sqrt(3) * POLE ** abs(call("numpy.arange", -REACH, REACH + 1))
+def _rounded(value: Number, dtype: np.dtype[Any]) -> Number:
+    limits = np.iinfo(dtype)
+    highest = np.nextafter(limits.max + 1.0, 0)
+    return clamp(value + select(value > 0, 0.5, -0.5), float(limits.min), highest)
+
+
+def _spline(a: Array, order: int, mode: str) -> tuple[Array, int]:
+    """The coefficients of the spline through `a`, and how many come before its first sample."""
+    margin = MARGIN if mode == "nearest" else 0
+    edge = {"reflect": "mirror", "wrap": "wrap"}.get(_EXTENSIONS[mode], "reflect")
+    terms = call("numpy.pad", a.copy(np.result_type(a.dtype, FLOAT64)), margin, "edge")
+    # The samples of a B-spline are a filter, whose inverse decays as the powers of its inner roots.
+    samples = np.array(_b_spline(0.5 * (1 - order % 2), order)[: order + 1 - order % 2])
+    lags = np.abs(np.arange(-REACHES[order], REACHES[order] + 1))
+    poles = [pole for pole in np.roots(samples) if abs(pole) < 1]
+    response = sum(p ** (lags + order // 2 - 1) / np.polyval(np.polyder(samples), p) for p in poles)
     for axis in range(a.ndim):
-        table = call("scipy.ndimage.correlate1d", table, response, axis, None, edge)
-    return table, margin
+        terms = call("scipy.ndimage.correlate1d", terms, table(response), axis, None, edge)
+    return terms, margin
+
+
+def _brought_near(place: Number, n: Int, order: int, mode: str) -> Number:
+    """The place at or near the samples that stands for this one. It is finite."""
+    # A spline still changes for some samples beyond the edge.
+    overhang = order // 2 if mode == "nearest" else 0
+    if mode not in ("constant", "nearest"):
+        periods = {"mirror": 2 * n - 2, "wrap": n - 1, "grid-wrap": n}
+        period, overhang = greatest(periods.get(mode, 2 * n), 1), 1
+        phase = place - period * call("numpy.floor", place / period)
+        if mode == "mirror":
+            phase = select(phase < select(place < 0, n - 1, n), phase, period - phase)
+        elif mode == "wrap":
+            phase = select((place < 0) & (phase == 0), period, phase)
+        elif mode not in periods:
+            phase = select(phase < n, phase, period - 1 - phase)
+        place = select((place >= 0) & (place <= n - 1), place, phase)
+    low, high = -overhang, n - 1 + overhang
+    return select(place > low, select(place < high, place, high), low)
+
+
+def _b_spline(t: Number, order: int) -> list[Number]:
+    """The weights of `order + 1` neighbours, at `t` of the way across the middle of their span."""
+    if order == 3:
+        u = 1 - t
+        cubic = u * u * u, t * t * (t - 2) * 3 + 4, u * u * (u - 2) * 3 + 4, t * t * t
+        return [each / 6 for each in cubic]
+    weights: list[Number] = [1 - t, t]
+    for degree in range(2, order + 1):
+        rising = [w * (t + (degree - 1 - k)) for k, w in enumerate(weights)]
+        falling = [w * (k + 1 - t) for k, w in enumerate(weights)]
+        weights = [falling[0], *map(operator.add, rising, falling[1:]), rising[-1]]
+    return [each / math.factorial(order) for each in weights] if order > 1 else weights
 
 
 def _taps(place: Number, n: Int, order: int, mode: str) -> list[tuple[Int, Number]]:
     """The samples of one axis that reach a place, each with its weight."""
-    if order == 0:
-        return [(cast(place + 0.5, INT64), 1)]
-    if order == 1:
-        k = cast(place, INT64)
-        return [(k, 1 - (place - k)), (least(k + 1, n - 1), place - k)]
-    k = cast(call("numpy.floor", place), INT64)
-    t, u = place - k, 1 - (place - k)
-    weights = u * u * u, t * t * (t - 2) * 3 + 4, u * u * (u - 2) * 3 + 4, t * t * t
-    near = [k + offset for offset in range(-1, 3)]
-    if mode == "constant":
-        near = [abs(least(j, 2 * (n - 1) - j)) for j in near]
-    return [(clamp(j, 0, n - 1), w / 6) for j, w in zip(near, weights, strict=True)]
+    is_clamped = mode in ("constant", "nearest")
+    place = place if order % 2 else place + 0.5
+    k = cast(place if is_clamped and order < 2 else call("numpy.floor", place), INT64)
+    weights = _b_spline(place - k, order) if order else [1]
+    near = [k + offset - order // 2 for offset in range(order + 1)]
+    if is_clamped and order < 2:
+        near[1:] = [least(j, n - 1) for j in near[1:]]
+    elif mode == "constant" and order < 4:
+        near = [clamp(abs(least(j, 2 * (n - 1) - j)), 0, n - 1) for j in near]
+    else:
+        near = [_within(j, n, _EXTENSIONS[mode]) for j in near]
+    return list(zip(near, weights, strict=True))
+
+
+def _within(j: Int, n: Int, extension: str) -> Int:
+    """As `folded`, for a sample that is at most three beyond an edge. Division is dear."""
+    if extension == "edge" or not is_static([n]) or n < 5:
+        return folded(extension, j, n)
+    if extension == "wrap":
+        return select(j < 0, j + n, select(j < n, j, j - n))
+    repeats = int(extension == "symmetric")
+    return select(j < 0, -j - repeats, least(j, 2 * (n - 1) + repeats - j))
 
 
 def _weighted(a: Array, taps: list[list[tuple[Int, Number]]], chosen: Index) -> Number:
@@ -124,13 +186,15 @@ def shift(input: Any, shift: Any, **options: Any) -> Any:
 
 
 @declare("scipy.ndimage.zoom")
-def zoom(input: Any, zoom: Any, **options: Any) -> Any:
+def zoom(input: Any, zoom: Any, *, grid_mode: Any = False, **options: Any) -> Any:
     """Takes the options of `map_coordinates`."""
     a, lines = as_array(input), []
     for n, factor in zip(a.shape, for_each(zoom, a.ndim), strict=True):
         count = call("builtins.round", n * factor)
-        step = (n - 1) / select(count > 1, count - 1, 1)
-        lines.append(call("numpy.arange", count) * step)
+        if constant(grid_mode):
+            lines.append((call("numpy.arange", count) + 0.5) * (n / greatest(count, 1)) - 0.5)
+        else:
+            lines.append(call("numpy.arange", count) * ((n - 1) / greatest(count - 1, 1)))
     return _on_grid(a, lines, **options)
 
 
@@ -138,10 +202,9 @@ def zoom(input: Any, zoom: Any, **options: Any) -> Any:
 def affine_transform(
     input: Any, matrix: Any, offset: Any = 0.0, output_shape: Any = None, **options: Any
 ) -> Any:
-    """Takes the options of `map_coordinates`. The matrix has two axes."""
+    """Takes the options of `map_coordinates`."""
     a, matrix = np.asarray(input), np.asarray(matrix, np.float64)
-    require_option("matrix.ndim", matrix.ndim, 2)
-    require_option("output", options.pop("output", None), None)
+    matrix = np.diag(matrix) if matrix.ndim == 1 else matrix
     grid = np.indices(a.shape if output_shape is None else output_shape, np.float64, sparse=True)
     if matrix.shape in ((a.ndim, a.ndim + 1), (a.ndim + 1, a.ndim + 1)):
         if len(matrix) > a.ndim and np.any(matrix[-1] != np.eye(a.ndim + 1)[-1]):
@@ -156,7 +219,7 @@ def affine_transform(
 
 @declare("scipy.ndimage.rotate", composed=True)
 def rotate(input: Any, angle: Any, axes: Any = (1, 0), reshape: Any = True, **options: Any) -> Any:
-    """Of one image, by an angle that is not data. Takes the options of `map_coordinates`."""
+    """Of one image. Takes the options of `map_coordinates`."""
     from scipy.special import cosdg, sindg
 
     a = np.asarray(input)

@@ -217,7 +217,8 @@ def eigvals(a: Any) -> Any:
 
 @declare("numpy.roots", composed=True, set_up_first=True)
 def roots(p: Any) -> Any:
-    """As `eig` gives those of the companion matrix."""
+    """As `eig` gives those of the companion matrix. If all are 0, they keep the precision of `p`,
+    and are complex if it is, where NumPy gives float64."""
     p = np.atleast_1d(p)
     if p.ndim != 1:
         raise ValueError("the coefficients must form a vector")

@@ -94,6 +94,24 @@ def erf(x: Any, /) -> Any:
     return _each(functools.partial(emit, "math.erf"), dtype, x, within=dtype)
 
 
+@declare("scipy.special.sindg", composed=True, set_up_first=True)
+def sine_of_degrees(x: Any, /) -> Any:
+    return _sine(np.asarray(x), 0)
+
+
+@declare("scipy.special.cosdg", composed=True, set_up_first=True)
+def cosine_of_degrees(x: Any, /) -> Any:
+    return _sine(np.asarray(x), 1)
+
+
+def _sine(degrees: Any, quarters_on: int) -> Any:
+    """Whole quarters of a turn come off first, so that right angles are exact."""
+    quarters = np.rint(degrees.astype(float) / 90)
+    rest, quadrant = np.radians(degrees - 90 * quarters), (quarters + quarters_on) % 4
+    value = np.where(quadrant % 2, np.cos(rest), np.sin(rest)) * np.where(quadrant < 2, 1, -1)
+    return value.astype(np.result_type(degrees, 1.0))
+
+
 @declare("scipy.special.polygamma", set_up_first=True)
 def polygamma(n: Any, x: Any) -> Any:
     """Of one order, which is not data."""

@@ -342,7 +342,13 @@ def diag(v: Any, k: Any = 0) -> Array:
 def fill_diagonal(a: Array, val: Any) -> None:
     if a.ndim != 2:
         raise CompileError("np.fill_diagonal is supported for two axes only", "Store by index.")
-    diagonal_of(a, 0, 0, 1)[...] = val
+    diagonal = diagonal_of(a, 0, 0, 1)
+    if is_number(val):
+        diagonal[...] = val
+    else:
+        values = call("numpy.ravel", val)
+        repeated = call("numpy.resize", values, diagonal.size)
+        diagonal[...] = call("numpy.where", values.size > 0, repeated.copy(a.dtype), diagonal)
 
 
 @declare("numpy.lib.stride_tricks.sliding_window_view")
