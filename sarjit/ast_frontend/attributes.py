@@ -72,6 +72,10 @@ def attribute(value: Any, name: str) -> Any:
         if declared := declarations.get(f"{home}.{name}"):
             return Method(declared, value)
     if is_formula(kind, name) and inspect.isroutine(getattr(kind, name, None)):
+        # A class method is declared without an owner.
+        is_bound = isinstance(inspect.getattr_static(kind, name), staticmethod | classmethod)
+        if not is_bound and (declared := declarations.get(f"{name_of(kind)}.{name}")):
+            return Method(declared, value)
         distribution = f"scipy.stats.{kind.__name__.removesuffix('_gen')}"
         return declarations.get(f"{distribution}.{name}") or Method(name, value)
     if isinstance(value, Record | HostObject):

@@ -74,6 +74,17 @@ _REMEDIES = {
     "": "Call it outside the kernel, and pass in any result that is needed.",
 }
 
+# For a pure function that cannot be compiled, likewise.
+_ALTERNATIVES = {
+    "numpy.ma.": "Use NaN and np.nanmean and its kin, or a boolean mask.",
+    "scipy.interpolate._ndgriddata": "Resample one axis at a time, or use map_coordinates.",
+    "scipy.optimize": "Use curve_fit, brentq, minimize_scalar with bounds, or minimize with "
+    "method='Nelder-Mead'.",
+    "scipy.sparse": "Use a dense array, or indices and np.add.at.",
+    "scipy.spatial._": "Use scipy.spatial.distance.cdist, or find the neighbours in the caller.",
+    "": "Call it outside the kernel, or write it as a plain function of supported operations.",
+}
+
 # What Python may do to the reading of a clock on its way to being shown.
 _OF_TIMINGS = {
     **{
@@ -121,7 +132,7 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
         return np
     refusal = CompileError(
         f"{public_name(name)} is not supported, except on shapes, scalars and constants",
-        "Call it outside the kernel, or write it as a plain function of supported operations.",
+        next(text for start, text in _ALTERNATIVES.items() if name.startswith(start)),
     )
     stores = "out" in keywords or len(arguments) > getattr(callee, "nin", len(arguments))
     if not stores and (host := host_call(name, arguments, keywords)):
@@ -130,7 +141,6 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
         except CompileError as error:
             refusal = error
     if name.startswith("numpy.ma."):
-        refusal.remedy = "Use NaN and np.nanmean and its kin, or a boolean mask."
         raise refusal
     return _from_source(name, arguments, keywords, refusal)
 
@@ -144,13 +154,16 @@ def _from_source(name: str, arguments: Arguments, keywords: Keywords, refusal: C
         host = host.attribute("__wrapped__")
         if not isinstance(getattr(function, "__wrapped__", None), FunctionType):
             raise refusal
+    position = stage().graph.position
     try:
         return _helper(host, arguments, keywords, own=True)
-    except NotStatic as error:
-        # The caller may yet settle it, and needs its class for that.
-        error.message, error.remedy = refusal.message, refusal.remedy
-        raise
     except CompileError as error:
+        if error.position not in (None, position):  # in a function that the user has passed
+            raise
+        if isinstance(error, NotStatic):
+            # The caller may yet settle it, and needs its class for that.
+            error.message, error.remedy = refusal.message, refusal.remedy
+            raise
         # Other faults, as of a type or an attribute, may be those of a kernel's arrays alone.
         if isinstance(error, ValueError):
             raise

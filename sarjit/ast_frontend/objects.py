@@ -107,6 +107,8 @@ class DictValue(Container):
 class Record(DictValue):
     """An instance, made in the kernel, of a user's class. Its contents are the attributes."""
 
+    is_keyed = False  # a subscript reads them too
+
     def __init__(self, kind: HostValue, fields: dict[str, Any]) -> None:
         super().__init__(fields)
         self.kind, self.variety = kind, kind.key

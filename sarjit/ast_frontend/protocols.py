@@ -313,10 +313,10 @@ def pick(listed: Sequence[Any], k: Int) -> Any:
         return listed[k]
     if all(type(item) is tuple and len(item) == len(listed[0]) for item in listed):
         return tuple(pick(column, k) for column in zip(*listed, strict=True))
-    are_arrays = all(isinstance(item, Array) for item in listed)
+    can_join = any(all(isinstance(item, kind) for item in listed) for kind in (Array, str))
     are_blended = stage().keeps_types and all(map(is_number, listed))
     are_blended = are_blended and (any(map(others_of, listed)) or not _are_like_numbers(listed))
-    if k.host is None and (are_blended or (are_arrays and len(listed) <= LONGEST_UNPACKED)):
+    if k.host is None and (are_blended or (can_join and len(listed) <= LONGEST_UNPACKED)):
         middle = len(listed) // 2
         halves = (lambda: pick(listed[:middle], k), lambda: pick(listed[middle:], k - middle))
         return branch(k < middle, *halves) if middle else listed[0]

@@ -11,7 +11,7 @@ from typing import Any
 from sarjit.ast_frontend.adoption import require_unassigned
 from sarjit.ast_frontend.attributes import attribute, set_attribute
 from sarjit.ast_frontend.control import branch, for_each_type
-from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.errors import PROGRAM_ERRORS, CompileError
 from sarjit.ast_frontend.export import throw
 from sarjit.ast_frontend.expressions import OPERATORS, Expressions
 from sarjit.ast_frontend.host import HostValue
@@ -202,7 +202,9 @@ class Statements(Expressions):
             exception = stage().dispatch(exception, (), {})
         host = host_of(exception)
         if self.source is None and host and not host.varies:
-            raise stage().host.example(host)
+            error = stage().host.example(host)
+            if isinstance(error, (*PROGRAM_ERRORS, CompileError, NotImplementedError)):
+                raise error
         raise throw(exception, *([self.visit(node.cause)] if node.cause else []))
 
     def visit_Assert(self, node: ast.Assert) -> None:

@@ -5,6 +5,7 @@ import functools
 import importlib
 import operator
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -35,6 +36,8 @@ def imported(name: str) -> Any:
     """The module, or the attribute of one, that a dotted name means now."""
     parent, _, last = name.rpartition(".")
     owner = imported(parent) if parent else None
+    # A package may hide one of its modules behind a function of the same name.
+    owner = owner if hasattr(owner, last) else sys.modules.get(parent, owner)
     if parent and hasattr(owner, last):
         return getattr(owner, last)
     return importlib.import_module(name)

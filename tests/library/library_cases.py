@@ -289,6 +289,8 @@ VALUES = {
         signal.find_peaks(odd, height=y); np.emath.sqrt(x); np.emath.sqrt(f * f)
     """,
     "fits": """
+        np.poly1d(i * b).coeffs; np.poly1d(w).integ()(x); np.polyval(np.poly1d(w), x)
+        np.polyint(w, 2, [1, s])
         np.poly1d(w)(x); np.poly1d([s, 2]).deriv()(n); np.polynomial.polynomial.polyval(m, w)
         np.polynomial.polynomial.polyval(s, m); np.polynomial.polynomial.polyfit(even, y, 1)
         tuple(stats.linregress(x, y)); stats.linregress(even[1:], y[1:]).intercept_stderr
@@ -306,6 +308,7 @@ VALUES = {
         np.nanmax(z + odd); np.nanmin(zm + holes, 0); np.nanargmax(zm + holes, 1)
     """,
     "forms of arguments": """
+        [{0: s, 1: 2.0}[k] for k in u % 2]; {0: "sea"}.get(i[0], "land"); ["a", "b"][i[0] % 2]
         also(Timed(s), lambda t: t.ticks.fill(n))[1].ticks
         np.insert(x, i % 5 - 2, y); np.insert(m, [1], [7, 8], 1); np.insert(m, i[i > 0] % 5, 0, 0)
         changed(m, lambda a: np.fill_diagonal(a, w[:2]))
@@ -379,6 +382,7 @@ VALUES = {
         np.unpackbits(u[b]); np.unpackbits((long * 99).astype(int).astype("u1").reshape(3, -1).T)
     """,
     "bytes": """
+        np.frombuffer(u, ">i2", 3, 1) + 0; np.frombuffer(zm, "f4")
         np.packbits(b); np.packbits(im, 0); np.packbits(long > 0, bitorder="little")
         np.packbits(long[3:] > 0); np.packbits(np.outer(x, long[:70]) > 0, 1, "little")
         np.packbits(cube.T > 0, -1); np.packbits(u[:0]); np.packbits(u[b]); np.packbits(u[0])
@@ -472,6 +476,7 @@ VALUES = {
         signal.savgol_filter(long, 7, 3, 2, s); signal.savgol_filter(m, 5, 1, deriv=1, axis=0)
     """,
     "runs": """
+        np.split(x, np.flatnonzero(b))[1:]; [run.sum() for run in np.split(m, i[i > 5], 1)]
         np.add.reduceat(fm, [0, n, 6], 1); np.add.reduceat(im, [4, 1, 1, 3])
         np.add.reduceat(b, u % 9)
         np.maximum.reduceat(odd, [0, 2, 4]); np.minimum.reduceat(cube, u[b] % 4, -2)
@@ -489,6 +494,28 @@ VALUES = {
         ndimage.distance_transform_edt(long.reshape(10, 15) > -1.5)
         ndimage.distance_transform_edt(b)
         ndimage.distance_transform_edt(cube > -1, (s, 2, 1)); ndimage.distance_transform_edt(m * 0)
+    """,
+    "clutter": """
+        stats.gamma.pdf(x, n, scale=s); stats.gamma.pdf(u, 1); stats.weibull_min.pdf(x, -1)
+    """
+    + "".join(
+        f"stats.{name}.{method}(even, s, scale=n)\n"
+        for name in ("expon", "rayleigh", "weibull_min", "lognorm")
+        for method in ("pdf", "cdf", "sf", "ppf", "isf")
+    ),
+    "rotations": """
+        Rotation.from_euler("ZYX", m[:, :3] * 50, True).apply(w[:3]); Rotation(w).as_matrix()
+        (Rotation.from_euler("xz", w[:2]) * Rotation.from_rotvec(m[:, :3]).inv()).as_matrix()
+        Rotation.from_quat(w, scalar_first=True).apply(m[:, :3], inverse=True)
+        Rotation.from_euler("y", s).apply(m[:, :3])
+    """,
+    "optimisers": """
+        round(optimize.brentq(lambda t, k: t**3 - k, -9, 9, (x[0],)), 9)
+        round(optimize.bisect(lambda t: np.sign(t - x[0]), 9, -9), 9)
+        optimize.minimize_scalar(lambda t: abs(t - x[0]), bounds=(-4, 4))["nfev"]
+        optimize.curve_fit(lambda t, k: np.exp(k * t), even, 2**even + y / 99)[0].round(6)
+        optimize.curve_fit(lambda t, k: k * t, even, y, s, u + 1)[1].round(4)
+        optimize.OptimizeResult(x=w)
     """,
     "surfaces": """
         interpolate.RectBivariateSpline(uneven[:5], even[:7], m).ev(x, y)
@@ -554,6 +581,7 @@ VALUES = {
 # Calls that the real function refuses.
 FAULTS = """
     np.insert(x, i * 9, 0); dict(a=x).values()[0]; operator.setitem(m, m > 0, m[:1, :1])
+    {99: s}[i[0]]; optimize.brentq(lambda t: t * t + abs(x[0]), -1, 1); Rotation(w * 0)
     np.sort(m, 2); np.sort(s); np.sort(x, kind="fast"); np.partition(x, 9); np.partition(x, s)
     np.lexsort((x, w)); np.median(m, 3); np.quantile(x, s * 9); np.percentile(x, [5, -1])
     np.quantile(x, nan); np.quantile(z, s); np.quantile(none, s); np.quantile(x, s, method="best")
@@ -628,6 +656,9 @@ REFUSALS = {
     "linalg.expm(square)": "expm is not supported",
     "ndimage.convolve(im, square)": "integer result",
     "np.polynomial.Polynomial(w).roots()": "'roots'",
+    "Rotation(w).as_quat()": "as_quat",
+    "optimize.fminbound(lambda t: special.sici(t * x[0])[0], 0, 1)": "sici",
+    "optimize.least_squares(lambda t: t - x[0], 0)": "least_squares is not supported",
     "stats.rice.pdf(x, 1)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",

@@ -22,7 +22,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import scipy
-from scipy import fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats
+from scipy import fftpack, integrate, interpolate, linalg, ndimage, optimize, signal, special, stats
+from scipy.spatial.transform import Rotation
 
 import sarjit
 
@@ -72,10 +73,21 @@ NAMES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(cmath, copy, dataclasses, functools, itertools, math, operator, types, warnings, sarjit),
-        *(scipy, fftpack, integrate, interpolate, linalg, ndimage, signal, special, stats),
+        *(
+            scipy,
+            fftpack,
+            integrate,
+            interpolate,
+            linalg,
+            ndimage,
+            optimize,
+            signal,
+            special,
+            stats,
+        ),
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
-NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box, Timed)}
+NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box, Timed, Rotation)}
 NAMES |= {"collections": collections, "heapq": heapq, "Polynomial": np.polynomial.Polynomial}
 
 DATA = {

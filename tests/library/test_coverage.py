@@ -20,6 +20,7 @@ TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.
 TESTED_APART += ("numpy.poly1d.__call__",)
 # The order of their results is open, so `test_eigenvalues.py` checks what they mean.
 UNORDERED = {"numpy.linalg.eig", "numpy.linalg.eigvals", "numpy.roots"}
+UNORDERED |= {"scipy.linalg.eig", "scipy.linalg.eigvals"}
 
 
 def test_prange_which_needs_numba():

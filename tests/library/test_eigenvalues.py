@@ -2,10 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 import sarjit
 
-from ..language.agreement import random
+from ..language.agreement import agrees, random
 
 eigh = sarjit.jit(lambda a: np.linalg.eigh(a))
 
@@ -96,3 +97,7 @@ def test_roots_of_very_different_sizes():
     wanted = np.array([0, 1e-6j, 1e-3, 1 + 1j, 1e3, 1e6])
     found = sarjit.jit(lambda p: np.roots(p))(np.r_[0, np.poly(wanted)])
     np.testing.assert_allclose(found[np.argsort(abs(found))], wanted, 1e-12, strict=True)
+
+
+def test_scipys_eigenvalues_are_complex_even_if_its_vectors_are_not():
+    agrees(lambda a: (scipy.linalg.eigvals(a), scipy.linalg.eig(a)), np.array([[2.0]]))

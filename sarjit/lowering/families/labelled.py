@@ -130,7 +130,7 @@ def center_of_mass(input: Any, labels: Any = None, index: Any = None) -> Any:
 
 @declare("scipy.ndimage.find_objects", composed=True)
 def find_objects(input: Any, max_label: Any = 0) -> Any:
-    """The list can be walked, indexed and returned, but not sliced, copied or changed."""
+    """The list can be walked, indexed, sliced and returned, but not copied or changed."""
     labels = np.asarray(input)
     if labels.dtype.kind not in "biu":
         raise TypeError("labels must be integers")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.graph import Node
+from sarjit.ast_frontend.objects import Deferred, Series
 from sarjit.ast_frontend.protocols import items
 from sarjit.ast_frontend.shapes import tensor_type
 from sarjit.lowering.api import (
@@ -34,6 +35,7 @@ from sarjit.lowering.api import (
     is_number,
     is_static,
     least,
+    one_line,
     operand,
     replaced,
     require_option,
@@ -423,8 +425,11 @@ def _runs_between(a: Array, gaps: Array) -> Array:
 
 @declare("numpy.array_split")
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    """If data decides how many pieces there are, their list cannot be changed."""
     a = as_array(ary)
     axis = axis_of(axis, a.ndim)
+    if isinstance(indices_or_sections, Array) and not is_static(indices_or_sections.shape):
+        return _pieces_between(a, one_line(indices_or_sections).copy(), axis)
     if is_number(indices_or_sections):
         count = size(indices_or_sections).__index__()
         check(count > 0, ValueError, "number sections must be larger than 0.")
@@ -433,6 +438,17 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     else:
         cuts = list(shape_of(indices_or_sections))
     return [cut(a, axis, *ends) for ends in itertools.pairwise([None, *cuts, None])]
+
+
+def _pieces_between(a: Array, cuts: Array, axis: int) -> Series:
+    def piece(k: Int) -> Any:
+        start = branch(k > 0, lambda: integer(cuts.load([k - 1])), lambda: 0)
+        stop = branch(k < cuts.size, lambda: integer(cuts.load([k])), lambda: a.shape[axis])
+        return cut(a, axis, start, stop)
+
+    series = Series(cuts.size + 1, piece)
+    series.exported = Deferred("np.split({}, {}, {})", (a, cuts, axis))
+    return series
 
 
 @declare("numpy.split")

@@ -43,6 +43,7 @@ from sarjit.lowering.api import (
     INT64,
     Array,
     CompileError,
+    Extension,
     Number,
     Scalar,
     branch,
@@ -157,6 +158,8 @@ def _operate(name: str, *operands: Any) -> Any:
     first, method = values[0], f"__{name.rstrip('_')}__"
     if isinstance(first, Record | HostObject) and is_written(getattr(kind_of(first), method, None)):
         return stage().dispatch(attribute(first, method), tuple(values[1:]), {})
+    if isinstance(first, Extension) and method in vars(type(first)):
+        return getattr(first, method)(*values[1:])
     result = _on_containers(name, *values) if len(values) == 2 else NotImplemented
     if result is not NotImplemented:
         return result

@@ -80,10 +80,30 @@ def polyder(p: Any, m: Any = 1) -> Any:
     return p
 
 
+@declare("numpy.polyint", composed=True)
+def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
+    p, starts = np.asarray(p), np.zeros(1) if k is None else np.atleast_1d(k)
+    if m < 0 or (len(starts) != 1 and len(starts) < m):
+        raise ValueError("m must not be negative, and k must have one value or m of them")
+    for j in range(constant(m)):
+        p = np.append(p / np.arange(len(p), 0, -1), starts[j % len(starts)])
+    return p
+
+
+@declare("sarjit.without_leading_zeros", composed=True, spelling="")
+def _without_leading_zeros(p: Any) -> Any:
+    return p[np.argmax(np.append(p[:-1] != 0, True)) :]
+
+
 class Poly1d(Extension):
     def __init__(self, coefficients: Array) -> None:
         super().__init__()
         self._coefficients = coefficients
+        self.exported = Deferred("np.poly1d({})", (coefficients,))
+
+    def passed_to(self, function: str) -> Any:
+        """`np.polyder` and its kin would give another poly1d, and `np.polyval` takes either."""
+        return self._coefficients if function in ("numpy.polyval", "numpy.roots") else self
 
     def __call__(self, x: Any) -> Any:
         return call("numpy.polyval", self._coefficients, x)
@@ -91,7 +111,14 @@ class Poly1d(Extension):
     def deriv(self, m: Any = 1) -> "Poly1d":
         return Poly1d(call("numpy.polyder", self._coefficients, m))
 
+    def integ(self, m: Any = 1, k: Any = 0) -> "Poly1d":
+        return Poly1d(call("numpy.polyint", self._coefficients, m, k))
+
     def __getattr__(self, name: str) -> Any:
+        if name in ("c", "coef", "coeffs", "coefficients"):
+            return call("sarjit.without_leading_zeros", self._coefficients)
+        if name in ("r", "roots"):
+            return call("numpy.roots", self._coefficients)
         if name not in dir(np.poly1d) or name.startswith("_"):
             raise AttributeError(name)
         remedy = "Keep the coefficients in an array, and use np.polyval."
@@ -100,7 +127,7 @@ class Poly1d(Extension):
 
 @declare("numpy.poly1d", spelling="")
 def poly1d(c_or_r: Any) -> Poly1d:
-    """It can be called, and has `deriv`."""
+    """It can be called, and has `coeffs`, `roots`, `deriv` and `integ`."""
     coefficients = call("numpy.atleast_1d", c_or_r)
     if coefficients.ndim > 1:
         raise ValueError("Polynomial must be 1d only.")

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from types import NoneType
 from typing import Any
 
 from sarjit.ast_frontend.adoption import begin_changing
@@ -14,6 +15,7 @@ from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
+    Deferred,
     DictValue,
     HostObject,
     ListValue,
@@ -49,6 +51,7 @@ from sarjit.lowering.api import (
     is_number,
     is_weak,
     raw,
+    sample,
     select,
     stage,
     weaken,
@@ -89,6 +92,10 @@ def getitem(owner: Any, key: Any) -> Any:
     owner, key = definite(owner), definite(key)
     if isinstance(owner, Array) or (is_number(owner) and not is_weak(owner)):
         return Selection.of(as_array(owner), _subscript(key)).read()
+    if (found := _looked_up(owner, key)) is not None:
+        return found
+    if isinstance(owner, Record) and owner.is_keyed:
+        return owner.entry(dict_key(key))
     if isinstance(owner, HostObject | Record) and not issubclass(kind_of(owner), tuple | list):
         is_helper = is_written(getattr(kind_of(owner), "__getitem__", None))
         if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
@@ -105,12 +112,39 @@ def getitem(owner: Any, key: Any) -> Any:
             rows = owner.contents
             first, step, count = sliced(key, rows.count)
             return list_(Series(count, lambda k: rows.at(owner, first + k * step)))
+        if isinstance(owner, Series) and isinstance(owner.count, Scalar) and owner.exported:
+            first, step, count = sliced(key, owner.count)
+            part = Series(count, lambda k: owner.item(first + k * step))
+            part.exported = Deferred("{}[{}]", (owner, key))
+            return part
         chosen = tuple(items(owner)[_constant_slice(key)])
         return ListValue(chosen) if issubclass(kind_of(owner), list) else chosen
     if isinstance(owner, HostObject) and type(key) is int:
         return admit(owner.host.item(key))
     series = iterate(owner)
     return series.item(_position(key, series.count))
+
+
+def _looked_up(owner: Any, key: Any, *default: Any) -> Any:
+    """The entry of a dict for a key from data, if the entries are alike. Otherwise None."""
+    if not (isinstance(key, Scalar) and key.host is None and kind_of(owner) is dict):
+        return None
+    table = {k: value for k, value in entries(owner).items() if is_number(k)}
+    values = [*table.values(), *default]
+    if len({type(sample(v)) if is_number(v) else kind_of(v) for v in values} - {NoneType}) != 1:
+        return None
+    position = len(table)
+    for k, each in enumerate(table):
+        position = select(call("operator.eq", key, each), k, position)
+    if not default:
+        check(position < len(table), KeyError, "the key is not in the dict")
+
+    def among(start: int, stop: int) -> Any:
+        if (middle := (start + stop) // 2) == start:
+            return values[start]
+        return branch(position < middle, lambda: among(start, middle), lambda: among(middle, stop))
+
+    return among(0, len(values))
 
 
 raw("builtins.slice")(lambda *ends: slice(*ends))
@@ -352,6 +386,8 @@ raw("builtins.dict.items")(lambda owner: ViewValue(owner, "items", lambda d: ent
 
 @raw("builtins.dict.get")
 def get(owner: Any, key: Any, default: Any = None, /) -> Any:
+    if (found := _looked_up(owner, key, default)) is not None:
+        return found
     key = dict_key(key)
     return getitem(owner, key) if call("operator.contains", owner, key) else default
 

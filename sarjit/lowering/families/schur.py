@@ -167,7 +167,7 @@ def _normalised(vector: Any) -> Any:
     return vector * (1 / np.sqrt(np.sum(squared_magnitude(vector))))
 
 
-def _decomposed(a: Any, wants_vectors: bool) -> Any:
+def decomposed(a: Any, wants_vectors: bool) -> Any:
     a = square_matrices(a)
     if not np.isfinite(a).all():
         raise np.linalg.LinAlgError("the matrix must be finite")
@@ -200,7 +200,7 @@ def eig(a: Any) -> Any:
     For a real matrix, data decides whether the result is complex (rounding does, at a repeated
     eigenvalue), so what follows is compiled for both. NumPy is quicker past about 14 real rows.
     """
-    values, vectors = _decomposed(a, True)
+    values, vectors = decomposed(a, True)
     if np.iscomplexobj(a) or values.imag.any():
         return named_result("EigResult", eigenvalues=values, eigenvectors=vectors)
     return named_result(
@@ -211,7 +211,7 @@ def eig(a: Any) -> Any:
 @declare("numpy.linalg.eigvals", composed=True, set_up_first=True)
 def eigvals(a: Any) -> Any:
     """As `eig` gives them."""
-    values = _decomposed(a, False)[0]
+    values = decomposed(a, False)[0]
     return values if np.iscomplexobj(a) or values.imag.any() else values.real.copy()
 
 

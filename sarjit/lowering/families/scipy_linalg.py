@@ -9,6 +9,7 @@ from sarjit.lowering.families.eigenvalues import mirrored
 from sarjit.lowering.families.elimination import substituted, triangles
 from sarjit.lowering.families.linear_systems import check_pivots, each_solved, square_matrices
 from sarjit.lowering.families.reflections import TINY, scale_of
+from sarjit.lowering.families.schur import decomposed
 
 
 def _checked(a: Any, check_finite: Any) -> Any:
@@ -57,6 +58,18 @@ def lstsq(a: Any, b: Any, cond: Any = None, *, check_finite: Any = True) -> Any:
     if b.ndim == 1 and len(residues):
         residues = residues[0]
     return x, residues, int(rank), singular
+
+
+@declare("scipy.linalg.eig", composed=True, spelling="", set_up_first=True)
+def eig(a: Any, *, check_finite: Any = True) -> Any:
+    """As NumPy's, but the values are always complex."""
+    values, vectors = decomposed(_inexact(a, check_finite), True)
+    return values, vectors if np.iscomplexobj(a) or values.imag.any() else vectors.real.copy()
+
+
+@declare("scipy.linalg.eigvals", composed=True, set_up_first=True)
+def eigvals(a: Any, *, check_finite: Any = True) -> Any:
+    return decomposed(_inexact(a, check_finite), False)[0]
 
 
 @declare("scipy.linalg.det", composed=True)

@@ -1,7 +1,6 @@
-"""`scipy.special`, and the distributions of `scipy.stats` that detection uses."""
+"""The functions of `scipy.special`."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -139,72 +138,5 @@ def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 @declare("sarjit.special", spelling="")
-def _special(name: str, *values: Any) -> Any:
+def special(name: str, *values: Any) -> Any:
     return _each((_OF_ONE | _OF_TWO)[name], FLOAT64, *map(operand, values))
-
-
-def _if_positive(parameter: Any) -> Any:
-    return np.where(np.greater(parameter, 0), parameter, np.nan)
-
-
-def _standard(x: Any, loc: Any, scale: Any) -> Any:
-    return (np.asarray(x, float) - loc) / _if_positive(scale)
-
-
-@declare("scipy.stats.norm.pdf", composed=True, set_up_first=True)
-def normal_density(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return np.exp(-(_standard(x, loc, scale) ** 2) / 2) / math.sqrt(math.tau) / scale
-
-
-@declare("scipy.stats.norm.cdf", composed=True, set_up_first=True)
-def normal_below(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _special("ndtr", _standard(x, loc, scale))
-
-
-@declare("scipy.stats.norm.sf", composed=True, set_up_first=True)
-def normal_above(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _special("ndtr", -_standard(x, loc, scale))
-
-
-@declare("scipy.stats.norm.ppf", composed=True, set_up_first=True)
-def normal_quantile(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return _special("ndtri", q) * _if_positive(scale) + loc
-
-
-@declare("scipy.stats.norm.isf", composed=True, set_up_first=True)
-def normal_threshold(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return loc - normal_quantile(q, 0, scale)
-
-
-def _gamma_share(function: str, x: Any, a: Any, loc: Any, scale: Any) -> Any:
-    return _special(function, _if_positive(a), np.maximum(_standard(x, loc, scale), 0))
-
-
-def _gamma_quantile(function: str, q: Any, a: Any, loc: Any, scale: Any) -> Any:
-    return _special(function, _if_positive(a), q) * _if_positive(scale) + loc
-
-
-def _declare_gamma_shares(method: str, function: str) -> None:
-    @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
-    def of_gamma(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        return _gamma_share(function, x, a, loc, scale)
-
-    @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
-    def of_chi_squared(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        return _gamma_share(function, x, np.divide(df, 2), loc, np.multiply(scale, 2))
-
-
-def _declare_gamma_quantiles(method: str, function: str) -> None:
-    @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
-    def of_gamma(q: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        return _gamma_quantile(function, q, a, loc, scale)
-
-    @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
-    def of_chi_squared(q: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        return _gamma_quantile(function, q, np.divide(df, 2), loc, np.multiply(scale, 2))
-
-
-_declare_gamma_shares("cdf", "gammainc")
-_declare_gamma_shares("sf", "gammaincc")
-_declare_gamma_quantiles("ppf", "gammaincinv")
-_declare_gamma_quantiles("isf", "gammainccinv")

@@ -42,6 +42,7 @@ from sarjit.lowering.api import (
     least,
     operand,
     real_dtype,
+    require_option,
     same,
     select,
     shape_of,
@@ -409,6 +410,23 @@ def _shows_byte_order(a: Any, new: np.dtype[Any]) -> bool:
     if isinstance(a, Array) and a.base.is_swapped:
         return before.itemsize != after.itemsize
     return not (new.isnative or (_has_swapped_input() and before == after))
+
+
+@declare("sarjit.is_row_major", spelling="")
+def _is_row_major(a: Array) -> bool:
+    return is_contiguous(a, tuple(range(a.ndim)))
+
+
+@declare("numpy.frombuffer", composed=True, spelling="", set_up_first=True)
+def frombuffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
+    """Of an array."""
+    require_option("isinstance(buffer, np.ndarray)", isinstance(buffer, np.ndarray), True)
+    if not _is_row_major(buffer) or not 0 <= offset <= buffer.nbytes:
+        raise ValueError("the buffer must be contiguous, and the offset must lie within it")
+    data, width = buffer.reshape(-1).view(np.uint8)[offset:], np.dtype(dtype).itemsize
+    if count * width > len(data):
+        raise ValueError("buffer is smaller than requested size")
+    return (data if count < 0 else data[: count * width]).view(dtype)
 
 
 @declare("numpy.ndarray.view")

@@ -1,0 +1,128 @@
+"""The distributions of `scipy.stats` that model clutter and set thresholds."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sarjit.lowering.api import declare
+from sarjit.lowering.families.special_functions import special
+
+
+def _if_positive(parameter: Any) -> Any:
+    return np.where(np.greater(parameter, 0), parameter, np.nan)
+
+
+def _standard(x: Any, loc: Any, scale: Any) -> Any:
+    return (np.asarray(x, float) - loc) / _if_positive(scale)
+
+
+@declare("scipy.stats.norm.pdf", composed=True, set_up_first=True)
+def normal_density(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return np.exp(-(_standard(x, loc, scale) ** 2) / 2) / math.sqrt(math.tau) / scale
+
+
+@declare("scipy.stats.norm.cdf", composed=True, set_up_first=True)
+def normal_below(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return special("ndtr", _standard(x, loc, scale))
+
+
+@declare("scipy.stats.norm.sf", composed=True, set_up_first=True)
+def normal_above(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return special("ndtr", -_standard(x, loc, scale))
+
+
+@declare("scipy.stats.norm.ppf", composed=True, set_up_first=True)
+def normal_quantile(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return special("ndtri", q) * _if_positive(scale) + loc
+
+
+@declare("scipy.stats.norm.isf", composed=True, set_up_first=True)
+def normal_threshold(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return loc - normal_quantile(q, 0, scale)
+
+
+def _gamma_share(function: str, x: Any, a: Any, loc: Any, scale: Any) -> Any:
+    return special(function, _if_positive(a), np.maximum(_standard(x, loc, scale), 0))
+
+
+def _gamma_quantile(function: str, q: Any, a: Any, loc: Any, scale: Any) -> Any:
+    return special(function, _if_positive(a), q) * _if_positive(scale) + loc
+
+
+def _declare_gamma_shares(method: str, function: str) -> None:
+    @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
+    def of_gamma(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_share(function, x, a, loc, scale)
+
+    @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
+    def of_chi_squared(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_share(function, x, np.divide(df, 2), loc, np.multiply(scale, 2))
+
+
+def _declare_gamma_quantiles(method: str, function: str) -> None:
+    @declare(f"scipy.stats.gamma.{method}", composed=True, set_up_first=True)
+    def of_gamma(q: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_quantile(function, q, a, loc, scale)
+
+    @declare(f"scipy.stats.chi2.{method}", composed=True, set_up_first=True)
+    def of_chi_squared(q: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _gamma_quantile(function, q, np.divide(df, 2), loc, np.multiply(scale, 2))
+
+
+_declare_gamma_shares("cdf", "gammainc")
+_declare_gamma_shares("sf", "gammaincc")
+_declare_gamma_quantiles("ppf", "gammaincinv")
+_declare_gamma_quantiles("isf", "gammainccinv")
+
+
+@declare("scipy.stats.gamma.pdf", composed=True, set_up_first=True)
+def gamma_density(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    y, a = _standard(x, loc, scale), _if_positive(a)
+    power = np.where(a == 1, 0, (a - 1) * np.log(np.abs(y)))
+    return np.where(y + 0 * a < 0, 0, np.exp(power - y - special("gammaln", a)) / scale)[()]
+
+
+def _weibull(method: str, x: Any, c: Any, loc: Any, scale: Any) -> Any:
+    c = _if_positive(c).astype(float)
+    if method in ("ppf", "isf"):
+        q = np.where(np.greater_equal(x, 0) & np.less_equal(x, 1), np.asarray(x, float), np.nan)
+        hazard = 0 - (np.log1p(-q) if method == "ppf" else np.log(q))
+        return hazard ** (1 / c) * _if_positive(scale) + loc
+    y = _standard(x, loc, scale) + 0 * c
+    hazard = np.maximum(y, 0) ** c
+    if method == "pdf":
+        return np.where(y < 0, 0, c * y ** (c - 1) * np.exp(-hazard) / scale)[()]
+    return 0 - np.expm1(-hazard) if method == "cdf" else np.exp(-hazard)
+
+
+def _log_normal(method: str, x: Any, s: Any, loc: Any, scale: Any) -> Any:
+    if method in ("ppf", "isf"):
+        deviation = normal_quantile(x, 0, s) * (1 if method == "ppf" else -1)
+        return np.exp(deviation) * _if_positive(scale) + loc
+    y = np.maximum(_standard(x, loc, scale), 0)
+    if method == "pdf":
+        return normal_density(np.log(y), 0, s) / np.where(y == 0, 1, y) / scale
+    return normal_below(np.log(y) * (1 if method == "cdf" else -1), 0, s)
+
+
+def _declare_clutter(method: str) -> None:
+    @declare(f"scipy.stats.expon.{method}", composed=True, set_up_first=True)
+    def of_exponential(x: Any, /, loc: Any = 0, scale: Any = 1) -> Any:
+        return _weibull(method, x, 1, loc, scale)
+
+    @declare(f"scipy.stats.rayleigh.{method}", composed=True, set_up_first=True)
+    def of_rayleigh(x: Any, /, loc: Any = 0, scale: Any = 1) -> Any:
+        return _weibull(method, x, 2, loc, np.asarray(scale, float) * math.sqrt(2))
+
+    @declare(f"scipy.stats.weibull_min.{method}", composed=True, set_up_first=True)
+    def of_weibull(x: Any, /, c: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _weibull(method, x, c, loc, scale)
+
+    @declare(f"scipy.stats.lognorm.{method}", composed=True, set_up_first=True)
+    def of_log_normal(x: Any, /, s: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        return _log_normal(method, x, s, loc, scale)
+
+
+for _method in ("pdf", "cdf", "sf", "ppf", "isf"):
+    _declare_clutter(_method)
