@@ -242,18 +242,18 @@ def test_an_index_may_be_out_of_range_between_the_ends():
 
 
 def unpack(words, step):
-    out = np.zeros(6 * len(words), np.int16)
+    out = np.zeros(9 * len(words), np.int16)
     for k in range(len(words)):
         out[step * k] = (int(words[k]) << 4 | int(words[k]) >> 4) ^ 77
-        for j in range(5):
+        for j in range(8):
             out[step * k + j + 1] = words[k] >> j & 1
     return out
 
 
 def test_iterations_that_each_fill_a_stretch_get_threads():
     words = random(9000, np.uint8) * 25
-    assert "shared" in agrees(lambda words: unpack(words, 6), words).explain(words)
-    assert "shared" not in agrees(lambda words: unpack(words, 5), words).explain(words)
+    assert "shared" in agrees(lambda words: unpack(words, 9), words).explain(words)
+    assert "shared" not in agrees(lambda words: unpack(words, 8), words).explain(words)
 
 
 @pytest.mark.parametrize(("first", "step"), [(0, 1), (1, 1), (0, 2), (-1, 1), (-3, -1)])
