@@ -10,7 +10,7 @@ from sarjit.ast_frontend.arrays import Array, dimension, either, generate, scatt
 from sarjit.ast_frontend.errors import NotStatic
 from sarjit.ast_frontend.graph import DType, Node
 from sarjit.ast_frontend.layouts import Layout, containers_in, learn_labels, taken_apart
-from sarjit.ast_frontend.objects import ListValue
+from sarjit.ast_frontend.objects import ListValue, Series
 from sarjit.ast_frontend.scalars import (
     INT64,
     MAX_COUNT,
@@ -286,6 +286,9 @@ def _continues(joined: Array, item: Any) -> bool:
 
 def already_joined(name: str, arguments: tuple[Any, ...], axis: Any) -> tuple[Any, ...]:
     """The arguments of a library function, with ragged rows in one piece if it would join them."""
+    is_join = name in ("numpy.concatenate", "numpy.hstack", "numpy.vstack")
+    if is_join and arguments and isinstance(arguments[0], Series) and arguments[0].exported:
+        arguments = call("builtins.list", arguments[0]), *arguments[1:]
     rows = arguments[0].value if arguments and isinstance(arguments[0], ListValue) else None
     if not isinstance(rows, Ragged):
         return arguments

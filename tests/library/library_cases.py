@@ -495,6 +495,21 @@ VALUES = {
         ndimage.distance_transform_edt(b)
         ndimage.distance_transform_edt(cube > -1, (s, 2, 1)); ndimage.distance_transform_edt(m * 0)
     """,
+    "edges of options": """
+        {0.1: 1}.get(np.float32(x[0] * 0 + 0.1), 2)
+        {2.0**53: 1}.get(abs(i[0]) % 2 | 2**53 + 1, 2)
+        np.insert(square, np.array(n), w, 1); np.unique(m[:, :0], True, True, True, 0)
+        np.concatenate(np.split(x, np.flatnonzero(b))); isinstance(np.split(x, i[b]), list)
+        np.poly1d(one).deriv().coeffs; special.cosdg(x * 1e16); stats.rayleigh.pdf(odd)
+        bool(optimize.OptimizeResult()); signal.filtfilt(w, [1, s], x, padlen=-1)
+        ndimage.map_coordinates(x, [odd], order=0, mode="mirror", cval=7)
+        ndimage.map_coordinates(x, [odd], order=1, mode="nearest")
+        ndimage.shift(x, 1, output=bool, order=0)
+        ndimage.affine_transform(m, [s, 2], output=np.zeros((3, 3)), order=1)
+        interpolate.splev(x * 3, interpolate.BSpline(np.arange(-3, 4), np.arange(4), 2, False))
+        interpolate.BSpline(np.arange(-3, 4), np.arange(4), 2, False)(x[0], 3)
+        interpolate.BSpline([-1, -1, 0, 1, 1, 1], np.arange(4), 1)(even)
+    """,
     "clutter": """
         stats.gamma.pdf(x, n, scale=s); stats.gamma.pdf(u, 1); stats.weibull_min.pdf(x, -1)
     """
@@ -580,6 +595,8 @@ VALUES = {
 
 # Calls that the real function refuses.
 FAULTS = """
+    np.repeat(x, u.astype("u8")); changed(im, lambda a: np.fill_diagonal(a, [1, 99999]))
+    optimize.brentq(lambda t: np.tanh(t) - x[0], -3, inf); fftpack.dctn(m, shape=3)
     np.insert(x, i * 9, 0); dict(a=x).values()[0]; operator.setitem(m, m > 0, m[:1, :1])
     {99: s}[i[0]]; optimize.brentq(lambda t: t * t + abs(x[0]), -1, 1); Rotation(w * 0)
     np.sort(m, 2); np.sort(s); np.sort(x, kind="fast"); np.partition(x, 9); np.partition(x, s)
@@ -656,6 +673,9 @@ REFUSALS = {
     "linalg.expm(square)": "expm is not supported",
     "ndimage.convolve(im, square)": "integer result",
     "np.polynomial.Polynomial(w).roots()": "'roots'",
+    "np.polyval(w, np.poly1d(w))": "callable",
+    "signal.resample(x, 4, window=z)": "window",
+    "ndimage.median_filter(m, (2, 3), axes=(1, 0))": "axes",
     "Rotation(w).as_quat()": "as_quat",
     "optimize.fminbound(lambda t: special.sici(t * x[0])[0], 0, 1)": "sici",
     "optimize.least_squares(lambda t: t - x[0], 0)": "least_squares is not supported",

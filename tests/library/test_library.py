@@ -1,13 +1,17 @@
+import enum
+
 import numpy as np
 import pytest
 import scipy.interpolate
 import scipy.ndimage
+import scipy.optimize
 import scipy.signal
+from scipy.spatial.transform import Rotation
 
 import sarjit
 from sarjit.lowering.families.ordering import LARGEST_NETWORK, comparators
 
-from ..language.agreement import agrees, raises_alike, random
+from ..language.agreement import agrees, assert_same, raises_alike, random
 from .library_cases import FAULTS, REFUSALS
 from .tables import check_fault, check_refusal, expressions
 
@@ -245,3 +249,32 @@ def test_polynomials_and_splines_that_the_caller_has_made():
         kernel(scipy.interpolate.CubicSpline(knots, knots**2, bc_type="periodic"), knots)
     fitted = sarjit.jit(lambda x, y: np.polynomial.Polynomial.fit(x, y, 1))(knots, 2 * knots + 1)
     np.testing.assert_allclose(fitted.convert().coef, [1, 2])
+
+
+def test_data_finds_a_key_that_is_an_enum():
+    beam = enum.IntEnum("Beam", "NEAR FAR")
+    agrees(lambda gains, k: gains.get(k[0], 0.0), {beam.NEAR: 1.5, beam.FAR: 2.5}, np.array([2]))
+
+
+def test_a_returned_rotation_keeps_the_sign_of_its_quaternion():
+    kernel = sarjit.jit(lambda q, other: Rotation.from_quat(q).inv() * other)
+    other = Rotation.from_euler("x", 4.0)
+    for q in random(4), -random(4):
+        assert_same(kernel(q, other).as_quat(), kernel.py_func(q, other).as_quat())
+
+
+def test_a_fit_from_zero_to_large_values_at_the_edge_of_its_domain():
+    @sarjit.jit
+    def fitted(t, y):
+        return scipy.optimize.curve_fit(lambda t, a, b: np.sqrt(a) * t + b, t, y, [0, 0])[0]
+
+    t = np.linspace(-2, 2, 9)
+    np.testing.assert_allclose(fitted(t, 2 * t + 3e7), [4, 3e7], 1e-2)
+    np.testing.assert_allclose(fitted(t, 2 * t + 3), [4, 3], 1e-8)
+
+
+@pytest.mark.parametrize(("rule", "dtype"), [("fd", "f8"), ("sturges", "f4")])
+def test_a_number_of_bins_that_is_whole_but_for_rounding(rule, dtype):
+    kernel = sarjit.jit(lambda x, rule: len(np.histogram_bin_edges(x, rule)))
+    for step in np.random.default_rng(0).random(100):
+        agrees(kernel, np.arange(64, dtype=dtype) * float(step), rule)

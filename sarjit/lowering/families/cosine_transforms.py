@@ -152,6 +152,7 @@ def _legacy_along_many(
     inverse: bool, x: Any, type: Any = 2, shape: Any = None, axes: Any = None, norm: Any = None
 ) -> Array:
     """The types 2 and 3."""
+    axes = range(as_array(x).ndim) if axes is None else axes
     return _legacy(inverse, x, type, shape, axes, norm)
 
 

@@ -113,6 +113,8 @@ def _declare_clutter(method: str) -> None:
 
     @declare(f"scipy.stats.rayleigh.{method}", composed=True, set_up_first=True)
     def of_rayleigh(x: Any, /, loc: Any = 0, scale: Any = 1) -> Any:
+        # Of these densities, SciPy gives only this one its limit at infinity.
+        x = np.where(np.isinf(x), -np.inf, x) if method == "pdf" else x
         return _weibull(method, x, 2, loc, np.asarray(scale, float) * math.sqrt(2))
 
     @declare(f"scipy.stats.weibull_min.{method}", composed=True, set_up_first=True)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import constant, declare, require_option
+from sarjit.ast_frontend.objects import HostObject
+from sarjit.lowering.api import constant, declare, raw, require_option
 from sarjit.lowering.families.interpolators import cubic_spline, interp1d, spline_slopes
 
 
@@ -99,6 +100,7 @@ def _spline(x: Any, y: Any, degree: Any, axis: Any = 0) -> Any:
 @declare("scipy.interpolate.InterpolatedUnivariateSpline", composed=True, spelling="")
 def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
     """Values of the degrees 1 and 3."""
+    require_option("np.ndim(y)", np.ndim(y), 1)
     return _spline(x, y, k)
 
 
@@ -106,25 +108,37 @@ def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
 def unsmoothed_spline(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
     """Values of the degrees 1 and 3, with `s=0`."""
     require_option("s", s, 0)
-    return _spline(x, y, k)
+    return interpolated_spline(x, y, k=k)
 
 
 @declare("scipy.interpolate.splrep", composed=True, set_up_first=True)
 def spline_representation(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
     """Of the degrees 1 and 3, with no smoothing. One made from data can only go to `splev`."""
     require_option("s", s, None, 0)
-    return _spline(x, y, k)
+    return interpolated_spline(x, y, k=k)
+
+
+@raw("sarjit.is_host_object")
+def _is_host_object(value: Any) -> bool:
+    return isinstance(value, HostObject)
 
 
 @declare("scipy.interpolate.splev", composed=True, set_up_first=True)
 def spline_values(x: Any, tck: Any, der: Any = 0) -> Any:
     places, der = np.asarray(x, np.float64), constant(der)
-    if callable(tck):
+    if callable(tck) and not _is_host_object(tck):
+        require_option("der", der, 0, 1, 2, 3)
         return np.asarray(tck(places, der))
-    require_option("isinstance(tck[1], list)", isinstance(tck[1], list), False)
-    knots, terms, degree = np.asarray(tck[0]), np.asarray(tck[1]), constant(tck[2])
-    if not 0 <= der <= degree:
-        raise ValueError("the order of a derivative must lie between 0 and the degree")
+    knots, terms, degree = tck.tck if callable(tck) else tck
+    require_option("np.ndim(tck[1])", np.ndim(terms), 1)
+    if der > degree and not callable(tck):
+        raise ValueError("the order of a derivative must not exceed the degree")
+    return _de_boor(places, np.asarray(knots), np.asarray(terms), constant(degree), der)
+
+
+def _de_boor(places: Any, knots: Any, terms: Any, degree: int, der: int) -> Any:
+    if der < 0:
+        raise ValueError("the order of a derivative must not be negative")
     span = np.clip(np.searchsorted(knots, places, "right") - 1, degree, len(knots) - degree - 2)
     trailing = (..., *[None] * (terms.ndim - 1))
     # De Boor's triangle, whose first `der` rows take differences.
@@ -135,7 +149,9 @@ def spline_values(x: Any, tck: Any, der: Any = 0) -> Any:
             slope = (row[j + 1] - row[j]) / (end - start)[trailing]
             is_difference = width > degree - der
             row[j] = slope * width if is_difference else row[j] + slope * (places - start)[trailing]
-    return np.asarray(row[0])
+    # Only a span at an end can be chosen though it is empty. No basis function reaches it.
+    is_zero = (der > degree) | (knots[span] == knots[span + 1])
+    return np.where(is_zero[trailing], 0, row[0])
 
 
 @declare("scipy.interpolate.UnivariateSpline.__call__", composed=True, spelling="")
@@ -150,9 +166,12 @@ def call_b_spline(spline: Any, x: Any, nu: Any = 0) -> Any:
     """One that the caller or set-up has made."""
     if isinstance(spline.extrapolate, str):
         raise ValueError("in a kernel, a spline must not be periodic")
-    values, axis, count = spline_values(x, spline.tck, nu), constant(spline.axis), np.ndim(x)
+    places, knots, degree = np.asarray(x, np.float64), spline.t, constant(spline.k)
     if not spline.extrapolate:
-        values[np.less(x, spline.t[spline.k]) | np.greater(x, spline.t[-spline.k - 1])] = np.nan
+        places = np.where((places < knots[degree]) | (places > knots[-degree - 1]), np.nan, places)
+    values = _de_boor(places, knots, spline.c, degree, constant(nu))
+    values = np.where(np.isnan(places)[(..., *[None] * (spline.c.ndim - 1))], np.nan, values)
+    axis, count = constant(spline.axis), places.ndim
     return np.moveaxis(values, tuple(range(count)), tuple(range(axis, axis + count)))
 
 

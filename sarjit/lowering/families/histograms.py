@@ -91,28 +91,36 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
 
 @declare("sarjit.estimated_bins", spelling="", composed=True)
 def _estimated_bins(a: Any, rule: str, limits: Any) -> Any:
-    a = a if limits is None else a[(a >= limits[0]) & (a <= limits[1])]
-    if a.size == 0:
+    """A ratio is often whole but for rounding, so each is found in NumPy's precision and order."""
+    a = a.astype(np.uint8) if a.dtype == bool else a
+    if limits is not None:
+        margin = 0.5 * (limits[0] == limits[1])
+        low, high = limits[0] - margin, limits[1] + margin
+        a = a[(a >= low) & (a <= high)]
+    n, is_float = a.size, a.dtype.kind == "f"
+    if n == 0:
         return 1
-    spread = float(a.max()) - float(a.min())
+    spread = a.max() - a.min() if is_float else np.float64(a.max()) - np.float64(a.min())
     if not 0 < spread < math.inf:
         return 1
-    count, root = math.log2(a.size) + 1, a.size ** (1 / 3)
-    width = spread / {"sqrt": math.sqrt(a.size), "rice": 2 * root}.get(rule, count)
-    if rule == "scott":
-        width = (24 * math.sqrt(math.pi) / a.size) ** (1 / 3) * float(a.std())
+    span = spread if limits is None else high - low
+
+    def count(width: Any) -> Any:
+        """It is 0 for no width."""
+        return float(span / (width if is_float else np.maximum(width, 1))) if width else 0.0
+
+    by_root, by_sturges = spread / np.sqrt(n), spread / (np.log2(n) + 1)
     if rule in ("fd", "auto"):
         lower, upper = np.percentile(a, [25, 75])
-        robust = 2 * float(upper - lower) / root
-        width = robust if rule == "fd" else _compromise(robust, width, spread / math.sqrt(a.size))
-    width = max(width, 1.0) if width and a.dtype.kind != "f" else width
-    return math.ceil((spread if limits is None else limits[1] - limits[0]) / width) if width else 1
-
-
-def _compromise(robust: Any, by_sturges: Any, by_root: Any) -> Any:
-    if _LIMITS_BINS:
-        return min(max(robust, by_root / 2), by_sturges)
-    return min(robust, by_sturges) if robust else by_sturges
+        bins = count(2 * (upper - lower) * n ** (-1 / 3))
+        if rule == "auto":
+            bins = min(bins or math.inf, count(by_root / 2)) if _LIMITS_BINS else bins
+            bins = max(bins, count(by_sturges))
+    elif rule == "scott":
+        bins = count((24 * math.sqrt(math.pi) / n) ** (1 / 3) * a.std())
+    else:
+        bins = count({"sqrt": by_root, "rice": spread / (2 * n ** (1 / 3))}.get(rule, by_sturges))
+    return max(math.ceil(bins), 1)
 
 
 def _outer_edges(a: Array) -> Any:

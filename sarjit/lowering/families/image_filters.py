@@ -286,6 +286,9 @@ def rank_filter(
     a, rank = as_array(input), operator.index(rank) if footprint is None else length(rank)
     axes, dtype = axes_of(axes, a.ndim), output_type(a.dtype, output)
     stencil = _stencil(a, axes, tuple(_rectangle(a, axes, size, footprint)), mode, cval, origin)
+    if not (footprint is None and is_number(size) and is_number(origin)):
+        # SciPy lays a window out along the axes in rising order, whatever order they are given in.
+        require_option("axes", axes, tuple(sorted(axes)))
     count = _covered(stencil.extents, footprint)
     is_within, message = (rank >= -count) & (rank < count), "rank not within filter footprint size"
     if is_within is False:
@@ -294,7 +297,6 @@ def rank_filter(
     if same(a.size, 0):
         return given(a, dtype, output)
     if not same(count, math.prod(stencil.extents)):
-        require_option("axes", axes, tuple(sorted(axes)))
         places = call("numpy.flatnonzero", footprint)[call("numpy.arange", count)]
         offsets = call("numpy.unravel_index", places, stencil.extents)
         return given(

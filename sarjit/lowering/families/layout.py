@@ -188,6 +188,8 @@ def tile(A: Any, reps: Any) -> Array:
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a = call("numpy.ravel", a) if axis is None else call("numpy.atleast_1d", a)
     axis = axis_of(axis or 0, a.ndim)
+    if isinstance(repeats, Array) and not np.can_cast(repeats.dtype, np.int64):
+        raise TypeError(f"counts of {repeats.dtype} cannot be cast safely to int64")
     if not is_number(repeats) and not same(as_array(repeats).size, 1):
         counts = call("numpy.broadcast_to", repeats, (a.shape[axis],))
         check(call("numpy.all", counts >= 0), ValueError, "repeats may not contain negative values")
@@ -341,7 +343,7 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
 
 @declare("numpy.insert")
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
-    if not is_number(obj):
+    if not (is_number(obj) or (isinstance(obj, Array) and obj.ndim == 0)):
         a, axis = flat_or_axis(arr, axis)
         places = call("numpy.arange", a.shape[axis])[obj] if isinstance(obj, slice) else obj
         return call("sarjit.inserted", a, places, values, axis)

@@ -24,6 +24,7 @@ from sarjit.lowering.api import (
     inexact,
     one_line,
     replaced,
+    require_option,
     result_type,
     same,
 )
@@ -48,7 +49,10 @@ def resample(x: Any, num: Any, t: Any = None, axis: Any = 0, window: Any = None)
     lines = np.moveaxis(np.asarray(x), axis, -1)
     n, num, spectrum = lines.shape[-1], len(np.empty(num)), np.fft.fft(lines)
     if window is not None:
-        weighted = spectrum * _spectral_window(window, n)
+        weights = _spectral_window(window, n)
+        if not np.iscomplexobj(lines):
+            require_option("np.iscomplexobj(window)", np.iscomplexobj(weights), False)
+        weighted = spectrum * weights
         spectrum = weighted if np.iscomplexobj(lines) else weighted.astype(spectrum.dtype)
     kept, step = min(n, num), n / num
     low, high = spectrum[..., : (kept + 1) // 2], spectrum[..., n - (kept - 1) // 2 :]
@@ -171,7 +175,7 @@ def filtfilt(
     """It runs on one thread."""
     b, a, lines = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
     taps, n = max(len(a), len(b)), lines.shape[-1]
-    edge = 0 if padtype is None else 3 * taps if padlen is None else padlen
+    edge = 0 if padtype is None else 3 * taps if padlen is None else max(padlen, 0)
     lines = extended(lines, edge, padtype)
     # What the delays hold after a step has settled.
     flows = np.pad(b, (0, taps - len(b))) - b.sum() / a.sum() * np.pad(a, (0, taps - len(a)))

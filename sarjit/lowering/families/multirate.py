@@ -72,8 +72,8 @@ def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: 
     sos, lines = np.atleast_2d(sos), np.moveaxis(np.asarray(x), axis, -1)
     edge = 3 * (2 * len(sos) + 1 - int(min(np.sum(sos[:, 2] == 0), np.sum(sos[:, 5] == 0))))
     gain, n = np.prod(sos[:, :3].sum(1) / sos[:, 3:].sum(1)), lines.shape[-1]
-    edge = 0 if padtype is None else edge if padlen is None else padlen
-    lines = extended(lines, edge, padtype)
+    edge = 0 if padtype is None else edge if padlen is None else max(padlen, 0)
+    lines = extended(lines, edge, padtype).astype(np.result_type(lines, gain))
     for _ in range(2):
         # As if the first sample had always been there.
         level = lines[..., :1]

@@ -13,8 +13,8 @@ from sarjit.ast_frontend.setup import compose
 from sarjit.lowering.api import CompileError, constant, declare, raw, require_option, stage
 
 EPSILON = float(np.finfo(float).eps)
-# The relative step of a central difference that balances its truncation against rounding.
-DIFFERENCE = EPSILON ** (1 / 3)
+# The relative step of a forward difference that balances its truncation against rounding.
+DIFFERENCE = math.sqrt(EPSILON)
 # A fit ends at a relative step this small. Rounding hides a smaller one's effect on the squares.
 SMALLEST_STEP = 1e-9
 # The first damping of a fit. More is safer from a poor start, and slower from a good one.
@@ -23,6 +23,9 @@ FIRST_DAMPING = 1e-3
 
 class Result(Record):
     is_keyed = True
+
+    def __bool__(self) -> bool:
+        return bool(self.held)
 
     def remade(self) -> Deferred:
         return Deferred("{}({})", (HostObject(self.kind), DictValue(self.contents)))
@@ -54,6 +57,8 @@ def bracketed_root(
         return far
     if at_near != 0 and (at_far < 0) == (at_near < 0):
         raise ValueError("f(a) and f(b) must have different signs")
+    if at_near != 0 and not math.isfinite(far - near):
+        raise ValueError("the interval must be finite")
     # False position. An end that stays put counts for half, and a slow stretch ends in a bisection.
     widths = math.inf, math.inf, math.inf
     while at_near != 0 and (width := abs(far - near)) > (margin := xtol + rtol * abs(near)):
@@ -84,7 +89,7 @@ def curve_fit(
     *, maxfev: Any = 0,
 ) -> Any:  # fmt: skip
     """Levenberg and Marquardt's method, with a vector for any `sigma`. From a poor start it may
-    reach another minimum than SciPy, or none."""
+    reach another minimum than SciPy, or none. `maxfev` counts steps."""
     x, y = np.asarray(xdata, float), np.asarray(ydata, float)
     start = np.ones(_positional_count(f) - 1) if p0 is None else np.atleast_1d(p0).astype(float)
     spread = np.ones(()) if sigma is None else np.asarray(sigma, float)
@@ -95,7 +100,7 @@ def curve_fit(
     if len(y) < len(start):
         raise TypeError("there must be at least as many points as parameters")
     most = maxfev or 200 * (len(start) + 1)
-    best, squares, slopes = _least(lambda p: (f(x, *p) - y) / spread, start, len(y), most)
+    best, squares, slopes = _least(lambda p: (f(x, *p) - y) / spread, start, y / spread, most)
     normal, freedom = slopes @ slopes.T, len(y) - len(best)
     is_absolute = constant(absolute_sigma)
     if not np.linalg.slogdet(normal)[1] > -np.inf or not (freedom or is_absolute):
@@ -103,16 +108,17 @@ def curve_fit(
     return best, np.linalg.inv(normal) * (1 if is_absolute else squares / freedom)
 
 
-def _least(residuals: Any, best: Any, count: Any, most_steps: Any) -> Any:
+def _least(residuals: Any, best: Any, targets: Any, most_steps: Any) -> Any:
     """The parameters with the least sum of squares, that sum, and the slopes there."""
     n, damping, errors = len(best), FIRST_DAMPING, residuals(best)
-    slopes, scales, has_moved = np.zeros((n, count)), np.zeros(n), True
-    # A step that is relative to a parameter alone would vanish as that nears 0.
-    floors = np.where(best == 0, 1, np.abs(best)) * DIFFERENCE
+    slopes, scales, has_moved = np.zeros((n, len(targets))), np.zeros(n), True
+    sizes, height = np.where(best == 0, 1, np.abs(best)), np.linalg.norm(targets)
     for _ in range(most_steps):
         for k in range(n if has_moved else 0):
-            nudge = DIFFERENCE * max(abs(best[k]), floors[k]) * (np.arange(n) == k)
-            slopes[k] = (residuals(best + nudge) - residuals(best - nudge)) / (2 * nudge[k])
+            # Near 0, a step relative to the parameter would be lost in the rounding of the model.
+            floor = height / scales[k] if 0 < height < sizes[k] * scales[k] else sizes[k]
+            nudged = best + DIFFERENCE * max(abs(best[k]), floor) * (np.arange(n) == k)
+            slopes[k] = (residuals(nudged) - errors) / (nudged[k] - best[k])
         scales = np.maximum(scales, np.linalg.norm(slopes, axis=1))
         units = np.where(scales > 0, scales, 1)
         scaled = slopes / units[:, None]

@@ -225,7 +225,10 @@ def unique(
         rising = _taken(flat, order, 0) if needs_order else sort(flat)
     else:
         flat, equal_nan = call("numpy.moveaxis", ar, axis, 0), False
-        order = call("numpy.lexsort", merged(flat, ar.ndim - 1).transpose((1, 0))[::-1])
+        keys = merged(flat, ar.ndim - 1).transpose((1, 0))[::-1]
+        if same(keys.shape[0], 0):
+            keys = call("numpy.zeros", (1, flat.shape[0]), bool)
+        order = call("numpy.lexsort", keys)
         rising = flat[order]
 
     def starts_run(index: Index) -> Number:
@@ -236,6 +239,7 @@ def unique(
     is_first = generate(flat.shape, bool, starts_run)
     if flat.ndim > 1:
         is_first = call("numpy.any", is_first, tuple(range(1, flat.ndim)))
+        is_first[:1] = True  # even if it has no elements
     starts = call("numpy.flatnonzero", is_first)
     results = [call("numpy.moveaxis", rising[starts], 0, axis or 0)]
     if constant(return_index):

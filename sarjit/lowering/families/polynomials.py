@@ -15,6 +15,8 @@ from sarjit.lowering.api import (
     declare,
     inexact,
     one_line,
+    raw,
+    require_option,
 )
 from sarjit.lowering.families.reflections import scale_of
 
@@ -61,11 +63,17 @@ def polyfit(
     return coefficients, (spread if y.ndim == 1 else spread[:, :, None]) * variance
 
 
+@raw("sarjit.coefficients_of")
+def _coefficients_of(p: Any) -> Any:
+    return p._coefficients if isinstance(p, Poly1d) else p
+
+
 @declare("numpy.polyval", composed=True)
 def polyval(p: Any, x: Any) -> Any:
+    require_option("callable(x)", callable(x), False)
     x = np.asarray(x)
     value = np.zeros_like(x)[()]
-    for coefficient in np.asarray(p):
+    for coefficient in np.asarray(_coefficients_of(p)):
         value = value * x + coefficient
     return value
 
@@ -92,6 +100,7 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
 
 @declare("sarjit.without_leading_zeros", composed=True, spelling="")
 def _without_leading_zeros(p: Any) -> Any:
+    p = p if len(p) else np.zeros(1, p.dtype)
     return p[np.argmax(np.append(p[:-1] != 0, True)) :]
 
 
@@ -102,8 +111,8 @@ class Poly1d(Extension):
         self.exported = Deferred("np.poly1d({})", (coefficients,))
 
     def passed_to(self, function: str) -> Any:
-        """`np.polyder` and its kin would give another poly1d, and `np.polyval` takes either."""
-        return self._coefficients if function in ("numpy.polyval", "numpy.roots") else self
+        """`np.polyder` and its kin would give another poly1d."""
+        return self._coefficients if function == "numpy.roots" else self
 
     def __call__(self, x: Any) -> Any:
         return call("numpy.polyval", self._coefficients, x)

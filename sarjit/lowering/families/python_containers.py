@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from types import NoneType
 from typing import Any
 
+import numpy as np
+
 from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blends import REMEDY, others_of
@@ -19,6 +21,7 @@ from sarjit.ast_frontend.objects import (
     DictValue,
     HostObject,
     ListValue,
+    Member,
     NamedIterator,
     Record,
     Series,
@@ -129,7 +132,8 @@ def _looked_up(owner: Any, key: Any, *default: Any) -> Any:
     """The entry of a dict for a key from data, if the entries are alike. Otherwise None."""
     if not (isinstance(key, Scalar) and key.host is None and kind_of(owner) is dict):
         return None
-    table = {k: value for k, value in entries(owner).items() if is_number(k)}
+    held = ((_exactly(k, key.dtype), value) for k, value in entries(owner).items())
+    table = {k: value for k, value in held if k is not None}
     values = [*table.values(), *default]
     if len({type(sample(v)) if is_number(v) else kind_of(v) for v in values} - {NoneType}) != 1:
         return None
@@ -145,6 +149,18 @@ def _looked_up(owner: Any, key: Any, *default: Any) -> Any:
         return branch(position < middle, lambda: among(start, middle), lambda: among(middle, stop))
 
     return among(0, len(values))
+
+
+def _exactly(key: Any, dtype: np.dtype[Any]) -> Any:
+    """The number of this dtype that finds a key, if any does. Unlike `==`, a dict never rounds."""
+    key = key.example if isinstance(key, Member) else key
+    if not is_number(key):
+        return None
+    key = key.item() if isinstance(key, np.generic) else key
+    with np.errstate(all="ignore"), contextlib.suppress(OverflowError, ValueError):
+        number = dtype.type(key if dtype.kind == "c" else key.real)
+        return number if number.item() == key else None
+    return None
 
 
 raw("builtins.slice")(lambda *ends: slice(*ends))

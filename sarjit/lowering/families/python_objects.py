@@ -136,6 +136,8 @@ def _type_of(value: Any) -> Any:
         return admit(value.kind)
     if isinstance(value, Scalar):
         return type(sample(value))
+    if isinstance(value, Series) and value.exported:
+        return list
     if isinstance(value, Timing | Extension) and not isinstance(value, _KNOWN_EXTENSIONS):
         remedy = "Pass a flag that says what it is."
         raise CompileError(f"the type of {describe(value)} cannot be asked in a kernel", remedy)

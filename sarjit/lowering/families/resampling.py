@@ -73,10 +73,16 @@ def map_coordinates(
         inside, taps = True, []
         for axis, n in enumerate(table.shape):
             place = cast(places.load((axis, *index)), FLOAT64) + margin
-            inside = inside & (place >= 0) & (place <= n - 1)
+            is_within = (place >= 0) & (place <= n - 1)
+            inside = inside & (is_within if mode == "constant" else abs(place) < math.inf)
             taps.append(_taps(_brought_near(place, n, order, mode), n, order, mode))
         value = _weighted(table, taps, ())
-        value = select(inside, value, cast(cval, table.dtype)) if mode == "constant" else value
+        if mode != "nearest":
+            value = select(inside, value, cast(cval, table.dtype))
+        elif order and dtype.kind in "fc":
+            value = select(inside, value, cast(math.nan, table.dtype))
+        if dtype.kind == "b":
+            return abs(value) >= 1  # SciPy truncates it to a byte
         return _rounded(value, dtype) if dtype.kind in "iu" else value
 
     return given(generate(places.shape[1:], dtype, element), dtype, output)
@@ -205,7 +211,9 @@ def affine_transform(
     """Takes the options of `map_coordinates`."""
     a, matrix = np.asarray(input), np.asarray(matrix, np.float64)
     matrix = np.diag(matrix) if matrix.ndim == 1 else matrix
-    grid = np.indices(a.shape if output_shape is None else output_shape, np.float64, sparse=True)
+    output = options.get("output")
+    shape = output.shape if isinstance(output, np.ndarray) else a.shape
+    grid: Any = np.indices(shape if output_shape is None else output_shape, np.float64, sparse=True)
     if matrix.shape in ((a.ndim, a.ndim + 1), (a.ndim + 1, a.ndim + 1)):
         if len(matrix) > a.ndim and np.any(matrix[-1] != np.eye(a.ndim + 1)[-1]):
             raise ValueError("the bottom row of a homogeneous matrix must be zeros and then a one")

@@ -1,4 +1,5 @@
-"""SciPy's `Rotation`, as the attitude of a platform needs it. One made from data holds matrices."""
+"""SciPy's `Rotation`, as the attitude of a platform needs it. One made from data holds unit
+quaternions, with the scalar last."""
 
 from typing import Any
 
@@ -6,6 +7,7 @@ import numpy as np
 
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.objects import Deferred
+from sarjit.ast_frontend.protocols import kind_of
 from sarjit.lowering.api import Array, CompileError, Extension, call, declare, require_option, stage
 from sarjit.lowering.host_support import resolve
 
@@ -13,23 +15,28 @@ _NAME = "scipy.spatial.transform.Rotation"
 
 
 class Rotation(Extension):
-    def __init__(self, matrices: Array) -> None:
+    def __init__(self, quaternions: Array) -> None:
         super().__init__()
-        self._matrices = matrices
-        self.exported = Deferred(f"resolve('{_NAME}').from_matrix({{}})", (matrices,))
+        self._quaternions = quaternions
+        self.exported = Deferred(f"resolve('{_NAME}')({{}}, normalize=False)", (quaternions,))
 
-    def as_matrix(self) -> Array:
-        return self._matrices.copy()
+    def as_matrix(self) -> Any:
+        return call("sarjit.rotation_matrices", self._quaternions)
 
     def inv(self) -> "Rotation":
-        return Rotation(call("numpy.matrix_transpose", self._matrices))
+        return Rotation(call("numpy.multiply", self._quaternions, [-1, -1, -1, 1]))
 
     def apply(self, vectors: Any, inverse: Any = False) -> Any:
         return call(f"{_NAME}.apply", self, vectors, inverse)
 
     def __mul__(self, other: Any) -> "Rotation":
-        second = stage().dispatch(attribute(other, "as_matrix"), (), {})
-        return Rotation(call("numpy.matmul", self._matrices, second))
+        if isinstance(other, Rotation):
+            first = other._quaternions
+        elif kind_of(other) is resolve(_NAME):
+            first = stage().dispatch(attribute(other, "as_quat"), (), {})
+        else:
+            raise TypeError("a Rotation can only be multiplied by another")
+        return Rotation(call("sarjit.quaternion_product", self._quaternions, first))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(resolve(_NAME), name):
@@ -39,8 +46,8 @@ class Rotation(Extension):
 
 
 @declare("sarjit.rotation", spelling="")
-def _rotation(matrices: Any) -> Rotation:
-    return Rotation(matrices)
+def _rotation(quaternions: Any) -> Rotation:
+    return Rotation(quaternions)
 
 
 @declare(f"{_NAME}.apply", composed=True, spelling="")
@@ -51,31 +58,49 @@ def applied(rotation: Any, vectors: Any, inverse: Any = False) -> Any:
     return np.sum((matrices.mT if inverse else matrices) * vectors[..., None, :], axis=-1)
 
 
-def _matrices(rows: Any) -> Any:
-    return np.stack([np.stack(row, axis=-1) for row in rows], axis=-2)
-
-
-@declare(_NAME, f"{_NAME}.from_quat", composed=True, set_up_first=True)
-def from_quaternion(quat: Any, *, scalar_first: Any = False) -> Any:
-    """One made from data has `apply`, `as_matrix`, `inv` and `*`."""
-    parts = np.moveaxis(np.asarray(quat, float), -1, 0)
-    length = np.linalg.norm(parts, axis=0)
-    if len(parts) != 4 or not np.all(length > 0):
-        raise ValueError("a quaternion must have 4 parts, and a length that is not 0")
-    x, y, z, w = np.roll(parts, -int(scalar_first), axis=0) / length
+@declare("sarjit.rotation_matrices", composed=True, spelling="")
+def _matrices(quaternions: Any) -> Any:
+    x, y, z, w = np.moveaxis(quaternions, -1, 0)
     rows = (
         (0.5 - y * y - z * z, x * y - z * w, x * z + y * w),
         (x * y + z * w, 0.5 - x * x - z * z, y * z - x * w),
         (x * z - y * w, y * z + x * w, 0.5 - x * x - y * y),
     )
-    return _rotation(2 * _matrices(rows))
+    return 2 * np.stack([np.stack(row, axis=-1) for row in rows], axis=-2)
+
+
+@declare("sarjit.quaternion_product", composed=True, spelling="")
+def _product(second: Any, first: Any) -> Any:
+    u, a, v, b = second[..., :3], second[..., 3:], first[..., :3], first[..., 3:]
+    scalar = a * b - np.sum(u * v, axis=-1, keepdims=True)
+    return _unit(np.concatenate([a * v + b * u + np.cross(u, v), scalar], axis=-1))
+
+
+def _unit(quaternions: Any) -> Any:
+    return quaternions / np.linalg.norm(quaternions, axis=-1, keepdims=True)
+
+
+def _turn(vectors: Any) -> Any:
+    """The quaternion of a turn about each vector, by its length in radians."""
+    half = np.linalg.norm(vectors, axis=-1, keepdims=True) / 2
+    return np.concatenate([vectors / 2 * np.where(half, np.sin(half) / half, 1), np.cos(half)], -1)
+
+
+@declare(_NAME, f"{_NAME}.from_quat", composed=True, set_up_first=True)
+def from_quaternion(quat: Any, *, scalar_first: Any = False) -> Any:
+    """One made from data has `apply`, `as_matrix`, `inv` and `*`."""
+    parts = np.asarray(quat, float)
+    if parts.shape[-1:] != (4,) or not np.all(np.linalg.norm(parts, axis=-1) > 0):
+        raise ValueError("a quaternion must have 4 parts, and a length that is not 0")
+    return _rotation(_unit(np.roll(parts, -int(scalar_first), axis=-1)))
 
 
 @declare(f"{_NAME}.from_rotvec", composed=True, set_up_first=True)
 def from_vector(rotvec: Any, degrees: Any = False) -> Any:
-    halves = np.asarray(rotvec, float) * (np.pi / 360 if degrees else 0.5)
-    half = np.linalg.norm(halves, axis=-1, keepdims=True)
-    return from_quaternion(np.concatenate([halves * np.sinc(half / np.pi), np.cos(half)], axis=-1))
+    vectors = np.asarray(rotvec, float) * (np.pi / 180 if degrees else 1.0)
+    if vectors.shape[-1:] != (3,):
+        raise ValueError("the last axis of a rotation vector must have 3 elements")
+    return _rotation(_turn(vectors))
 
 
 @declare(f"{_NAME}.from_euler", composed=True, set_up_first=True)
@@ -86,12 +111,11 @@ def from_euler(seq: Any, angles: Any, degrees: Any = False) -> Any:
     if not is_named or any(seq.lower().count(2 * letter) for letter in "xyz"):
         raise ValueError("seq must be up to three of xyz, or of XYZ, each unlike the last")
     require_option("angles.shape[-1]", angles.shape[-1], len(seq))
-    total = np.eye(3)
-    for k, letter in enumerate(seq.lower()):
-        cosine, sine = np.cos(angles[..., k]), np.sin(angles[..., k])
-        zero, axis = np.zeros_like(sine), "xyz".index(letter)
-        rows = (zero + 1, zero, zero), (zero, cosine, -sine), (zero, sine, cosine)
-        turn = np.roll(_matrices(rows), (axis, axis), (-2, -1))
+    total, *others = [
+        _turn(angles[..., k, None] * np.eye(3)["xyz".index(letter)])
+        for k, letter in enumerate(seq.lower())
+    ]
+    for turn in others:
         # Capitals name axes that turn with the body.
-        total = total @ turn if seq.isupper() else turn @ total
+        total = _product(total, turn) if seq.isupper() else _product(turn, total)
     return _rotation(total)

@@ -31,6 +31,9 @@ from sarjit.lowering.special import bessel, error_function, gamma_function
 
 Rule = Callable[..., Number]
 
+# Past this, SciPy's sine and cosine of degrees are 0.
+MOST_DEGREES = 1e14
+
 
 def _each(rule: Rule, dtype: Any, *values: Any, within: Any = FLOAT64) -> Any:
     if any(dtype_of(value).kind == "c" for value in values):
@@ -108,7 +111,8 @@ def _sine(degrees: Any, quarters_on: int) -> Any:
     quarters = np.rint(degrees.astype(float) / 90)
     rest, quadrant = np.radians(degrees - 90 * quarters), (quarters + quarters_on) % 4
     value = np.where(quadrant % 2, np.cos(rest), np.sin(rest)) * np.where(quadrant < 2, 1, -1)
-    return value.astype(np.result_type(degrees, 1.0))
+    value = np.where(np.abs(degrees.astype(float)) > MOST_DEGREES, 0, value)
+    return value.astype(np.result_type(degrees, 1.0))[()]
 
 
 @declare("scipy.special.polygamma", set_up_first=True)

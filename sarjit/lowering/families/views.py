@@ -347,9 +347,9 @@ def fill_diagonal(a: Array, val: Any) -> None:
     if is_number(val):
         diagonal[...] = val
     else:
-        values = call("numpy.ravel", val)
+        values = call("numpy.ravel", call("numpy.asarray", val, a.dtype))
         repeated = call("numpy.resize", values, diagonal.size)
-        diagonal[...] = call("numpy.where", values.size > 0, repeated.copy(a.dtype), diagonal)
+        diagonal[...] = call("numpy.where", values.size > 0, repeated, diagonal)
 
 
 @declare("numpy.lib.stride_tricks.sliding_window_view")
