@@ -42,8 +42,9 @@ struct Stretch {
     Extent extent = domainOf(owner)[index.getArgNumber()];
     if (extent.isStatic())
       return {0, std::max<int64_t>(extent.getSize() - 1, 0)};
-    return isa<EmitOp>(owner) ? Bounds::Interval{0, Bounds().of(owner->getOperand(0)).high - 1}
-                              : Bounds::Interval();
+    if (isa<EmitOp, MapOp>(owner) && indicesOf(owner).size() == 1)
+      return {0, Bounds().of(owner->getOperand(0)).high - 1};
+    return {};
   }
 
   scf::ForOp loop;
