@@ -1,9 +1,12 @@
 """Python's protocols, for every kind of value: truth, iteration and unpacking."""
 
+import contextlib
 import enum
 from collections import deque
 from collections.abc import Mapping, Sequence, ValuesView
 from typing import Any
+
+import numpy as np
 
 from sarjit.ast_frontend.arrays import Array, Stale
 from sarjit.ast_frontend.blends import others_of
@@ -191,6 +194,19 @@ def dict_key(key: Any) -> Any:
         message = "the keys of a dict must be strings, numbers, enums or tuples of them"
         raise CompileError(message, "Look the value up in the caller, and pass it in.")
     return key
+
+
+def exact_key(key: Any, dtype: np.dtype[Any]) -> Any:
+    """The number of this dtype that finds a key, if any does. Unlike `==`, a dict never rounds."""
+    key = key.example if isinstance(key, Member) else key
+    if not is_number(key):
+        return None
+    key = key.specialise() if isinstance(key, Scalar) else key
+    key = key.item() if isinstance(key, np.generic) else key
+    with np.errstate(all="ignore"), contextlib.suppress(OverflowError, ValueError):
+        number = dtype.type(key if dtype.kind == "c" else key.real)
+        return number if number.item() == key else None
+    return None
 
 
 def entry_of(owner: HostObject, key: Any) -> Any:

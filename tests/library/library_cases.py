@@ -497,6 +497,8 @@ VALUES = {
     """,
     "edges of options": """
         {0.1: 1}.get(np.float32(x[0] * 0 + 0.1), 2)
+        np.float32(x[0] * 0 + 0.1) in {0.1, "a", (1, 2)}
+        np.float32(x[0] * 0 + 0.5) in {0.5: x}.keys()
         {2.0**53: 1}.get(abs(i[0]) % 2 | 2**53 + 1, 2)
         np.insert(square, np.array(n), w, 1); np.unique(m[:, :0], True, True, True, 0)
         np.concatenate(np.split(x, np.flatnonzero(b))); isinstance(np.split(x, i[b]), list)

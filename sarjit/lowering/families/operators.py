@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from sarjit.ast_frontend.objects import (
 )
 from sarjit.ast_frontend.protocols import (
     entries,
+    exact_key,
     items,
     iterate,
     kind_of,
@@ -335,8 +336,12 @@ def contains(container: Any, item: Any) -> Any:
     if isinstance(container, ListValue) and isinstance(container.contents, Rows):
         series = iterate(container)
         return fold(series.count, False, lambda k, found: found | _matches(series.item(k), item))
+    members = items(container)
+    if isinstance(item, Scalar) and issubclass(kind_of(container), Mapping | Set):
+        keys = (exact_key(member, item.dtype) for member in members)
+        members = [key for key in keys if key is not None]
     found: Number = False
-    for member in items(container):
+    for member in members:
         found = found | _matches(member, item)
     return found
 

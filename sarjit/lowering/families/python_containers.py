@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from types import NoneType
 from typing import Any
 
-import numpy as np
-
 from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blends import REMEDY, others_of
@@ -21,7 +19,6 @@ from sarjit.ast_frontend.objects import (
     DictValue,
     HostObject,
     ListValue,
-    Member,
     NamedIterator,
     Record,
     Series,
@@ -33,6 +30,7 @@ from sarjit.ast_frontend.protocols import (
     dict_key,
     entries,
     entry_of,
+    exact_key,
     items,
     iterate,
     kind_of,
@@ -132,7 +130,7 @@ def _looked_up(owner: Any, key: Any, *default: Any) -> Any:
     """The entry of a dict for a key from data, if the entries are alike. Otherwise None."""
     if not (isinstance(key, Scalar) and key.host is None and kind_of(owner) is dict):
         return None
-    held = ((_exactly(k, key.dtype), value) for k, value in entries(owner).items())
+    held = ((exact_key(k, key.dtype), value) for k, value in entries(owner).items())
     table = {k: value for k, value in held if k is not None}
     values = [*table.values(), *default]
     if len({type(sample(v)) if is_number(v) else kind_of(v) for v in values} - {NoneType}) != 1:
@@ -149,18 +147,6 @@ def _looked_up(owner: Any, key: Any, *default: Any) -> Any:
         return branch(position < middle, lambda: among(start, middle), lambda: among(middle, stop))
 
     return among(0, len(values))
-
-
-def _exactly(key: Any, dtype: np.dtype[Any]) -> Any:
-    """The number of this dtype that finds a key, if any does. Unlike `==`, a dict never rounds."""
-    key = key.example if isinstance(key, Member) else key
-    if not is_number(key):
-        return None
-    key = key.item() if isinstance(key, np.generic) else key
-    with np.errstate(all="ignore"), contextlib.suppress(OverflowError, ValueError):
-        number = dtype.type(key if dtype.kind == "c" else key.real)
-        return number if number.item() == key else None
-    return None
 
 
 raw("builtins.slice")(lambda *ends: slice(*ends))
