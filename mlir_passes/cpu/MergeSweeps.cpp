@@ -182,16 +182,6 @@ SweepOp findSibling(SweepOp sweep) {
   return {};
 }
 
-// Of the checks that fail in one sweep, the one with the lowest rank is raised.
-void giveRank(CheckOp check, function_ref<Value(Builder &)> rank) {
-  Builder b(check);
-  Values details = check.getDetails();
-  if (details.size() == 3)
-    return;
-  details.resize(2, b.index(0));
-  check.getDetailsMutable().assign(concat(details, rank(b)));
-}
-
 // Reductions may take many lines at once, and a sum may overflow before a later line is checked.
 void keepFailuresInOrder(SweepOp first, SweepOp second) {
   for (CheckOp check : opsIn<CheckOp>(second))
@@ -199,13 +189,7 @@ void keepFailuresInOrder(SweepOp first, SweepOp second) {
   if (!reduces(second) || indicesOf(first).empty())
     return;
   for (CheckOp check : opsIn<CheckOp>(first))
-    giveRank(check, [&](Builder &b) {
-      Value place = b.index(0);
-      for (Operation *op : {first.getOperation(), enclosingArrayOp(check)})
-        for (auto [index, extent] : llvm::zip(indicesOf(op), domainOf(op)))
-          place = b.add(b.mul(place, b.size(extent)), index);
-      return place;
-    });
+    giveRank(check, [&](Builder &b) { return b.flatIndex({first, enclosingArrayOp(check)}); });
 }
 
 // Moves `checks` into the next step, to share its loop and arithmetic even if it is a reduction.

@@ -120,6 +120,14 @@ void Builder::fill(Operation *op, size_t indices, function_ref<Values(ValueRange
   create<YieldOp>(body(block->getArguments()));
 }
 
+Value Builder::flatIndex(ArrayRef<Operation *> nest) {
+  Value flat = index(0);
+  for (Operation *op : nest)
+    for (auto [place, extent] : llvm::zip(op->getRegion(0).getArguments(), domainOf(op)))
+      flat = add(mul(flat, size(extent)), place);
+  return flat;
+}
+
 Value Builder::tripsOf(scf::ForOp loop) {
   Value span = sub(loop.getUpperBound(), loop.getLowerBound());
   return createOrFold<arith::MaxSIOp>(createOrFold<arith::CeilDivSIOp>(span, loop.getStep()),
@@ -203,6 +211,15 @@ Values Builder::evaluate(Operation *op, ValueRange indices, IRMapping mapping) {
 void computeAt(MapOp map, LoadOp site) {
   site.replaceAllUsesWith(Builder(site).evaluate(map, site.getIndices())[0]);
   site.erase();
+}
+
+void giveRank(CheckOp check, function_ref<Value(Builder &)> rank) {
+  Builder b(check);
+  Values details = check.getDetails();
+  if (details.size() == 3)
+    return;
+  details.resize(2, b.index(0));
+  check.getDetailsMutable().assign(concat(details, rank(b)));
 }
 
 bool isOutside(Value value, Operation *op) {

@@ -79,6 +79,8 @@ public:
   // Copies the region of `op` to here, for the given indices, and returns what it yields.
   Values evaluate(Operation *op, ValueRange indices, IRMapping mapping = {});
 
+  // The indices of `nest`, outermost op first, as one number in row-major order.
+  Value flatIndex(ArrayRef<Operation *> nest);
   Value tripsOf(scf::ForOp loop);
   Values sizes(ArrayRef<Extent> shape);
 
@@ -92,6 +94,10 @@ private:
 
 // Replaces `site`, a load from `map`, with the code that computes that element.
 void computeAt(MapOp map, LoadOp site);
+
+// Of the checks that fail in one sweep, the one with the lowest rank is raised. A check that
+// already has a rank keeps it.
+void giveRank(CheckOp check, function_ref<Value(Builder &)> rank);
 
 bool isOutside(Value value, Operation *op);
 // Moves to before `op` what `mayMove` allows of the ops in its regions that use nothing from there.

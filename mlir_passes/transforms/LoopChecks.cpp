@@ -18,6 +18,19 @@ bool raiseAlike(ArrayRef<CheckOp> checks) {
       llvm::map_range(checks, [](CheckOp check) { return check->getAttr("sar.raises"); }));
 }
 
+// As `int(x)` raises one type for a NaN and another for an infinity. Such a check has a number in
+// place of the name of a type.
+bool raisesByDetails(CheckOp check) {
+  auto raises = check->getAttrOfType<StringAttr>("sar.raises");
+  return raises && llvm::all_of(raises.getValue(), llvm::isDigit) && !check.getDetails().empty();
+}
+
+// Its lanes then take the elements in order, and ranks would only keep its rows from being joined.
+bool followsMemory(MapOp map) {
+  return indicesOf(map).size() < 2 ||
+         llvm::all_of(loadsIn(map), [&](LoadOp load) { return isPointwise(map, load); });
+}
+
 // What is left of an inner loop's checks. Those around it can join its first and last elements.
 bool isMapOfChecks(Operation *op) {
   auto map = dyn_cast<MapOp>(op);
@@ -252,17 +265,10 @@ void moveChecksToMaps(scf::ForOp loop) {
 void rankChecks(func::FuncOp kernel) {
   for (MapOp map : opsIn<MapOp>(kernel)) {
     SmallVector<CheckOp> checks = opsIn<CheckOp>(map);
-    if (!map->use_empty() || raiseAlike(checks))
-      continue;
-    for (CheckOp check : checks) {
-      Builder b(check);
-      Values details = check.getDetails();
-      details.resize(2, b.index(0));
-      Value rank = b.index(0);
-      for (auto [index, extent] : llvm::zip(indicesOf(map), domainOf(map)))
-        rank = b.add(b.mul(rank, b.size(extent)), index);
-      check.getDetailsMutable().assign(concat(details, rank));
-    }
+    bool dataDecides = llvm::any_of(checks, raisesByDetails) && !followsMemory(map);
+    if (map->use_empty() && (dataDecides || !raiseAlike(checks)))
+      for (CheckOp check : checks)
+        giveRank(check, [&](Builder &b) { return b.flatIndex({map}); });
   }
 }
 

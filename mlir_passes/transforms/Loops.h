@@ -49,7 +49,7 @@ bool failsInOrder(scf::ForOp loop);
 // Moves the checks of scalar code to maps that nothing uses. The planner runs such a map before all
 // that follows it.
 void moveChecksToMaps(scf::ForOp loop);
-// Where the checks of such a map raise different errors, lets the lowest element win.
+// Where the checks of such a map may raise different errors, lets the lowest element win.
 void rankChecks(func::FuncOp kernel);
 
 // How an iteration updates a Carry::Best.

@@ -66,6 +66,18 @@ def test_rows_that_are_summed_side_by_side_fail_in_order(order):
     raises_alike(whole_parts, x)
 
 
+def test_a_loop_down_the_columns_fails_in_its_own_order():
+    @sarjit.jit
+    def by_columns(x, out):
+        for j in range(x.shape[1]):
+            for i in range(x.shape[0]):
+                out[i, j] = int(x[i, j])
+
+    x = np.zeros((40, 50))
+    for x[9, 2], x[3, 4] in (np.nan, np.inf), (np.inf, np.nan):
+        raises_alike(by_columns, x, np.zeros(x.shape, np.int64))
+
+
 def test_a_check_fails_before_a_later_sum_overflows():
     def row_totals(counts):
         for i in range(counts.shape[0]):
