@@ -34,9 +34,9 @@ struct Span {
   int slotOf(int lane, int part) const { return (lane * stride - first) * parts + part; }
 
   // Puts in each slot the lane of `first` and `second` that `pick` gives for its lane and part.
-  Value spread(VectorBuilder &b, Value first, Value second, int gap,
+  Value spread(VectorBuilder &b, Value first, Value second, int filler,
                function_ref<int(int, int)> pick) const {
-    SmallVector<int> picks(type.getNumElements(), gap);
+    SmallVector<int> picks(type.getNumElements(), filler);
     for (int lane : llvm::seq(width))
       for (int part : llvm::seq(parts))
         picks[slotOf(lane, part)] = pick(lane, part);
@@ -63,7 +63,8 @@ struct Span {
     return isStart ? std::optional<int>(llvm::count(flags, true) * parts) : std::nullopt;
   }
 
-  int parts, stride, width, first, gap;
+  int parts, stride, width, first;
+  int gap; // the elements after each lane's that no read takes
   VectorType type;
 };
 
@@ -143,8 +144,8 @@ bool isSparse(VectorBuilder &b, const Places &places) {
          stride * bytesOf(places.element) > 2 * WordBytes * (1 + places.before + places.after);
 }
 
-// The gap after the last lane may be beyond the buffer. Before AVX-512 a mask for it is dear or
-// missing, so the upper half of the span is loaded from that much earlier.
+// The gap after the last lane may be beyond the buffer. AVX-512 masks it off. Elsewhere a mask is
+// dear or missing, so the upper half of the span is loaded from that much earlier.
 Value loadWithoutLastGap(VectorBuilder &b, const Span &span, Value start) {
   int half = span.type.getNumElements() / 2, gap = span.gap * span.parts;
   if (b.registerBytes == 64) {
