@@ -15,6 +15,8 @@ constexpr int64_t Fan = 16;
 constexpr int64_t TileFan = 128;
 // Rows of a raster that are read side by side may all fall in one set of a cache with eight ways.
 constexpr int64_t RasterFan = 8;
+// Fewer terms than this gain too little from a copy of their code for each row of a fan.
+constexpr double ManyTerms = 1 << 19;
 // Terms that cost this many additions are computed in stages, which take a few terms to fill.
 constexpr int64_t DearTerm = 40, DearFan = 64;
 
@@ -202,6 +204,21 @@ private:
                                                 std::mem_fn(&Access::isRaster));
   }
 
+  // One load that steps from row to row sends the hardware's prefetches down the column. A load for
+  // each row of a fan sends them along it.
+  bool unrollsRows() {
+    int64_t cost = 0;
+    for (ReduceOp reduce : together) {
+      Operation *term = reduce.getInput().getDefiningOp();
+      cost += costOf(term);
+      for (const Access &access : accessesOf(term))
+        if (!access.strideOver(indicesOf(sweep)[*schedule.across]))
+          return false;
+    }
+    return schedule.panels.empty() && cost < DearTerm && readsWideRows() &&
+           estimateCount(domainOf(sweep)) * estimateCount(domainOf(together[0])) >= ManyTerms;
+  }
+
   Values withTerm(ReduceOp reduce, ValueRange partial, const Point &point) {
     Values term = termAt(reduce, point);
     // Otherwise each multiply-add would wait for the one before.
@@ -218,6 +235,28 @@ private:
     return term;
   }
 
+  // The sums of a tile, one line's after another, with their terms at `position`.
+  Values withTerms(ArrayRef<Point> tile, Value position, ValueRange partial) {
+    Value index = indexAt(b, lines.orderOf(together[0]), position);
+    if (!schedule.panels.empty())
+      TileFetches(*this, tile[0].vector).fetchNextPanels(position);
+    // Row by row, so that only the few vectors of a panel wait in registers.
+    SmallVector<Values> sums(tile.size());
+    for (ReduceOp reduce : together)
+      for (auto [line, own] : llvm::zip(tile, sums))
+        own.append(withTerm(reduce, partsFor(reduce, sumsFor(tile, line, partial)),
+                            {index, position, line.vector, line.lane}));
+    Values all;
+    for (const Values &own : sums)
+      all.append(own);
+    return all;
+  }
+
+  static ValueRange sumsFor(ArrayRef<Point> tile, const Point &line, ValueRange all) {
+    size_t each = all.size() / tile.size();
+    return all.slice((&line - tile.begin()) * each, each);
+  }
+
   // A few samples at a time are combined in registers, then added to the result.
   void reduceAcross() {
     Values none = identities();
@@ -232,43 +271,40 @@ private:
         for (const Point &line : tile)
           writeResults(line, none);
       });
-    unlessEmpty(together[0], [&] {
-      Value length = lengthOf(together[0]), order = lines.orderOf(together[0]);
-      repeat(b.index(0), length, fan, [&](Value first) {
-        Value last = b.min(b.add(first, fan), length);
-        forEachTile([&](ArrayRef<Point> tile) {
-          auto sumsFor = [&](const Point &line, ValueRange all) {
-            return all.slice((&line - tile.begin()) * none.size(), none.size());
-          };
-          if (!schedule.panels.empty())
-            TileFetches(*this, tile[0].vector).fetchUpdated();
-          Values empty;
-          for (size_t count = tile.size(); count; --count)
-            empty.append(none);
-          repeat(first, last, 1, empty, [&](Value position, ValueRange partial) {
-            Value index = indexAt(b, order, position);
-            if (!schedule.panels.empty())
-              TileFetches(*this, tile[0].vector).fetchNextPanels(position);
-            // Row by row, so that only the few vectors of a panel wait in registers.
-            SmallVector<Values> sums(tile.size());
-            for (ReduceOp reduce : together)
-              for (auto [line, own] : llvm::zip(tile, sums))
-                own.append(withTerm(reduce, partsFor(reduce, sumsFor(line, partial)),
-                                    {index, position, line.vector, line.lane}));
-            Values all;
-            for (const Values &own : sums)
-              all.append(own);
-            return all;
+    // With no `last`, a whole fan, unrolled.
+    auto takeTurn = [&](Value first, Value last) {
+      forEachTile([&](ArrayRef<Point> tile) {
+        if (!schedule.panels.empty())
+          TileFetches(*this, tile[0].vector).fetchUpdated();
+        Values all;
+        for (size_t count = tile.size(); count; --count)
+          all.append(none);
+        if (last) {
+          repeat(first, last, 1, all, [&](Value position, ValueRange partial) {
+            return withTerms(tile, position, partial);
           });
           loops.back() = lookAhead(cast<scf::ForOp>(loops.back()), tile[0].lane);
-          for (const Point &line : tile) {
-            Values sums(sumsFor(line, loops.back()->getResults()));
-            if (!takesOneTurn)
-              sums = combined(fromEach([&](ReduceOp sum) { return readLine(sum, line); }), sums);
-            writeResults(line, sums);
-          }
-        });
+          all = loops.back()->getResults();
+        } else {
+          for (int64_t k : llvm::seq(fan))
+            all = withTerms(tile, b.add(first, k), all);
+        }
+        for (const Point &line : tile) {
+          Values sums(sumsFor(tile, line, all));
+          if (!takesOneTurn)
+            sums = combined(fromEach([&](ReduceOp sum) { return readLine(sum, line); }), sums);
+          writeResults(line, sums);
+        }
       });
+    };
+    unlessEmpty(together[0], [&] {
+      Value length = lengthOf(together[0]), start = b.index(0);
+      if (!takesOneTurn && unrollsRows()) {
+        start = b.sub(length, b.rem(length, b.index(fan)));
+        repeat(b.index(0), start, fan, [&](Value first) { takeTurn(first, {}); });
+      }
+      repeat(start, length, fan,
+             [&](Value first) { takeTurn(first, b.min(b.add(first, fan), length)); });
     });
   }
 
