@@ -171,8 +171,10 @@ Value SampleWriter::ahead(const Access &access, const Point &point) {
     if (int64_t pitch = rows.strideOver(along).value_or(0))
       return b.index(SamplesAhead * pitch);
   }
+  // What a loop reads further along its rows would have left the cache before its turn.
+  auto loop = access.load ? access.load->getParentOfType<scf::ForOp>() : nullptr;
   if (!schedule.across && stride > 0 && stride <= WidestSpanStride && access.load &&
-      estimateBytes(access.buffer) >= StreamedBytes)
+      !(loop && access.op->isAncestor(loop)) && estimateBytes(access.buffer) >= StreamedBytes)
     return b.index(BytesAhead / bytes);
   return {};
 }

@@ -38,12 +38,17 @@ constexpr int64_t NarrowTile = 16;
 constexpr int64_t SharedStrip = 32;
 constexpr double CachedBytes = 1 << 20;
 
-// As dependentsOf tells. An index has few sources, while a variable may have many dependents.
+// An index has few sources, while a variable may have many dependents. A loop's counter owes
+// nothing to what the loop carries.
 bool dependsOn(Value index, Value variable) {
   SetVector<Value> sources;
   sources.insert(index);
   for (size_t next = 0; next < sources.size() && !sources.contains(variable); ++next) {
     Value source = sources[next];
+    if (scf::ForOp loop = loopCountedBy(source)) {
+      sources.insert_range(Values{loop.getLowerBound(), loop.getStep()});
+      continue;
+    }
     Operation *op = source.getDefiningOp(), *owner = source.getParentBlock()->getParentOp();
     if (!op && isa<scf::ForOp, scf::WhileOp>(owner))
       op = owner;
