@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from sarjit.ast_frontend.shapes import unravel
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     Array,
     Index,
@@ -31,6 +32,9 @@ MOST_UNROLLED = 32
 # Up to this size they are loops over this many running totals, which hides the latency of each
 # step. Larger ones become reductions, which are slower but add in pairs.
 MOST_LOOPED, TOTALS = 512, 4
+# At each end of a row a vector gathers every tap. From this many taps, and in rows up to this long,
+# that costs more than padding. A window of several rows pads the whole array, so it must be small.
+FEWEST_PADDED, LONGEST_PADDED, CACHED_SAMPLES = 5, 2048, 1 << 20
 # A plain total over a line combines runs of this many samples, then as many runs, and so on.
 # Fewer would take more passes, and more would take more terms in each.
 RUN = 8
@@ -54,7 +58,7 @@ class Stencil:
     def apply(self, a: Array, shape: Shape, identity: Number, ufunc: str, step: Step) -> Array:
         """Each window's total, in the dtype of `identity`. `ufunc` joins partial totals."""
         dtype, taps = dtype_of(identity), math.prod(self.extents)
-        if self._can_pad(a) and taps > MOST_UNROLLED:
+        if self._can_pad(a) and (taps > MOST_UNROLLED or self._is_often_at_an_edge(a)):
             # One more pass costs less than finding each of so many samples beyond an edge.
             within = Stencil(self.extents, [max(start, 0) for start in self.starts])
             return within.apply(self.padded(a.copy(dtype), shape), shape, identity, ufunc, step)
@@ -116,6 +120,14 @@ class Stencil:
 
     def _can_pad(self, a: Array) -> bool:
         return self.mode != "skip" and is_static([*a.shape, *self.extents]) and a.size > 0
+
+    def _is_often_at_an_edge(self, a: Array) -> bool:
+        taps = math.prod(self.extents)
+        if FOR_HARDWARE.get() or taps < FEWEST_PADDED:
+            return False
+        along = storage_order(a)[-1]
+        is_in_cache = self.extents[along] == taps or a.size <= CACHED_SAMPLES
+        return bool(self.extents[along] > 1 and a.shape[along] <= LONGEST_PADDED and is_in_cache)
 
     def _moving(self, a: Array, shape: Shape) -> list[int]:
         return [
