@@ -111,6 +111,7 @@ LogicalResult joinColumns(ScatterOp last, PatternRewriter &rewriter) {
     return failure();
   std::map<int64_t, ScatterOp> columns;
   Value dest = last;
+  int64_t cost = 0;
   while (int64_t(columns.size()) < count) {
     auto scatter = dest.getDefiningOp<ScatterOp>();
     if (!scatter || !runsBeside(scatter, last) ||
@@ -118,9 +119,12 @@ LogicalResult joinColumns(ScatterOp last, PatternRewriter &rewriter) {
         !columns.try_emplace(asShifted(placeOf(scatter).back()).second, scatter).second)
       return failure();
     dest = scatter.getDest();
+    cost += costOf(scatter);
   }
   auto [lowest, first] = *columns.begin();
-  if (uint64_t(columns.rbegin()->first) - lowest != uint64_t(count - 1))
+  // Unless a row is unrolled, each of its elements computes every column.
+  if (uint64_t(columns.rbegin()->first) - lowest != uint64_t(count - 1) ||
+      count * cost > MostUnrolledCost)
     return failure();
 
   Builder b(last, rewriter);

@@ -78,6 +78,14 @@ def test_sums_lose_no_more_than_pairwise_ones(level, shape, axis):
     np.testing.assert_allclose(total, x.sum(axis, np.float64), rtol=6e-7)
 
 
+@pytest.mark.parametrize("rows", [5, 520, 531])
+def test_large_reductions_of_columns_take_each_row_once(level, rows):
+    x = np.random.default_rng(0).integers(-9, 9, (531, 1013)).astype(np.float32)
+    kernel = sarjit.jit(lambda x, n: (x[: n[0]].sum(0), x[:, 0] @ x, x.max(0), x.argmin(0)))
+    for got, wanted in zip(kernel(x, np.array([rows])), kernel.py_func(x, [rows]), strict=True):
+        np.testing.assert_array_equal(got, wanted)
+
+
 @pytest.mark.filterwarnings("ignore:divide by zero")
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_conversions_of_wide_integers_whichever_lanes_need_the_width(level, dtype):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.signal
 
 import sarjit
 from tests.signals import noise
@@ -313,3 +314,9 @@ def test_a_sum_over_pairs_gets_threads():
     points[390] = points[300]
     with pytest.raises(ZeroDivisionError):
         kernel(points)
+
+
+def test_a_window_in_a_loop_runs_along_rows_that_end_within_a_vector():
+    kernel = sarjit.jit(lambda x, taps: scipy.signal.convolve2d(x, taps, "valid"))
+    plan = kernel.explain(noise((304, 505), np.float32), noise((9, 9), np.float32))
+    assert "296 rows of 497" in plan
