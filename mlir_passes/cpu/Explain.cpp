@@ -112,8 +112,7 @@ StringRef directionOf(SweepOp sweep) {
     for (const Access &access : accessesOf(&op)) {
       if (domainOf(&op).empty() || access.indices.size() < 2)
         continue;
-      DenseSet<Value> along = dependentsOf(indicesOf(&op)[0]);
-      auto isAlong = [&](Value index) { return along.contains(index); };
+      auto isAlong = [&](Value index) { return dependsOn(index, indicesOf(&op)[0]); };
       if (llvm::count_if(access.indices, isAlong) == 1)
         return isAlong(access.indices.back())               ? "rows"
                : isAlong(access.indices.drop_back().back()) ? "columns"

@@ -38,30 +38,6 @@ constexpr int64_t NarrowTile = 16;
 constexpr int64_t SharedStrip = 32;
 constexpr double CachedBytes = 1 << 20;
 
-// An index has few sources, while a variable may have many dependents. A loop's counter owes
-// nothing to what the loop carries.
-bool dependsOn(Value index, Value variable) {
-  SetVector<Value> sources;
-  sources.insert(index);
-  for (size_t next = 0; next < sources.size() && !sources.contains(variable); ++next) {
-    Value source = sources[next];
-    if (scf::ForOp loop = loopCountedBy(source)) {
-      sources.insert_range(Values{loop.getLowerBound(), loop.getStep()});
-      continue;
-    }
-    Operation *op = source.getDefiningOp(), *owner = source.getParentBlock()->getParentOp();
-    if (!op && isa<scf::ForOp, scf::WhileOp>(owner))
-      op = owner;
-    if (!op || !variable.getParentRegion()->isAncestor(op->getParentRegion()))
-      continue;
-    sources.insert_range(op->getOperands());
-    for (Region &region : op->getRegions())
-      for (Block &block : region)
-        sources.insert_range(block.back().getOperands());
-  }
-  return sources.contains(variable);
-}
-
 // Shifts, clamps and wraps count as the straight pieces that they are made of.
 std::optional<int64_t> slopeOf(Value index, Value variable, int depth = 8) {
   if (index == variable)
@@ -318,6 +294,29 @@ int64_t widened(SweepOp sweep, const Schedule &schedule) {
 }
 
 } // namespace
+
+// An index has few sources, while a variable may have many dependents.
+bool dependsOn(Value index, Value variable) {
+  SetVector<Value> sources;
+  sources.insert(index);
+  for (size_t next = 0; next < sources.size() && !sources.contains(variable); ++next) {
+    Value source = sources[next];
+    if (scf::ForOp loop = loopCountedBy(source)) {
+      sources.insert_range(Values{loop.getLowerBound(), loop.getStep()});
+      continue;
+    }
+    Operation *op = source.getDefiningOp(), *owner = source.getParentBlock()->getParentOp();
+    if (!op && isa<scf::ForOp, scf::WhileOp>(owner))
+      op = owner;
+    if (!op || !variable.getParentRegion()->isAncestor(op->getParentRegion()))
+      continue;
+    sources.insert_range(op->getOperands());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        sources.insert_range(block.back().getOperands());
+  }
+  return sources.contains(variable);
+}
 
 int64_t evenedStrip(int64_t total, int64_t most) {
   int64_t strips = llvm::divideCeil(total, most);

@@ -53,6 +53,8 @@ struct Access {
 };
 
 SmallVector<Access> accessesOf(Operation *op);
+// As dependentsOf tells, except that a loop's counter owes nothing to what the loop carries.
+bool dependsOn(Value index, Value variable);
 
 // A map that is computed inside the reduction that follows it, and never stored.
 bool isReduced(Operation *op);

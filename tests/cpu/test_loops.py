@@ -316,7 +316,7 @@ def test_a_sum_over_pairs_gets_threads():
         kernel(points)
 
 
-def test_a_window_in_a_loop_runs_along_rows_that_end_within_a_vector():
+def test_the_counter_of_a_sum_does_not_hide_which_way_a_window_moves():
     kernel = sarjit.jit(lambda x, taps: scipy.signal.convolve2d(x, taps, "valid"))
     plan = kernel.explain(noise((304, 505), np.float32), noise((9, 9), np.float32))
     assert "296 rows of 497" in plan
