@@ -215,12 +215,13 @@ class Expressions:
     def _compare(self, left: Any, ops: Sequence[ast.cmpop], operands: Sequence[ast.expr]) -> Any:
         op, operand = ops[0], operands[0]
         if isinstance(op, ast.In | ast.NotIn):
-            # A set holds only constants, and a variable may hold data.
-            has_names = any(isinstance(part, ast.Name) for part in ast.walk(operand))
-            if isinstance(operand, ast.Set) and has_names:
-                operand = ast.copy_location(ast.Tuple(operand.elts), operand)
-            right = self.visit(operand)
-            result = call("operator.contains", right, left)
+            if isinstance(operand, ast.Set):
+                # A set holds only constants, and these members may be data.
+                right: Any = tuple(self.spread(operand.elts))
+                result = call("sarjit.has_key", right, left)
+            else:
+                right = self.visit(operand)
+                result = call("operator.contains", right, left)
             result = result if isinstance(op, ast.In) else call("operator.not_", result)
         else:
             right = self.visit(operand)

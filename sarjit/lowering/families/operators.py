@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections import deque
-from collections.abc import Mapping, Set
+from collections.abc import ItemsView, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
+    Either,
     HostObject,
     ListValue,
     Maybe,
@@ -336,14 +337,47 @@ def contains(container: Any, item: Any) -> Any:
     if isinstance(container, ListValue) and isinstance(container.contents, Rows):
         series = iterate(container)
         return fold(series.count, False, lambda k, found: found | _matches(series.item(k), item))
-    members = items(container)
-    if isinstance(item, Scalar) and issubclass(kind_of(container), Mapping | Set):
-        keys = (exact_key(member, item.dtype) for member in members)
-        members = [key for key in keys if key is not None]
+    kind = kind_of(container)
+    is_entry = issubclass(kind, ItemsView) and not is_number(item)
+    if issubclass(kind, Mapping | Set) and not is_entry:
+        return has_key(items(container), item)
     found: Number = False
-    for member in members:
+    for member in items(container):
         found = found | _matches(member, item)
     return found
+
+
+@declare("sarjit.has_key", raw=True, spelling="")
+def has_key(keys: Any, item: Any) -> Any:
+    """`item in set(keys)`, where a key may be data."""
+    if isinstance(item, Array | ListValue):
+        name = "numpy.ndarray" if isinstance(item, Array) else kind_of(item).__name__
+        raise TypeError(f"unhashable type: {name!r}")
+    found: Number = False
+    for key in keys:
+        found = found | _is_key(key, item)
+    return found
+
+
+def _is_key(key: Any, item: Any) -> Number:
+    """`==`, but for what hashes apart: numbers that agree once rounded, or a dtype and its name."""
+    if isinstance(item, Maybe) and item.absent is None:
+        return branch(item.present, lambda: _is_key(key, item.value), lambda: _is_key(key, None))
+    if isinstance(item, Either):
+        found = (flag & _is_key(key, each) for flag, each in item.options)
+        return functools.reduce(operator.or_, found)
+    if isinstance(key, tuple) and isinstance(item, tuple):
+        parts = map(_is_key, key, item)
+        return len(key) == len(item) and functools.reduce(operator.and_, parts, True)
+    if all(is_plain(each) or isinstance(each, type) for each in (key, item)):
+        return item in {key}
+    if isinstance(key, Scalar) and isinstance(item, Scalar):
+        return _matches(key, item) & _matches(weaken(key), weaken(item))
+    data, other = (key, item) if isinstance(key, Scalar) else (item, key)
+    if isinstance(data, Scalar) and not isinstance(other, Maybe | Either):
+        exact = exact_key(other, data.dtype)
+        return exact is not None and _matches(exact, data)
+    return _matches(key, item)
 
 
 def _matches(member: Any, item: Any) -> Number:
