@@ -1,8 +1,11 @@
 """`in` finds a member of a set, or a key of a dict, only where their hashes would agree."""
 
+import fractions
+
 import numpy as np
 import pytest
 
+import sarjit
 from tests.language.agreement import agrees, raises_alike
 
 SAMPLES = np.array([0.1, 0.5, np.pi], np.float32)
@@ -28,3 +31,21 @@ def test_a_key_is_not_rounded_or_converted(find):
 
 def test_an_array_is_no_key():
     raises_alike(lambda x: x[1:2] in {0.5}, SAMPLES)
+
+
+class Band:
+    def __init__(self, centre):
+        self.centre = centre
+
+    def __eq__(self, other):
+        return self.centre == other.centre if isinstance(other, Band) else NotImplemented
+
+
+def test_an_object_that_declines_a_comparison_is_unequal():
+    agrees(lambda band: [band == "X", 3 in [band], band == Band(3)], Band(3))
+
+
+def test_a_number_of_another_class_is_not_passed_over():
+    halves = {fractions.Fraction(1, 2)}
+    with pytest.raises(sarjit.CompileError, match="NotImplemented"):
+        sarjit.jit(lambda x: x[1] in halves)(SAMPLES)

@@ -1,6 +1,7 @@
 """Python's operators. Between Python's own numbers they keep Python's meaning."""
 
 import functools
+import numbers
 import operator
 from collections import deque
 from collections.abc import ItemsView, Mapping, Set
@@ -159,7 +160,8 @@ def _operate(name: str, *operands: Any) -> Any:
         return matrix_arithmetic(name, *plain(values))
     first, method = values[0], f"__{name.rstrip('_')}__"
     if isinstance(first, Record | HostObject) and is_written(getattr(kind_of(first), method, None)):
-        return stage().dispatch(attribute(first, method), tuple(values[1:]), {})
+        answer = stage().dispatch(attribute(first, method), tuple(values[1:]), {})
+        return _declined(name, *values) if _is_not_implemented(answer) else answer
     if isinstance(first, Extension) and method in vars(type(first)):
         return getattr(first, method)(*values[1:])
     result = _on_containers(name, *values) if len(values) == 2 else NotImplemented
@@ -172,6 +174,20 @@ def _operate(name: str, *operands: Any) -> Any:
     message = f"unsupported operand types for {method}: {' and '.join(map(describe, values))}"
     python_refuses = all(value is None or isinstance(value, str) for value in others)
     raise TypeError(message) if python_refuses else CompileError(message, "Use arrays.")
+
+
+def _is_not_implemented(answer: Any) -> bool:
+    return (answer.example if isinstance(answer, HostObject) else answer) is NotImplemented
+
+
+def _declined(name: str, *operands: Any) -> bool:
+    """What follows when the method of the first operand returns NotImplemented."""
+    other = operands[-1]
+    if name in ("eq", "ne") and (other is None or isinstance(other, str) or is_weak(other)):
+        return name == "ne"
+    kinds = " and ".join(map(describe, operands))
+    message = f"__{name.rstrip('_')}__ returns NotImplemented for {kinds}"
+    raise CompileError(message, "A kernel does not try the other operand's method. Call it.")
 
 
 def _on_containers(name: str, a: Any, b: Any) -> Any:
@@ -374,7 +390,8 @@ def _is_key(key: Any, item: Any) -> Number:
     if isinstance(key, Scalar) and isinstance(item, Scalar):
         return _matches(key, item) & _matches(weaken(key), weaken(item))
     data, other = (key, item) if isinstance(key, Scalar) else (item, key)
-    if isinstance(data, Scalar) and not isinstance(other, Maybe | Either):
+    is_other_number = type(other) is HostObject and isinstance(other.example, numbers.Number)
+    if isinstance(data, Scalar) and not (isinstance(other, Maybe | Either) or is_other_number):
         exact = exact_key(other, data.dtype)
         return exact is not None and _matches(exact, data)
     return _matches(key, item)
