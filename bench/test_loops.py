@@ -135,6 +135,15 @@ def pulse_widths(x):
     return widths[:count]
 
 
+def rotated_columns(x):
+    a = x.copy()
+    for k in range(a.shape[1] - 1):
+        c, s = math.cos(a[0, k]), math.sin(a[0, k])
+        for j in range(len(a)):
+            a[j, k], a[j, k + 1] = c * a[j, k] + s * a[j, k + 1], c * a[j, k + 1] - s * a[j, k]
+    return a
+
+
 def with_range(rows):
     """Loops over `rows`: sarjit gets `range`, and Numba `prange`."""
 
@@ -183,6 +192,7 @@ def with_range(rows):
 
 SERIAL = [direct_form_iir, joint_histogram, gridding, sieve, congruential, shift_register]
 SERIAL += [positive_samples, run_lengths, oscillator, column_peaks, blanker, pulse_widths]
+SERIAL += [rotated_columns]
 CASES = [
     *zip(SERIAL, SERIAL, strict=True),
     *zip(with_range(range), with_range(prange), strict=True),

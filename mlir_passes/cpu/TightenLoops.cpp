@@ -273,13 +273,26 @@ void takeInChoices(scf::IfOp branch) {
     choice.replaceAllUsesWith(result);
 }
 
+// LLVM takes the scatters of AVX-512 to be quicker than such stores, which they are not.
+bool storesDownColumn(scf::ForOp loop) {
+  return llvm::any_of(opsIn<AssignOp>(loop), [&](AssignOp store) {
+    auto isFixed = [&](Value index) { return isOutside(index, loop); };
+    return !llvm::all_of(store.getIndices(), isFixed) && isFixed(store.getIndices().back()) &&
+           shapeOf(store->getOperand(0)).back().estimate() > ShortRow;
+  });
+}
+
 // The request, even for one copy, also tells the code generator that lanes may be worth a try.
 void unroll(scf::ForOp loop, int count) {
   mlir::Builder b(loop);
+  LLVM::LoopVectorizeAttr lanes;
+  if (storesDownColumn(loop))
+    lanes = LLVM::LoopVectorizeAttr::get(b.getContext(), /*disable=*/b.getBoolAttr(true), {}, {},
+                                         {}, {}, {}, {});
   auto copies =
       LLVM::LoopUnrollAttr::get(b.getContext(), {}, b.getI32IntegerAttr(count), {}, {}, {}, {}, {});
   loop->setAttr("loop_annotation",
-                LLVM::LoopAnnotationAttr::get(b.getContext(), {}, {}, {}, copies, {}, {}, {}, {},
+                LLVM::LoopAnnotationAttr::get(b.getContext(), {}, lanes, {}, copies, {}, {}, {}, {},
                                               {}, {}, {}, {}, {}, {}, {}));
 }
 

@@ -18,6 +18,8 @@ constexpr double LargeIteration = 1 << 18;
 constexpr double MemoryGrowth = 8, AffordableCount = 1 << 22;
 // Beyond this cost of an iteration, lanes gain more on its arithmetic than its scattering loses.
 constexpr int64_t CheapScatter = 48;
+// A longer column gains more from the threads of a sweep.
+constexpr int64_t LongColumn = 1 << 14;
 
 bool canBatch(Operation &op, scf::ForOp loop) {
   auto isFixed = [&](Value size) { return loop.isDefinedOutsideOfLoop(size); };
@@ -67,20 +69,46 @@ bool onlyScatters(scf::ForOp loop) {
                       [&](StoreOp store) { return goesWhereDataSays(store, loop); });
 }
 
+Value beforeWrites(Value tensor) {
+  while (isa_and_nonnull<ScatterOp, StoreOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
+// Whether `loop` mixes columns in place, as a rotation or a swap does, so that the loop around it
+// has to run in order. Lanes would then only gather and scatter, in a pass for each column.
+bool mixesColumns(scf::ForOp loop) {
+  Operation *outer = loop->getParentOfType<LoopLikeOpInterface>();
+  auto descends = [&](StoreOp store) {
+    Shape shape = shapeOf(store);
+    return shape.size() > 1 && shape.back().estimate() > ShortRow &&
+           shape[shape.size() - 2].estimate() <= LongColumn &&
+           isOutside(store.getIndices().back(), loop);
+  };
+  if (!outer || costOf(loop) > CheapScatter || !llvm::all_of(opsIn<StoreOp>(loop), descends) ||
+      llvm::any_of(*loop.getBody(), [](Operation &op) { return isArrayOp(&op); }))
+    return false;
+  return llvm::any_of(loop.getOps<StoreOp>(), [&](StoreOp store) {
+    auto counted = dyn_cast<scf::ForOp>(outer);
+    return llvm::any_of(loadsIn(loop), [&](LoadOp load) {
+      if (beforeWrites(load.getSource()) != beforeWrites(store))
+        return false;
+      Value read = load.getIndices().back(), written = store.getIndices().back();
+      return !sameValues(read, written) && !(isOutside(read, outer) && isOutside(written, outer)) &&
+             !(counted && areInOwnParts({load.getIndices(), store.getIndices()}, counted));
+    });
+  });
+}
+
 // All iterations share such a tensor, so raising makes no more of it.
 bool isVersionOfRows(Value tensor, scf::ForOp loop, ArrayRef<Carry> carries) {
-  while (Operation *write = tensor.getDefiningOp()) {
-    if (!isa<ScatterOp, StoreOp>(write))
-      return false;
-    tensor = write->getOperand(0);
-  }
-  auto *carried = llvm::find(loop.getRegionIterArgs(), tensor);
+  auto *carried = llvm::find(loop.getRegionIterArgs(), beforeWrites(tensor));
   return carried != loop.getRegionIterArgs().end() &&
          carries[carried - loop.getRegionIterArgs().begin()] == Carry::Rows;
 }
 
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
-  if (onlyScatters(loop))
+  if (onlyScatters(loop) || mixesColumns(loop))
     return false;
   // A scalar loop whose length varies would keep the loop around it from being raised.
   if (llvm::none_of(loop.getResults(), isTensor) &&

@@ -310,3 +310,17 @@ def test_a_generator_runs_its_odd_steps_too(length):
         return out, state
 
     agrees(generate, 12)
+
+
+def mixed_columns(x, step):
+    a = x.copy()
+    for k in range(0, a.shape[1] - 1, step):
+        for j in range(len(a)):
+            a[j, k], a[j, k + 1] = a[j, k] + 0.5 * a[j, k + 1], a[j, k + 1] - 0.5 * a[j, k]
+    return a
+
+
+def test_only_columns_that_are_mixed_in_turn_stay_scalar():
+    x = random((300, 70))
+    assert agrees(lambda x: mixed_columns(x, 1), x).explain(x).count("loop, in order") == 2
+    assert "loop, in order" not in agrees(lambda x: mixed_columns(x, 2), x).explain(x)

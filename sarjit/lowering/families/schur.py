@@ -198,7 +198,7 @@ def decomposed(a: Any, wants_vectors: bool) -> Any:
 def eig(a: Any) -> Any:
     """The order is open, as in NumPy, and not always the same one. A vector may differ in sign.
     For a real matrix, data decides whether the result is complex (rounding does, at a repeated
-    eigenvalue), so what follows is compiled for both. NumPy is quicker past about 14 real rows.
+    eigenvalue), so what follows is compiled for both. NumPy is quicker past about 120 rows.
     """
     values, vectors = decomposed(a, True)
     if np.iscomplexobj(a) or values.imag.any():
