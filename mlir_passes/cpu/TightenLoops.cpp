@@ -308,6 +308,25 @@ void unrollGenerator(scf::ForOp loop) {
   unroll(loop, count);
 }
 
+// A short delay line that shifts for each sample is best in registers, which takes constant places.
+// As a loop it would become a `memmove`, whose wide loads wait for the store of the last sample.
+bool writeOutShift(scf::ForOp loop) {
+  int64_t trips = tripCountOf(loop).value_or(0);
+  auto stores = llvm::to_vector(loop.getOps<AssignOp>());
+  if (!trips || trips >= FewestTrips || lengthOf(loop) > LongestUnrolledBody ||
+      stores.size() != 1 || loop.getNumResults() || canFail(loop) ||
+      !loop->getParentOfType<LoopLikeOpInterface>())
+    return false;
+  Value line = stores[0]->getOperand(0);
+  if (estimateCount(shapeOf(line)) > 2 * FewestTrips || loadsIn(loop, line).empty())
+    return false;
+  Builder b(loop);
+  for (int64_t trip : llvm::seq(trips))
+    b.evaluate(loop, b.add(loop.getLowerBound(), b.mul(loop.getStep(), trip)));
+  loop.erase();
+  return true;
+}
+
 template <typename Op> SmallVector<Op> scalarOpsIn(ModuleOp module) {
   return llvm::filter_to_vector(opsIn<Op>(module), [](Op op) {
     return !op->template getParentOfType<SweepOp>() && !op->template getParentOfType<LanesOp>();
@@ -323,6 +342,8 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
   void runOnOperation() override {
     for (scf::ForOp loop :
          llvm::filter_to_vector(scalarOpsIn<scf::ForOp>(getOperation()), isInnermost)) {
+      if (writeOutShift(loop))
+        continue;
       peelEdges(loop);
       if (loop->hasAttr(FewTripsAttr) || tripCountOf(loop).value_or(FewestTrips) < FewestTrips)
         continue;
