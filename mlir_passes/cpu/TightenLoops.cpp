@@ -19,7 +19,9 @@ namespace {
 using arith::CmpIPredicate;
 
 // Copies of a longer body, or for fewer iterations, do not repay the time to compile them.
-constexpr int64_t LongestPeeledBody = 200, FewestTrips = 32;
+constexpr int64_t LongestPeeledBody = 200, FewestTrips = 17;
+// A larger array is more than the registers of AVX-512 can hold, an element in each.
+constexpr int64_t MostInRegisters = 32;
 // An edge is at most this share of a loop.
 constexpr int64_t EdgeShare = 4;
 // A body this short notices its own counter and jump, which this many copies then share. One that
@@ -318,7 +320,7 @@ bool writeOutShift(scf::ForOp loop) {
       !loop->getParentOfType<LoopLikeOpInterface>())
     return false;
   Value line = stores[0]->getOperand(0);
-  if (estimateCount(shapeOf(line)) > 2 * FewestTrips || loadsIn(loop, line).empty())
+  if (estimateCount(shapeOf(line)) > MostInRegisters || loadsIn(loop, line).empty())
     return false;
   Builder b(loop);
   for (int64_t trip : llvm::seq(trips))

@@ -324,3 +324,17 @@ def test_only_columns_that_are_mixed_in_turn_stay_scalar():
     x = random((300, 70))
     assert agrees(lambda x: mixed_columns(x, 1), x).explain(x).count("loop, in order") == 2
     assert "loop, in order" not in agrees(lambda x: mixed_columns(x, 2), x).explain(x)
+
+
+@pytest.mark.parametrize("taps", [1, 3, 12, 17, 25])
+def test_a_delay_line_whose_length_is_in_a_closure(taps):
+    def filtered(x, h):
+        line, out = np.zeros(taps), np.empty(len(x))
+        for n in range(len(x)):
+            for k in range(taps - 1, 0, -1):
+                line[k] = line[k - 1]
+            line[0] = x[n]
+            out[n] = line @ h
+        return out, line
+
+    agrees(filtered, random(100), random(taps))

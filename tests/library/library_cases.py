@@ -506,7 +506,7 @@ VALUES = {
         bool(optimize.OptimizeResult()); signal.filtfilt(w, [1, s], x, padlen=-1)
         ndimage.map_coordinates(x, [odd], order=0, mode="mirror", cval=7)
         ndimage.map_coordinates(x, [odd], order=1, mode="nearest")
-        ndimage.shift(x, 1, output=bool, order=0)
+        ndimage.shift(x, 1, output=bool, order=0); ndimage.uniform_filter1d(b, 2)
         ndimage.affine_transform(m, [s, 2], output=np.zeros((3, 3)), order=1)
         interpolate.splev(x * 3, interpolate.BSpline(np.arange(-3, 4), np.arange(4), 2, False))
         interpolate.BSpline(np.arange(-3, 4), np.arange(4), 2, False)(x[0], 3)

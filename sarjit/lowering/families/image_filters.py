@@ -123,7 +123,8 @@ def uniform_filter(
         if n > 1:
             stencil = _stencil(a, [axis], (n,), edge, cval, shift)
             totals = stencil.combine(a, _working_type(a.dtype, dtype).type(0), "add")
-            a = (totals / n).copy(dtype)
+            # SciPy truncates a mean to a byte, even for a result of bools.
+            a = abs(totals) >= n if dtype.kind == "b" else (totals / n).copy(dtype)
     return given(a, dtype, output)
 
 

@@ -54,6 +54,10 @@ def range_(*limits: Any) -> Any:
     if is_static(values) or not 1 <= len(values) <= 3:
         return range(*values)
     start, stop, step = (0, values[0], 1) if len(values) == 1 else (*values, 1)[:3]
+    # A short count down from a global, as along a delay line, is part of the code.
+    is_global = isinstance(start, Scalar) and start.host and not start.host.from_argument
+    if is_global and is_static([stop, step]) and step < 0 and 0 < start <= SHORT_LOOP:
+        return range(start, stop, step)
     # In `range(-w, w + 1)` and `range(w, n - w)`, `w` is the shape of a window.
     first, last = terms(start), terms(stop)
     stage().pin(*(n.host for n in first if n and n.host and first[n] * last.get(n, 0) < 0))

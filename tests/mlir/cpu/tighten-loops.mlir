@@ -84,3 +84,21 @@ func.func @every_third(%found: memref<9xi64>) {
   }
   return
 }
+
+// CHECK-LABEL:   @delay_line
+// CHECK:         scf.for
+// CHECK-NOT:     scf.for
+// CHECK-COUNT-7: sar.assign
+func.func @delay_line(%line: memref<8xf32>, %samples: i64) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c7 = arith.constant 7 : i64
+  scf.for %n = %c0 to %samples step %c1 : i64 {
+    scf.for %k = %c0 to %c7 step %c1 : i64 {
+      %next = arith.addi %k, %c1 : i64
+      %sample = sar.load %line[%next] : memref<8xf32>
+      sar.assign %sample to %line[%k] : memref<8xf32>
+    }
+  }
+  return
+}
