@@ -2,6 +2,7 @@
 // fuses with its neighbours, and gets lanes and threads from the sweep that it lands in.
 #include "Passes.h"
 #include "support/Analysis.h"
+#include "transforms/Bounds.h"
 #include "transforms/Loops.h"
 #include "transforms/Simplify.h"
 
@@ -75,6 +76,12 @@ Value beforeWrites(Value tensor) {
   return tensor;
 }
 
+// Lanes gain more on a root or an elementary function than they lose on gathering.
+bool needsLanes(Operation *op) {
+  return isa<PhasorOp>(op) || (isa<math::MathDialect>(op->getDialect()) &&
+                               !isa<math::AbsFOp, math::CopySignOp, math::FmaOp>(op));
+}
+
 // Whether `loop` mixes columns in place, as a rotation or a swap does, so that the loop around it
 // has to run in order. Lanes would then only gather and scatter, in a pass for each column.
 bool mixesColumns(scf::ForOp loop) {
@@ -86,6 +93,7 @@ bool mixesColumns(scf::ForOp loop) {
            isOutside(store.getIndices().back(), loop);
   };
   if (!outer || costOf(loop) > CheapScatter || !llvm::all_of(opsIn<StoreOp>(loop), descends) ||
+      llvm::any_of(opsIn<Operation *>(loop), needsLanes) ||
       llvm::any_of(*loop.getBody(), [](Operation &op) { return isArrayOp(&op); }))
     return false;
   return llvm::any_of(loop.getOps<StoreOp>(), [&](StoreOp store) {
@@ -93,9 +101,11 @@ bool mixesColumns(scf::ForOp loop) {
     return llvm::any_of(loadsIn(loop), [&](LoadOp load) {
       if (beforeWrites(load.getSource()) != beforeWrites(store))
         return false;
-      Value read = load.getIndices().back(), written = store.getIndices().back();
-      return !sameValues(read, written) && !(isOutside(read, outer) && isOutside(written, outer)) &&
-             !(counted && areInOwnParts({load.getIndices(), store.getIndices()}, counted));
+      ValueRange from = load.getIndices(), to = store.getIndices();
+      if (counted && (areInOwnParts({from, to}, counted) || areInOtherRows(from, to, counted)))
+        return false;
+      Value read = from.back(), written = to.back();
+      return !sameValues(read, written) && !(isOutside(read, outer) && isOutside(written, outer));
     });
   });
 }

@@ -338,3 +338,23 @@ def test_a_delay_line_whose_length_is_in_a_closure(taps):
         return out, line
 
     agrees(filtered, random(100), random(taps))
+
+
+def test_columns_that_are_read_from_another_plane_are_raised():
+    def smoothed(a):
+        for k in range(1, a.shape[2]):
+            for j in range(a.shape[1]):
+                a[1, j, k] = a[0, j, k - 1] + a[0, j, k]
+
+    a = random((2, 300, 70))
+    assert "loop, in order" not in agrees(smoothed, a).explain(a)
+
+
+def test_a_column_of_elementary_functions_keeps_its_lanes():
+    def driven(a):
+        for k in range(1, a.shape[1]):
+            for j in range(len(a)):
+                a[j, k] += 0.5 * np.sin(a[j, k - 1])
+
+    a = random((300, 70))
+    assert agrees(driven, a).explain(a).count("loop, in order") == 1
