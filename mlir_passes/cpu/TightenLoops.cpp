@@ -278,9 +278,8 @@ void takeInChoices(scf::IfOp branch) {
 // LLVM takes the scatters of AVX-512 to be quicker than such stores, which they are not.
 bool storesDownColumn(scf::ForOp loop) {
   return llvm::any_of(opsIn<AssignOp>(loop), [&](AssignOp store) {
-    auto isFixed = [&](Value index) { return isOutside(index, loop); };
-    return !llvm::all_of(store.getIndices(), isFixed) && isFixed(store.getIndices().back()) &&
-           shapeOf(store->getOperand(0)).back().estimate() > ShortRow;
+    return isInOneColumn(store->getOperand(0), store.getIndices(), loop) &&
+           !llvm::all_of(store.getIndices(), [&](Value index) { return isOutside(index, loop); });
   });
 }
 

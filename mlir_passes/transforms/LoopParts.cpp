@@ -1,4 +1,4 @@
-// Whether each iteration of a loop has a stretch of an axis to itself.
+// The part of an array that a loop touches: a stretch of an axis in each iteration, or one column.
 #include "transforms/Loops.h"
 
 #include "support/Analysis.h"
@@ -74,6 +74,11 @@ bool areInOwnParts(ArrayRef<ValueRange> places, scf::ForOp loop, int64_t widest)
          (!places.empty() && llvm::any_of(llvm::seq(places[0].size()), [&](size_t axis) {
            return areInOwnStretch(places, axis, loop, widest);
          }));
+}
+
+bool isInOneColumn(Value array, ValueRange place, scf::ForOp loop) {
+  return place.size() > 1 && shapeOf(array).back().estimate() > ShortRow &&
+         isOutside(place.back(), loop);
 }
 
 } // namespace sar

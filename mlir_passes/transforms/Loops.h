@@ -18,6 +18,8 @@ enum class Carry {
 // with out[2 * i] and out[2 * i + 1], or with out[i * n + j] for j below n. Such a part may
 // have up to `widest` elements.
 bool areInOwnParts(ArrayRef<ValueRange> places, scf::ForOp loop, int64_t widest = INT64_MAX);
+// Whether `place` stays in one column of `array` throughout `loop`, in rows too long to interleave.
+bool isInOneColumn(Value array, ValueRange place, scf::ForOp loop);
 
 // One for each value that `loop` carries, or nothing if the iterations depend on one another.
 std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop);

@@ -62,10 +62,14 @@ bool goesWhereDataSays(StoreOp store, scf::ForOp loop) {
   return false;
 }
 
+bool isCheapScalarCode(scf::ForOp loop) {
+  return costOf(loop) <= CheapScatter &&
+         llvm::none_of(*loop.getBody(), [](Operation &op) { return isArrayOp(&op); });
+}
+
 // Lanes would take the elements apart again to store them, after a pass of their own for checks.
 bool onlyScatters(scf::ForOp loop) {
-  return costOf(loop) <= CheapScatter && canFail(loop) && !loop.getOps<StoreOp>().empty() &&
-         llvm::none_of(*loop.getBody(), [](Operation &op) { return isArrayOp(&op); }) &&
+  return isCheapScalarCode(loop) && canFail(loop) && !loop.getOps<StoreOp>().empty() &&
          llvm::all_of(loop.getOps<StoreOp>(),
                       [&](StoreOp store) { return goesWhereDataSays(store, loop); });
 }
@@ -87,18 +91,16 @@ bool needsLanes(Operation *op) {
 bool mixesColumns(scf::ForOp loop) {
   Operation *outer = loop->getParentOfType<LoopLikeOpInterface>();
   auto descends = [&](StoreOp store) {
-    Shape shape = shapeOf(store);
-    return shape.size() > 1 && shape.back().estimate() > ShortRow &&
-           shape[shape.size() - 2].estimate() <= LongColumn &&
-           isOutside(store.getIndices().back(), loop);
+    return isInOneColumn(store, store.getIndices(), loop) &&
+           shapeOf(store)[store.getIndices().size() - 2].estimate() <= LongColumn;
   };
-  if (!outer || costOf(loop) > CheapScatter || !llvm::all_of(opsIn<StoreOp>(loop), descends) ||
-      llvm::any_of(opsIn<Operation *>(loop), needsLanes) ||
-      llvm::any_of(*loop.getBody(), [](Operation &op) { return isArrayOp(&op); }))
+  if (!outer || !isCheapScalarCode(loop) || !llvm::all_of(opsIn<StoreOp>(loop), descends) ||
+      llvm::any_of(opsIn<Operation *>(loop), needsLanes))
     return false;
+  auto counted = dyn_cast<scf::ForOp>(outer);
+  SmallVector<LoadOp> loads = loadsIn(loop);
   return llvm::any_of(loop.getOps<StoreOp>(), [&](StoreOp store) {
-    auto counted = dyn_cast<scf::ForOp>(outer);
-    return llvm::any_of(loadsIn(loop), [&](LoadOp load) {
+    return llvm::any_of(loads, [&](LoadOp load) {
       if (beforeWrites(load.getSource()) != beforeWrites(store))
         return false;
       ValueRange from = load.getIndices(), to = store.getIndices();

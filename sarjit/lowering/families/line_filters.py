@@ -154,6 +154,10 @@ def _recursion(sections: list[tuple[Array, Array, Array]], x: Array, axis: int) 
     return y
 
 
+def edge_length(padtype: Any, padlen: Any, default: Any) -> Any:
+    return 0 if padtype is None else default if padlen is None else max(padlen, 0)
+
+
 def extended(lines: Any, edge: Any, padtype: Any = "odd") -> Any:
     n = lines.shape[-1]
     if n <= edge:
@@ -175,7 +179,7 @@ def filtfilt(
     """It runs on one thread."""
     b, a, lines = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
     taps, n = max(len(a), len(b)), lines.shape[-1]
-    edge = 0 if padtype is None else 3 * taps if padlen is None else max(padlen, 0)
+    edge = edge_length(padtype, padlen, 3 * taps)
     lines = extended(lines, edge, padtype)
     # What the delays hold after a step has settled.
     flows = np.pad(b, (0, taps - len(b))) - b.sum() / a.sum() * np.pad(a, (0, taps - len(a)))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import constant, declare, require_option
-from sarjit.lowering.families.line_filters import extended, sosfilt
+from sarjit.lowering.families.line_filters import edge_length, extended, sosfilt
 
 
 def _polyphase(x: Any, taps: Any, up: Any, down: Any, centred: Any = True) -> Any:
@@ -72,7 +72,7 @@ def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: 
     sos, lines = np.atleast_2d(sos), np.moveaxis(np.asarray(x), axis, -1)
     edge = 3 * (2 * len(sos) + 1 - int(min(np.sum(sos[:, 2] == 0), np.sum(sos[:, 5] == 0))))
     gain, n = np.prod(sos[:, :3].sum(1) / sos[:, 3:].sum(1)), lines.shape[-1]
-    edge = 0 if padtype is None else edge if padlen is None else max(padlen, 0)
+    edge = edge_length(padtype, padlen, edge)
     lines = extended(lines, edge, padtype).astype(np.result_type(lines, gain))
     for _ in range(2):
         # As if the first sample had always been there.
