@@ -94,6 +94,10 @@ def SkipAhead : CpuPass<"sar-skip-ahead"> {
   let options = [VectorBytes];
 }
 
+def UnpackLines : CpuPass<"sar-unpack-lines"> {
+  let summary = "Take the samples of a short line one by one, where a serial loop holds its sweep";
+}
+
 def TightenLoops : CpuPass<"sar-tighten-loops"> {
   let summary = "Take edges and checks off the common path of scalar loops, and unroll short ones";
 }

@@ -63,6 +63,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   kernel.addPass(createStripLoops());
   module.addPass(createThreadLoops());
   module.addPass(createSkipAhead({.vectorBytes = options.vectorBytes}));
+  module.addPass(createUnpackLines());
   module.addPass(createTightenLoops());
   module.addPass(createLowerSweeps({.vectorBytes = options.vectorBytes}));
   module.addPass(createVectorize({.vectorBytes = options.vectorBytes}));

@@ -2,10 +2,10 @@
 // of the array, an index from the end, a float that is no integer. Those leave the common path.
 #include "Passes.h"
 #include "cpu/Counts.h"
+#include "cpu/IndexChecks.h"
 #include "cpu/Memory.h"
 #include "cpu/Runtime.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/Dominance.h"
 #include "support/Analysis.h"
 #include "transforms/Bounds.h"
 #include "transforms/Loops.h"
@@ -152,79 +152,6 @@ void checkOnlyOtherwise(scf::IfOp branch) {
   }
 }
 
-// Whether `condition` holds for any `index` from 0 to below `size`.
-bool holdsInRange(Value condition, Value index, Value size) {
-  if (auto both = condition.getDefiningOp<arith::AndIOp>())
-    return holdsInRange(both.getLhs(), index, size) && holdsInRange(both.getRhs(), index, size);
-  if (auto choice = condition.getDefiningOp<arith::SelectOp>())
-    return llvm::all_of(choice->getOperands().drop_front(), [&](Value side) {
-      return matchPattern(side, m_One()) || holdsInRange(side, index, size);
-    });
-  auto test = condition.getDefiningOp<arith::CmpIOp>();
-  if (!test || test.getLhs() != index)
-    return false;
-  if (test.getPredicate() == CmpIPredicate::ne)
-    return getConstantIntValue(test.getRhs()).value_or(0) < 0;
-  if (test.getPredicate() == CmpIPredicate::slt)
-    return sameValue(test.getRhs(), size);
-  return test.getPredicate() == CmpIPredicate::sge &&
-         (getConstantIntValue(test.getRhs()).value_or(1) <= 0 ||
-          matchPattern(test.getRhs(), m_Op<arith::SubIOp>(m_Zero(), matchers::m_Val(size))));
-}
-
-// The choices of `index < 0 ? index + size : index` that come after `check`.
-SmallVector<arith::SelectOp> wrapsAfter(CheckOp check, Value index, DominanceInfo &dominance) {
-  SmallVector<arith::SelectOp> wraps;
-  for (Operation *user : index.getUsers())
-    if (auto choice = dyn_cast<arith::SelectOp>(user);
-        choice && choice.getFalseValue() == index && dominance.dominates(check, user)) {
-      auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
-      auto sum = choice.getTrueValue().getDefiningOp<arith::AddIOp>();
-      if (test && test.getPredicate() == CmpIPredicate::slt && test.getLhs() == index &&
-          matchPattern(test.getRhs(), m_Zero()) && sum &&
-          llvm::all_of(sum->getOperands(),
-                       [&](Value term) { return dominance.properlyDominates(term, check); }))
-        wraps.push_back(choice);
-    }
-  return wraps;
-}
-
-// One comparison shows that an index needs neither its checks nor counting from the end.
-void expectInRange(CheckOp check, DominanceInfo &dominance) {
-  if (check.getDetails().size() != 2)
-    return;
-  Value index = check.getDetails()[0], size = check.getDetails()[1];
-  SmallVector<arith::SelectOp> wraps = wrapsAfter(check, index, dominance);
-  if (wraps.empty() || !holdsInRange(check.getOk(), index, size))
-    return;
-  SmallVector<Operation *> checks{check};
-  for (Operation *op = check->getPrevNode(); op; op = op->getPrevNode())
-    if (auto other = dyn_cast<CheckOp>(op); other && holdsInRange(other.getOk(), index, size))
-      checks.push_back(op);
-    else if (!isHarmless(op))
-      break;
-  Builder b(check);
-  Value isInRange = b.create<LLVM::ExpectOp>(
-      b.create<arith::CmpIOp>(CmpIPredicate::ult, index,
-                              b.createOrFold<arith::MaxSIOp>(size, b.index(0))),
-      b.integer(b.getI1Type(), 1));
-  Values places = b.branch(
-      isInRange, SmallVector<Type>(wraps.size(), index.getType()),
-      [&] { return Values(wraps.size(), index); },
-      [&] {
-        for (Operation *each : llvm::reverse(checks))
-          b.clone(*each);
-        return llvm::map_to_vector<4>(wraps, [&](arith::SelectOp wrap) {
-          Value sum = b.clone(*wrap.getTrueValue().getDefiningOp())->getResult(0);
-          return b.select(b.less(index, b.index(0)), sum, index);
-        });
-      });
-  for (auto [wrap, place] : llvm::zip(wraps, places))
-    wrap.replaceAllUsesWith(place);
-  for (Operation *each : checks)
-    each->erase();
-}
-
 // Data decides such a branch, often at random. So both sides run, and the other one stores nowhere.
 void appendWithoutBranching(scf::IfOp branch) {
   AssignOp assign = opsIn<AssignOp>(branch).front();
@@ -348,6 +275,8 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
       peelEdges(loop);
       if (loop->hasAttr(FewTripsAttr) || tripCountOf(loop).value_or(FewestTrips) < FewestTrips)
         continue;
+      if (scf::ForOp copy = lengthOf(loop) <= LongestPeeledBody ? uncheckedCopyOf(loop) : nullptr)
+        loop = copy;
       if (lengthOf(loop) <= LongestUnrolledBody)
         loadsIn(loop).empty() && tripCountOf(loop) ? unrollGenerator(loop) : unroll(loop, Copies);
       else if (lengthOf(loop) <= LongestPeeledBody && !canFail(loop))

@@ -358,3 +358,61 @@ def test_a_column_of_elementary_functions_keeps_its_lanes():
 
     a = random((300, 70))
     assert agrees(driven, a).explain(a).count("loop, in order") == 1
+
+
+@pytest.mark.parametrize(
+    "walk",
+    [(0, 7, 1, 40), (59, 3, -1, 40), (-9, 2, 1, 40), (5, 1, -2, 40), (3, 0, 0, 40), (500, 1, 1, 0)],
+)
+def test_flat_indices_may_step_either_way_and_cross_zero(walk):
+    def added(x, first, hop, stride, count):
+        out = np.zeros(99)
+        for frame in range(8):
+            for k in range(count):
+                out[first + frame * hop + k * stride] += x[k]
+                out[first + k - frame] *= 0.5
+        return out
+
+    agrees(added, random(40), *walk)
+
+
+# The last step brings the index round to 0, with all between out of range.
+@pytest.mark.parametrize("walk", [(70, 1, 40), (-90, -1, 40), (0, 1 << 62, 5)])
+def test_an_index_that_leaves_the_array_raises_after_the_stores_before_it(walk):
+    def running(out, first, stride, count):
+        for k in range(count):
+            out[first + k * stride] += out[0] + 1
+
+    expected, found = np.zeros(99), np.zeros(99)
+    for function, out in (running, expected), (sarjit.jit(running), found):
+        with pytest.raises(IndexError):
+            function(out, *walk)
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_start_that_the_loop_itself_changes_is_read_again():
+    def hopping(places, count):
+        for k in range(count):
+            places[places[0] + k] = k
+            places[0] += 1
+        return places
+
+    agrees(hopping, np.ones(99, int), 30)
+    raises_alike(hopping, np.ones(99, int), 60)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_a_recursive_filter_of_any_order(dtype):
+    def filtered(x, a, order):
+        y, spread = np.zeros_like(x), np.zeros_like(x)
+        for n in range(40):
+            total = x[n]
+            for k in range(order):
+                total -= a[k] * y[n - k - 1]
+            y[n] = total
+            for k in range(order):
+                spread[n + k] += total * a[k]
+        return y, spread
+
+    for order in 0, 1, 6, 7, 24, 25, 40:
+        agrees(filtered, random(80, dtype), random(40, dtype) / 9, order)

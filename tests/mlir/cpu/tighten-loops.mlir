@@ -102,3 +102,23 @@ func.func @delay_line(%line: memref<8xf32>, %samples: i64) {
   }
   return
 }
+
+// CHECK-LABEL: @unchecked
+// CHECK:       scf.if
+// CHECK-NEXT:    scf.for
+// CHECK-NOT:       sar.check
+// CHECK:       } else {
+// CHECK-NEXT:    scf.for
+// CHECK:           sar.check
+func.func @unchecked(%x: memref<99xf32>, %start: i64, %count: i64, %value: f32) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c99 = arith.constant 99 : i64
+  scf.for %k = %c0 to %count step %c1 : i64 {
+    %place = arith.addi %start, %k : i64
+    %valid = arith.cmpi slt, %place, %c99 : i64
+    sar.check %valid else 1 {sar.raises = "IndexError"}
+    sar.assign %value to %x[%place] : memref<99xf32>
+  }
+  return
+}
