@@ -190,8 +190,8 @@ def _find(source: Source, code: CodeType) -> Definition | None:
     ]
     if not nodes:
         return None
-    # Of nested lambdas that hold every instruction, the innermost owns them.
-    node = nodes[-1]
+    # Of nested lambdas that hold every instruction, the innermost owns them, unless they make it.
+    node = max(nodes[::-1], key=lambda each: _span(each) not in spans)
     rewrite_matches(node)
     rivals = [rival for rival in codes if rival.co_firstlineno == code.co_firstlineno]
     if code in rivals:
@@ -206,6 +206,10 @@ def _find(source: Source, code: CodeType) -> Definition | None:
 
 def _first_line(node: ast.stmt | ast.Lambda) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def _span(node: Definition) -> tuple[Any, ...]:
+    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 
 def _holds(node: Definition, span: tuple[Any, ...]) -> bool:

@@ -79,3 +79,9 @@ def test_a_notebook_cell_has_source_and_plain_exec_has_none(monkeypatch):
         lower(namespace["f"], (4.0,))
     monkeypatch.setitem(linecache.cache, "<cell 1>", (0, None, text.splitlines(True), "<cell 1>"))
     assert sarjit.jit(namespace["f"])(4.0) == 2
+
+
+def test_a_lambda_that_only_makes_another_is_not_taken_for_it():
+    scaler, x = lambda k: lambda x: x * k, np.arange(3.0)
+    np.testing.assert_array_equal(sarjit.jit(lambda x: scaler(3)(x) + scaler(x)(2))(x), 5 * x)
+    np.testing.assert_array_equal(sarjit.jit(scaler(2))(x), 2 * x)
