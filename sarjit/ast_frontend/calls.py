@@ -21,7 +21,15 @@ from sarjit.ast_frontend.generators import Consumer, Generator, Managed, is_gene
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint, takes_out
 from sarjit.ast_frontend.inputs import admit, admit_default, library_value
-from sarjit.ast_frontend.library import is_formula, is_pure, name_of, public_name
+from sarjit.ast_frontend.library import (
+    CLOCKS,
+    is_formula,
+    is_pure,
+    is_time,
+    name_of,
+    public_name,
+    works_on_times,
+)
 from sarjit.ast_frontend.liveness import Names, liveness
 from sarjit.ast_frontend.loops import Frame
 from sarjit.ast_frontend.objects import (
@@ -49,6 +57,7 @@ from sarjit.ast_frontend.setup import (
     defer,
     host_call,
     host_of,
+    on_times,
     remember,
     run_on_host,
 )
@@ -77,11 +86,10 @@ _REMEDIES = {
 # For a pure function that cannot be compiled, likewise.
 _ALTERNATIVES = {
     "numpy.ma.": "Use NaN and np.nanmean and its kin, or a boolean mask.",
-    "scipy.interpolate._ndgriddata": "Resample one axis at a time, or use map_coordinates.",
-    "scipy.optimize": "Use curve_fit, brentq, minimize_scalar with bounds, or minimize with "
-    "method='Nelder-Mead'.",
+    "scipy.optimize": "Use least_squares, root, brentq, minimize_scalar with bounds, or minimize "
+    "with method='Nelder-Mead'.",
     "scipy.sparse": "Use a dense array, or indices and np.add.at.",
-    "scipy.spatial._": "Use scipy.spatial.distance.cdist, or find the neighbours in the caller.",
+    "scipy.spatial._": "Use KDTree.query or cdist, or find the neighbours in the caller.",
     "": "Call it outside the kernel, or write it as a plain function of supported operations.",
 }
 
@@ -125,7 +133,8 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
         return _declared(declaration, arguments, keywords)
     if isinstance(callee, type) and issubclass(callee, BaseException):
         return _exception(callee, arguments, keywords)
-    if not is_pure(name):
+    reads_clock = is_time(callee) and any(isinstance(a, str) and a in CLOCKS for a in arguments)
+    if reads_clock or not is_pure(name):
         remedy = next(text for start, text in _REMEDIES.items() if name.startswith(start))
         raise CompileError(f"{public_name(name)} is not supported in a kernel", remedy)
     if name.endswith(".array_namespace"):  # SciPy asks whose arrays these are
@@ -344,6 +353,9 @@ def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords)
     if isinstance(example, functools.partial):
         function, first, named = (admit(host.attribute(a)) for a in ("func", "args", "keywords"))
         return dispatch(function, (*first, *arguments), {**entries(named), **keywords})
+    if callable(example) and works_on_times(example):
+        template = "{}" + call_template(len(arguments), keywords)
+        return on_times(template, (callee, *arguments, *keywords.values()))
     if isinstance(example, type):
         if issubclass(example, BaseException):
             return _exception(callee, arguments, keywords)

@@ -62,6 +62,8 @@ def is_plain(value: Any) -> bool:
         return all(map(is_plain, value))
     if type(value) is slice:
         return is_plain((value.start, value.stop, value.step))
+    if isinstance(value, np.timedelta64):  # NumPy counts it as an integer
+        return False
     return type(value) in _PLAIN_TYPES or isinstance(value, np.number | np.bool | np.dtype)
 
 

@@ -1,5 +1,6 @@
 """The dotted names of library objects, found without importing anything."""
 
+import datetime
 import functools
 import sys
 from types import ModuleType
@@ -32,6 +33,9 @@ _FORMULAS = (
     *("scipy.stats._distn", "scipy.stats._continuous_distns", "scipy.stats._discrete_distns"),
 )
 _NOT_FORMULAS = ("rvs", "random", "set_", "add_", "extend", "insert")
+_TIMES = datetime.datetime, datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
+# The methods of those classes, and the strings of `np.datetime64`, that read the clock.
+CLOCKS = "now", "today", "utcnow"
 
 
 def name_of(value: Any) -> str | None:
@@ -67,6 +71,17 @@ def is_pure(name: str) -> bool:
 def is_formula(kind: type, method: str) -> bool:
     """Whether this method of a library's object may run as set-up, as `norm.ppf` may."""
     return kind.__module__.startswith(_FORMULAS) and not method.startswith(_NOT_FORMULAS)
+
+
+def is_time(kind: Any) -> bool:
+    """Whether this is a class of dates or durations, whose arithmetic is set-up."""
+    return any(kind is each for each in _TIMES)
+
+
+def works_on_times(function: Any) -> bool:
+    """Whether this is such a class, or a method of one that does not read the clock."""
+    owner = getattr(function, "__self__", function)
+    return (is_time(owner) or is_time(type(owner))) and function.__name__ not in CLOCKS
 
 
 @functools.lru_cache(maxsize=1)

@@ -118,7 +118,8 @@ class Scalar(Staged):
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Scalar | int | float | complex | np.number | np.bool)
+    kinds = Scalar, int, float, complex, np.number, np.bool
+    return isinstance(value, kinds) and not isinstance(value, np.timedelta64)
 
 
 def is_weak(value: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.arrays import Array
-from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, library_value
 from sarjit.ast_frontend.library import name_of, public_name
@@ -136,6 +136,15 @@ def run_on_host(host: HostValue, name: str) -> Any:
         parts = tuple(_fresh(admit(host.item(k)), host.item(k)) for k in range(len(example)))
         return ListValue(parts) if isinstance(example, list) else parts
     return _fresh(admit(host), host)
+
+
+def on_times(template: str, operands: Sequence[Any]) -> Any:
+    """An expression in dates or durations, which only the host can hold."""
+    has_array = any(isinstance(operand, Array) for operand in operands)
+    if has_array or (host := compose(template, operands)) is None:
+        message = "dates and durations cannot be combined with arrays or data"
+        raise NotStatic(message, "Convert them to seconds first.")
+    return run_on_host(host, "datetime")
 
 
 def _fresh(value: Any, host: HostValue) -> Any:

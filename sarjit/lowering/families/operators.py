@@ -12,7 +12,7 @@ import numpy as np
 from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
-from sarjit.ast_frontend.library import name_of
+from sarjit.ast_frontend.library import is_time, name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
     DictValue,
@@ -39,7 +39,7 @@ from sarjit.ast_frontend.protocols import (
 from sarjit.ast_frontend.records import compared_fields
 from sarjit.ast_frontend.rows import Rows
 from sarjit.ast_frontend.scalars import full_range, is_imaginary
-from sarjit.ast_frontend.setup import defer
+from sarjit.ast_frontend.setup import defer, on_times
 from sarjit.lowering.api import (
     BOOL,
     FLOAT64,
@@ -158,6 +158,8 @@ def _operate(name: str, *operands: Any) -> Any:
         raise timing_refused()
     if any(isinstance(value, Matrix) for value in values):
         return matrix_arithmetic(name, *plain(values))
+    if any(is_time(kind_of(value)) for value in values):
+        return on_times(f"resolve('operator.{name}')({'{}, ' * len(values)})", values)
     first, method = values[0], f"__{name.rstrip('_')}__"
     if isinstance(first, Record | HostObject) and is_written(getattr(kind_of(first), method, None)):
         answer = stage().dispatch(attribute(first, method), tuple(values[1:]), {})
