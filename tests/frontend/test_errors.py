@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+import scipy.signal
 
 import sarjit
 from sarjit.lowering import lower
@@ -148,17 +149,18 @@ def reused_buffer(x):
         (reused_buffer, "put it in a list"),
         (lambda x: np.random.normal(size=4), "normal"),
         (lambda x: np.fromstring(x), "numpy.fromstring is not supported"),
-        (lambda x: np.bartlett(3) * np.vander(np.arange(600)), "too large for set-up"),
+        (lambda x: scipy.signal.max_len_seq(17), "too large for set-up"),
         (lambda x: x.sum(axis=int(x[0])), "known when the kernel is compiled"),
         (lambda x: x.astype(np.float16), "float16"),
-        (lambda x: np.pad(x, 1, "median"), "padding mode"),
+        (lambda x: np.pad(x, 1, "reflect", reflect_type="odd"), "reflect_type"),
         (lambda x: np.zeros(3, like=x), "this call of numpy.zeros"),
         (lambda x: lambda: x, "cannot leave the kernel"),
     ],
 )
 def test_what_is_left_out_is_named(function, words):
     error = refused(function, X)
-    assert words in str(error)
+    # The whole text quotes the line of a lambda, and so these very words.
+    assert words in f"{error.message} {error.remedy}"
     assert error.filename == __file__
     assert "^" in str(error)
 

@@ -492,7 +492,7 @@ VALUES = {
         ndimage.grey_dilation(m, (2, 3)); ndimage.grey_erosion(im, 4, mode="constant", cval=2)
         ndimage.grey_opening(fm, footprint=[[1, 0], [1, 1]]); ndimage.grey_closing(long, n + 1)
         ndimage.distance_transform_edt(long.reshape(10, 15) > -1.5)
-        ndimage.distance_transform_edt(b)
+        ndimage.distance_transform_edt(b); ndimage.distance_transform_edt(cube > -1, None, 0, True)
         ndimage.distance_transform_edt(cube > -1, (s, 2, 1)); ndimage.distance_transform_edt(m * 0)
     """,
     "edges of options": """
@@ -532,7 +532,29 @@ VALUES = {
         optimize.minimize_scalar(lambda t: abs(t - x[0]), bounds=(-4, 4))["nfev"]
         optimize.curve_fit(lambda t, k: np.exp(k * t), even, 2**even + y / 99)[0].round(6)
         optimize.curve_fit(lambda t, k: k * t, even, y, s, u + 1)[1].round(4)
-        optimize.OptimizeResult(x=w)
+        optimize.OptimizeResult(x=w); optimize.leastsq(lambda t: t - x, 0)[0].round(6)
+        optimize.root(lambda t: t * t + abs(x[0]), 1).success
+    """,
+    "scattered points": """
+        scipy.spatial.cKDTree(m[:0]).query(m[0], 2); scipy.spatial.KDTree(im).query(m[0])
+        interpolate.griddata((x, y), i, (fm, s), "nearest"); optimize.linear_sum_assignment(m[:0])
+        optimize.linear_sum_assignment(fm.T, True); scipy.spatial.distance.squareform(i[:6])
+        scipy.spatial.distance.squareform(abs(w - w[:, None]))
+        stats.binned_statistic(f, odd, "median", 3, (-1, 1)); stats.binned_statistic(i, z, "std", 2)
+        stats.binned_statistic_2d(x, odd, u, "max", even)
+    """,
+    "ranks, pads and blocks": """
+        stats.rankdata(im, axis=-2); stats.rankdata(odd); stats.iqr(none)
+        stats.iqr(holes, -1, scale="normal", nan_policy="omit")
+        stats.zscore(holes, nan_policy="omit"); np.pad(im, ((1, 2), (0, 3)), "mean")
+        np.pad(f, (1, 2), "linear_ramp", end_values=(s, -1)); linalg.circulant(i)
+        linalg.block_diag(im, f, none); linalg.solve(zm[:2, :2], w[:2], assume_a="sym")
+        signal.lfilter(w, np.append(2, x[x > 0] / 9), im, -2)
+    """,
+    "orbits": """
+        np.polynomial.Chebyshev.fit(x, y, 1).deriv(); np.polynomial.Chebyshev(i, [0, 5])(odd[:3])
+        interpolate.BarycentricInterpolator(even[:7], im, -1)(even[:4] / 2)
+        interpolate.barycentric_interpolate(w, w, none)
     """,
     "surfaces": """
         interpolate.RectBivariateSpline(uneven[:5], even[:7], m).ev(x, y)
@@ -599,6 +621,7 @@ VALUES = {
 FAULTS = """
     np.repeat(x, u.astype("u8")); changed(im, lambda a: np.fill_diagonal(a, [1, 99999]))
     optimize.brentq(lambda t: np.tanh(t) - x[0], -3, inf); fftpack.dctn(m, shape=3)
+    scipy.spatial.distance.squareform(x); np.pad(none, 1, "mean"); scipy.spatial.KDTree(x)
     np.insert(x, i * 9, 0); dict(a=x).values()[0]; operator.setitem(m, m > 0, m[:1, :1])
     {99: s}[i[0]]; optimize.brentq(lambda t: t * t + abs(x[0]), -1, 1); Rotation(w * 0)
     np.sort(m, 2); np.sort(s); np.sort(x, kind="fast"); np.partition(x, 9); np.partition(x, s)
@@ -680,7 +703,9 @@ REFUSALS = {
     "ndimage.median_filter(m, (2, 3), axes=(1, 0))": "axes",
     "Rotation(w).as_quat()": "as_quat",
     "optimize.fminbound(lambda t: special.sici(t * x[0])[0], 0, 1)": "sici",
-    "optimize.least_squares(lambda t: t - x[0], 0)": "least_squares is not supported",
+    "optimize.nnls(square, w)": "nnls is not supported",
+    "optimize.fsolve(lambda t: f[:1] - t.astype('f4'), 0)": "float32",
+    "interpolate.griddata((x, y), x, (s, s))": "method='linear'",
     "stats.rice.pdf(x, 1)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",

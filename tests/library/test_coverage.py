@@ -18,6 +18,8 @@ TABLES = dict(**core_cases.VALUES, **library_cases.VALUES)
 TESTED_APART = ("numba.", "tqdm.", "logging.", "time.", "datetime.", "io.", "gc.")
 # Only the caller can make one of these, which `test_library.py` passes in.
 TESTED_APART += ("numpy.poly1d.__call__",)
+# These agree only to a tolerance, which `test_library.py` gives them.
+TESTED_APART += ("scipy.optimize.least_squares", "scipy.optimize.fsolve")
 # The order of their results is open, so `test_eigenvalues.py` checks what they mean.
 UNORDERED = {"numpy.linalg.eig", "numpy.linalg.eigvals", "numpy.roots"}
 UNORDERED |= {"scipy.linalg.eig", "scipy.linalg.eigvals"}

@@ -1,3 +1,4 @@
+import datetime
 import enum
 
 import numpy as np
@@ -271,6 +272,76 @@ def test_a_fit_from_zero_to_large_values_at_the_edge_of_its_domain():
     t = np.linspace(-2, 2, 9)
     np.testing.assert_allclose(fitted(t, 2 * t + 3e7), [4, 3e7], 1e-2)
     np.testing.assert_allclose(fitted(t, 2 * t + 3), [4, 3], 1e-8)
+
+
+def test_a_robust_fit_that_ends_on_a_bound():
+    def fitted(t, y):
+        options = {"loss": "soft_l1", "f_scale": 0.1, "ftol": None, "xtol": 1e-14, "gtol": None}
+        bounds = 0, [1.8, 5]
+        return scipy.optimize.least_squares(
+            lambda p: p[0] * np.exp(-p[1] * t) - y, [1, 0.5], bounds=bounds, **options
+        )
+
+    kernel, t = sarjit.jit(fitted), np.linspace(0, 4, 40)
+    y = 2 * np.exp(-t) + random(40) ** 3 / 50
+    actual, expected = kernel(t, y), fitted(t, y)
+    for name in "x", "cost", "fun", "jac", "grad", "active_mask", "success":
+        np.testing.assert_allclose(actual[name], expected[name], 1e-6, 1e-6, err_msg=name)
+    raises_alike(kernel, t, y * np.nan)
+
+
+def test_a_root_of_equations_in_unlike_units():
+    @sarjit.jit
+    def located(place, slant_range):
+        def equations(p):
+            ellipsoid = (p[0] / 6378137) ** 2 + (p[1] / 6356752) ** 2 - 1
+            return np.sum((p - place) ** 2) - slant_range**2, ellipsoid
+
+        return scipy.optimize.fsolve(equations, [6e6, 5e5], xtol=1e-13)
+
+    place = np.array([7.07e6, 1e4])
+    np.testing.assert_allclose(located(place, 8.5e5), located.py_func(place, 8.5e5), 0, 1e-5)
+
+
+def test_neighbours_in_a_deep_tree_with_repeated_points():
+    @sarjit.jit
+    def nearest(points, queries):
+        return scipy.spatial.KDTree(points).query(queries, 3, distance_upper_bound=0.4)
+
+    points, queries = random((333, 2)), random((50, 2), seed=1)
+    agrees(nearest, points, queries)
+    assert_same(nearest(points.round(), queries)[0], nearest.py_func(points.round(), queries)[0])
+    raises_alike(nearest, points, queries * np.nan)
+
+
+def test_pairings_with_ties_and_forbidden_pairs():
+    kernel = sarjit.jit(lambda cost: scipy.optimize.linear_sum_assignment(cost))
+    for seed in range(20):
+        cost = random((12, 13), seed=seed)
+        agrees(kernel, np.where(cost < -1, np.inf, cost))
+        tied = cost.round()
+        assert tied[kernel(tied)].sum() == tied[kernel.py_func(tied)].sum()
+    raises_alike(kernel, cost * np.nan)
+    raises_alike(kernel, cost + np.inf)
+
+
+def test_dates_and_durations_are_set_up():
+    @sarjit.jit
+    def timed(x, start, end):
+        seconds = (end + datetime.timedelta(seconds=1.5) - start).total_seconds()
+        span = np.datetime64(end) - np.datetime64(start)
+        return x * seconds, x * (span / np.timedelta64(1, "D")), np.float64(span), end > start
+
+    for day in 9, 1:
+        agrees(timed, random(3), datetime.datetime(2020, 1, 5), datetime.datetime(2020, 1, day, 7))
+    assert len(timed.signatures) == 1
+    for refused in (
+        lambda x: datetime.timedelta(x[0]),
+        lambda x: datetime.date.today(),
+        lambda x: np.datetime64("now"),
+    ):
+        with pytest.raises(sarjit.CompileError):
+            sarjit.jit(refused)(random(3))
 
 
 @pytest.mark.parametrize(("rule", "dtype"), [("fd", "f8"), ("sturges", "f4")])

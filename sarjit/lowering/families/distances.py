@@ -1,5 +1,6 @@
 """The distances between points, from `scipy.spatial.distance`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -35,5 +36,27 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
 @declare("scipy.spatial.distance.pdist", composed=True, set_up_first=True)
 def pdist(X: Any, metric: Any = "euclidean") -> Any:
     """The metrics of `cdist`."""
-    places = np.arange(len(X))
-    return cdist(X, X, metric)[places[:, None] < places]
+    return _above_diagonal(cdist(X, X, metric))
+
+
+@declare("scipy.spatial.distance.squareform", composed=True, set_up_first=True)
+def squareform(X: Any, *, checks: Any = True) -> Any:
+    given = np.asarray(X)
+    if given.ndim == 1:
+        n = int((1 + math.sqrt(1 + 8 * len(given))) / 2)
+        if n * (n - 1) != 2 * len(given):
+            raise ValueError("the vector must have a distance for each pair of points")
+        i, j = np.indices((n, n))
+        low, high = np.minimum(i, j), np.maximum(i, j)
+        padded = np.append(np.zeros(1, given.dtype), given)
+        return padded[np.where(i == j, 0, low * (2 * n - 3 - low) // 2 + high)]
+    if given.ndim != 2 or given.shape[0] != given.shape[1]:
+        raise ValueError("X must be a vector or a square matrix")
+    if checks and (np.any(given != given.T) or np.any(np.diagonal(given))):
+        raise ValueError("a distance matrix must be symmetric, with a diagonal of zeros")
+    return _above_diagonal(given)
+
+
+def _above_diagonal(matrix: Any) -> Any:
+    places = np.arange(len(matrix))
+    return matrix[places[:, None] < places]

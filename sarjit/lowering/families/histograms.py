@@ -199,3 +199,83 @@ def histogram2d(
         bins = [np.asarray(bins)] * 2
     counts, edges = histogramdd([x, y], bins, range, density, weights)
     return counts, edges[0], edges[1]
+
+
+def _binned(lines: Any, values: Any, statistic: Any, bins: Any, limits: Any) -> Any:
+    """The statistic of each bin, the edges, and each point's bin among those with a rim around."""
+    require_option("statistic", statistic, "count", "sum", "mean", "std", "min", "max", "median")
+    edges: Any = []
+    places: Any = 0
+    for line, count, ends in zip(lines, bins, limits, strict=True):
+        if np.ndim(line) != 1 or (np.isscalar(count) and not np.isfinite(line).all()):
+            raise ValueError("the coordinates must be vectors, and finite unless edges are given")
+        dtype = np.result_type(np.asarray(lines), 1.0)
+        ends = (float(np.min(line)), float(np.max(line))) if ends is None else ends
+        cuts = np.histogram_bin_edges(False, count, ends).astype(dtype)
+        if not np.diff(cuts).min() > 0:
+            raise ValueError("The smallest edge difference is numerically 0.")
+        # SciPy counts in the last bin what lies just past its edge, to six digits of a bin.
+        digits = int(-np.log10(np.diff(cuts).min())) + 6
+        is_last = np.round(line * 10.0**digits) == np.round(cuts[-1] * 10.0**digits)
+        place = np.searchsorted(cuts, line, "right")
+        places = places * (len(cuts) + 1) + place - (is_last & (place == len(cuts)))
+        edges = [*edges, cuts]
+    shape = tuple([len(each) + 1 for each in edges])
+    if statistic == "count":
+        values = places
+    require_option("np.ndim(values)", np.ndim(values), 1)
+    if len(values) != len(places):
+        raise AttributeError("there must be a value for each point")
+    found = _statistic(statistic, places, np.asarray(values), math.prod(shape))
+    return found.reshape(shape)[(slice(1, -1),) * len(shape)], edges, places
+
+
+def _statistic(name: str, places: Any, values: Any, count: Any) -> Any:
+    given, values = values.dtype, values.astype(np.result_type(values, float))
+    members = _totals(places, 1, count, np.int64)
+    if name == "count":
+        return members.astype(float)
+    if name in ("sum", "mean", "std"):
+        sums = _totals(places, values, count, values.dtype)
+        if name != "std":
+            return sums if name == "sum" else sums / members
+        squares = np.abs(values - (sums / members)[places]) ** 2
+        return np.sqrt(_totals(places, squares, count, np.float64) / members)
+    require_option("np.iscomplexobj(values)", np.iscomplexobj(values), False)
+    if name == "median":
+        ranked, starts = values[np.lexsort((values, places))], np.cumsum(members) - members
+        ranked = np.append(ranked, np.nan)
+        middle = (ranked[starts + (members - 1) // 2] + ranked[starts + members // 2]) / 2
+        found = middle.astype(np.result_type(given, 1.0)).astype(float)
+    elif name == "min":
+        found = np.full(count, np.nan)
+        np.fmin.at(found, places, values)
+    else:
+        found = np.full(count, -np.inf)
+        np.maximum.at(found, places, values)
+    return np.where(members > 0, found, np.nan)
+
+
+@declare("scipy.stats.binned_statistic", composed=True, spelling="", set_up_first=True)
+def binned_statistic(
+    x: Any, values: Any, statistic: Any = "mean", bins: Any = 10, range: Any = None
+) -> Any:
+    """A statistic that is named, of one vector of values."""
+    from scipy.stats._binned_statistic import BinnedStatisticResult
+
+    ends = None if range is None else np.ravel(range).astype(float)
+    found, edges, places = _binned([np.asarray(x)], values, statistic, [bins], [ends])
+    return BinnedStatisticResult(found, edges[0], places)
+
+
+@declare("scipy.stats.binned_statistic_2d", composed=True, spelling="", set_up_first=True)
+def binned_statistic_2d(
+    x: Any, y: Any, values: Any, statistic: Any = "mean", bins: Any = 10, range: Any = None
+) -> Any:
+    """As `binned_statistic`."""
+    from scipy.stats._binned_statistic import BinnedStatistic2dResult
+
+    bins = [bins] * 2 if np.isscalar(bins) or len(bins) > 2 else bins
+    limits = [None] * 2 if range is None else np.asarray(range, float)
+    found, edges, places = _binned([np.asarray(x), np.asarray(y)], values, statistic, bins, limits)
+    return BinnedStatistic2dResult(found, edges[0], edges[1], places)

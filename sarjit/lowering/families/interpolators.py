@@ -238,3 +238,37 @@ def cubic_spline(
         return Interpolator(x, y, axis, "cubic", ends)
     fill = broadcast_to(as_array(math.nan), replaced(y.shape, axis))
     return Bounded(x, y, axis, "cubic", [fill, fill], ends)
+
+
+class Lagrange(Extension):
+    def __init__(self, x: Array, y: Array, axis: int) -> None:
+        super().__init__()
+        self.xi, self._y, self._axis = x, y, axis
+
+    def __call__(self, x: Any) -> Any:
+        return call("scipy.interpolate.barycentric_interpolate", self.xi, self._y, x, self._axis)
+
+    __getattr__ = Interpolator.__getattr__
+
+
+@declare("scipy.interpolate.BarycentricInterpolator", spelling="")
+def barycentric(xi: Any, yi: Any, axis: Any = 0) -> Lagrange:
+    """Values only. A NaN sample spreads to all of them. Repeated points raise when it is called."""
+    return Lagrange(*_samples(xi, yi, axis))
+
+
+@declare("scipy.interpolate.barycentric_interpolate", composed=True, spelling="")
+def barycentric_values(xi: Any, yi: Any, x: Any, axis: Any = 0) -> Any:
+    nodes, values, x = np.asarray(xi, float), np.moveaxis(np.asarray(yi), axis, 0), np.asarray(x)
+    if nodes.shape != values.shape[:1]:
+        raise ValueError("x and y arrays must be equal in length along axis")
+    # In quarters of the span, the products of the gaps stay near 1.
+    gaps = (nodes[:, None] - nodes) * (4 / np.ptp(nodes))
+    products = np.where(np.eye(len(nodes), dtype=bool), 1, gaps).prod(1)
+    if np.any(products == 0):
+        raise ValueError("Interpolation points xi must be distinct.")
+    offsets = np.ravel(x) - nodes[:, None]
+    weights = np.where((offsets == 0).any(0), offsets == 0, 1 / (products[:, None] * offsets))
+    found = np.tensordot(weights / weights.sum(0), values, (0, 0))
+    found, axis = np.moveaxis(found, 0, axis), axis % values.ndim
+    return found.reshape(found.shape[:axis] + x.shape + found.shape[axis + 1 :])

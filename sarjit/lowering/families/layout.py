@@ -138,10 +138,21 @@ def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
 
 
 @declare("numpy.pad")
-def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Array:
+def pad(
+    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0,
+    end_values: Any = 0,
+) -> Array:  # fmt: skip
     a = as_array(array)
-    require_option("mode", mode, "constant", "empty", "edge", "wrap", "reflect", "symmetric")
+    computed = "linear_ramp", "maximum", "mean", "median", "minimum"
+    copied = "constant", "empty", "edge", "wrap", "reflect", "symmetric"
+    require_option("mode", mode, *copied, *computed)
     widths = [(*valid_shape(pair[0]), *valid_shape(pair[1])) for pair in _pairs(pad_width, a.ndim)]
+    if mode in computed:
+        a = a.copy()
+        for axis, (pair, ends) in enumerate(zip(widths, _pairs(end_values, a.ndim), strict=True)):
+            if not (same(pair[0], 0) and same(pair[1], 0)):
+                a = call("sarjit.computed_padding", a, axis, pair, mode, tuple(ends))
+        return a
     shape = [before + n + after for (before, after), n in zip(widths, a.shape, strict=True)]
     padded = [axis for axis in range(a.ndim) if not same(shape[axis], a.shape[axis])]
     values = [[cast(v, a.dtype) for v in pair] for pair in _pairs(constant_values, a.ndim)]
@@ -168,6 +179,22 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
         return branch(inside, lambda: a.load(inner), border)
 
     return generate(shape, a.dtype, element, storage_order(a))
+
+
+@declare("sarjit.computed_padding", composed=True, spelling="")
+def _computed_padding(a: Any, axis: Any, widths: Any, mode: Any, ends: Any) -> Any:
+    lines = np.moveaxis(a, axis, 0)
+    if not len(lines):
+        raise ValueError("can't extend an empty axis in this mode")
+    if mode == "linear_ramp":
+        before = np.linspace(ends[0], lines[0], widths[0], endpoint=False, dtype=a.dtype)
+        after = np.linspace(ends[1], lines[-1], widths[1], endpoint=False, dtype=a.dtype)[::-1]
+    else:
+        statistic = getattr(np, {"maximum": "max", "minimum": "min"}.get(mode, mode))
+        level = statistic(lines, 0, keepdims=True)
+        level = (np.round(level) if a.dtype.kind in "iu" else level).astype(a.dtype)
+        before, after = [np.repeat(level, width, 0) for width in widths]
+    return np.concatenate([np.moveaxis(each, 0, axis) for each in (before, lines, after)], axis)
 
 
 @declare("numpy.tile")

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,15 @@ from sarjit.lowering.api import (
     declare,
     fold,
     generate,
+    greatest,
     inexact,
+    is_static,
     one_line,
     replaced,
     require_option,
     result_type,
     same,
+    size,
 )
 from sarjit.lowering.families.convolution import summed
 from sarjit.lowering.stores import store_at
@@ -112,13 +114,16 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
         kernel = call("numpy.reshape", b / first, replaced([1] * x.ndim, axis, b.size))
         return summed(x.copy(dtype), kernel, ([0] * x.ndim, x.shape))
     check(first != 0, ValueError, "the first coefficient of the denominator cannot be 0")
-    order = max(operator.index(b.size), operator.index(a.size)) - 1
+    order = size(greatest(b.size, a.size) - 1)
     b, a = (call("numpy.pad", each, (0, order + 1 - each.size)) / first for each in (b, a))
     delays = replaced(x.shape, axis, order)
     if zi is not None and as_array(zi).ndim != x.ndim:
         raise ValueError("zi must have as many axes as x")
     state = call("numpy.broadcast_to", 0 if zi is None else zi, delays).copy(dtype)
-    y = _recursion([(b, a, state)], x, axis)
+    if is_static([order]):
+        y = _recursion([(b, a, state)], x, axis)
+    else:
+        y = call("sarjit.recursion_of_any_order", b, a, state, x, axis)
     return y if zi is None else (y, state)
 
 
@@ -151,6 +156,21 @@ def _recursion(sections: list[tuple[Array, Array, Array]], x: Array, axis: int) 
             put(state, replaced(line, axis, j), delay)
 
     loop(math.prod(lines), run)
+    return y
+
+
+@declare("sarjit.recursion_of_any_order", composed=True, spelling="")
+def _recursion_of_any_order(b: Any, a: Any, state: Any, x: Any, axis: Any) -> Any:
+    """As `_recursion`, with the delays in memory, since data decides how many there are."""
+    y = np.empty(x.shape, state.dtype)
+    samples, values, states = [np.moveaxis(each, axis, -1) for each in (x, y, state)]
+    for line in np.ndindex(samples.shape[:-1]):
+        delays = np.append(states[line], np.zeros(1, state.dtype))
+        for k, sample in enumerate(samples[line]):
+            values[line][k] = value = delays[0] + b[0] * sample
+            for j in range(1, len(delays)):
+                delays[j - 1] = delays[j] + sample * b[j] - value * a[j]
+        states[line] = delays[:-1]
     return y
 
 

@@ -47,19 +47,59 @@ def kurtosis(a: Any, axis: Any = 0, fisher: Any = True) -> Any:
     return _moments(a, axis, 4) - (3 if fisher else 0)
 
 
+def _omits(a: Any, nan_policy: Any) -> Any:
+    if nan_policy not in ("propagate", "omit", "raise"):
+        raise ValueError("nan_policy must be 'propagate', 'omit' or 'raise'")
+    if nan_policy == "raise" and np.isnan(a).any():
+        raise ValueError("The input contains nan values")
+    return nan_policy == "omit"
+
+
 @declare("scipy.stats.zscore", composed=True)
-def zscore(a: Any, axis: Any = 0, ddof: Any = 0) -> Any:
-    mean, spread = np.mean(a, axis, keepdims=True), np.std(a, axis, ddof=ddof, keepdims=True)
+def zscore(a: Any, axis: Any = 0, ddof: Any = 0, nan_policy: Any = "propagate") -> Any:
+    average, deviation = (np.nanmean, np.nanstd) if _omits(a, nan_policy) else (np.mean, np.std)
+    mean, spread = average(a, axis, keepdims=True), deviation(a, axis, ddof=ddof, keepdims=True)
     is_flat = spread <= np.abs(np.finfo(spread.dtype).eps * mean)
     return np.where(is_flat, np.nan, (a - mean) / spread)
 
 
 @declare("scipy.stats.median_abs_deviation", composed=True)
-def median_abs_deviation(x: Any, axis: Any = 0, *, scale: Any = 1.0) -> Any:
+def median_abs_deviation(
+    x: Any, axis: Any = 0, *, scale: Any = 1.0, nan_policy: Any = "propagate"
+) -> Any:
+    median = np.nanmedian if _omits(x, nan_policy) else np.median
+    return median(np.abs(x - median(x, axis, keepdims=True)), axis) / _unit(scale, 1)
+
+
+def _unit(scale: Any, quartiles: int) -> Any:
     if isinstance(scale, str) and scale.lower() != "normal":
         raise ValueError("scale must be a number or 'normal'")
-    deviations = np.abs(x - np.median(x, axis, keepdims=True))
-    return np.median(deviations, axis) / (NORMAL_QUARTILE if isinstance(scale, str) else scale)
+    return quartiles * NORMAL_QUARTILE if isinstance(scale, str) else scale
+
+
+@declare("scipy.stats.iqr", composed=True, set_up_first=True)
+def iqr(
+    x: Any, axis: Any = None, rng: Any = (25, 75), scale: Any = 1.0, nan_policy: Any = "propagate"
+) -> Any:
+    percentile = np.nanpercentile if _omits(x, nan_policy) or not np.size(x) else np.percentile
+    low, high = percentile(x, rng, axis) if np.size(x) else [percentile(x, 0, axis)] * 2
+    return (abs(high - low) / _unit(scale, 2)).astype(np.result_type(np.asarray(x), 1.0))
+
+
+@declare("scipy.stats.rankdata", composed=True, set_up_first=True)
+def rankdata(a: Any, method: Any = "average", *, axis: Any = None) -> Any:
+    """The method "average"."""
+    require_option("method", method, "average")
+    lines = np.ravel(a) if axis is None else np.moveaxis(np.asarray(a), axis, -1)
+    order, n = np.argsort(lines), lines.shape[-1]
+    ranked, places = np.take_along_axis(lines, order, -1), np.arange(n)
+    starts = np.where(ranked != np.roll(ranked, 1, -1), places, 0)
+    ends = np.where(ranked != np.roll(ranked, -1, -1), places, n - 1)[..., ::-1]
+    spans = np.maximum.accumulate(starts, -1) + np.minimum.accumulate(ends, -1)[..., ::-1]
+    ranks = np.empty(lines.shape)
+    np.put_along_axis(ranks, order, spans / 2 + 1, -1)
+    ranks = np.where(np.isnan(lines).any(-1, keepdims=True), np.nan, ranks)
+    return ranks if axis is None else np.moveaxis(ranks, -1, axis)
 
 
 @declare("scipy.stats.gmean", composed=True, set_up_first=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import as_array, axes_of, call, declare, require_option
+from sarjit.lowering.api import as_array, axes_of, call, constant, declare, require_option
 from sarjit.lowering.families.image_filters import for_each
 from sarjit.lowering.families.regions import label
 
@@ -106,7 +106,7 @@ declare("scipy.ndimage.grey_closing")(functools.partial(_grey_pair, True))
 
 
 def _lower_envelope(heights: Any, step: Any) -> Any:
-    """At each place, the lowest of the parabolas that have their vertices at the finite heights."""
+    """At each place, the first of the lowest parabolas, whose vertices are the finite heights."""
     vertices, starts, count = np.zeros(len(heights), np.int64), np.zeros(len(heights)), 0
     for k in range(len(heights)):
         if heights[k] < np.inf:
@@ -119,23 +119,37 @@ def _lower_envelope(heights: Any, step: Any) -> Any:
                 count -= 1
             vertices[count], starts[count] = k, start
             count += 1
-    lowest, piece = np.empty(len(heights)), 0
+    lowest, piece = np.empty(len(heights), np.int32), 0
     for k in range(len(heights)):
         while piece + 1 < count and starts[piece + 1] < k:
             piece += 1
-        lowest[k] = heights[vertices[piece]] + (step * (k - vertices[piece])) ** 2
+        lowest[k] = vertices[piece]
     return lowest
 
 
 @declare("scipy.ndimage.distance_transform_edt", composed=True, spelling="", set_up_first=True)
-def distance_transform(input: Any, sampling: Any = None, return_distances: Any = True) -> Any:
-    """With no zero in the input, every distance is infinite."""
-    require_option("return_distances", return_distances, True)
+def distance_transform(
+    input: Any, sampling: Any = None, return_distances: Any = True, return_indices: Any = False
+) -> Any:
+    """With no zero in the input, every distance is infinite and every index 0. With a `sampling`,
+    rounding decides between zeros that are as near."""
+    wants_distances, wants_indices = constant(return_distances), constant(return_indices)
+    if not (wants_distances or wants_indices):
+        raise RuntimeError("at least one of return_distances/return_indices must be True")
     squares = np.where(np.atleast_1d(input) != 0, np.inf, 0)
-    for step in for_each(1.0 if sampling is None else sampling, squares.ndim)[::-1]:
+    indices: Any = []
+    for step in for_each(1.0 if sampling is None else sampling, squares.ndim):
+        squares = np.moveaxis(squares, 0, -1).copy()
         lines = squares.reshape(math.prod(squares.shape[:-1]), squares.shape[-1])
-        lowest = np.empty(lines.shape)
+        lowest: Any = np.empty(lines.shape, np.int32)
         for k in range(len(lines)):
             lowest[k] = _lower_envelope(lines[k], float(step))
-        squares = np.moveaxis(lowest.reshape(squares.shape), -1, 0).copy()
-    return np.sqrt(squares)
+        lowest = lowest.reshape(squares.shape)
+        offsets = float(step) * (np.arange(squares.shape[-1]) - lowest)
+        squares = np.take_along_axis(squares, lowest, -1) + offsets**2
+        if wants_indices:
+            indices = [np.take_along_axis(np.moveaxis(a, 0, -1), lowest, -1) for a in indices]
+            indices = [*indices, lowest]
+    if not wants_indices:
+        return np.sqrt(squares)
+    return (np.sqrt(squares), np.stack(indices)) if wants_distances else np.stack(indices)

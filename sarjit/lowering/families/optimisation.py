@@ -19,6 +19,11 @@ DIFFERENCE = math.sqrt(EPSILON)
 SMALLEST_STEP = 1e-9
 # The first damping of a fit. More is safer from a poor start, and slower from a good one.
 FIRST_DAMPING = 1e-3
+# The steps that a fit may take for each parameter, and one more, unless it is told a number.
+STEPS_EACH = 200
+
+_UNBOUNDED = -math.inf, math.inf
+_SETTLED, _UNSETTLED = "The solution converged.", "The solution did not converge."
 
 
 class Result(Record):
@@ -37,6 +42,10 @@ def result(**fields: Any) -> Record:
     return Result(library_value("scipy.optimize.OptimizeResult"), fields)
 
 
+def _extra(args: Any) -> Any:
+    return args if isinstance(args, tuple) else (args,)
+
+
 @declare("scipy.optimize.brentq", "scipy.optimize.bisect", composed=True, spelling="")
 def bracketed_root(
     f: Any, a: Any, b: Any, args: Any = (), xtol: Any = 2e-12, rtol: Any = 4 * EPSILON
@@ -44,7 +53,7 @@ def bracketed_root(
     """Of several roots in the interval, it may find another than SciPy."""
 
     def height(x: Any) -> Any:
-        value = float(f(x, *(args if isinstance(args, tuple) else (args,))))
+        value = float(f(x, *_extra(args)))
         if math.isnan(value):
             raise ValueError("The function value is NaN; solver cannot continue.")
         return value
@@ -86,47 +95,218 @@ def _positional_count(function: Any) -> Any:
 @declare("scipy.optimize.curve_fit", composed=True, spelling="")
 def curve_fit(
     f: Any, xdata: Any, ydata: Any, p0: Any = None, sigma: Any = None, absolute_sigma: Any = False,
-    *, maxfev: Any = 0,
+    *, bounds: Any = _UNBOUNDED, method: Any = None, maxfev: Any = 0,
 ) -> Any:  # fmt: skip
-    """Levenberg and Marquardt's method, with a vector for any `sigma`. From a poor start it may
-    reach another minimum than SciPy, or none. `maxfev` counts steps."""
+    """Levenberg and Marquardt's method, whatever `method` is, with a vector for any `sigma`. From a
+    poor start it may reach another minimum than SciPy, or none. `maxfev` counts steps."""
+    require_option("method", method, None, "lm", "trf", "dogbox")
     x, y = np.asarray(xdata, float), np.asarray(ydata, float)
-    start = np.ones(_positional_count(f) - 1) if p0 is None else np.atleast_1d(p0).astype(float)
+    start = _inside(bounds, _positional_count(f) - 1) if p0 is None else _parameters(p0)
     spread = np.ones(()) if sigma is None else np.asarray(sigma, float)
     require_option("np.ndim(ydata)", y.ndim, 1)
     require_option("np.ndim(sigma)", spread.ndim, 0, 1)
     if not (y.size and np.isfinite(x).all() and np.isfinite(y).all()):
         raise ValueError("ydata must not be empty, and no data may be infinite or NaN")
-    if len(y) < len(start):
+    limits = _limits(bounds, start, method)
+    if len(y) < len(start) and method in (None, "lm") and np.isinf(limits).all():
         raise TypeError("there must be at least as many points as parameters")
-    most = maxfev or 200 * (len(start) + 1)
-    best, squares, slopes = _least(lambda p: (f(x, *p) - y) / spread, start, y / spread, most)
+    height = np.linalg.norm(y / spread)
+    best, errors, slopes, _, has_settled = _least(
+        lambda p: (f(x, *p) - y) / spread, start, _sizes(start), maxfev, limits, height
+    )
+    if not has_settled:
+        raise RuntimeError("Optimal parameters not found: the fit has taken maxfev steps")
     normal, freedom = slopes @ slopes.T, len(y) - len(best)
     is_absolute = constant(absolute_sigma)
-    if not np.linalg.slogdet(normal)[1] > -np.inf or not (freedom or is_absolute):
+    if not np.linalg.slogdet(normal)[1] > -np.inf or not (freedom > 0 or is_absolute):
         return best, np.full(normal.shape, np.inf)
-    return best, np.linalg.inv(normal) * (1 if is_absolute else squares / freedom)
+    return best, np.linalg.inv(normal) * (1 if is_absolute else errors @ errors / freedom)
 
 
-def _least(residuals: Any, best: Any, targets: Any, most_steps: Any) -> Any:
-    """The parameters with the least sum of squares, that sum, and the slopes there."""
-    n, damping, errors = len(best), FIRST_DAMPING, residuals(best)
-    slopes, scales, has_moved = np.zeros((n, len(targets))), np.zeros(n), True
-    sizes, height = np.where(best == 0, 1, np.abs(best)), np.linalg.norm(targets)
-    for _ in range(most_steps):
-        for k in range(n if has_moved else 0):
+@declare("scipy.optimize.least_squares", composed=True, spelling="")
+def least_squares(
+    fun: Any, x0: Any, jac: Any = None, bounds: Any = _UNBOUNDED, method: Any = "trf",
+    ftol: Any = None, xtol: Any = None, gtol: Any = None, x_scale: Any = None,
+    loss: Any = "linear", f_scale: Any = 1.0, *, max_nfev: Any = None, args: Any = (),
+    kwargs: Any = None,
+) -> Any:  # fmt: skip
+    """As `curve_fit`. It takes its own differences and scales, and goes on to a relative step of
+    1e-9 whatever the tolerances are. `status` is 3 or 0, and `nfev` counts steps."""
+    require_option("method", method, "lm", "trf", "dogbox")
+    require_option("loss", loss, "linear", "soft_l1", "huber", "cauchy", "arctan")
+    if np.ndim(x0) > 1 or (method == "lm" and loss != "linear"):
+        raise ValueError("x0 must have at most 1 dimension, and 'lm' takes only a linear loss")
+    residuals, start = _vector_function(fun, tuple(args), kwargs), _parameters(x0)
+    limits, sizes = _limits(bounds, start, method), np.ones(len(start))
+
+    def softened(p: Any) -> Any:
+        errors = residuals(p)
+        if loss == "linear":
+            return errors
+        return np.copysign(f_scale * np.sqrt(_loss(loss, (errors / f_scale) ** 2)[0]), errors)
+
+    x, errors, _, steps, success = _least(softened, start, sizes, max_nfev, limits)
+    if not np.isfinite(errors).all():
+        raise ValueError("Residuals are not finite in the initial point.")
+    plain = residuals(x)
+    slopes = _slopes(residuals, x, plain, sizes, limits[1])
+    _, first, second = _loss(loss, (plain / f_scale) ** 2)
+    gradient = slopes @ (first * plain)
+    active = (x >= limits[1]).astype(int) - (x <= limits[0])
+    return result(
+        message=_SETTLED if success else _UNSETTLED, success=success, status=3 * success, fun=plain,
+        x=x, cost=errors @ errors / 2, jac=(slopes * np.sqrt(np.maximum(second, EPSILON))).T,
+        grad=gradient, optimality=np.abs(gradient * (active == 0)).max(), active_mask=active,
+        nfev=steps,
+    )  # fmt: skip
+
+
+def _loss(name: str, z: Any) -> Any:
+    """What a squared residual counts for, the slope of that, and its curvature in the residual."""
+    if name == "soft_l1":
+        root = np.sqrt(1 + z)
+        return 2 * z / (root + 1), 1 / root, 1 / root**3
+    if name == "huber":
+        return np.where(z > 1, 2 * np.sqrt(z) - 1, z), 1 / np.sqrt(np.maximum(z, 1)), 1.0 * (z <= 1)
+    if name == "cauchy":
+        return np.log1p(z), 1 / (1 + z), (1 - z) / (1 + z) ** 2
+    if name == "arctan":
+        return np.arctan(z), 1 / (1 + z * z), (1 - 3 * z * z) / (1 + z * z) ** 2
+    return z, 1.0, 1.0
+
+
+@declare("scipy.optimize.leastsq", composed=True, spelling="")
+def leastsq(
+    func: Any, x0: Any, args: Any = (), Dfun: Any = None, *, ftol: Any = None, xtol: Any = None,
+    maxfev: Any = 0,
+) -> Any:  # fmt: skip
+    """As `least_squares`. The flag is 2, or 5 if it has not converged."""
+    start, residuals = _parameters(x0), _vector_function(func, _extra(args))
+    x, errors, _, _, has_settled = _least(residuals, start, _sizes(start), maxfev)
+    if len(errors) < len(x):
+        raise TypeError("there must be at least as many residuals as parameters")
+    return x, 2 if has_settled else 5
+
+
+@declare("scipy.optimize.root", composed=True, spelling="")
+def root(
+    fun: Any, x0: Any, args: Any = (), method: Any = "hybr", jac: Any = None, tol: Any = None
+) -> Any:
+    """As `least_squares`, so of several roots it may find another than SciPy. The result has `x`,
+    `fun`, `success`, `status`, `message` and `nfev`."""
+    require_option("method", method, "hybr")
+    require_option("jac", None if callable(jac) else jac, None, False)
+    return _root(_vector_function(fun, _extra(args)), _parameters(x0), 0)
+
+
+@declare("scipy.optimize.fsolve", composed=True, spelling="")
+def fsolve(
+    func: Any, x0: Any, args: Any = (), fprime: Any = None, full_output: Any = False, *,
+    xtol: Any = None, maxfev: Any = 0,
+) -> Any:  # fmt: skip
+    """As `root`. The full output has `fvec` and `nfev`."""
+    found = _root(_vector_function(func, _extra(args)), _parameters(x0), maxfev)
+    if constant(full_output):
+        return found.x, {"nfev": found.nfev, "fvec": found.fun}, found.status, found.message
+    return found.x
+
+
+def _root(equations: Any, start: Any, most_steps: Any) -> Any:
+    first, sizes = equations(start), _sizes(start)
+    if len(first) != len(start):
+        kind = TypeError if len(first) < len(start) else ValueError
+        raise kind("there must be as many equations as unknowns")
+    # Equations come in any units, as a range in metres beside an ellipsoid in none.
+    units = np.linalg.norm(_slopes(equations, start, first, sizes, np.inf), axis=0)
+    units = np.where(units > 0, units, 1)
+    x, errors, slopes, steps, _ = _least(lambda p: equations(p) / units, start, sizes, most_steps)
+    # A minimum that is no root leaves more than a step within the tolerance would explain.
+    reach = max(np.linalg.norm(np.abs(x) @ np.abs(slopes)), np.linalg.norm(first / units))
+    success = bool(np.linalg.norm(errors) <= DIFFERENCE * reach < np.inf)
+    return result(
+        message=_SETTLED if success else _UNSETTLED, success=success, status=1 if success else 5,
+        fun=errors * units, x=x, nfev=steps,
+    )  # fmt: skip
+
+
+def _parameters(start: Any) -> Any:
+    return np.ravel(start).astype(float, casting="same_kind")
+
+
+def _sizes(start: Any) -> Any:
+    return np.where(start == 0, 1, np.abs(start))
+
+
+def _vector_function(function: Any, args: Any, kwargs: Any = None) -> Any:
+    named = {} if kwargs is None else kwargs
+
+    def values(p: Any) -> Any:
+        given = np.asarray(function(p.copy(), *args, **named))
+        # The rounding of single precision would hide a difference.
+        require_option("the function's dtype", np.result_type(given, 1.0).name, "float64")
+        return _parameters(given)
+
+    return values
+
+
+def _inside(bounds: Any, count: Any) -> Any:
+    """A start for parameters of which only the bounds are known."""
+    low, high = np.full(count, bounds[0], float), np.full(count, bounds[1], float)
+    unless_low = np.where(high < np.inf, high - 1, 1)
+    return np.where(low > -np.inf, np.where(high < np.inf, (low + high) / 2, low + 1), unless_low)
+
+
+def _limits(bounds: Any, start: Any, method: Any) -> Any:
+    low, high = [np.full(len(start), each, float) for each in bounds]
+    if np.any((low >= high) | (start < low) | (start > high)):
+        raise ValueError("each lower bound must be below its upper one, with the start between")
+    if method == "lm" and np.isfinite([low, high]).any():
+        raise ValueError("the method 'lm' takes no bounds")
+    return low, high
+
+
+def _slopes(residuals: Any, x: Any, errors: Any, floors: Any, high: Any) -> Any:
+    """A row for each parameter, by a step relative to it or to its floor, which stays in bounds."""
+    slopes, steps = np.empty((len(x), len(errors))), DIFFERENCE * np.maximum(np.abs(x), floors)
+    moved = np.where(x + steps > high, x - steps, x + steps)
+    # A `for` would unroll, and compile the function for each parameter.
+    k = 0
+    while k < len(x):
+        nudged = np.where(np.arange(len(x)) == k, moved, x)
+        slopes[k] = (residuals(nudged) - errors) / (moved[k] - x[k])
+        k += 1
+    return slopes
+
+
+def _least(
+    residuals: Any, best: Any, sizes: Any, most_steps: Any, limits: Any = _UNBOUNDED,
+    height: Any = 0.0,
+) -> Any:  # fmt: skip
+    """The parameters with the least sum of squares, the residuals and slopes there, the steps
+    taken, and whether they sufficed.
+
+    `sizes` are typical of the parameters, and `height` of the model.
+    """
+    n, damping, errors, (low, high) = len(best), FIRST_DAMPING, residuals(best), limits
+    slopes, scales = np.zeros((n, len(errors))), np.zeros(n)
+    normal, rise = np.zeros((n, n)), np.zeros(n)
+    steps, has_moved, has_settled = 0, True, False
+    while not has_settled and steps < (most_steps or STEPS_EACH * (n + 1)):
+        if has_moved:
             # Near 0, a step relative to the parameter would be lost in the rounding of the model.
-            floor = height / scales[k] if 0 < height < sizes[k] * scales[k] else sizes[k]
-            nudged = best + DIFFERENCE * max(abs(best[k]), floor) * (np.arange(n) == k)
-            slopes[k] = (residuals(nudged) - errors) / (nudged[k] - best[k])
-        scales = np.maximum(scales, np.linalg.norm(slopes, axis=1))
+            floors = np.where((height > 0) & (height < sizes * scales), height / scales, sizes)
+            slopes = _slopes(residuals, best, errors, floors, high)
+            normal, rise = slopes @ slopes.T, slopes @ errors
+            scales = np.maximum(scales, np.sqrt(np.diagonal(normal)))
         units = np.where(scales > 0, scales, 1)
-        scaled = slopes / units[:, None]
-        step = np.linalg.solve(scaled @ scaled.T + damping * np.eye(n), scaled @ errors)
-        if not np.linalg.norm(step) > SMALLEST_STEP * np.linalg.norm(best * units):
-            return best, errors @ errors, slopes
-        tried = residuals(best - step / units)
+        # A parameter on a bound stays there while the way down leads outside.
+        gains = np.where(rise > 0, best > low, best < high) / units
+        step = np.linalg.solve(normal * np.outer(gains, gains) + damping * np.eye(n), rise * gains)
+        has_settled = not np.linalg.norm(step) > SMALLEST_STEP * np.linalg.norm(best * units)
+        moved = np.clip(best - step / units, low, high)
+        tried = residuals(moved)
         if has_moved := bool(tried @ tried < errors @ errors):
-            best, errors = best - step / units, tried
+            best, errors = moved, tried
         damping = max(damping / 5, 8 * EPSILON) if has_moved else damping * 4
-    raise RuntimeError("Optimal parameters not found: the fit has taken maxfev steps")
+        steps += 1
+    return best, errors, slopes, steps, has_settled

@@ -187,9 +187,17 @@ def call_polynomial(polynomial: Any, arg: Any) -> Any:
     return rising_polyval(offset + scale * np.asanyarray(arg)[()], polynomial.coef)
 
 
+@declare("numpy.polynomial.Chebyshev.__call__", composed=True, spelling="")
+def call_chebyshev(polynomial: Any, arg: Any) -> Any:
+    offset, scale = _mapping(polynomial.domain, polynomial.window)
+    return np.polynomial.chebyshev.chebval(offset + scale * np.asanyarray(arg)[()], polynomial.coef)
+
+
 @declare("sarjit.derived_terms", composed=True, spelling="")
-def _derived_terms(polynomial: Any, m: Any) -> Any:
+def _derived_terms(polynomial: Any, m: Any, kind: str) -> Any:
     coef, scale = polynomial.coef, _mapping(polynomial.domain, polynomial.window)[1]
+    if kind == "Chebyshev":
+        return np.polynomial.chebyshev.chebder(coef, constant(m), scale)
     terms = np.polyder(coef[::-1], m)[::-1] * scale**m if constant(m) < len(coef) else coef[:1] * 0
     return terms.astype(coef.dtype)
 
@@ -204,44 +212,71 @@ def _unscaled_terms(polynomial: Any) -> Any:
 
 
 class Polynomial(Extension):
-    def __init__(self, coef: Any, domain: Any, window: Any) -> None:
+    """A series of the class `kind` of `np.polynomial`."""
+
+    def __init__(self, kind: str, coef: Any, domain: Any, window: Any) -> None:
         super().__init__()
-        self.coef, self.domain, self.window = coef, domain, window
-        self.exported = Deferred("np.polynomial.Polynomial(*{})", ((coef, domain, window),))
+        self._kind, self.coef, self.domain, self.window = kind, coef, domain, window
+        self.exported = Deferred(f"np.polynomial.{kind}(*{{}})", ((coef, domain, window),))
 
     def __call__(self, arg: Any) -> Any:
-        return call("numpy.polynomial.Polynomial.__call__", self, arg)
+        return call(f"numpy.polynomial.{self._kind}.__call__", self, arg)
 
     def deriv(self, m: Any = 1) -> "Polynomial":
-        return Polynomial(call("sarjit.derived_terms", self, m), self.domain, self.window)
+        terms = call("sarjit.derived_terms", self, m, self._kind)
+        return Polynomial(self._kind, terms, self.domain, self.window)
 
     def convert(self) -> Any:
+        if self._kind != "Polynomial":
+            return self.__getattr__("convert")
         return polynomial(call("sarjit.unscaled_terms", self))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.polynomial.Polynomial, name):
             raise AttributeError(name)
         remedy = "Keep the coefficients in an array, and use np.polynomial.polynomial.polyfit."
-        raise CompileError(f"the attribute {name!r} of a Polynomial is not supported", remedy)
+        raise CompileError(f"the attribute {name!r} of a {self._kind} is not supported", remedy)
 
 
 @declare("numpy.polynomial.Polynomial", spelling="", set_up_first=True)
 def polynomial(coef: Any, domain: Any = None, window: Any = None) -> Any:
     """One made from data has `coef`, `deriv` and a `convert` that keeps zeros at the end."""
+    return _series("Polynomial", coef, domain, window)
+
+
+@declare("numpy.polynomial.Chebyshev", spelling="", set_up_first=True)
+def chebyshev(coef: Any, domain: Any = None, window: Any = None) -> Any:
+    """One made from data has `coef` and `deriv`."""
+    return _series("Chebyshev", coef, domain, window)
+
+
+def _series(kind: str, coef: Any, domain: Any, window: Any) -> Polynomial:
     ends = [(-1.0, 1.0) if each is None else each for each in (domain, window)]
     arrays = [one_line(call("numpy.atleast_1d", each)) for each in (coef, *ends)]
     check(arrays[0].size > 0, ValueError, "Coefficient array is empty")
     check((arrays[1].size == 2) & (arrays[2].size == 2), ValueError, "an interval needs two ends")
-    return Polynomial(*(each.copy(inexact(each.dtype)) for each in arrays))
+    return Polynomial(kind, *(each.copy(inexact(each.dtype)) for each in arrays))
 
 
 @declare("numpy.polynomial.Polynomial.fit", composed=True)
 def fit(x: Any, y: Any, deg: Any, *, w: Any = None) -> Any:
+    scaled, domain = _in_window(x)
+    return polynomial(rising_polyfit(scaled, y, deg, w=w), domain)
+
+
+@declare("numpy.polynomial.Chebyshev.fit", composed=True)
+def chebyshev_fit(x: Any, y: Any, deg: Any, *, w: Any = None) -> Any:
+    scaled, domain = _in_window(x)
+    return chebyshev(np.polynomial.chebyshev.chebfit(scaled, y, deg, w=w), domain)
+
+
+def _in_window(x: Any) -> Any:
+    """The points, moved to span -1 to 1, and their own ends."""
     x = np.asarray(x) + 0.0
     margin = int(x.min() == x.max())
     domain = np.array([x.min() - margin, x.max() + margin])
     offset, scale = _mapping(domain, np.array([-1.0, 1.0]))
-    return polynomial(rising_polyfit(offset + scale * x, y, deg, w=w), domain)
+    return offset + scale * x, domain
 
 
 class Statistics(Extension):

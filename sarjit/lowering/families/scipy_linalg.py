@@ -83,13 +83,17 @@ def solve(
     a: Any, b: Any, lower: Any = False, overwrite_a: Any = False, overwrite_b: Any = False,
     check_finite: Any = True, assume_a: Any = None,
 ) -> Any:  # fmt: skip
-    """`assume_a` is general, Hermitian or positive definite."""
-    kinds = None, "gen", "general", "her", "hermitian", "pos", "positive definite"
-    kind = (require_option("assume_a", assume_a, *kinds) or "gen")[:3]
+    """`assume_a` is general, symmetric, Hermitian or positive definite."""
+    kinds = "general", "symmetric", "hermitian", "positive definite"
+    kind = require_option("assume_a", assume_a, None, *kinds, *[each[:3] for each in kinds])
+    kind = (kind or "gen")[:3]
     a, b = square_matrices(_checked(a, check_finite)), _checked(b, check_finite)
     a, b = np.asarray(a, np.result_type(a, b)), np.asarray(b, np.result_type(a, b))
     if kind == "pos":
         return each_solved(np.linalg.cholesky(_as_lower(a, lower)), b, _solved_by_factor)
+    if kind == "sym":
+        a = a if constant(lower) else a.mT
+        return np.linalg.solve(np.where(np.tri(a.shape[-1], dtype=bool), a, a.mT), b)
     return np.linalg.solve(a if kind == "gen" else mirrored(_as_lower(a, lower), -2), b)
 
 
@@ -270,7 +274,26 @@ def hankel(c: Any, r: Any = None) -> Any:
     return _windows(c, np.zeros_like(c) if r is None else np.ravel(r))
 
 
+@declare("scipy.linalg.circulant", composed=True)
+def circulant(c: Any) -> Any:
+    c = np.atleast_1d(c)
+    return toeplitz(c, np.roll(c[..., ::-1], 1, -1))
+
+
 def _windows(c: Any, r: Any) -> Any:
     """Each row starts one later in `c`, and goes on in `r` after its first element."""
     i, j = np.indices((c.shape[-1], r.shape[-1]))
     return np.concatenate([c, r[..., 1:]], axis=-1)[..., i + j]
+
+
+@declare("scipy.linalg.block_diag", composed=True)
+def block_diag(*arrs: Any) -> Any:
+    """Of blocks with at most two axes."""
+    blocks = [np.atleast_2d(each) for each in arrs or ([],)]
+    require_option("np.ndim(block)", max(block.ndim for block in blocks), 2)
+    shape = [sum(block.shape[axis] for block in blocks) for axis in (0, 1)]
+    whole, row, column = np.zeros(shape, np.result_type(*blocks)), 0, 0
+    for block in blocks:
+        whole[row : row + block.shape[0], column : column + block.shape[1]] = block
+        row, column = row + block.shape[0], column + block.shape[1]
+    return whole
