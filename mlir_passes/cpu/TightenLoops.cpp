@@ -202,6 +202,36 @@ void takeInChoices(scf::IfOp branch) {
     choice.replaceAllUsesWith(result);
 }
 
+// `end` is where a running sum goes for the next iteration.
+void freeOrderOf(Value sum, OpOperand &end) {
+  if (auto joined = end.get().getDefiningOp<complex::CreateOp>()) {
+    if (joined->hasOneUse() &&
+        llvm::all_of(sum.getUsers(), llvm::IsaPred<complex::ReOp, complex::ImOp>))
+      for (Operation *part : sum.getUsers())
+        freeOrderOf(part->getResult(0), joined->getOpOperand(isa<complex::ImOp>(part)));
+    return;
+  }
+  if (!onlyAddsTo(sum, end))
+    return;
+  SetVector<Operation *> steps(llvm::from_range, sum.getUsers());
+  for (size_t next = 0; next < steps.size(); ++next) {
+    if (isa<arith::AddFOp, arith::SubFOp>(steps[next]))
+      steps[next]->setAttr("fastmath", arith::FastMathFlagsAttr::get(
+                                           sum.getContext(), arith::FastMathFlags::reassoc));
+    steps.insert_range(steps[next]->getUsers());
+  }
+}
+
+// As in a sweep, terms may be added in any order, so that LLVM can give each lane a sum.
+void freeOrderOfSums(scf::ForOp loop) {
+  for (BlockArgument sum : loop.getRegionIterArgs())
+    freeOrderOf(sum, *loop.getTiedLoopYieldedValue(sum));
+  for (AssignOp store : loop.getOps<AssignOp>())
+    for (LoadOp load : loadsIn(loop, store.getBuffer()))
+      if (sameValues(load.getIndices(), store.getIndices()))
+        freeOrderOf(load, store.getValueMutable());
+}
+
 // LLVM takes the scatters of AVX-512 to be quicker than such stores, which they are not.
 bool storesDownColumn(scf::ForOp loop) {
   return llvm::any_of(opsIn<AssignOp>(loop), [&](AssignOp store) {
@@ -277,6 +307,8 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
         continue;
       if (scf::ForOp copy = lengthOf(loop) <= LongestPeeledBody ? uncheckedCopyOf(loop) : nullptr)
         loop = copy;
+      if (!canFail(loop))
+        freeOrderOfSums(loop);
       if (lengthOf(loop) <= LongestUnrolledBody)
         loadsIn(loop).empty() && tripCountOf(loop) ? unrollGenerator(loop) : unroll(loop, Copies);
       else if (lengthOf(loop) <= LongestPeeledBody && !canFail(loop))

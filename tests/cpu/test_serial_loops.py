@@ -416,3 +416,30 @@ def test_a_recursive_filter_of_any_order(dtype):
 
     for order in 0, 1, 6, 7, 24, 25, 40:
         agrees(filtered, random(80, dtype), random(40, dtype) / 9, order)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_lags_are_summed_in_their_own_elements(dtype):
+    def correlated(x, lags):
+        out = np.zeros(9, x.dtype)
+        for lag in range(lags):
+            for n in range(len(x) - lag):
+                out[lag] += x[n] * np.conj(x[n + lag])
+        return out
+
+    agrees(correlated, random(100, dtype), 7)
+    raises_alike(correlated, random(100, dtype), 10)
+
+
+def test_a_compensated_sum_keeps_its_order_beside_a_plain_one():
+    def summed(x, first, end):
+        plain = total = lost = 0.0
+        for n in range(first, end):
+            plain += abs(x[n])
+            term = x[n] - lost
+            lost = (total + term) - total - term
+            total += term
+        return plain, total, lost
+
+    x = random(300) * 10.0 ** random(300, int)
+    assert agrees(summed, x, 3, 290)(x, 3, 290)[1:] == summed(x, 3, 290)[1:]

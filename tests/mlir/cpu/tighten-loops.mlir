@@ -122,3 +122,19 @@ func.func @unchecked(%x: memref<99xf32>, %start: i64, %count: i64, %value: f32) 
   }
   return
 }
+
+// A phase that is read on the way is no mere sum.
+// CHECK-LABEL: @sums
+// CHECK:       arith.addf %{{.*}}, %arg1 : f32
+// CHECK-NEXT:  arith.addf {{.*}} fastmath<reassoc>
+func.func @sums(%count: i64, %step: f32, %out: memref<f32>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %ends:2 = scf.for %k = %c0 to %count step %c1 iter_args(%phase = %step, %sum = %step) -> (f32, f32) : i64 {
+    %next = arith.addf %phase, %step : f32
+    %total = arith.addf %sum, %next : f32
+    scf.yield %next, %total : f32, f32
+  }
+  sar.assign %ends#1 to %out[] : memref<f32>
+  return
+}
