@@ -37,6 +37,10 @@ def SplitRecurrences : SarPass<"sar-split-recurrences"> {
   let summary = "Compute before or after a serial loop the functions that are no part of its recurrence";
 }
 
+def UnwrapLoops : SarPass<"sar-unwrap-loops"> {
+  let summary = "Raise a copy of a loop for when none of its indices counts from the end";
+}
+
 def CheckCorners : SarPass<"sar-check-corners"> {
   let summary = "Check only the first and the last of indices that step evenly, unless one fails";
 }

@@ -35,6 +35,7 @@ void buildPlan(OpPassManager &module) {
 void buildCpu(OpPassManager &module, const CpuOptions &options) {
   buildPrepare(module);
   OpPassManager &kernel = module.nest<func::FuncOp>();
+  kernel.addPass(createUnwrapLoops());
   if (!options.frugal)
     kernel.addPass(createSplitRecurrences());
   kernel.addPass(createCheckCorners());

@@ -10,14 +10,10 @@ namespace sar {
 
 namespace {
 
-// Each axis doubles the corners.
-constexpr size_t MostAxes = 4;
-
 void checkCornersFirst(MapOp map) {
   Corners corners(map);
-  if (!map->use_empty() || !canFail(map) || indicesOf(map).size() > MostAxes ||
-      !llvm::all_of(*map.getBody(), [&](Operation &op) {
-        return isa<CheckOp>(op) ? corners.addCheck(cast<CheckOp>(op)) : isHarmless(&op);
+  if (!map->use_empty() || !canFail(map) || !llvm::all_of(*map.getBody(), [&](Operation &op) {
+        return isa<CheckOp>(op) ? corners.add(cast<CheckOp>(op)) : isHarmless(&op);
       }))
     return;
   Builder b(map);

@@ -5,22 +5,41 @@
 namespace sar {
 namespace {
 
-// Within these an index cannot wrap round between one corner and another.
-constexpr int64_t LongestAxis = int64_t(1) << 32, LongestStride = 1 << 24;
-constexpr double SteepestSlope = 1 << 28;
+using arith::CmpIPredicate;
+using matchers::m_Any;
 
-bool isIndexOf(Value value, Operation *loop) {
-  return isa<MapOp>(loop) ? llvm::is_contained(indicesOf(loop), value)
-                          : loopCountedBy(value) == loop;
-}
+// Within these an index cannot wrap round between one corner and another, nor a sum overflow.
+constexpr int64_t LongestAxis = int64_t(1) << 32, LongestStride = 1 << 24,
+                  LargestTerm = int64_t(1) << 61;
+constexpr double SteepestSlope = 1 << 28;
+// Each axis doubles the corners.
+constexpr size_t MostAxes = 4;
 
 } // namespace
 
+bool countsFromEnd(arith::SelectOp choice) {
+  auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
+  return test && test.getPredicate() == CmpIPredicate::slt &&
+         test.getLhs() == choice.getFalseValue() && matchPattern(test.getRhs(), m_Zero()) &&
+         choice.getTrueValue().getDefiningOp<arith::AddIOp>();
+}
+
+bool Corners::isAxis(Value value) {
+  scf::ForOp loop = loopCountedBy(value);
+  bool isEven = isa<MapOp>(nest) ? llvm::is_contained(indicesOf(nest), value)
+                                 : loop && matchPattern(loop.getStep(), m_One()) &&
+                                       isOutside(loop.getLowerBound(), nest) &&
+                                       isOutside(loop.getUpperBound(), nest);
+  if (isEven && axes.size() < MostAxes)
+    axes.insert(value);
+  return axes.contains(value);
+}
+
 // How much `value` can change for a step on each axis. Infinite unless it is linear.
 double Corners::slopeOf(Value value, int depth) {
-  if (isOutside(value, loop) || getConstantIntValue(value))
+  if (isOutside(value, nest) || getConstantIntValue(value))
     return 0;
-  if (isIndexOf(value, loop))
+  if (isAxis(value))
     return 1;
   Operation *op = value.getDefiningOp();
   if (!depth || !isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
@@ -33,7 +52,7 @@ double Corners::slopeOf(Value value, int depth) {
     return INFINITY;
   Value factor = op->getOperand(left ? 1 : 0);
   std::optional<int64_t> known = getConstantIntValue(factor);
-  if (!known)
+  if (!known && left + right < INFINITY)
     strides.insert(factor);
   return (left + right) * std::max(std::abs(double(known.value_or(LongestStride))), 1.0);
 }
@@ -42,33 +61,60 @@ bool Corners::stepsEvenly(Value index) {
   return index.getType().isInteger(64) && slopeOf(index) <= SteepestSlope;
 }
 
-bool Corners::addCondition(Value condition) {
-  if (auto both = condition.getDefiningOp<arith::AndIOp>(); both && !isOutside(condition, loop))
-    return addCondition(both.getLhs()) && addCondition(both.getRhs());
+// The limits of an index are sizes, so one that wraps round ends up beyond them.
+bool Corners::addLimits(Value condition) {
+  if (isOutside(condition, nest))
+    return true;
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return addLimits(both.getLhs()) && addLimits(both.getRhs());
   auto test = condition.getDefiningOp<arith::CmpIOp>();
-  bool isDecided = isOutside(condition, loop) ||
-                   (test &&
-                    llvm::is_contained({arith::CmpIPredicate::slt, arith::CmpIPredicate::sge},
-                                       test.getPredicate()) &&
-                    stepsEvenly(test.getLhs()) && slopeOf(test.getRhs()) == 0);
+  return test &&
+         llvm::is_contained({CmpIPredicate::slt, CmpIPredicate::sge}, test.getPredicate()) &&
+         stepsEvenly(test.getLhs()) && slopeOf(test.getRhs()) == 0;
+}
+
+// The frontend tests the signs in a sum or a difference, and the size of a product in floats.
+bool Corners::addNoOverflow(Value condition) {
+  Values found(4);
+  auto flip = [&](int first) {
+    return m_Op<arith::XOrIOp>(m_Any(&found[first]), m_Any(&found[first + 1]));
+  };
+  if (matchPattern(condition,
+                   m_Op<arith::CmpIOp>(m_Op<arith::AndIOp>(flip(0), flip(2)), m_Zero()))) {
+    if (!llvm::all_of(found, [&](Value term) { return stepsEvenly(term); }))
+      return false;
+    return terms.insert_range(found), true;
+  }
+  auto product = m_Op<math::AbsFOp>(m_Op<arith::MulFOp>(m_Any(&found[0]), m_Any(&found[1])));
+  if (!matchPattern(condition,
+                    m_Op<arith::XOrIOp>(m_Op<arith::CmpFOp>(product, m_Constant()), m_One())))
+    return false;
+  auto varying = found[isOutside(found[0], nest)].getDefiningOp<arith::SIToFPOp>();
+  if (!varying || !isOutside(found[!isOutside(found[0], nest)], nest) ||
+      !stepsEvenly(varying.getIn()))
+    return false;
+  return terms.insert(varying.getIn()), true;
+}
+
+bool Corners::add(CheckOp check) {
+  auto raises = check->getAttrOfType<StringAttr>("sar.raises");
+  bool isDecided = isOutside(check.getOk(), nest) ||
+                   (raises && raises == "IndexError" && addLimits(check.getOk())) ||
+                   (raises && raises == "OverflowError" && addNoOverflow(check.getOk()));
   if (isDecided)
-    conditions.insert(condition);
+    checks.push_back(check);
   return isDecided;
 }
 
-// The limits of an index are sizes, so one that wraps round ends up beyond them.
-bool Corners::addCheck(CheckOp check) {
-  auto raises = check->getAttrOfType<StringAttr>("sar.raises");
-  return (isOutside(check.getOk(), loop) || (raises && raises == "IndexError")) &&
-         addCondition(check.getOk());
-}
-
-bool Corners::addNonNegative(Value index) {
-  return stepsEvenly(index) && (nonNegatives.insert(index), true);
+bool Corners::addWraps() {
+  wraps = llvm::filter_to_vector(opsIn<arith::SelectOp>(nest), [&](arith::SelectOp choice) {
+    return countsFromEnd(choice) && stepsEvenly(choice.getFalseValue());
+  });
+  return !wraps.empty();
 }
 
 Value Corners::valueAt(Builder &b, Value value, IRMapping &corner) {
-  if (!isOutside(value, loop) && !corner.contains(value)) {
+  if (!isOutside(value, nest) && !corner.contains(value)) {
     for (Value operand : value.getDefiningOp()->getOperands())
       valueAt(b, operand, corner);
     b.clone(*value.getDefiningOp(), corner);
@@ -77,30 +123,65 @@ Value Corners::valueAt(Builder &b, Value value, IRMapping &corner) {
 }
 
 Value Corners::allHold() {
-  Builder b(loop);
-  auto counted = dyn_cast<scf::ForOp>(loop);
-  Value first = counted ? counted.getLowerBound() : b.index(0);
-  Values ends = counted ? Values{counted.getUpperBound()} : b.sizes(domainOf(loop));
+  Builder b(nest);
   Value holds = b.integer(b.getI1Type(), 1);
-  auto require = [&](Value condition) { holds = b.both(holds, condition); };
-  auto isBelow = [&](Value value, int64_t limit) {
-    return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, value, b.index(limit));
+  auto also = [&](Value condition) { holds = b.both(holds, condition); };
+  auto alsoWithin = [&](Value value, int64_t least, int64_t end) {
+    also(b.createOrFold<arith::CmpIOp>(CmpIPredicate::ult, b.add(value, -least),
+                                       b.index(end - least)));
   };
-  for (Value end : ends)
-    require(isBelow(b.sub(end, first), LongestAxis));
+  llvm::for_each(others, also);
+  SmallVector<std::array<Value, 2>> ends;
+  for (Value axis : axes) {
+    scf::ForOp loop = loopCountedBy(axis);
+    Value first = loop ? loop.getLowerBound() : b.index(0);
+    Value end = loop ? loop.getUpperBound()
+                     : b.size(domainOf(nest)[cast<BlockArgument>(axis).getArgNumber()]);
+    alsoWithin(b.sub(end, first), 0, LongestAxis);
+    ends.push_back({first, b.add(end, -1)});
+  }
   IRMapping anywhere;
   for (Value stride : strides)
-    require(isBelow(b.add(valueAt(b, stride, anywhere), LongestStride), 2 * LongestStride));
-  for (unsigned number : llvm::seq(1u << ends.size())) {
+    alsoWithin(valueAt(b, stride, anywhere), -LongestStride, LongestStride);
+  for (unsigned number : llvm::seq(1u << axes.size())) {
     IRMapping corner;
-    for (auto [axis, end] : llvm::enumerate(ends))
-      corner.map(indicesOf(loop)[axis], number >> axis & 1 ? b.add(end, -1) : first);
-    for (Value condition : conditions)
-      require(valueAt(b, condition, corner));
-    for (Value index : nonNegatives)
-      require(b.less(b.index(-1), valueAt(b, index, corner)));
+    for (auto [place, axis] : llvm::enumerate(axes))
+      corner.map(axis, ends[place][number >> place & 1]);
+    for (CheckOp check : checks)
+      also(valueAt(b, check.getOk(), corner));
+    for (arith::SelectOp wrap : wraps)
+      also(b.less(b.index(-1), valueAt(b, wrap.getFalseValue(), corner)));
+    for (Value term : terms)
+      alsoWithin(valueAt(b, term, corner), -LargestTerm, LargestTerm);
   }
   return holds;
+}
+
+Operation *Corners::makeCopy() {
+  IRMapping twins;
+  Operation *copy = Builder(nest).clone(*nest, twins);
+  for (arith::SelectOp wrap : wraps) {
+    auto twin = cast<arith::SelectOp>(twins.lookup(wrap.getOperation()));
+    twin.replaceAllUsesWith(twin.getFalseValue());
+  }
+  for (CheckOp check : checks)
+    twins.lookup(check.getOperation())->erase();
+  for (SmallVector<Operation *> ops = opsIn<Operation *>(copy); Operation *op : llvm::reverse(ops))
+    if (!op->getNumRegions() && isOpTriviallyDead(op))
+      op->erase();
+  return copy;
+}
+
+void Corners::prefer(Operation *copy) {
+  Builder b(nest);
+  auto branch = b.create<scf::IfOp>(nest->getResultTypes(), allHold(), true, true);
+  nest->replaceAllUsesWith(branch);
+  nest->setAttr(FallbackAttr, b.getUnitAttr());
+  for (auto [side, version] : llvm::zip(branch->getRegions(), std::array{copy, nest})) {
+    version->moveBefore(&side.front(), side.front().end());
+    b.setInsertionPointAfter(version);
+    b.create<scf::YieldOp>(version->getResults());
+  }
 }
 
 } // namespace sar

@@ -5,26 +5,45 @@
 
 namespace sar {
 
-// Collects tests in a map, or in an scf.for with a step of 1, for its corners to decide.
+// Whether `choice` is `index < 0 ? index + size : index`.
+bool countsFromEnd(arith::SelectOp choice);
+
+// On a loop that runs only where its copy may not.
+constexpr llvm::StringLiteral FallbackAttr = "sar.fallback";
+
+// Collects the tests in a map, or in a nest of scf.for, that its corners can decide.
 class Corners {
 public:
-  explicit Corners(Operation *loop) : loop(loop) {}
+  explicit Corners(Operation *nest) : nest(nest) {}
 
-  // Each says whether the corners can decide that a check passes, or that no index is negative.
-  bool addCheck(CheckOp check);
-  bool addNonNegative(Value index);
+  // Whether the corners can show that it always passes.
+  bool add(CheckOp check);
+  // Takes each index that may count from the end, if the corners can show that it does not.
+  // True if there are any.
+  bool addWraps();
+  // `condition` comes from before the nest.
+  void require(Value condition) { others.push_back(condition); }
 
-  // Emits before the loop whether all that was added holds throughout it.
+  // Emits before the nest whether all that was added holds throughout it.
   Value allHold();
+  // Puts before the nest a copy that takes all that for granted.
+  Operation *makeCopy();
+  // Runs that copy in its place if all holds.
+  void prefer(Operation *copy);
 
 private:
-  bool addCondition(Value condition);
+  bool addLimits(Value condition);
+  bool addNoOverflow(Value condition);
+  bool isAxis(Value value);
   bool stepsEvenly(Value index);
   double slopeOf(Value value, int depth = 8);
   Value valueAt(Builder &b, Value value, IRMapping &corner);
 
-  Operation *loop;
-  SetVector<Value> conditions, nonNegatives, strides;
+  Operation *nest;
+  Values others;
+  SmallVector<CheckOp> checks;
+  SmallVector<arith::SelectOp> wraps;
+  SetVector<Value> axes, strides, terms; // the last two have to be small
 };
 
 } // namespace sar

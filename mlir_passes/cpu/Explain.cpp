@@ -1,5 +1,6 @@
 // The plan in the user's terms. The kernel also gets the peak of its temporaries as an attribute.
 #include "Passes.h"
+#include "cpu/Corners.h"
 #include "cpu/Memory.h"
 #include "cpu/Schedule.h"
 #include "cpu/Threads.h"
@@ -141,11 +142,14 @@ void printSweep(SweepOp sweep, unsigned number, raw_ostream &out) {
 void printLoops(func::FuncOp kernel, raw_ostream &out) {
   kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto loop = dyn_cast<scf::ForOp>(op);
-    bool threaded = loop && isThreadable(loop);
+    bool isFallback = op->hasAttr(FallbackAttr), threaded = loop && isThreadable(loop);
+    StringRef manner = isFallback ? "without sweeps if its rows are short or an index is negative"
+                       : threaded ? "shared among threads"
+                                  : "in order";
     if (FileLineColLoc position = positionOf(op); position && isa<LoopLikeOpInterface>(op))
-      out << llvm::formatv("\nloop, {0}: {1}:{2}\n", threaded ? "shared among threads" : "in order",
-                           position.getFilename().strref(), position.getLine());
-    return threaded || isa<SweepOp>(op) ? WalkResult::skip() : WalkResult::advance();
+      out << llvm::formatv("\nloop, {0}: {1}:{2}\n", manner, position.getFilename().strref(),
+                           position.getLine());
+    return isFallback || threaded || isa<SweepOp>(op) ? WalkResult::skip() : WalkResult::advance();
   });
 }
 

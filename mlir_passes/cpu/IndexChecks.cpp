@@ -57,13 +57,6 @@ void hoistFixedReads(scf::ForOp loop) {
 
 } // namespace
 
-bool countsFromEnd(arith::SelectOp choice) {
-  auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
-  return test && test.getPredicate() == CmpIPredicate::slt &&
-         test.getLhs() == choice.getFalseValue() && matchPattern(test.getRhs(), m_Zero()) &&
-         choice.getTrueValue().getDefiningOp<arith::AddIOp>();
-}
-
 void expectInRange(CheckOp check, DominanceInfo &dominance) {
   if (check.getDetails().size() != 2)
     return;
@@ -100,36 +93,19 @@ void expectInRange(CheckOp check, DominanceInfo &dominance) {
 }
 
 scf::ForOp uncheckedCopyOf(scf::ForOp loop) {
-  if (!canFail(loop) || !matchPattern(loop.getStep(), m_One()))
+  if (!canFail(loop))
     return {};
   hoistFixedReads(loop);
   Corners corners(loop);
-  if (!llvm::all_of(opsIn<CheckOp>(loop), [&](CheckOp check) { return corners.addCheck(check); }))
+  if (!llvm::all_of(opsIn<CheckOp>(loop), [&](CheckOp check) { return corners.add(check); }))
     return {};
-  auto wraps = llvm::filter_to_vector(opsIn<arith::SelectOp>(loop), [&](arith::SelectOp choice) {
-    return countsFromEnd(choice) && corners.addNonNegative(choice.getFalseValue());
-  });
-  Builder b(loop);
-  IRMapping copies;
-  scf::ForOp copy;
-  Values results = b.branch(
-      b.create<LLVM::ExpectOp>(corners.allHold(), b.integer(b.getI1Type(), 1)),
-      loop.getResultTypes(),
-      [&] {
-        copy = cast<scf::ForOp>(b.clone(*loop, copies));
-        return Values(copy.getResults());
-      },
-      [&] { return Values(b.clone(*loop)->getResults()); });
-  for (arith::SelectOp wrap : wraps) {
-    auto twin = copies.lookup(wrap.getResult()).getDefiningOp<arith::SelectOp>();
-    twin.replaceAllUsesWith(twin.getFalseValue());
-  }
-  for (SmallVector<Operation *> ops = opsIn<Operation *>(copy); Operation *op : llvm::reverse(ops))
-    if (isa<CheckOp>(op) || (!op->getNumRegions() && isOpTriviallyDead(op)))
-      op->erase();
-  loop.replaceAllUsesWith(results);
-  loop.erase();
-  return copy;
+  corners.addWraps();
+  Operation *copy = corners.makeCopy();
+  corners.prefer(copy);
+  OpOperand &holds = copy->getParentOp()->getOpOperand(0);
+  Builder b(holds.getOwner());
+  holds.set(b.create<LLVM::ExpectOp>(holds.get(), b.integer(b.getI1Type(), 1)));
+  return cast<scf::ForOp>(copy);
 }
 
 } // namespace sar

@@ -6,9 +6,6 @@
 
 namespace sar {
 
-// Whether `choice` is `index < 0 ? index + size : index`.
-bool countsFromEnd(arith::SelectOp choice);
-
 // One comparison shows that an index needs neither its checks nor counting from the end.
 void expectInRange(CheckOp check, DominanceInfo &dominance);
 

@@ -2,8 +2,8 @@
 // them. So where a serial loop sums or updates as many samples as an argument says, as a recursive
 // filter does, it takes them one by one if they turn out few.
 #include "Passes.h"
+#include "cpu/Corners.h"
 #include "cpu/Counts.h"
-#include "cpu/IndexChecks.h"
 #include "cpu/Schedule.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"

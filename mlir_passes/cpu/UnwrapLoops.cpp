@@ -1,0 +1,90 @@
+// An index that starts where an argument says may count from the end, and so reach one element
+// twice. That alone keeps many a loop from being raised, so it gets a copy without such indices.
+#include "Passes.h"
+#include "cpu/Corners.h"
+#include "cpu/Runtime.h"
+#include "mlir/Pass/PassManager.h"
+#include "support/Analysis.h"
+#include "transforms/Loops.h"
+
+namespace sar {
+#define GEN_PASS_DEF_UNWRAPLOOPS
+#include "Passes.h.inc"
+
+namespace {
+
+// A copy of a longer nest does not repay the time to compile it.
+constexpr size_t MostCopiedOps = 400;
+// A row this long repays a sweep of its own. One of elementary functions does so sooner.
+constexpr int64_t LongRow = 128, LongDearRow = 8;
+
+// The trips from which `loop` is better off raised. Any other gets its lanes from LLVM, if at all.
+std::optional<int64_t> tripsToRaise(scf::ForOp loop) {
+  std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
+  if (!carries)
+    return std::nullopt;
+  if (llvm::any_of(opsIn<Operation *>(loop), callsMath))
+    return LongDearRow;
+  if (canFail(loop) || llvm::is_contained(*carries, Carry::Best))
+    return LongRow;
+  return std::nullopt;
+}
+
+// Whether the rows of `copy` gain. Adds to `corners` that they have to be long.
+bool requireLongRows(Operation *copy, Corners &corners) {
+  bool gains = false;
+  for (scf::ForOp loop : opsIn<scf::ForOp>(copy)) {
+    if (Corners(loop).addWraps()) // which a copy of that loop alone would be rid of
+      return false;
+    std::optional<int64_t> least = tripsToRaise(loop);
+    if (!least || opsIn<scf::ForOp>(loop).size() > 1)
+      continue;
+    if (!isOutside(loop.getLowerBound(), copy) || !isOutside(loop.getUpperBound(), copy) ||
+        tripCountOf(loop).value_or(*least) < *least)
+      return false;
+    Builder b(copy);
+    corners.require(b.less(b.index(*least - 1), b.sub(loop.getUpperBound(), loop.getLowerBound())));
+    gains = true;
+  }
+  return gains;
+}
+
+bool unwrap(scf::ForOp nest) {
+  Corners corners(nest);
+  if (opsIn<Operation *>(nest).size() > MostCopiedOps || !corners.addWraps())
+    return false;
+  // A branch may be what keeps an index in range.
+  for (CheckOp check : opsIn<CheckOp>(nest))
+    if (auto branch = check->getParentOfType<scf::IfOp>(); !branch || branch->isAncestor(nest))
+      corners.add(check);
+  Operation *copy = corners.makeCopy();
+  bool gains = requireLongRows(copy, corners);
+  gains ? corners.prefer(copy) : copy->erase();
+  return gains;
+}
+
+// Takes the outermost nests that gain, and says whether there were any.
+bool unwrapIn(Operation *root) {
+  SmallVector<scf::ForOp> nests;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op == root || (!isa<scf::ForOp>(op) && !isArrayOp(op)))
+      return WalkResult::advance();
+    if (auto nest = dyn_cast<scf::ForOp>(op))
+      nests.push_back(nest);
+    return WalkResult::skip();
+  });
+  return llvm::count_if(nests, [](scf::ForOp nest) { return unwrap(nest) || unwrapIn(nest); });
+}
+
+struct UnwrapLoops : impl::UnwrapLoopsBase<UnwrapLoops> {
+  void runOnOperation() override {
+    OpPassManager again(func::FuncOp::getOperationName());
+    again.addPass(createSimplify());
+    again.addPass(createRaiseLoops());
+    if (unwrapIn(getOperation()) && failed(runPipeline(again, getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace sar

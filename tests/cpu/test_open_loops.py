@@ -1,0 +1,139 @@
+"""Loops whose limits and strides are arguments, so that their indices are checked as they run."""
+
+import numpy as np
+import pytest
+
+import sarjit
+from tests.language.agreement import agrees, raises_alike, random
+
+
+@pytest.mark.parametrize(
+    "walk",
+    [(0, 7, 1, 40), (59, 3, -1, 40), (-9, 2, 1, 40), (5, 1, -2, 40), (3, 0, 0, 40), (500, 1, 1, 0)],
+)
+def test_flat_indices_may_step_either_way_and_cross_zero(walk):
+    def added(x, first, hop, stride, count):
+        out = np.zeros(99)
+        for frame in range(8):
+            for k in range(count):
+                out[first + frame * hop + k * stride] += x[k]
+                out[first + k - frame] *= 0.5
+        return out
+
+    agrees(added, random(40), *walk)
+
+
+# The last step brings the index round to 0, with all between out of range.
+@pytest.mark.parametrize("walk", [(70, 1, 40), (-90, -1, 40), (0, 1 << 62, 5)])
+def test_an_index_that_leaves_the_array_raises_after_the_stores_before_it(walk):
+    def running(out, first, stride, count):
+        for k in range(count):
+            out[first + k * stride] += out[0] + 1
+
+    expected, found = np.zeros(99), np.zeros(99)
+    for function, out in (running, expected), (sarjit.jit(running), found):
+        with pytest.raises(IndexError):
+            function(out, *walk)
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_start_that_the_loop_itself_changes_is_read_again():
+    def hopping(places, count):
+        for k in range(count):
+            places[places[0] + k] = k
+            places[0] += 1
+        return places
+
+    agrees(hopping, np.ones(99, int), 30)
+    raises_alike(hopping, np.ones(99, int), 60)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_a_recursive_filter_of_any_order(dtype):
+    def filtered(x, a, order):
+        y, spread = np.zeros_like(x), np.zeros_like(x)
+        for n in range(40):
+            total = x[n]
+            for k in range(order):
+                total -= a[k] * y[n - k - 1]
+            y[n] = total
+            for k in range(order):
+                spread[n + k] += total * a[k]
+        return y, spread
+
+    for order in 0, 1, 6, 7, 24, 25, 40:
+        agrees(filtered, random(80, dtype), random(40, dtype) / 9, order)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_lags_are_summed_in_their_own_elements(dtype):
+    def correlated(x, lags):
+        out = np.zeros(9, x.dtype)
+        for lag in range(lags):
+            for n in range(len(x) - lag):
+                out[lag] += x[n] * np.conj(x[n + lag])
+        return out
+
+    agrees(correlated, random(100, dtype), 7)
+    raises_alike(correlated, random(100, dtype), 10)
+
+
+def test_a_compensated_sum_keeps_its_order_beside_a_plain_one():
+    def summed(x, first, end):
+        plain = total = lost = 0.0
+        for n in range(first, end):
+            plain += abs(x[n])
+            term = x[n] - lost
+            lost = (total + term) - total - term
+            total += term
+        return plain, total, lost
+
+    x = random(300) * 10.0 ** random(300, int)
+    assert agrees(summed, x, 3, 290)(x, 3, 290)[1:] == summed(x, 3, 290)[1:]
+
+
+BOXES = [(1, 9, 3, 190), (2, 5, 7, 11), (-3, 2, -40, 170), (-9, 9, 0, 200), (4, 4, 0, 300)]
+
+
+def test_a_box_that_reaches_a_pixel_twice_changes_it_twice():
+    def compressed(x, top, bottom, left, right):
+        for i in range(top, bottom):
+            for j in range(left, right):
+                x[i, j] = np.log1p(abs(x[i, j]))
+
+    for box in BOXES:
+        agrees(compressed, random((9, 200)), *box)
+    raises_alike(compressed, random((9, 200)), 0, 10, 0, 200)
+    plan = sarjit.jit(compressed).explain(random((9, 200)), *BOXES[0])
+    assert "loop, without sweeps if" in plan and "loop, in order" not in plan
+
+
+def test_the_peak_and_the_whole_sum_of_a_box():
+    def measured(x, top, bottom, left, right):
+        peak, row, column, total = -9.0, 0, 0, 0
+        for i in range(top, bottom):
+            for j in range(left, right):
+                total += int(x[i, j] * 8)
+                if x[i, j] > peak:
+                    peak, row, column = float(x[i, j]), i, j
+        return peak, row, column, total
+
+    x = random((9, 200))
+    for box in BOXES:
+        agrees(measured, x, *box)
+    x[4, 150] = np.nan
+    raises_alike(measured, x, *BOXES[0])
+
+
+def test_an_index_that_overflows_in_the_last_iteration_raises():
+    def turned(x, first, rows, columns):
+        out = np.zeros(len(x))
+        for i in range(rows):
+            for j in range(columns):
+                place = (first + i) * columns + j
+                out[j] = out[j - 1] + x[j] * place
+        return out
+
+    kernel = agrees(turned, random(40), 5, 3, 40)
+    with pytest.raises(OverflowError):
+        kernel(random(40), (2**63 - 1) // 40, 1, 40)
