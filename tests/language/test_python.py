@@ -231,3 +231,39 @@ def test_sorting_and_applying():
         )
 
     agrees(apply, random((20, 3)))
+
+
+class Gain:
+    def __init__(self, level):
+        self.level = level
+
+    def __add__(self, other):
+        return Gain(self.level + other.level) if isinstance(other, Gain) else NotImplemented
+
+    def __radd__(self, other):
+        return Gain(self.level + other)
+
+    def __iadd__(self, other):
+        self.level = self.level + other.level
+        return self
+
+    def __gt__(self, other):
+        return self.level > other.level
+
+    def __matmul__(self, other):
+        return self.level * other
+
+
+class Muted(Gain):
+    def __radd__(self, other):
+        return Gain(0.0)
+
+
+def test_operators_of_a_class_in_place_and_from_the_right():
+    def combined(x):
+        total = alias = Gain(x[0])
+        total += Gain(x[1])
+        sums = sum([Gain(x), Gain(x)]), np.float32(x[2] > 0) + Gain(0.5), total + Muted(1.0)
+        return alias.level, [each.level for each in sums], Gain(0) < total, total @ x
+
+    agrees(combined, random(3))

@@ -85,6 +85,9 @@ _UNARY = {
     **{"neg": ("-{}", "negative"), "pos": ("+{}", "positive")},
     **{"invert": ("~{}", "invert"), "abs": ("abs({})", "absolute")},
 }
+# The comparison that the right operand is asked for.
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_OF_ARRAYS = "__len__", "__array__", "__array_ufunc__", "__array_priority__"
 _UFUNCS = {name: ufunc for name, (_, ufunc) in (_BINARY | _RELATIONS | _UNARY).items()}
 
 
@@ -161,9 +164,8 @@ def _operate(name: str, *operands: Any) -> Any:
     if any(is_time(kind_of(value)) for value in values):
         return on_times(f"resolve('operator.{name}')({'{}, ' * len(values)})", values)
     first, method = values[0], f"__{name.rstrip('_')}__"
-    if isinstance(first, Record | HostObject) and is_written(getattr(kind_of(first), method, None)):
-        answer = stage().dispatch(attribute(first, method), tuple(values[1:]), {})
-        return _declined(name, *values) if _is_not_implemented(answer) else answer
+    if (answer := _by_methods(name, *values)) is not NotImplemented:
+        return answer
     if isinstance(first, Extension) and method in vars(type(first)):
         return getattr(first, method)(*values[1:])
     result = _on_containers(name, *values) if len(values) == 2 else NotImplemented
@@ -178,18 +180,53 @@ def _operate(name: str, *operands: Any) -> Any:
     raise TypeError(message) if python_refuses else CompileError(message, "Use arrays.")
 
 
-def _is_not_implemented(answer: Any) -> bool:
-    return (answer.example if isinstance(answer, HostObject) else answer) is NotImplemented
+def _has_method(owner: Any, method: str) -> bool:
+    is_object = isinstance(owner, Record | HostObject)
+    return is_object and is_written(getattr(kind_of(owner), method, None))
 
 
-def _declined(name: str, *operands: Any) -> bool:
-    """What follows when the method of the first operand returns NotImplemented."""
-    other = operands[-1]
-    if name in ("eq", "ne") and (other is None or isinstance(other, str) or is_weak(other)):
+def _answer(method: str, owner: Any, *others: Any) -> Any:
+    """What a method of a user's class gives, or NotImplemented if it has none or declines."""
+    if not _has_method(owner, method):
+        return NotImplemented
+    answer = stage().dispatch(attribute(owner, method), others, {})
+    declines = (answer.example if isinstance(answer, HostObject) else answer) is NotImplemented
+    return NotImplemented if declines else answer
+
+
+def _by_methods(name: str, first: Any, *others: Any) -> Any:
+    """An operator that a user's class defines, on either side. Otherwise NotImplemented."""
+    method = f"__{name.rstrip('_')}__"
+    attempts = _attempts(name, first, *others) if others else [(method, first)]
+    for attempt in attempts:
+        if (answer := _answer(*attempt)) is not NotImplemented:
+            return answer
+    if not _has_method(first, method):
+        return NotImplemented
+    last = (first, *others)[-1]
+    if name in ("eq", "ne") and (last is None or isinstance(last, str) or is_weak(last)):
         return name == "ne"
-    kinds = " and ".join(map(describe, operands))
-    message = f"__{name.rstrip('_')}__ returns NotImplemented for {kinds}"
-    raise CompileError(message, "A kernel does not try the other operand's method. Call it.")
+    kinds = " and ".join(map(describe, (first, *others)))
+    raise CompileError(f"{method} returns NotImplemented for {kinds}", "Convert one operand.")
+
+
+def _attempts(name: str, a: Any, b: Any) -> list[tuple[Any, ...]]:
+    """The methods that Python tries for a binary operator, in order, with their operands."""
+    stem, left, right = name.rstrip("_"), kind_of(a), kind_of(b)
+    method, reflected = f"__{stem}__", f"__{_MIRRORED.get(name, 'r' + stem)}__"
+    compares = name in _MIRRORED
+    if is_number(a):
+        # NumPy takes a sequence for an array, and gives a comparison a type of its own.
+        defers = is_weak(a) or not (compares or any(hasattr(right, each) for each in _OF_ARRAYS))
+    else:
+        is_lacking = getattr(left, method, None) is getattr(object, method, None)
+        defers = _has_method(a, method) or (isinstance(a, Record | HostObject) and is_lacking)
+    if not (_has_method(b, reflected) and defers and (compares or left is not right)):
+        return [(method, a, b)]
+    # NumPy hands one of its scalars over as Python's.
+    attempts = [(method, a, b), (reflected, b, weaken(a) if is_number(a) else a)]
+    overrides = compares or getattr(left, reflected, None) is not getattr(right, reflected)
+    return attempts[::-1] if overrides and left in right.__mro__[1:] else attempts
 
 
 def _on_containers(name: str, a: Any, b: Any) -> Any:
@@ -267,6 +304,8 @@ def _in_place(name: str, target: Any, value: Any) -> Any:
     target = definite(target)
     if isinstance(target, Array):
         return _arithmetic(name, target, plain(value), out=target)
+    if (answer := _answer(f"__i{name.rstrip('_')}__", target, value)) is not NotImplemented:
+        return answer
     if isinstance(target, Matrix):
         raise CompileError("np.matrix cannot be changed in place", "Assign the result.")
     if issubclass(kind_of(target), dict | set) and not isinstance(target, Record):
@@ -295,6 +334,8 @@ for _name, (_symbol, _) in (_BINARY | _RELATIONS | _UNARY).items():
 
 @declare("operator.matmul", spelling="{} @ {}")
 def matmul(a: Any, b: Any) -> Any:
+    if (answer := _by_methods("matmul", a, b)) is not NotImplemented:
+        return answer
     if isinstance(a, Matrix) or isinstance(b, Matrix):
         return matrix_arithmetic("matmul", a, b)
     return call("numpy.matmul", a, b)
