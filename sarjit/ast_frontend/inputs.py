@@ -50,6 +50,14 @@ def admit(host: HostValue) -> Any:
     return current.admitted[host.key]
 
 
+def bytes_in(value: Any) -> Array | None:
+    """The contents of `bytes` that are long enough to be data, and not a constant."""
+    if not (isinstance(value, HostObject) and type(value.example) is bytes):
+        return None
+    array: Array = admit(HostValue("np.frombuffer({}, np.uint8)", value.host))
+    return array
+
+
 def admit_default(host: HostValue) -> Any:
     """An integer default is part of the code, so that `taps=8` can unroll a loop."""
     program = stage().host
@@ -62,6 +70,9 @@ def _classify(host: HostValue, example: Any) -> Any:
     if type(example) is tuple and len(example) <= LONGEST_UNPACKED:
         program.require(f"type({{0}}) is tuple and len({{0}}) == {len(example)}", host)
         return tuple(admit(host.item(k)) for k in range(len(example)))
+    if type(example) is bytes and len(example) > LONGEST_UNPACKED:
+        program.require("type({}) is bytes", host)
+        return HostObject(host)
     if is_plain(example) and type(example) is not tuple:
         too_wide = type(example) is int and not -(1 << 63) <= example < 1 << 63
         fixed = not host.varies or too_wide or host.key in current.lessons.pinned

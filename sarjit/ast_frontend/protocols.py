@@ -13,7 +13,7 @@ from sarjit.ast_frontend.blends import others_of
 from sarjit.ast_frontend.control import branch, for_each_type
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.host import HostValue, is_plain
-from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit, bytes_in
 from sarjit.ast_frontend.layouts import Layout
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
@@ -249,6 +249,8 @@ def iterate(value: Any) -> Series:
         return _following(value, value.contents.count, rolled=True)
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
         return _long_list(value)
+    if (data := bytes_in(value)) is not None:
+        return Series(data.shape[0], lambda k: weaken(data.row(k)))
     listed = _listed(value)
     rolled = len(listed) > LONGEST_UNPACKED and _are_like_numbers(listed)
     if isinstance(value, ListValue):

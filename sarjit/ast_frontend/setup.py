@@ -68,6 +68,8 @@ def host_of(value: Any) -> HostValue | None:
 
 
 def _holds_array(example: Any) -> bool:
+    if type(example) is bytes:
+        return len(example) > LONGEST_UNPACKED
     if isinstance(example, tuple | list | Mapping):
         return any(map(_holds_array, example.values() if isinstance(example, Mapping) else example))
     return hasattr(example, "__array__") and not isinstance(example, np.generic | type)
@@ -91,7 +93,11 @@ def call_template(count: int, keywords: Mapping[str, Any]) -> str:
 
 
 def host_call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> HostValue | None:
-    template = f"resolve({name!a})" + call_template(len(arguments), keywords)
+    owner, _, method = name.rpartition(".")
+    if owner == "numpy.ndarray":  # whose methods are declared for NumPy's scalars too
+        template = f"{{}}.{method}" + call_template(len(arguments) - 1, keywords)
+    else:
+        template = f"resolve({name!a})" + call_template(len(arguments), keywords)
     return compose(template, [*arguments, *keywords.values()])
 
 

@@ -116,6 +116,8 @@ VALUES = {
     )
     + each("also(list(x), lambda a: heapq.{})", "heapify(a) heappop(a) heappush(a,y[0])")
     + """
+        bisect.bisect_left(even, even[n]); bisect.bisect([0, s, 1], odd[1], 1)
+        bisect.bisect(none, s); [math.remainder(a, -2) for a in np.append(even * 2.5, nan)]
         collections.deque(x, 0); collections.deque().maxlen; collections.OrderedDict(k=s).copy()
         also(collections.defaultdict(float, k=s), lambda d: (d["j"], d.get("i"), d.copy()["h"]))
         dict.fromkeys("ab", s); list(u).count(n); (1, n).count(3)

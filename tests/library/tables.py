@@ -4,6 +4,7 @@ A table is text: expressions are separated by `;` or a new line, and use `DATA` 
 """
 
 import ast
+import bisect
 import cmath
 import collections
 import copy
@@ -88,6 +89,7 @@ NAMES = {
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
 NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box, Timed, Rotation)}
+NAMES |= {"bisect": bisect}
 NAMES |= {"collections": collections, "heapq": heapq, "Polynomial": np.polynomial.Polynomial}
 
 DATA = {

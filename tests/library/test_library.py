@@ -325,6 +325,20 @@ def test_pairings_with_ties_and_forbidden_pairs():
     raises_alike(kernel, cost + np.inf)
 
 
+def test_a_fit_to_times_that_a_scalar_gives():
+    agrees(lambda y, step: np.polyfit(np.arange(9) * step, y, 1), random(9), 0.3)
+
+
+def test_long_bytes_are_data():
+    @sarjit.jit
+    def decoded(packet):
+        return np.frombuffer(packet[4:], ">i2", 9, 2) + 1, packet[packet[-1]] << 9, sum(packet)
+
+    for packet in bytes(range(99)), bytes(range(99))[::-1]:
+        agrees(decoded, packet)
+    assert len(decoded.signatures) == 1
+
+
 def test_dates_and_durations_are_set_up():
     @sarjit.jit
     def timed(x, start, end):

@@ -1,9 +1,12 @@
-"""The queues and dicts of `collections`, and the heaps of `heapq`."""
+"""The queues and dicts of `collections`, the heaps of `heapq`, and the searches of `bisect`."""
 
 import collections
 import operator
 from typing import Any
 
+import numpy as np
+
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED
 from sarjit.ast_frontend.objects import Deferred, DictValue, ListValue
 from sarjit.lowering.api import call, declare, raw, stage
 from sarjit.lowering.families.python_containers import dict_, edited
@@ -140,3 +143,33 @@ def heappop(heap: Any, /) -> Any:
 def heapify(heap: Any, /) -> None:
     for top in reversed(range(len(heap) // 2)):
         _sink(heap, heap[top], top)
+
+
+@raw("sarjit.is_short")
+def _is_short(length: Any) -> bool:
+    return isinstance(length, int) and 0 < length <= LONGEST_UNPACKED
+
+
+def _place(a: Any, lo: Any, hi: Any, is_before: Any) -> Any:
+    if lo < 0:
+        raise ValueError("lo must be non-negative")
+    low, high = int(lo), len(a) if hi is None else int(hi)
+    # Data cannot pick among items of several types, as in [0, 0.5], but can among their answers.
+    is_listed = isinstance(a, (list, tuple)) and _is_short(len(a))
+    answers: Any = np.array([is_before(item) for item in a]) if is_listed else None
+    while low < high:
+        middle = (low + high) // 2
+        goes_on = answers[middle] if is_listed else is_before(a[middle])
+        low, high = (middle + 1, high) if goes_on else (low, middle)
+    return low
+
+
+@declare("bisect.bisect_left", composed=True, spelling="")
+def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
+    return _place(a, lo, hi, lambda item: item < x)
+
+
+@declare("bisect.bisect_right", composed=True, spelling="")
+def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
+    """Which is also `bisect.bisect`."""
+    return _place(a, lo, hi, lambda item: not x < item)

@@ -97,7 +97,10 @@ def getitem(owner: Any, key: Any) -> Any:
         return found
     if isinstance(owner, Record) and owner.is_keyed:
         return owner.entry(dict_key(key))
-    if isinstance(owner, HostObject | Record) and not issubclass(kind_of(owner), tuple | list):
+    if isinstance(owner, HostObject) and kind_of(owner) is bytes and isinstance(key, slice):
+        return admit(owner.host.item(_constant_slice(key)))
+    is_sequence = issubclass(kind_of(owner), tuple | list | bytes)
+    if isinstance(owner, HostObject | Record) and not is_sequence:
         is_helper = is_written(getattr(kind_of(owner), "__getitem__", None))
         if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})

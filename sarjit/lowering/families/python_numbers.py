@@ -260,3 +260,16 @@ def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
 @declare("math.dist", composed=True, folds=True)
 def dist(p: Any, q: Any, /) -> Any:
     return math.hypot(*[a - b for a, b in zip(p, q, strict=True)])
+
+
+@declare("math.remainder", composed=True, folds=True)
+def remainder(x: Any, y: Any, /) -> Any:
+    # Over two periods, so that a tie can go to the even multiple. Each step is exact.
+    if math.isnan(x) or math.isnan(y):
+        return math.nan
+    period = math.fabs(y)
+    rest = math.fmod(math.fabs(x), 2 * period)
+    is_odd = rest >= period
+    rest = rest - period if is_odd else rest
+    is_past = 2 * rest > period or (2 * rest == period and is_odd)
+    return math.copysign(1, x) * (rest - period if is_past else rest)

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from sarjit.ast_frontend.arrays import Reshaped, Retyped
 from sarjit.ast_frontend.bits import joined
+from sarjit.ast_frontend.inputs import bytes_in
 from sarjit.ast_frontend.scalars import MAX_COUNT
 from sarjit.ast_frontend.shapes import row_major
 from sarjit.lowering.api import (
@@ -35,6 +36,7 @@ from sarjit.lowering.api import (
     cast,
     check,
     declare,
+    describe,
     dtype_of,
     greatest,
     is_number,
@@ -42,7 +44,6 @@ from sarjit.lowering.api import (
     least,
     operand,
     real_dtype,
-    require_option,
     same,
     select,
     shape_of,
@@ -417,10 +418,19 @@ def _is_row_major(a: Array) -> bool:
     return is_contiguous(a, tuple(range(a.ndim)))
 
 
+@declare("sarjit.array_behind", spelling="")
+def _array_behind(buffer: Any) -> Array:
+    array = buffer if isinstance(buffer, Array) else bytes_in(buffer)
+    if array is None:
+        message = f"np.frombuffer of {describe(buffer)} is not supported"
+        raise CompileError(message, "Call it outside the kernel, and pass the array in.")
+    return array
+
+
 @declare("numpy.frombuffer", composed=True, spelling="", set_up_first=True)
 def frombuffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
-    """Of an array."""
-    require_option("isinstance(buffer, np.ndarray)", isinstance(buffer, np.ndarray), True)
+    """Of an array or of `bytes`."""
+    buffer = _array_behind(buffer)
     if not _is_row_major(buffer) or not 0 <= offset <= buffer.nbytes:
         raise ValueError("the buffer must be contiguous, and the offset must lie within it")
     data, width = buffer.reshape(-1).view(np.uint8)[offset:], np.dtype(dtype).itemsize
