@@ -56,6 +56,20 @@ from sarjit.ast_frontend.stage import call, stage
 MOST_ITEMS = 4096
 
 
+def has_method(owner: Any, method: str) -> bool:
+    is_object = isinstance(owner, Record | HostObject)
+    return is_object and is_written(getattr(kind_of(owner), method, None))
+
+
+def answer_of(method: str, owner: Any, *others: Any) -> Any:
+    """What a method of a user's class gives, or NotImplemented if it has none or declines."""
+    if not has_method(owner, method):
+        return NotImplemented
+    answer = stage().dispatch(call("builtins.getattr", owner, method), others, {})
+    declines = (answer.example if isinstance(answer, HostObject) else answer) is NotImplemented
+    return NotImplemented if declines else answer
+
+
 @for_each_type
 def truth(value: Any) -> Number:
     """`bool(value)`."""
@@ -76,6 +90,9 @@ def truth(value: Any) -> Number:
         return remember(result, HostValue("bool({})", host)) if host else result
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("bool({})", value.host))
+    for method in ("__bool__", "__len__"):
+        if has_method(value, method):
+            return truth(answer_of(method, value))
     if isinstance(value, ListValue | DictValue | Series | ViewValue) and getattr(
         value, "is_tuple", True
     ):

@@ -39,6 +39,8 @@ def instantiate(kind: HostValue, arguments: tuple[Any, ...], keywords: dict[str,
     if example is collections.Counter:
         remedy = "Use np.bincount, or np.unique with return_counts."
         raise CompileError("a kernel cannot make Counter objects", remedy)
+    if is_written(example.__getattribute__):
+        raise CompileError("__getattribute__ is not supported", "Use plain attributes.")
     record = Record(kind, {})
     has_fields = hasattr(example, "_fields") or dataclasses.is_dataclass(example)
     if example.__new__ is object.__new__ and example.__init__ is object.__init__:

@@ -254,7 +254,24 @@ class Gain:
         return self.level * other
 
 
+class Gate(Gain):
+    def __bool__(self):
+        return bool(self.level > 0)
+
+    def __contains__(self, sample):
+        return sample < self.level
+
+    def __iter__(self):
+        return iter((0, 1))
+
+    def __reversed__(self):
+        return iter((7, 8))
+
+
 class Muted(Gain):
+    def __len__(self):
+        return 0
+
     def __radd__(self, other):
         return Gain(0.0)
 
@@ -267,3 +284,20 @@ def test_operators_of_a_class_in_place_and_from_the_right():
         return alias.level, [each.level for each in sums], Gain(0) < total, total @ x
 
     agrees(combined, random(3))
+
+
+def test_a_class_decides_its_own_truth_members_and_reverse():
+    def asked(x, gate):
+        tests = [(1 if Gate(v) else 0, v in Gate(0.5), v in gate) for v in x]
+        return tests, not Muted(1), list(reversed(gate))
+
+    agrees(asked, np.array([-1, 0.25, 1, np.nan]), Gate(0))
+
+
+class Decibels(float):
+    def __mul__(self, other):
+        return float(self) + other
+
+
+def test_a_subclass_of_float_keeps_its_operators():
+    agrees(lambda x, level: (level * x, level + x), random(3), Decibels(3))

@@ -1,5 +1,6 @@
 """Python's operators. Between Python's own numbers they keep Python's meaning."""
 
+import enum
 import functools
 import numbers
 import operator
@@ -24,11 +25,12 @@ from sarjit.ast_frontend.objects import (
     Record,
     Timing,
     definite,
-    is_written,
 )
 from sarjit.ast_frontend.protocols import (
+    answer_of,
     entries,
     exact_key,
+    has_method,
     items,
     iterate,
     kind_of,
@@ -152,8 +154,12 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _operate(name: str, *operands: Any) -> Any:
-    # An IntEnum, say, counts as its number.
-    given = map(definite, operands)
+    given = list(map(definite, operands))
+    # A user's subclass of float may have operators of its own. An IntEnum counts as its number.
+    is_subclass = (type(v) is HostObject and isinstance(v.example, int | float) for v in given)
+    has_own = any(is_subclass) and not any(issubclass(kind_of(v), enum.Enum) for v in given)
+    if has_own and (answer := _by_methods(name, *given)) is not NotImplemented:
+        return answer
     values = [plain(each) if issubclass(kind_of(each), int | float) else each for each in given]
     if all(map(_is_numeric, values)):
         return _arithmetic(name, *values, checked=True)
@@ -180,28 +186,14 @@ def _operate(name: str, *operands: Any) -> Any:
     raise TypeError(message) if python_refuses else CompileError(message, "Use arrays.")
 
 
-def _has_method(owner: Any, method: str) -> bool:
-    is_object = isinstance(owner, Record | HostObject)
-    return is_object and is_written(getattr(kind_of(owner), method, None))
-
-
-def _answer(method: str, owner: Any, *others: Any) -> Any:
-    """What a method of a user's class gives, or NotImplemented if it has none or declines."""
-    if not _has_method(owner, method):
-        return NotImplemented
-    answer = stage().dispatch(attribute(owner, method), others, {})
-    declines = (answer.example if isinstance(answer, HostObject) else answer) is NotImplemented
-    return NotImplemented if declines else answer
-
-
 def _by_methods(name: str, first: Any, *others: Any) -> Any:
     """An operator that a user's class defines, on either side. Otherwise NotImplemented."""
     method = f"__{name.rstrip('_')}__"
     attempts = _attempts(name, first, *others) if others else [(method, first)]
     for attempt in attempts:
-        if (answer := _answer(*attempt)) is not NotImplemented:
+        if (answer := answer_of(*attempt)) is not NotImplemented:
             return answer
-    if not _has_method(first, method):
+    if not has_method(first, method):
         return NotImplemented
     last = (first, *others)[-1]
     if name in ("eq", "ne") and (last is None or isinstance(last, str) or is_weak(last)):
@@ -220,8 +212,8 @@ def _attempts(name: str, a: Any, b: Any) -> list[tuple[Any, ...]]:
         defers = is_weak(a) or not (compares or any(hasattr(right, each) for each in _OF_ARRAYS))
     else:
         is_lacking = getattr(left, method, None) is getattr(object, method, None)
-        defers = _has_method(a, method) or (isinstance(a, Record | HostObject) and is_lacking)
-    if not (_has_method(b, reflected) and defers and (compares or left is not right)):
+        defers = has_method(a, method) or (isinstance(a, Record | HostObject) and is_lacking)
+    if not (has_method(b, reflected) and defers and (compares or left is not right)):
         return [(method, a, b)]
     # NumPy hands one of its scalars over as Python's.
     attempts = [(method, a, b), (reflected, b, weaken(a) if is_number(a) else a)]
@@ -304,7 +296,7 @@ def _in_place(name: str, target: Any, value: Any) -> Any:
     target = definite(target)
     if isinstance(target, Array):
         return _arithmetic(name, target, plain(value), out=target)
-    if (answer := _answer(f"__i{name.rstrip('_')}__", target, value)) is not NotImplemented:
+    if (answer := answer_of(f"__i{name.rstrip('_')}__", target, value)) is not NotImplemented:
         return answer
     if isinstance(target, Matrix):
         raise CompileError("np.matrix cannot be changed in place", "Assign the result.")
@@ -343,6 +335,8 @@ def matmul(a: Any, b: Any) -> Any:
 
 @declare("operator.imatmul", spelling="")
 def matmul_in_place(a: Any, b: Any) -> Any:
+    if not isinstance(a, Array):
+        return _in_place("matmul", a, b)
     a[...] = call("numpy.matmul", a, b)
     return a
 
@@ -397,6 +391,10 @@ def contains(container: Any, item: Any) -> Any:
         series = iterate(container)
         return fold(series.count, False, lambda k, found: found | _matches(series.item(k), item))
     kind = kind_of(container)
+    # The caller's mappings and sets are read key by key.
+    is_custom = isinstance(container, Record) or not issubclass(kind, Mapping | Set | enum.EnumType)
+    if is_custom and has_method(container, "__contains__"):
+        return truth(answer_of("__contains__", container, item))
     is_entry = issubclass(kind, ItemsView) and not is_number(item)
     if issubclass(kind, Mapping | Set) and not is_entry:
         return has_key(items(container), item)

@@ -27,10 +27,12 @@ from sarjit.ast_frontend.objects import (
     is_written,
 )
 from sarjit.ast_frontend.protocols import (
+    answer_of,
     dict_key,
     entries,
     entry_of,
     exact_key,
+    has_method,
     items,
     iterate,
     kind_of,
@@ -363,8 +365,8 @@ def len_(value: Any, /) -> Any:
     value = definite(value)
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("len({})", value.host))
-    if isinstance(value, Record) and is_written(getattr(kind_of(value), "__len__", None)):
-        return stage().dispatch(attribute(value, "__len__"), (), {})
+    if has_method(value, "__len__"):
+        return answer_of("__len__", value)
     return iterate(value).count
 
 

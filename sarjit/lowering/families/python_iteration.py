@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,16 @@ from sarjit.ast_frontend.objects import (
     Series,
     definite,
 )
-from sarjit.ast_frontend.protocols import items, iterate, iterator_of, plain, truth
+from sarjit.ast_frontend.protocols import (
+    answer_of,
+    has_method,
+    items,
+    iterate,
+    iterator_of,
+    kind_of,
+    plain,
+    truth,
+)
 from sarjit.ast_frontend.records import compared_fields
 from sarjit.ast_frontend.rows import Growing, Item, Rows
 from sarjit.ast_frontend.shapes import unravel
@@ -154,7 +163,10 @@ def _zip(*iterables: Any, strict: Any = False) -> Series:
 
 
 @raw("builtins.reversed")
-def reversed_(sequence: Any, /) -> Series:
+def reversed_(sequence: Any, /) -> Any:
+    sequence = definite(sequence)
+    if has_method(sequence, "__reversed__") and not issubclass(kind_of(sequence), Sequence):
+        return answer_of("__reversed__", sequence)
     series = iterate(sequence)
     return _iterator(series.count, lambda k: series.item(series.count - 1 - k), series)
 

@@ -26,7 +26,7 @@ from sarjit.ast_frontend.objects import (
     ViewValue,
     definite,
 )
-from sarjit.ast_frontend.protocols import entries, items, kind_of, plain
+from sarjit.ast_frontend.protocols import entries, has_method, items, kind_of, plain
 from sarjit.ast_frontend.records import field_names
 from sarjit.ast_frontend.scopes import Closure
 from sarjit.ast_frontend.setup import call_template, compose, defer
@@ -168,7 +168,10 @@ def hasattr_(value: Any, name: str, /) -> Any:
             HostValue("hasattr({}, {})", value.host, HostValue(literal(name)))
         )
     if isinstance(value, Record):
-        return name in value.held or hasattr(kind_of(value), name)
+        is_found = name in value.held or hasattr(kind_of(value), name)
+        if not (is_found or name.startswith("__")) and has_method(value, "__getattr__"):
+            raise CompileError("__getattr__ is not supported", "Use plain attributes.")
+        return is_found
     return any(name in vars(owner) for owner in _type_of(value).__mro__)
 
 
