@@ -73,7 +73,7 @@ bool Corners::addLimits(Value condition) {
          stepsEvenly(test.getLhs()) && slopeOf(test.getRhs()) == 0;
 }
 
-// The frontend tests the signs in a sum or a difference, and the size of a product in floats.
+// sarjit/lowering/overflow.py tests the signs in a sum, and the size of a product in floats.
 bool Corners::addNoOverflow(Value condition) {
   Values found(4);
   auto flip = [&](int first) {
@@ -89,9 +89,10 @@ bool Corners::addNoOverflow(Value condition) {
   if (!matchPattern(condition,
                     m_Op<arith::XOrIOp>(m_Op<arith::CmpFOp>(product, m_Constant()), m_One())))
     return false;
-  auto varying = found[isOutside(found[0], nest)].getDefiningOp<arith::SIToFPOp>();
-  if (!varying || !isOutside(found[!isOutside(found[0], nest)], nest) ||
-      !stepsEvenly(varying.getIn()))
+  if (isOutside(found[0], nest))
+    std::swap(found[0], found[1]);
+  auto varying = found[0].getDefiningOp<arith::SIToFPOp>();
+  if (!varying || !isOutside(found[1], nest) || !stepsEvenly(varying.getIn()))
     return false;
   return terms.insert(varying.getIn()), true;
 }

@@ -34,6 +34,7 @@ public:
 private:
   bool addLimits(Value condition);
   bool addNoOverflow(Value condition);
+  // These note the axes and strides that they meet.
   bool isAxis(Value value);
   bool stepsEvenly(Value index);
   double slopeOf(Value value, int depth = 8);

@@ -1,6 +1,7 @@
 #include "cpu/Indices.h"
 
 #include "cpu/Division.h"
+#include "cpu/Schedule.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sar {
@@ -203,6 +204,8 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
   }
   if (operands.size() != 2 || operands[0].isUniform() == operands[1].isUniform())
     return std::nullopt;
+  if (mayStretch(op) && operands[1].isUniform())
+    return Guess{operands[0], b.differ(operands[1].scalar, b.index(0))};
 
   auto comparison = dyn_cast<arith::CmpIOp>(op);
   bool clamps = isa<arith::MinSIOp, arith::MaxSIOp>(op);

@@ -56,7 +56,7 @@ std::optional<int64_t> slopeOf(Value index, Value variable, int depth = 8) {
     return std::nullopt;
   if (isa<arith::AddIOp, arith::SubIOp>(op))
     return isa<arith::AddIOp>(op) ? *a + *c : *a - *c;
-  if (!isa<arith::MulIOp>(op))
+  if (!isa<arith::MulIOp>(op) || mayStretch(op))
     return *a ? a : c;
   std::optional<int64_t> factor = getConstantIntValue(operands[1]);
   return factor ? std::optional(*a * *factor) : std::nullopt;
@@ -397,6 +397,11 @@ SmallVector<Access> accessesOf(Operation *op) {
     accesses.push_back(
         {op, op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op), {}});
   return accesses;
+}
+
+bool mayStretch(Operation *op) {
+  auto flag = isa<arith::MulIOp>(op) ? op->getOperand(1).getDefiningOp<arith::ExtUIOp>() : nullptr;
+  return flag && flag.getIn().getType().isInteger(1) && flag.getType().isInteger(64);
 }
 
 bool isReduced(Operation *op) {

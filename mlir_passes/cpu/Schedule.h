@@ -53,6 +53,8 @@ struct Access {
 };
 
 SmallVector<Access> accessesOf(Operation *op);
+// Whether `op` is an index times 1, or times 0 where an axis turns out to have one element.
+bool mayStretch(Operation *op);
 // As dependentsOf tells, except that a loop's counter owes nothing to what the loop carries.
 bool dependsOn(Value index, Value variable);
 

@@ -57,10 +57,13 @@ double cyclesOf(Operation *op) {
   return 1 + (isa<scf::WhileOp>(op) ? TypicalWhileTrips : 1) * cyclesOfRegions(op);
 }
 
+bool isDynamic(SweepOp sweep) {
+  return !llvm::all_of(domainOf(sweep), std::mem_fn(&Extent::isStatic));
+}
+
 // Whether `sweep` has a size from data, but so little to work on that the estimate is too high.
 bool isConfined(SweepOp sweep) {
-  bool isDynamic = !llvm::all_of(domainOf(sweep), std::mem_fn(&Extent::isStatic));
-  return isDynamic && llvm::all_of(*sweep.getBody(), [](Operation &op) {
+  return isDynamic(sweep) && llvm::all_of(*sweep.getBody(), [](Operation &op) {
            return llvm::all_of(accessesOf(&op), [](const Access &access) {
              return estimateBytes(access.buffer) <= ConfinedBytes;
            });
@@ -175,6 +178,15 @@ func::FuncOp outline(scf::ForOp loop, SetVector<Value> &captured) {
   return function;
 }
 
+// Slices of unknown length are taken to cover their array at least once between them.
+double largestSliced(scf::ForOp loop) {
+  double most = 0;
+  for (SweepOp sweep : llvm::filter_to_vector(opsIn<SweepOp>(loop), isDynamic))
+    for (LoadOp load : loadsIn(sweep))
+      most = std::max(most, estimateCount(shapeOf(load.getSource())));
+  return most;
+}
+
 void threadLoop(scf::ForOp loop) {
   SetVector<Value> captured;
   func::FuncOp iterations = outline(loop, captured);
@@ -183,13 +195,19 @@ void threadLoop(scf::ForOp loop) {
   double cycles = cyclesOfRegions(loop);
   if (llvm::any_of(loop.getOps<scf::ForOp>(), [](scf::ForOp inner) { return !tripCountOf(inner); }))
     cycles = std::min(cycles, MostGuessedCycles / estimateTrips(loop));
+  Value trips = b.tripsOf(loop), length;
+  if (double scale = largestSliced(loop) / cycles; scale > 1)
+    length = b.create<arith::MaxSIOp>(b.index(TypicalDynamicSize),
+                                      b.div(b.index(std::min(scale, 0x1p40) * TypicalDynamicSize),
+                                            b.create<arith::MaxSIOp>(trips, b.index(1))));
   shareOut(
-      b, b.tripsOf(loop), cycles, [&](Value number) { thread = number; },
+      b, trips, cycles, [&](Value number) { thread = number; },
       [&](Value from, Value to, Value) {
         Value part = callRuntime(b, "sar_part", pointerType(b.getContext()), {thread, from});
         b.create<func::CallOp>(iterations, concat({part, from, to}, captured.getArrayRef()));
         callFunction(b, "sar_join", {}, part);
-      });
+      },
+      length);
   loop.erase();
 }
 

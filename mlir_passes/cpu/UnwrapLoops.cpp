@@ -15,18 +15,18 @@ namespace {
 
 // A copy of a longer nest does not repay the time to compile it.
 constexpr size_t MostCopiedOps = 400;
-// A row this long repays a sweep of its own. One of elementary functions does so sooner.
-constexpr int64_t LongRow = 128, LongDearRow = 8;
+// From these trips a sweep beats the scalar loop: sooner if it calls elementary functions.
+constexpr int64_t FewestTrips = 128, FewestDearTrips = 8;
 
 // The trips from which `loop` is better off raised. Any other gets its lanes from LLVM, if at all.
 std::optional<int64_t> tripsToRaise(scf::ForOp loop) {
-  std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
+  std::optional<SmallVector<Carry>> carries = carriesIfRaised(loop);
   if (!carries)
     return std::nullopt;
   if (llvm::any_of(opsIn<Operation *>(loop), callsMath))
-    return LongDearRow;
+    return FewestDearTrips;
   if (canFail(loop) || llvm::is_contained(*carries, Carry::Best))
-    return LongRow;
+    return FewestTrips;
   return std::nullopt;
 }
 
@@ -39,11 +39,12 @@ bool requireLongRows(Operation *copy, Corners &corners) {
     std::optional<int64_t> least = tripsToRaise(loop);
     if (!least || opsIn<scf::ForOp>(loop).size() > 1)
       continue;
-    if (!isOutside(loop.getLowerBound(), copy) || !isOutside(loop.getUpperBound(), copy) ||
+    if (!llvm::all_of(loop->getOperands().take_front(3),
+                      [&](Value limit) { return isOutside(limit, copy); }) ||
         tripCountOf(loop).value_or(*least) < *least)
       return false;
     Builder b(copy);
-    corners.require(b.less(b.index(*least - 1), b.sub(loop.getUpperBound(), loop.getLowerBound())));
+    corners.require(b.less(b.index(*least - 1), b.tripsOf(loop)));
     gains = true;
   }
   return gains;

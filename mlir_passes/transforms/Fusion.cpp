@@ -4,6 +4,7 @@
 #include "support/Analysis.h"
 #include "support/Builder.h"
 #include "transforms/Bounds.h"
+#include "transforms/Loops.h"
 
 namespace sar {
 namespace {
@@ -165,10 +166,27 @@ bool servesShortRow(MapOp map, LoadOp site, Operation *reader) {
                    llvm::none_of(reader->getUsers(), isLineOp);
 }
 
+// Whether `site` is in scalar loops that only run over `map`, a window that a loop around it moves.
+bool isSummedInLoops(MapOp map, LoadOp site) {
+  Operation *inner = site;
+  for (Shape shape = domainOf(map); Value index : llvm::reverse(site.getIndices())) {
+    scf::ForOp loop = loopCountedBy(index);
+    if (!loop || loop != inner->getParentOp() ||
+        Extent::of(loop.getUpperBound()) != shape.pop_back_val() ||
+        llvm::any_of(loop.getResults(), isTensor))
+      return false;
+    inner = loop;
+  }
+  return inner->getBlock() == map->getBlock() && !canFail(map) && !outlivesAnInput(map, site) &&
+         llvm::any_of(map.getDynamicSizes(), [&](Value size) { return isRagged(size, map); });
+}
+
 // Whether computing `map` at `site` is right, and no more work than computing it whole.
 bool fitsAt(MapOp map, LoadOp site) {
   Operation *reader = enclosingArrayOp(site);
-  if (!reader || reader->getBlock() != map->getBlock() || outlivesAnInput(map, site))
+  if (!reader)
+    return isSummedInLoops(map, site);
+  if (reader->getBlock() != map->getBlock() || outlivesAnInput(map, site))
     return false;
   if (canFail(map))
     return coversEveryElement(map, site, reader);

@@ -1,6 +1,7 @@
 // Brings loops over single elements to a form in which their iterations show as independent.
 #include "transforms/Loops.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "support/Analysis.h"
 #include "support/Combine.h"
 #include "transforms/Bounds.h"
@@ -95,7 +96,16 @@ Value computeElement(Builder &b, Value tensor, ValueRange place) {
   return b.join(convert(total, part));
 }
 
-// A window that is clipped at the edges, for each pixel, is too small to be an array op of its own.
+bool comesFromData(Value size) {
+  SetVector<Operation *> sources;
+  BackwardSliceOptions options;
+  options.omitBlockArguments = true;
+  (void)getBackwardSlice(size, &sources, options);
+  return llvm::any_of(sources, llvm::IsaPred<LoadOp>);
+}
+
+// A window whose size data decides for each pixel is too small to be an array op of its own. The
+// frontend has seen to those of a size that it can tell.
 void loopOverWindow(LoadOp total) {
   Operation *nest = total->getParentOp();
   Value tensor = total.getSource();
@@ -107,7 +117,8 @@ void loopOverWindow(LoadOp total) {
   // Nothing that the window reads may be overwritten before the sum is.
   if (!window || tensor == total.getSource() || !window->hasOneUse() || canFail(window) ||
       window->getBlock() != total->getBlock() ||
-      llvm::none_of(window.getDynamicSizes(), [&](Value size) { return isRagged(size, window); }) ||
+      llvm::none_of(window.getDynamicSizes(),
+                    [&](Value size) { return isRagged(size, window) && comesFromData(size); }) ||
       llvm::any_of(llvm::make_range(window->getIterator(), total->getIterator()),
                    [](Operation &op) { return llvm::any_of(op.getOpOperands(), overwrites); }))
     return;
@@ -155,6 +166,10 @@ bool isRagged(Value length, Operation *op) {
 }
 
 bool normaliseLoops(func::FuncOp kernel) {
+  // First, or a loop that has just been raised would look ragged, and become a loop again.
+  for (scf::ForOp loop : opsIn<scf::ForOp>(kernel))
+    if (!enclosingArrayOp(loop))
+      hoistInvariants(loop, isHarmless);
   llvm::for_each(llvm::filter_to_vector(loadsIn(kernel),
                                         [](LoadOp load) { return load.getIndices().empty(); }),
                  loopOverWindow);

@@ -23,6 +23,8 @@ bool isInOneColumn(Value array, ValueRange place, scf::ForOp loop);
 
 // One for each value that `loop` carries, or nothing if the iterations depend on one another.
 std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop);
+// The same, but also nothing if `loop` as it stands is better left a loop.
+std::optional<SmallVector<Carry>> carriesIfRaised(scf::ForOp loop);
 
 // Where the running sum enters an iteration: the carried scalar, or the loads of the carried
 // tensor.

@@ -158,12 +158,8 @@ bool raiseOneLevel(func::FuncOp kernel) {
     simplify(kernel);
   DenseSet<Operation *> holdRaisedLoops;
   kernel.walk([&](scf::ForOp loop) {
-    if (enclosingArrayOp(loop) || holdRaisedLoops.contains(loop) ||
-        !llvm::all_of(loop.getBody()->without_terminator(),
-                      [&](Operation &op) { return canBatch(op, loop); }))
-      return;
-    std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
-    if (!carries || !isWorthRaising(loop, *carries) || !failsInOrder(loop))
+    auto carries = holdRaisedLoops.contains(loop) ? std::nullopt : carriesIfRaised(loop);
+    if (!carries)
       return;
     for (Operation *outer = loop->getParentOp(); outer; outer = outer->getParentOp())
       holdRaisedLoops.insert(outer);
@@ -195,4 +191,13 @@ struct RaiseLoops : impl::RaiseLoopsBase<RaiseLoops> {
 };
 
 } // namespace
+
+std::optional<SmallVector<Carry>> carriesIfRaised(scf::ForOp loop) {
+  if (enclosingArrayOp(loop) || !llvm::all_of(loop.getBody()->without_terminator(),
+                                              [&](Operation &op) { return canBatch(op, loop); }))
+    return std::nullopt;
+  std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
+  return carries && isWorthRaising(loop, *carries) && failsInOrder(loop) ? carries : std::nullopt;
+}
+
 } // namespace sar

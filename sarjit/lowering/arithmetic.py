@@ -69,14 +69,18 @@ def _integer(name: str, a: Number, b: Number, function: Callable[[int, int], int
     return assume(emit(name, a, b), min(corners), max(corners))
 
 
-def _linear(weighted: list[tuple[Number, int]], build: Callable[[], Number]) -> Number:
-    if dtype_of(weighted[0][0]) != INT64:
-        return build()
+def terms_of_sum(weighted: list[tuple[Number, int]]) -> Terms:
     total: Terms = {}
     for value, weight in weighted:
         for node, factor in terms(value).items():
             total[node] = total.get(node, 0) + weight * factor
-    total = {node: factor for node, factor in total.items() if factor}
+    return {node: factor for node, factor in total.items() if factor}
+
+
+def _linear(weighted: list[tuple[Number, int]], build: Callable[[], Number]) -> Number:
+    if dtype_of(weighted[0][0]) != INT64:
+        return build()
+    total = terms_of_sum(weighted)
     if set(total) <= {None}:
         return INT64.type((total.get(None, 0) + (1 << 63)) % (1 << 64) - (1 << 63))
     if list(total.values()) == [1]:

@@ -137,3 +137,63 @@ def test_an_index_that_overflows_in_the_last_iteration_raises():
     kernel = agrees(turned, random(40), 5, 3, 40)
     with pytest.raises(OverflowError):
         kernel(random(40), (2**63 - 1) // 40, 1, 40)
+
+
+def test_long_slices_that_shrink_get_one_sweep():
+    def differences(x, lags):
+        out = np.zeros(9)
+        for lag in range(1, lags):
+            out[lag] = np.mean((x[lag:] - x[:-lag]) ** 2)
+        return out
+
+    x = random(3000)
+    assert "reduce add" in agrees(differences, x, 9).explain(x, 9)
+
+
+def test_slices_of_other_lengths_still_broadcast_or_raise():
+    def paired(x, trims):
+        a, b = trims[0] % 256, trims[1] % 256
+        return x[a + 1 :] * x[: -1 - b], x[a + 1 :] + x[: -1 - a]
+
+    for trims in (3, 3), (98, 5), (5, 98), (120, 98):
+        agrees(paired, random(100), np.array(trims))
+    raises_alike(paired, random(100), np.array([2, 5]))
+
+
+def test_arithmetic_on_a_clipped_window_runs_in_the_lanes_of_its_pixels():
+    def contrast(x):
+        out = np.zeros_like(x)
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                window = x[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3]
+                out[i, j] = np.abs(window).max() / window.std()
+        return out
+
+    x = random((9, 40))
+    assert "loop," not in agrees(contrast, x).explain(x)
+
+
+def test_a_window_is_computed_before_its_pixels_are_overwritten():
+    def cleared(x, places):
+        total = 0.0
+        for place in places:
+            power = x[max(place - 2, 0) : place + 3] ** 2
+            x[place] = 0
+            total += power.sum()
+        return total
+
+    agrees(cleared, random(30), np.array([0, 29, 7, 8]))
+
+
+@pytest.mark.parametrize("limits", [(0, 3, 1, 20), np.array([1, 4, 0, 19])], ids=["given", "data"])
+def test_a_sum_over_a_box_of_three_axes(limits):
+    def summed(x, limits):
+        a, b, c, d = limits
+        total = 0.0
+        for i in range(a, b):
+            for j in range(a, b):
+                for k in range(c, d):
+                    total += np.exp(x[i, j, k])
+        return total
+
+    agrees(summed, random((4, 4, 20)), limits)

@@ -56,6 +56,7 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
+from sarjit.lowering.arithmetic import terms_of_sum
 from sarjit.lowering.families.positions import (
     count_true,
     flatnonzero,
@@ -111,7 +112,23 @@ def sliced(key: slice, n: Int) -> tuple[Int, Int, Int]:
     count = greatest((distance + (abs(step) - 1)) // abs(step), 0)
     if start is None and stop is None and is_static([step]) and abs(step) == 1:
         count = n
+    elif same(step, 1):
+        count = _shared_count(start, stop, n, count)
     return first, step, assume(size(count), 0, bounds(n)[1]) if not same(count, n) else n
+
+
+def _shared_count(start: Int | None, stop: Int | None, n: Int, count: Int) -> Int:
+    """One value for slices that are equally long, as `x[k:]` and `x[:-k]` are.
+
+    Their elements then pair up without the chance that one of them is stretched.
+    """
+    first, from_end = (0 if end is None else end for end in (start, stop))
+    are_trims = bounds(first)[0] >= 0 and (stop is None or bounds(stop)[1] < 0)
+    # Sums with equal terms can still be 2⁶⁴ apart.
+    if not are_trims or bounds(first)[1] - bounds(from_end)[0] > 2**63:
+        return count
+    length = terms_of_sum([(n, 1), (from_end, 1), (first, -1)])
+    return stage().graph.once(("count", frozenset(length.items())), lambda: count)
 
 
 def _entry(item: Any) -> Any:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.ast_frontend.graph import Tensor
 from sarjit.ast_frontend.scalars import UINT64, full_range
 from sarjit.ast_frontend.shapes import ravel
 from sarjit.lowering.api import (
@@ -16,7 +15,6 @@ from sarjit.lowering.api import (
     Index,
     Int,
     Number,
-    Scalar,
     array_op,
     as_array,
     axes_of,
@@ -37,13 +35,13 @@ from sarjit.lowering.api import (
     replaced,
     scalarised,
     select,
-    stage,
     storage_order,
     supported,
 )
 from sarjit.lowering.families.views import expand_dims
 from sarjit.lowering.masks import twin_of
 from sarjit.lowering.stores import delivered
+from sarjit.lowering.windows import is_clipped_window
 
 # A longer chunk has less overhead in the pass over all of them, and takes longer to search.
 SEARCHED_CHUNK = 2048
@@ -84,23 +82,6 @@ def neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
     return dtype.type(low if ufunc == "maximum" else high)
 
 
-def _is_clipped_window(a: Array) -> bool:
-    """Whether the shape changes with a loop's counter, as that of `x[max(i - 2, 0) : i + 3]` does.
-
-    Such arrays are mostly so small that making a tensor would cost more than the arithmetic.
-    """
-    pending = [count.node for count in a.shape if isinstance(count, Scalar)]
-    seen = set(pending)
-    while pending:
-        op = pending.pop().op
-        found = {node for inner in (op.walk() if op else ()) for node in inner.operands} - seen
-        if any(isinstance(node.type, Tensor) for node in found):
-            return False
-        seen |= found
-        pending += found
-    return bool(seen) and stage().loop_depth > 0
-
-
 def _combined_in_loops(ufunc: str, a: Array) -> Number:
     # A running sum in double precision loses nothing against a pairwise one in single.
     wide = np.result_type(a.dtype, np.float64) if a.dtype.kind in "fc" else a.dtype
@@ -129,7 +110,7 @@ def _reduced(ufunc: str, a: Array, axes: tuple[int, ...], dtype: Any = None) -> 
     a, kind = _accumulator(ufunc, twin.whole if twin else a, dtype)
     if twin:
         a, axes = call("numpy.where", twin.mask, a, neutral(ufunc, a.dtype)), tuple(range(a.ndim))
-    if len(axes) == a.ndim and _is_clipped_window(a):
+    if len(axes) == a.ndim and is_clipped_window(a):
         return as_array(_combined_in_loops(ufunc, a))
     remaining = list(range(a.ndim))
     for axis in [axis for axis in reversed(storage_order(a)) if axis in axes]:
