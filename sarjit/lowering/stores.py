@@ -9,7 +9,7 @@ from sarjit.ast_frontend.arrays import Reshaped, Retyped, one_of, reread
 from sarjit.ast_frontend.bits import joined, split
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.errors import NotStatic
-from sarjit.ast_frontend.scalars import full_range
+from sarjit.ast_frontend.scalars import UINT64, full_range
 from sarjit.ast_frontend.shapes import unravel
 from sarjit.lowering.api import (
     INT64,
@@ -27,6 +27,7 @@ from sarjit.lowering.api import (
     call,
     cast,
     check,
+    dtype_of,
     emit,
     generate,
     is_number,
@@ -38,6 +39,7 @@ from sarjit.lowering.api import (
     select,
     stage,
     storage_order,
+    weaken,
 )
 from sarjit.lowering.masks import Twin, note_twin, twin_of
 
@@ -63,6 +65,15 @@ def convert(value: Number, dtype: Any) -> Number:
     return cast(value, dtype)
 
 
+def as_item(value: Any, dtype: Any) -> Any:
+    """NumPy's own number goes into a signed element by way of Python's, and so has to fit."""
+    if not is_number(value) or dtype.kind != "i" or np.can_cast(dtype_of(value), dtype):
+        return value
+    if dtype_of(value) == UINT64:
+        check(value <= full_range(INT64)[1], OverflowError, "Python int too large to convert")
+    return value if dtype_of(value).kind == "c" else weaken(value)
+
+
 def stored_value(value: Any, target: Array, shape: Shape) -> Any:
     """The right side of a store: a number of the target's dtype, or an array of `shape`."""
     if is_number(value):
@@ -73,7 +84,7 @@ def stored_value(value: Any, target: Array, shape: Shape) -> Any:
 def assign(target: Array, value: Any) -> None:
     """`target[...] = value`."""
     twin = twin_of(value)
-    source = stored_value(value, target, target.shape)
+    source = stored_value(as_item(value, target.dtype), target, target.shape)
     store(target, lambda index: at(source, index))
     if twin and target.permutation == (0,) and same(target.size, value.size):
         note_twin(target, Twin(twin.mask, twin.whole.copy(target.dtype)))

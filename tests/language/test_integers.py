@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sarjit
-from tests.language.agreement import agrees
+from tests.language.agreement import agrees, raises_alike
 
 GREATEST = 2**63 - 1
 
@@ -164,3 +164,15 @@ def test_an_index_from_a_float_wraps_unless_it_is_a_magnitude():
 
     arguments = np.arange(9), np.array([-1.6, -5])
     assert sarjit.jit(picks)(*arguments) == picks(*arguments) == [3, 6, 6, 2]
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "f4"])
+def test_a_numpy_number_has_to_fit_a_signed_element(dtype):
+    def stored(signed, unsigned, x):
+        unsigned[0] = np.int64(x[1])
+        signed[0], signed[1] = x[0], x[1].astype(np.int64).astype(np.int8)
+
+    targets = np.zeros(2, np.int8), np.zeros(2, np.uint8)
+    agrees(stored, *targets, np.array([127, 300], dtype))
+    raises_alike(stored, *targets, np.array([128, 0], dtype))
+    raises_alike(stored, *targets, np.array([2**64 - 1 if dtype == "u8" else -129, 0], dtype))

@@ -45,7 +45,7 @@ from sarjit.lowering.api import (
     valid_shape,
 )
 from sarjit.lowering.overflow import check_overflow
-from sarjit.lowering.stores import assign, convert, stored_value
+from sarjit.lowering.stores import as_item, assign, convert, stored_value
 
 # A list this short is a chain of selections, which folds away under a constant index.
 LONGEST_CHAIN = 12
@@ -91,7 +91,7 @@ def _from_lists(value: Any, dtype: Any) -> Array:
     if dtype is None:
         dtype = np.result_type(*set(map(dtype_of, numbers)) or [float])
     dtype = supported(dtype)
-    numbers = [convert(number, dtype) for number in numbers]
+    numbers = [convert(as_item(number, dtype), dtype) for number in numbers]
     if is_static(numbers) and len({number.tobytes() for number in numbers}) == 1:
         return generate(shape, dtype, lambda _: numbers[0])
     if len(numbers) > LONGEST_CHAIN:
