@@ -182,6 +182,16 @@ int64_t longestLine(Operation &op) {
   return longest;
 }
 
+// Whether it reads what the loop around it stores element by element, as a recursive filter does.
+// Such a line is mostly short.
+bool feedsBack(SweepOp sweep) {
+  return indicesOf(sweep).empty() && llvm::any_of(loadsIn(sweep), [&](LoadOp load) {
+           return load.getSource().getParentBlock() == sweep->getBlock() &&
+                  isa<scf::ForOp>(sweep->getParentOp()) &&
+                  llvm::any_of(load.getSource().getUsers(), llvm::IsaPred<StoreOp>);
+         });
+}
+
 // The one length of the sweep's lines, if they can be cut and it is worth doing.
 std::optional<Extent> lengthToCut(SweepOp sweep) {
   std::optional<Extent> length;
@@ -200,7 +210,8 @@ std::optional<Extent> lengthToCut(SweepOp sweep) {
     longest = isLineOp(&op) ? longest : std::min(longest, longestLine(op));
     storesLines |= isa<MapOp>(op) && !isa_and_nonnull<ReduceOp>(soleUser(op.getResult(0)));
   }
-  if (!length || (longest < 2 * segmentFor(sweep) && !stripLengthFor(sweep)))
+  if (!length || (!length->isStatic() && feedsBack(sweep)) ||
+      (longest < 2 * segmentFor(sweep) && !stripLengthFor(sweep)))
     return std::nullopt;
   double lines = estimateCount(domainOf(sweep));
   // A product is cut so that its panels stay in cache.

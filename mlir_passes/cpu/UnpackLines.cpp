@@ -18,16 +18,16 @@ namespace {
 constexpr int64_t FewSamples = 6;
 // The same, where the vectors would also wait for a store or be gathered.
 constexpr int64_t FewSlowTerms = 24;
-// Dearer samples are better off in lanes, however few.
+// Dearer samples are better off in lanes that much sooner.
 constexpr int64_t CheapSample = 24;
 
-// The length of all its lines, if `sweep` only reduces and writes cheap ones.
+// The length of all its lines, if `sweep` only reduces and writes them.
 std::optional<Extent> lengthOf(SweepOp sweep) {
   std::optional<Extent> length;
   for (Operation &op : sweep.getBody()->without_terminator()) {
     if (isa<ReduceOp>(op) && isReduced(op.getOperand(0).getDefiningOp()))
       continue;
-    if ((!isa<EmitOp>(op) && !isReduced(&op)) || costOf(&op) > CheapSample)
+    if (!isa<EmitOp>(op) && !isReduced(&op))
       return std::nullopt;
     for (Extent extent : domainOf(&op))
       if (std::exchange(length, extent).value_or(extent) != extent)
@@ -87,9 +87,14 @@ void unpackIfShort(SweepOp sweep) {
       loop && indicesOf(sweep).empty() && !canFail(sweep) ? lengthOf(sweep) : std::nullopt;
   if (!length || length->isStatic())
     return;
+  int64_t cost = CheapSample;
+  for (Operation &op : *sweep.getBody())
+    cost = std::max(cost, costOf(&op));
+  int64_t few = (hasSlowTerms(sweep, loop) ? FewSlowTerms : FewSamples) * CheapSample / cost;
+  if (few < 2)
+    return;
   Builder b(sweep);
-  Value count = b.size(*length),
-        most = b.index(hasSlowTerms(sweep, loop) ? FewSlowTerms : FewSamples);
+  Value count = b.size(*length), most = b.index(few);
   b.branch(
       b.less(most, count), {}, [&] { return b.clone(*sweep), Values(); },
       // With its limit in sight, a loop needs no poll.
