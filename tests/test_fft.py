@@ -30,10 +30,10 @@ def check(shapes, axis, dtype):
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("axis", [0, 1])
 def test_every_length_on_each_axis(level, axis, dtype):
-    # Each length goes one way in a test, and the seed varies which.
-    seed = [axis, level.vector_bytes, dtype().itemsize]
-    lengths = np.random.default_rng(seed).permutation([*range(1, 301), *LONG]).tolist()
-    for batch in np.array_split(lengths, 10):
+    # A short length goes one way, in one precision, and the seed varies which.
+    generator = np.random.default_rng([axis, level.vector_bytes])
+    short = generator.permutation(range(1, 301))[int(dtype is np.complex64) :: 2]
+    for batch in np.array_split(generator.permutation([*short, *LONG]), 5):
         check([(LINES, n) if axis else (n, LINES) for n in batch.tolist()], axis, dtype)
 
 

@@ -67,6 +67,8 @@ def convert(value: Number, dtype: Any) -> Number:
 
 def as_item(value: Any, dtype: Any) -> Any:
     """NumPy's own number goes into a signed element by way of Python's, and so has to fit."""
+    if isinstance(value, list | tuple) and dtype.kind in "iu":
+        return call("numpy.array", value, dtype)
     if not is_number(value) or dtype.kind != "i" or np.can_cast(dtype_of(value), dtype):
         return value
     if dtype_of(value) == UINT64:
@@ -84,7 +86,7 @@ def stored_value(value: Any, target: Array, shape: Shape) -> Any:
 def assign(target: Array, value: Any) -> None:
     """`target[...] = value`."""
     twin = twin_of(value)
-    source = stored_value(as_item(value, target.dtype), target, target.shape)
+    source = stored_value(value, target, target.shape)
     store(target, lambda index: at(source, index))
     if twin and target.permutation == (0,) and same(target.size, value.size):
         note_twin(target, Twin(twin.mask, twin.whole.copy(target.dtype)))

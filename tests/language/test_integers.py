@@ -176,3 +176,31 @@ def test_a_numpy_number_has_to_fit_a_signed_element(dtype):
     agrees(stored, *targets, np.array([127, 300], dtype))
     raises_alike(stored, *targets, np.array([128, 0], dtype))
     raises_alike(stored, *targets, np.array([2**64 - 1 if dtype == "u8" else -129, 0], dtype))
+
+
+def test_a_numpy_number_wraps_where_numpy_makes_an_array_of_it():
+    def stored(x, as_list):
+        out, square = np.zeros(2, np.int8), np.zeros((2, 2), np.int8)
+        np.copyto(out, x[0])
+        np.fill_diagonal(square, x[0])
+        if as_list:
+            out[:] = [x[0], x[1]]
+        return out, square, np.array(x[0], np.int8)
+
+    agrees(stored, np.array([300, 5]), False)
+    raises_alike(stored, np.array([300, 5]), True)
+
+
+def test_the_length_of_an_object_is_a_python_int():
+    class Sized:
+        def __init__(self, count):
+            self.count = count
+
+        def __len__(self):
+            return self.count
+
+    def scaled(x):
+        return len(Sized(x[0])) * 100
+
+    agrees(scaled, np.array([2], np.int8))
+    raises_alike(scaled, np.array([-2], np.int8))

@@ -303,6 +303,18 @@ def test_a_root_of_equations_in_unlike_units():
     np.testing.assert_allclose(located(place, 8.5e5), located.py_func(place, 8.5e5), 0, 1e-5)
 
 
+def test_a_root_from_a_start_where_the_function_is_far_steeper():
+    @sarjit.jit
+    def solved(level, start):
+        found = scipy.optimize.root(lambda p: [np.exp(p[0]) - level, p[1] ** 3 + p[1]], [start, 9])
+        return found.success, found.x
+
+    for start in 1.0, 20.0, 40.0:
+        success, x = solved(2.0, start)
+        assert success and np.allclose(x, [np.log(2), 0], 0, 1e-8)
+        assert not solved(-1.0, start)[0]
+
+
 def test_neighbours_in_a_deep_tree_with_repeated_points():
     @sarjit.jit
     def nearest(points, queries):

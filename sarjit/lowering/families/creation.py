@@ -91,7 +91,7 @@ def _from_lists(value: Any, dtype: Any) -> Array:
     if dtype is None:
         dtype = np.result_type(*set(map(dtype_of, numbers)) or [float])
     dtype = supported(dtype)
-    numbers = [convert(as_item(number, dtype), dtype) for number in numbers]
+    numbers = [convert(as_item(number, dtype) if shape else number, dtype) for number in numbers]
     if is_static(numbers) and len({number.tobytes() for number in numbers}) == 1:
         return generate(shape, dtype, lambda _: numbers[0])
     if len(numbers) > LONGEST_CHAIN:
@@ -278,7 +278,7 @@ def ones_like(
 
 @declare("numpy.ndarray.fill", spelling="")
 def fill(a: Array, value: Any) -> None:
-    assign(a, value)
+    assign(a, as_item(value, a.dtype))
 
 
 @declare("numpy.arange")

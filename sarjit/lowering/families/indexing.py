@@ -65,7 +65,7 @@ from sarjit.lowering.families.positions import (
     picking,
 )
 from sarjit.lowering.masks import Twin, note_twin, twin_of
-from sarjit.lowering.stores import assign, delivered, store, store_at, stored_value
+from sarjit.lowering.stores import as_item, assign, delivered, store, store_at, stored_value
 
 _NOT_AN_INDEX = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or "
@@ -255,7 +255,7 @@ class Selection:
     def write(self, value: Any) -> None:
         view = self.view
         if not self.arrays:
-            return assign(view, value)
+            return assign(view, as_item(value, view.dtype))
         (first, mask), *others = self.arrays
         is_one_mask = mask.dtype == BOOL and not others
         twin = twin_of(value) if is_one_mask and mask.ndim == view.ndim else None

@@ -19,6 +19,11 @@ DIFFERENCE = math.sqrt(EPSILON)
 SMALLEST_STEP = 1e-9
 # The first damping of a fit. More is safer from a poor start, and slower from a good one.
 FIRST_DAMPING = 1e-3
+# A parameter keeps the scale of its steepest slope so far, up to this many times its present one.
+# Beyond that the least damping would stall it.
+LONGEST_SCALE = 1e4
+# A root is sought this often, each time with the equations weighed where the last search ended.
+SEARCHES = 3
 # The steps that a fit may take for each parameter, and one more, unless it is told a number.
 STEPS_EACH = 200
 
@@ -137,7 +142,8 @@ def least_squares(
     if np.ndim(x0) > 1 or (method == "lm" and loss != "linear"):
         raise ValueError("x0 must have at most 1 dimension, and 'lm' takes only a linear loss")
     residuals, start = _vector_function(fun, tuple(args), kwargs), _parameters(x0)
-    limits, sizes = _limits(bounds, start, method), np.ones(len(start))
+    limits = _limits(bounds, start, method)
+    sizes = _sizes(start) if method == "lm" else np.ones(len(start))
 
     def softened(p: Any) -> Any:
         errors = residuals(p)
@@ -216,17 +222,27 @@ def _root(equations: Any, start: Any, most_steps: Any) -> Any:
     if len(first) != len(start):
         kind = TypeError if len(first) < len(start) else ValueError
         raise kind("there must be as many equations as unknowns")
+    x, left, steps, searches, success = start, first, 0, SEARCHES, False
+    while searches and not success:
+        x, left, taken, has_settled, success = _searched(equations, x, left, sizes, most_steps)
+        steps, searches = steps + taken, searches - 1 if has_settled else 0
+    return result(
+        message=_SETTLED if success else _UNSETTLED, success=success, status=1 if success else 5,
+        fun=left, x=x, nfev=steps,
+    )  # fmt: skip
+
+
+def _searched(equations: Any, start: Any, first: Any, sizes: Any, most_steps: Any) -> Any:
     # Equations come in any units, as a range in metres beside an ellipsoid in none.
     units = np.linalg.norm(_slopes(equations, start, first, sizes, np.inf), axis=0)
     units = np.where(units > 0, units, 1)
-    x, errors, slopes, steps, _ = _least(lambda p: equations(p) / units, start, sizes, most_steps)
+    x, errors, slopes, steps, has_settled = _least(
+        lambda p: equations(p) / units, start, sizes, most_steps
+    )
     # A minimum that is no root leaves more than a step within the tolerance would explain.
-    reach = max(np.linalg.norm(np.abs(x) @ np.abs(slopes)), np.linalg.norm(first / units))
-    success = bool(np.linalg.norm(errors) <= DIFFERENCE * reach < np.inf)
-    return result(
-        message=_SETTLED if success else _UNSETTLED, success=success, status=1 if success else 5,
-        fun=errors * units, x=x, nfev=steps,
-    )  # fmt: skip
+    reach = DIFFERENCE * np.maximum(np.abs(x), np.minimum(sizes, 1)) @ np.abs(slopes)
+    is_root = bool(np.all((np.abs(errors) <= reach) & (reach < np.inf)))
+    return x, errors * units, steps, has_settled, is_root
 
 
 def _parameters(start: Any) -> Any:
@@ -297,7 +313,10 @@ def _least(
             floors = np.where((height > 0) & (height < sizes * scales), height / scales, sizes)
             slopes = _slopes(residuals, best, errors, floors, high)
             normal, rise = slopes @ slopes.T, slopes @ errors
-            scales = np.maximum(scales, np.sqrt(np.diagonal(normal)))
+            lengths = np.sqrt(np.diagonal(normal))
+            scales = np.clip(
+                scales, lengths, np.where(lengths > 0, LONGEST_SCALE * lengths, np.inf)
+            )
         units = np.where(scales > 0, scales, 1)
         # A parameter on a bound stays there while the way down leads outside.
         gains = np.where(rise > 0, best > low, best < high) / units

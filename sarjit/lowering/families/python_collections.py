@@ -153,7 +153,7 @@ def _is_short(length: Any) -> bool:
 def _place(a: Any, lo: Any, hi: Any, is_before: Any) -> Any:
     if lo < 0:
         raise ValueError("lo must be non-negative")
-    low, high = int(lo), len(a) if hi is None else int(hi)
+    low, high = int(lo), len(a) if hi is None or hi == -1 else int(hi)
     # Data cannot pick among items of several types, as in [0, 0.5], but can among their answers.
     is_listed = isinstance(a, (list, tuple)) and _is_short(len(a))
     answers: Any = np.array([is_before(item) for item in a]) if is_listed else None

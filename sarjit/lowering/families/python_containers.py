@@ -366,7 +366,9 @@ def len_(value: Any, /) -> Any:
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("len({})", value.host))
     if has_method(value, "__len__"):
-        return answer_of("__len__", value)
+        count = integer(answer_of("__len__", value))
+        check(count >= 0, ValueError, "__len__() should return >= 0")
+        return count
     return iterate(value).count
 
 

@@ -26,7 +26,7 @@ from sarjit.lowering.api import (
     select,
     weaken,
 )
-from sarjit.lowering.stores import delivered
+from sarjit.lowering.stores import assign, delivered
 
 
 @declare("numpy.where")
@@ -147,7 +147,7 @@ def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) 
         raise TypeError(f"Cannot cast from {dtype_of(src)} to {dst.dtype} by the rule {casting!r}")
     if where is not True:
         src = call("numpy.where", where, as_array(src).copy(dst.dtype), dst)
-    dst[...] = src
+    assign(dst, src)
 
 
 @declare("numpy.putmask", spelling="")

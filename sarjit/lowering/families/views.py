@@ -54,6 +54,7 @@ from sarjit.lowering.api import (
     valid_shape,
 )
 from sarjit.lowering.families.creation import is_contiguous, layout, zeros_like
+from sarjit.lowering.stores import assign
 
 
 def _read_only(array: Array, reason: bool | str = True) -> Array:
@@ -346,7 +347,7 @@ def fill_diagonal(a: Array, val: Any) -> None:
         raise CompileError("np.fill_diagonal is supported for two axes only", "Store by index.")
     diagonal = diagonal_of(a, 0, 0, 1)
     if is_number(val):
-        diagonal[...] = val
+        assign(diagonal, val)
     else:
         values = call("numpy.ravel", call("numpy.asarray", val, a.dtype))
         repeated = call("numpy.resize", values, diagonal.size)
