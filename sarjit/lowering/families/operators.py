@@ -68,7 +68,7 @@ from sarjit.lowering.api import (
     weaken,
     within,
 )
-from sarjit.lowering.arithmetic import is_real
+from sarjit.lowering.arithmetic import MIRRORED, is_real
 from sarjit.lowering.elementary import is_finite_negative, scalar_base
 from sarjit.lowering.families.matrices import Matrix, matrix_arithmetic
 from sarjit.lowering.families.python_sets import is_set, on_sets
@@ -87,8 +87,6 @@ _UNARY = {
     **{"neg": ("-{}", "negative"), "pos": ("+{}", "positive")},
     **{"invert": ("~{}", "invert"), "abs": ("abs({})", "absolute")},
 }
-# The comparison that the right operand is asked for.
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _OF_ARRAYS = "__len__", "__array__", "__array_ufunc__", "__array_priority__"
 _UFUNCS = {name: ufunc for name, (_, ufunc) in (_BINARY | _RELATIONS | _UNARY).items()}
 
@@ -205,8 +203,8 @@ def _by_methods(name: str, first: Any, *others: Any) -> Any:
 def _attempts(name: str, a: Any, b: Any) -> list[tuple[Any, ...]]:
     """The methods that Python tries for a binary operator, in order, with their operands."""
     stem, left, right = name.rstrip("_"), kind_of(a), kind_of(b)
-    method, reflected = f"__{stem}__", f"__{_MIRRORED.get(name, 'r' + stem)}__"
-    compares = name in _MIRRORED
+    method, reflected = f"__{stem}__", f"__{MIRRORED.get(name, 'r' + stem)}__"
+    compares = name in MIRRORED
     if is_number(a):
         # NumPy takes a sequence for an array, and gives a comparison a type of its own.
         defers = is_weak(a) or not (compares or any(hasattr(right, each) for each in _OF_ARRAYS))

@@ -24,7 +24,6 @@ from sarjit.ast_frontend.objects import (
     Series,
     ViewValue,
     definite,
-    is_written,
 )
 from sarjit.ast_frontend.protocols import (
     answer_of,
@@ -103,7 +102,7 @@ def getitem(owner: Any, key: Any) -> Any:
         return admit(owner.host.item(_constant_slice(key)))
     is_sequence = issubclass(kind_of(owner), tuple | list | bytes)
     if isinstance(owner, HostObject | Record) and not is_sequence:
-        is_helper = is_written(getattr(kind_of(owner), "__getitem__", None))
+        is_helper = has_method(owner, "__getitem__")
         if isinstance(owner, Record) or (is_helper and not _is_mapping(owner)):
             return stage().dispatch(attribute(owner, "__getitem__"), (key,), {})
         return entry_of(owner, dict_key(key))
