@@ -213,6 +213,8 @@ class Array(Staged):
         self.dtype: DType = stored if self.part is None else real_dtype(stored)
         # A set-up array has an expression on the host, for as long as the base holds this version.
         self.setup: tuple[HostValue, Node] | None = None
+        # If this stands in for a list of numbers during a call, whether those are Python's own.
+        self.lists_weak: bool | None = None
 
     @staticmethod
     def whole(source: Memory | Reshaped) -> "Array":

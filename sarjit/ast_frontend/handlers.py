@@ -19,8 +19,8 @@ from sarjit.ast_frontend.generators import Managed
 from sarjit.ast_frontend.graph import Op, Tensor
 from sarjit.ast_frontend.host import HostValue, literal
 from sarjit.ast_frontend.liveness import own_nodes, read_names
-from sarjit.ast_frontend.objects import Deferred, Extension, describe, is_written
-from sarjit.ast_frontend.protocols import kind_of
+from sarjit.ast_frontend.objects import Deferred, Extension, describe
+from sarjit.ast_frontend.protocols import has_method
 from sarjit.ast_frontend.scalars import Int, exception_name, number
 from sarjit.ast_frontend.setup import compose
 from sarjit.ast_frontend.stage import stage
@@ -124,7 +124,7 @@ class Handlers(Statements):
             return inside(target and manager.entered())
         if isinstance(manager, Managed):
             return manager.around(inside)
-        if not is_written(getattr(kind_of(manager), "__enter__", None)):
+        if not has_method(manager, "__enter__"):
             raise CompileError(
                 f"a with statement on {describe(manager)} is not supported",
                 "Move it to the caller.",

@@ -90,9 +90,10 @@ def truth(value: Any) -> Number:
         return remember(result, HostValue("bool({})", host)) if host else result
     if isinstance(value, HostObject):
         return stage().host.specialise(HostValue("bool({})", value.host))
-    for method in ("__bool__", "__len__"):
-        if has_method(value, method):
-            return truth(answer_of(method, value))
+    if has_method(value, "__bool__"):
+        return truth(answer_of("__bool__", value))
+    if has_method(value, "__len__"):
+        return truth(call("builtins.len", value))
     if isinstance(value, ListValue | DictValue | Series | ViewValue) and getattr(
         value, "is_tuple", True
     ):
@@ -135,11 +136,11 @@ def plain(value: Any) -> Any:
         return admit(host)
     if isinstance(value, ListValue) and isinstance(rows := value.contents, Rows):
         if not isinstance(rows.item.container, Layout):
-            return rows.columns()[0].copy()
+            return _for_list(rows.columns()[0].copy(), rows.item.are_weak)
         if rows.item.container.is_sequence:
-            return call("numpy.stack", rows.columns(), 1)
+            return _for_list(call("numpy.stack", rows.columns(), 1), rows.item.are_weak)
     if isinstance(value, HostObject) and _is_long_list_of_numbers(value):
-        return _as_array(value).copy()
+        return _for_list(_as_array(value).copy(), _holds_weak(value))
     if isinstance(value, HostObject) and is_number(value.example):
         parent = next(kind for kind in (int, float, complex) if isinstance(value.example, kind))
         return admit(HostValue(parent.__name__ + "({})", value.host))
@@ -149,6 +150,11 @@ def plain(value: Any) -> Any:
     if issubclass(kind, tuple | list | deque | Series | ValuesView):
         return (tuple if issubclass(kind, tuple) else list)(map(plain, items(value)))
     return value
+
+
+def _for_list(array: Array, are_weak: bool | None) -> Array:
+    array.lists_weak = are_weak
+    return array
 
 
 def _is_int_member(value: Any) -> bool:
@@ -166,7 +172,7 @@ def adopt(value: Any) -> Any:
         return ListValue(adopted) if isinstance(value, list) else adopted
     if isinstance(value, dict):
         return DictValue({key: adopt(item) for key, item in value.items()})
-    return value
+    return _for_list(value, None) if isinstance(value, Array) else value
 
 
 def kind_of(value: Any) -> type:
@@ -246,8 +252,7 @@ def iterator_of(value: Any) -> Any:
     # The caller's sequences and mappings are read item by item.
     is_custom = isinstance(value, HostObject) and not isinstance(value.example, Sequence | Mapping)
     is_custom = is_custom and not (name_of(kind_of(value)) or isinstance(value.example, type))
-    is_iterable = is_written(getattr(kind_of(value), "__iter__", None))
-    if is_iterable and (is_custom or isinstance(value, Record)):
+    if has_method(value, "__iter__") and (is_custom or isinstance(value, Record)):
         return stage().dispatch(call("builtins.getattr", value, "__iter__"), (), {})
     return value
 
@@ -308,9 +313,12 @@ def _with_host(item: Any, array: Array, k: Int) -> Any:
     return remember(item, host) if host else item
 
 
+def _holds_weak(value: HostObject) -> bool:
+    return bool(stage().host.specialise(HostValue("not isinstance({}[0], np.generic)", value.host)))
+
+
 def _long_list(value: HostObject) -> Series:
-    array = _as_array(value)
-    weak = stage().host.specialise(HostValue("not isinstance({}[0], np.generic)", value.host))
+    array, weak = _as_array(value), _holds_weak(value)
     return Series(array.shape[0], lambda k: weaken(array.row(k)) if weak else array.row(k))
 
 

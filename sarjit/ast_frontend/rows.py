@@ -53,6 +53,13 @@ class Item:
     fields: tuple[Field, ...]
     container: "Layout | Item | None"
 
+    @property
+    def are_weak(self) -> bool | None:
+        """Whether the numbers are all Python's own, or None if there are arrays among them."""
+        if isinstance(self.container, Item):
+            return self.container.are_weak
+        return None if any(f.shape for f in self.fields) else all(f.weak for f in self.fields)
+
     @staticmethod
     def common(items: Sequence[Any]) -> "Item | None":
         containers, parts = zip(*map(_opened, items), strict=True)

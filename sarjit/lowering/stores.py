@@ -28,6 +28,7 @@ from sarjit.lowering.api import (
     cast,
     check,
     dtype_of,
+    elementwise,
     emit,
     generate,
     is_number,
@@ -69,11 +70,24 @@ def as_item(value: Any, dtype: Any) -> Any:
     """NumPy's own number goes into a signed element by way of Python's, and so has to fit."""
     if isinstance(value, list | tuple) and dtype.kind in "iu":
         return call("numpy.array", value, dtype)
+    if isinstance(value, Array):
+        return _as_items(value, dtype)
     if not is_number(value) or dtype.kind != "i" or np.can_cast(dtype_of(value), dtype):
         return value
     if dtype_of(value) == UINT64:
         check(value <= full_range(INT64)[1], OverflowError, "Python int too large to convert")
     return value if dtype_of(value).kind == "c" else weaken(value)
+
+
+def _as_items(array: Array, dtype: Any) -> Any:
+    """An array wraps, unless it stands in for a list."""
+    if array.lists_weak is None or dtype.kind not in "iu" or np.can_cast(array.dtype, dtype):
+        return array
+
+    def item(number: Number) -> Number:
+        return convert(weaken(number) if array.lists_weak else as_item(number, dtype), dtype)
+
+    return elementwise(item, dtype, array)
 
 
 def stored_value(value: Any, target: Array, shape: Shape) -> Any:

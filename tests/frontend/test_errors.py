@@ -129,10 +129,16 @@ def reused_buffer(x):
     return np.array(rows)
 
 
+class Intercepting:
+    def __getattribute__(self, name):
+        return 2
+
+
 @pytest.mark.parametrize(
     ("function", "words"),
     [
         (timed_out, "clock"),
+        (lambda x: x * Intercepting().gain, "__getattribute__"),
         (takes_apart, "pattern of a sequence"),
         (fills_records, "dtype [('range'"),
         (lambda x: collections.Counter(x), "bincount"),

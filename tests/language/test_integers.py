@@ -191,6 +191,11 @@ def test_a_numpy_number_wraps_where_numpy_makes_an_array_of_it():
     raises_alike(stored, np.array([300, 5]), True)
 
 
+def test_the_numbers_of_a_long_list_have_to_fit():
+    narrowed = agrees(lambda values: np.array(values, np.uint8), list(range(256)))
+    raises_alike(narrowed, list(range(1, 257)))
+
+
 def test_the_length_of_an_object_is_a_python_int():
     class Sized:
         def __init__(self, count):
@@ -204,3 +209,4 @@ def test_the_length_of_an_object_is_a_python_int():
 
     agrees(scaled, np.array([2], np.int8))
     raises_alike(scaled, np.array([-2], np.int8))
+    raises_alike(agrees(lambda x: bool(Sized(x[0])), np.array([0])), np.array([-2]))

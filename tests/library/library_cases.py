@@ -532,6 +532,7 @@ VALUES = {
         optimize.minimize_scalar(lambda t: abs(t - x[0]), bounds=(-4, 4))["nfev"]
         optimize.curve_fit(lambda t, k: np.exp(k * t), even, 2**even + y / 99)[0].round(6)
         optimize.curve_fit(lambda t, k: k * t, even, y, s, u + 1)[1].round(4)
+        optimize.curve_fit(lambda t, k, unused: k * t, even, y, bounds=(-9, 9))[1].round(4)
         optimize.OptimizeResult(x=w); optimize.leastsq(lambda t: t - x, 0)[0].round(6)
         optimize.root(lambda t: t * t + abs(x[0]), 1).success
     """,
@@ -546,6 +547,9 @@ VALUES = {
     "ranks, pads and blocks": """
         stats.rankdata(im, axis=-2); stats.rankdata(odd); stats.iqr(none)
         stats.iqr(holes, -1, scale="normal", nan_policy="omit")
+        stats.iqr(odd, None, (5, 50), 1, "omit"); np.pad(u, 1, constant_values=(-n, 300))
+        x[u[0] - np.uint64(99) :]; x[: np.uint64(n) << 62]; np.array([v for v in i if v], "u1")
+        np.asarray([int(v) for v in i if v], dtype=int).astype("u1")
         stats.zscore(holes, nan_policy="omit"); np.pad(im, ((1, 2), (0, 3)), "mean")
         np.pad(f, (1, 2), "linear_ramp", end_values=(s, -1)); linalg.circulant(i)
         linalg.block_diag(im, f, none); linalg.solve(zm[:2, :2], w[:2], assume_a="sym")
@@ -619,6 +623,9 @@ VALUES = {
 
 # Calls that the real function refuses.
 FAULTS = """
+    np.pad(im, 1, constant_values=n << 15); np.pad(x, 1, "edge", constant_values=0)
+    np.pad(u[None], 1, constant_values=[[1], [-n]]); np.pad(x, 1, end_values=1)
+    np.array([v << 7 for v in i if v], "i1"); np.array([(1, int(v)) for v in i if v], "u1")
     np.repeat(x, u.astype("u8")); changed(im, lambda a: np.fill_diagonal(a, [1, 99999]))
     optimize.brentq(lambda t: np.tanh(t) - x[0], -3, inf); fftpack.dctn(m, shape=3)
     scipy.spatial.distance.squareform(x); np.pad(none, 1, "mean"); scipy.spatial.KDTree(x)

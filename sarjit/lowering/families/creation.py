@@ -124,6 +124,8 @@ def array(
 ) -> Any:
     if not isinstance(object, Array):
         object, copy = _from_lists(object, dtype), False
+    elif dtype is not None:
+        object = as_item(object, supported(dtype))
     result = astype(object, object.dtype if dtype is None else dtype, order, copy=copy)
     return result[(None,) * (size(ndmin) - result.ndim)] if size(ndmin) > result.ndim else result
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.control import loop
-from sarjit.ast_frontend.scalars import MAX_COUNT, node_of
+from sarjit.ast_frontend.scalars import MAX_COUNT, UINT64, full_range, node_of
 from sarjit.ast_frontend.setup import compose
 from sarjit.ast_frontend.shapes import ravel, unravel
 from sarjit.lowering.api import (
@@ -84,10 +84,17 @@ def checked_index(i: Number, n: Int, axis: int) -> Int:
     return assume(select(ok, select(i < 0, i + n, i), 0), 0, bounds(n)[1] - 1)
 
 
+def _clipped(end: Any) -> Int:
+    """An end or the step of a slice, which may be beyond what an index can be."""
+    if is_number(end) and dtype_of(end) == UINT64:
+        end = call("numpy.minimum", end, full_range(INT64)[1])
+    return integer(end)
+
+
 def sliced(key: slice, n: Int) -> tuple[Int, Int, Int]:
     """The first index, the step and the count of a slice."""
-    start, stop = (None if end is None else integer(end) for end in (key.start, key.stop))
-    step = 1 if key.step is None else size(key.step)
+    start, stop = (None if end is None else _clipped(end) for end in (key.start, key.stop))
+    step = 1 if key.step is None else size(_clipped(key.step))
     check(step != 0, ValueError, "slice step cannot be zero")
     if same(n, 0):
         return 0, 1, 0

@@ -28,6 +28,7 @@ from sarjit.lowering.api import (
     check,
     clamp,
     declare,
+    dtype_of,
     flat_or_axis,
     fold,
     generate,
@@ -53,7 +54,7 @@ from sarjit.lowering.api import (
 from sarjit.lowering.families.creation import range_of_slice
 from sarjit.lowering.families.indexing import checked_index
 from sarjit.lowering.families.panels import run
-from sarjit.lowering.stores import delivered, store_at
+from sarjit.lowering.stores import as_item, convert, delivered, store_at
 
 # Up to this many pieces are joined in one map, which fuses but tests each element's position.
 MOST_FUSED_PIECES = 8
@@ -137,15 +138,35 @@ def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
     return filt[start:stop]
 
 
+def _option_of(owner: str, name: str, value: Any, mode: str) -> Any:
+    if value is not None and mode != owner:
+        raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {{{name!r}}}")
+    return 0 if value is None else value
+
+
+def _fill_values(given: Any, a: Array) -> list[list[Number]]:
+    """NumPy stores one value or one pair as its own numbers, and any more as Python's."""
+    pairs, rows = _pairs(given, a.ndim), _sequence(given)
+    common = np.result_type(bool, *(dtype_of(value) for pair in pairs for value in pair))
+    keeps_type = len(rows) == 1 or all(map(is_number, rows)) or common == a.dtype
+
+    def stored(value: Number) -> Number:
+        return convert(as_item(value, a.dtype) if keeps_type else weaken(value), a.dtype)
+
+    return [[stored(cast(value, common)) for value in pair] for pair in pairs]
+
+
 @declare("numpy.pad")
 def pad(
-    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0,
-    end_values: Any = 0,
+    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None,
+    end_values: Any = None,
 ) -> Array:  # fmt: skip
     a = as_array(array)
     computed = "linear_ramp", "maximum", "mean", "median", "minimum"
     copied = "constant", "empty", "edge", "wrap", "reflect", "symmetric"
     require_option("mode", mode, *copied, *computed)
+    fills = _option_of("constant", "constant_values", constant_values, mode)
+    end_values = _option_of("linear_ramp", "end_values", end_values, mode)
     widths = [(*valid_shape(pair[0]), *valid_shape(pair[1])) for pair in _pairs(pad_width, a.ndim)]
     if mode in computed:
         a = a.copy()
@@ -155,7 +176,7 @@ def pad(
         return a
     shape = [before + n + after for (before, after), n in zip(widths, a.shape, strict=True)]
     padded = [axis for axis in range(a.ndim) if not same(shape[axis], a.shape[axis])]
-    values = [[cast(v, a.dtype) for v in pair] for pair in _pairs(constant_values, a.ndim)]
+    values = _fill_values(fills, a)
     repeats = mode not in ("constant", "empty")
     for axis in padded if repeats else ():
         check(a.shape[axis] > 0, ValueError, f"can't extend empty axis {axis} in the mode {mode!r}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import constant, declare, require_option
+from sarjit.lowering.families.quantiles import weighted_percentile
 
 NORMAL_QUARTILE = statistics.NormalDist().inv_cdf(0.75)
 
@@ -81,8 +82,11 @@ def _unit(scale: Any, quartiles: int) -> Any:
 def iqr(
     x: Any, axis: Any = None, rng: Any = (25, 75), scale: Any = 1.0, nan_policy: Any = "propagate"
 ) -> Any:
-    percentile = np.nanpercentile if _omits(x, nan_policy) or not np.size(x) else np.percentile
-    low, high = percentile(x, rng, axis) if np.size(x) else [percentile(x, 0, axis)] * 2
+    omits = _omits(x, nan_policy)
+    if np.size(x):
+        low, high = weighted_percentile(x, rng, axis, omits)
+    else:
+        low = high = np.nanmean(x, axis)
     return (abs(high - low) / _unit(scale, 2)).astype(np.result_type(np.asarray(x), 1.0))
 
 

@@ -113,7 +113,9 @@ def curve_fit(
     if not (y.size and np.isfinite(x).all() and np.isfinite(y).all()):
         raise ValueError("ydata must not be empty, and no data may be infinite or NaN")
     limits = _limits(bounds, start, method)
-    if len(y) < len(start) and method in (None, "lm") and np.isinf(limits).all():
+    # The default is told apart at once, which spares it the compilation of a pseudo-inverse.
+    is_lm = method in (None, "lm") and (bounds is _UNBOUNDED or np.isinf(limits).all())
+    if len(y) < len(start) and is_lm:
         raise TypeError("there must be at least as many points as parameters")
     height = np.linalg.norm(y / spread)
     best, errors, slopes, _, has_settled = _least(
@@ -123,9 +125,15 @@ def curve_fit(
         raise RuntimeError("Optimal parameters not found: the fit has taken maxfev steps")
     normal, freedom = slopes @ slopes.T, len(y) - len(best)
     is_absolute = constant(absolute_sigma)
-    if not np.linalg.slogdet(normal)[1] > -np.inf or not (freedom > 0 or is_absolute):
+    is_known = np.linalg.slogdet(normal)[1] > -np.inf if is_lm else np.isfinite(normal).all()
+    if not (is_known and (freedom > 0 or is_absolute)):
         return best, np.full(normal.shape, np.inf)
-    return best, np.linalg.inv(normal) * (1 if is_absolute else errors @ errors / freedom)
+    if is_lm:
+        covariance = np.linalg.inv(normal)
+    else:
+        inverse = np.linalg.pinv(slopes.T, EPSILON * max(slopes.shape))
+        covariance = inverse @ inverse.T
+    return best, covariance * (1 if is_absolute else errors @ errors / freedom)
 
 
 @declare("scipy.optimize.least_squares", composed=True, spelling="")

@@ -125,8 +125,14 @@ def _between(low: Number, high: Number, share: Number) -> Number:
     return select(share >= 0.5, high - gap * (1 - share), low + gap * share)
 
 
+def _weighted(low: Number, high: Number, share: Number) -> Number:
+    """SciPy's form of `_between`, which keeps an infinity."""
+    return (1 - share) * low + share * high
+
+
 def _quantile(
     name: str,
+    between: Callable[[Number, Number, Number], Number],
     a: Any,
     q: Any,
     axis: Any = None,
@@ -173,7 +179,7 @@ def _quantile(
         rest = select(rest > 0, 0.5, 0.0) if method == "midpoint" else rest
         places = below, least(below + 1, count - 1)
         low, high = (cast(load(k), inexact(a.dtype)) for k in places)
-        return _between(low, high, cast(rest, dtype))
+        return between(low, high, cast(rest, dtype))
 
     leading = q.shape if isinstance(q, Array) else ()
     result = _of_sorted_lines(a, axes, skip_nan, leading, dtype, of_line, window_for)
@@ -183,4 +189,9 @@ def _quantile(
 declare("numpy.median")(functools.partial(_median, False))
 declare("numpy.nanmedian")(functools.partial(_median, True))
 for _name in ("quantile", "percentile", "nanquantile", "nanpercentile"):
-    declare(f"numpy.{_name}")(functools.partial(_quantile, _name))
+    declare(f"numpy.{_name}")(functools.partial(_quantile, _name, _between))
+
+
+@declare("sarjit.weighted_percentile", spelling="")
+def weighted_percentile(a: Any, q: Any, axis: Any, skip_nan: Any) -> Any:
+    return _quantile("nanpercentile" if skip_nan else "percentile", _weighted, a, q, axis)
