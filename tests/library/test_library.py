@@ -197,6 +197,19 @@ def test_least_squares_by_reflections_at_any_rank(shape, dtype):
             np.testing.assert_allclose(actual, expected, 0, 1e-13 * peak, strict=True)
 
 
+def test_least_squares_of_the_rows_that_data_chooses():
+    @sarjit.jit
+    def solutions(a, b, count):
+        chosen = np.arange(len(a)) < count[0]
+        return np.linalg.lstsq(a[chosen], b[chosen])
+
+    a, b = random((40, 6)), random(40, seed=1)
+    for matrix, count in (a, 33), (a, 6), (a, 4), (a, 0), (a[:, [0, 1, 2] * 2].copy(), 33):
+        arguments = matrix, b, np.array([count])
+        for pair in zip(solutions(*arguments), solutions.py_func(*arguments), strict=True):
+            np.testing.assert_allclose(*pair, 0, 1e-12, strict=True)
+
+
 @pytest.mark.parametrize(("side", "dtype"), [(21, "f8"), (101, "c16"), (390, "f8")])
 def test_elimination_by_panels(side, dtype):
     kernel = sarjit.jit(lambda a, b: (np.linalg.solve(a, b), np.linalg.inv(a), np.linalg.det(a)))

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import declare, is_static
+from sarjit.lowering.api import Scalar, declare, is_static
 from sarjit.lowering.families.bidiagonal import singular_vectors
 from sarjit.lowering.families.linear_systems import matrices, solution_type
+from sarjit.lowering.families.panels import block, run
 from sarjit.lowering.families.reflections import (
     EPSILON,
     NEGLIGIBLE,
@@ -68,13 +69,26 @@ def _by_rotations(a: Any, rcond: Any) -> Any:
     return (v.T * np.where(kept, 1 / singular**2, 0)) @ w.conj(), np.sort(singular)[::-1][: len(a)]
 
 
+@declare("sarjit.has_chosen_rows", spelling="")
+def _has_chosen_rows(a: Any) -> bool:
+    """Whether data decides the number of rows alone, as it does for `a[is_valid]`."""
+    m, n = a.shape
+    return isinstance(m, Scalar) and not isinstance(n, Scalar) and n > 0
+
+
+def _filled_out(a: Any, height: Any) -> Any:
+    """With rows of zeros, which change no solution, and add only singular values of 0."""
+    return np.pad(a, ((0, max(height - len(a), 0)), (0, 0)))
+
+
 def _squared_up(a: Any, b: Any) -> Any:
-    """A system with the same singular values and solution, and square if this one is very tall."""
-    m, n = known_shape(a)
-    if not is_very_tall(m, n):
+    """A system with the same singular values and solution, and square if this one may be tall."""
+    n = a.shape[1]
+    if not (_has_chosen_rows(a) or is_very_tall(*known_shape(a))):
         return a, b
-    columns, _ = triangulated(np.concatenate([a.T, b.T], dtype=np.result_type(a, b)), n)
-    return np.triu(columns[:n, :n].T), columns[n:, :n].T
+    both = np.concatenate([a, b], axis=1, dtype=np.result_type(a, b))
+    columns, _ = triangulated(_filled_out(both, n).T, n)
+    return np.triu(block(columns, 0, n, 0, n).T), block(columns, n, b.shape[1], 0, n).T
 
 
 def _next_pivot(state: Any, shift: Any, diagonal: Any, beside: Any) -> Any:
@@ -150,13 +164,16 @@ def scaled(a: Any) -> Any:
 
 def _solved(a: Any, b: Any, rcond: Any) -> Any:
     """The pseudoinverse times the matrix `b`, or alone for None, and the singular values."""
-    a, scale = scaled(a)
+    count, (a, scale) = min(a.shape), scaled(a)
     units = 1 if b is None else scale_of(b, 0)
     if b is not None:
         a, b = _squared_up(a, b * (1 / units))
     m, n = known_shape(a)
     tall = a.conj().T if m < n else a
-    if min(m, n) <= MOST_ROTATED:
+    if _has_chosen_rows(a) and a.shape[1] > MOST_ROTATED:
+        x, singular = _by_reflections(_filled_out(a, a.shape[1]), None, rcond, True)
+        x = run(x, 0, 0, len(a)).conj().T
+    elif min(m, n) <= MOST_ROTATED:
         x, singular = _by_rotations(tall, rcond)
         x = inverse = x.conj().T if m < n else x
         if b is not None:
@@ -168,7 +185,7 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
         x = x if m < n else x.conj().T
     else:
         x, singular = _by_reflections(tall, b, rcond, m < n)
-    return x * (units / scale), singular * scale
+    return x * (units / scale), singular[:count] * scale
 
 
 @declare("numpy.linalg.pinv", composed=True)
@@ -182,7 +199,7 @@ def pinv(a: Any, rcond: Any = None) -> Any:
 
 
 def _singular_values(x: Any) -> Any:
-    (m, n), (a, scale) = known_shape(x), scaled(x)
+    (m, n), (a, scale) = x.shape, scaled(x)
     tall = a.T if m < n else a
     tall, _ = _squared_up(tall, tall[:, :0])
     if min(m, n) <= MOST_ROTATED:
