@@ -20,7 +20,7 @@ from sarjit.ast_frontend.forecast import least_steps
 from sarjit.ast_frontend.generators import Consumer, Generator, Managed, is_generator
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint, takes_out
-from sarjit.ast_frontend.inputs import admit, admit_default, library_value
+from sarjit.ast_frontend.inputs import admit, admit_default, constant_bytes, library_value
 from sarjit.ast_frontend.library import (
     CLOCKS,
     is_formula,
@@ -92,6 +92,12 @@ _ALTERNATIVES = {
     "scipy.spatial._": "Use KDTree.query or cdist, or find the neighbours in the caller.",
     "": "Call it outside the kernel, or write it as a plain function of supported operations.",
 }
+
+# The declarations that take a slice of `bytes` as data, by the start of their names.
+_READ_BYTES = (
+    *("struct.", "sarjit.", "numpy.frombuffer", "builtins.int.from_bytes"),
+    *("builtins.len", "builtins.isinstance", "operator.getitem", "operator.eq", "operator.ne"),
+)
 
 # What Python may do to the reading of a clock on its way to being shown.
 _OF_TIMINGS = {
@@ -185,6 +191,8 @@ def _exception(kind: Any, arguments: Arguments, keywords: Keywords) -> Deferred:
 
 
 def _declared(declaration: Declaration, arguments: Arguments, keywords: Keywords) -> Any:
+    if not declaration.name.replace("staged.", "operator.").startswith(_READ_BYTES):
+        arguments = tuple(map(constant_bytes, arguments))
     if not stage().keeps_types or declaration.name.startswith("staged."):
         return _applied(declaration, arguments, keywords)
 

@@ -10,11 +10,11 @@ import numpy as np
 from sarjit.ast_frontend.adoption import adopted
 from sarjit.ast_frontend.arrays import Array, Base
 from sarjit.ast_frontend.bits import unsigned
-from sarjit.ast_frontend.errors import CompileError
+from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.graph import DType, Node, Tensor
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
 from sarjit.ast_frontend.library import name_of
-from sarjit.ast_frontend.objects import HostObject, Member
+from sarjit.ast_frontend.objects import Deferred, Extension, HostObject, Member
 from sarjit.ast_frontend.scalars import (
     FLOAT64,
     INT64,
@@ -28,7 +28,7 @@ from sarjit.ast_frontend.scalars import (
     supported,
 )
 from sarjit.ast_frontend.shapes import Walk, along, may_repeat, order_of_strides
-from sarjit.ast_frontend.stage import Parameter, stage
+from sarjit.ast_frontend.stage import Parameter, call, stage
 
 # A longer tuple or list of numbers is passed as one array, not as a parameter for each item.
 LONGEST_UNPACKED = 64
@@ -50,8 +50,38 @@ def admit(host: HostValue) -> Any:
     return current.admitted[host.key]
 
 
+class Bytes(Extension):
+    """`bytes` that the kernel makes. A part of the caller's can also serve as a constant."""
+
+    def __init__(self, data: Array, host: HostValue | None = None) -> None:
+        super().__init__()
+        self._data, self._host = data, host
+        self.exported = Deferred("{}.tobytes()", (data,))
+
+    def sliced(self, key: slice, ends: HostValue | None) -> "Bytes":
+        return Bytes(self._data[key], self._host and ends and HostValue("{}[{}]", self._host, ends))
+
+    def __bool__(self) -> bool:
+        return bool(self._data.size != 0)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(bytes, name):
+            raise AttributeError(name)
+        if self._host is None:
+            remedy = "Read numbers from them with struct.unpack, int.from_bytes or np.frombuffer."
+            raise NotStatic(f"bytes that depend on data have no {name!r} in a kernel", remedy)
+        return call("builtins.getattr", admit(self._host), name)
+
+
+def constant_bytes(value: Any) -> Any:
+    """A part of the caller's `bytes` as a constant, if it is short. Any other value stays."""
+    return admit(value._host) if isinstance(value, Bytes) and value._host else value
+
+
 def bytes_in(value: Any) -> Array | None:
-    """The contents of `bytes` that are long enough to be data, and not a constant."""
+    """The contents of `bytes` that are data, and not a constant."""
+    if isinstance(value, Bytes):
+        return value._data
     if not (isinstance(value, HostObject) and type(value.example) is bytes):
         return None
     array: Array = admit(HostValue("np.frombuffer({}, np.uint8)", value.host))

@@ -382,7 +382,11 @@ VALUES = {
         np.unpackbits(u[b]); np.unpackbits((long * 99).astype(int).astype("u1").reshape(3, -1).T)
     """,
     "bytes": """
-        np.frombuffer(u, ">i2", 3, 1) + 0; np.frombuffer(zm, "f4")
+        np.frombuffer(u, ">i2", 3, 1) + 0; np.frombuffer(zm, "f4"); im.T.tobytes()
+        struct.unpack(">bHi?x", u); struct.unpack_from("b 2s f 2hd", zm, u[0])
+        struct.unpack_from("<Iq", im, -13); int.from_bytes(u[:3]); struct.calcsize("bi")
+        int.from_bytes(u[:0], signed=True)
+        int.from_bytes(i[:1].tobytes(), "little", signed=True); u[b].tobytes()[1:] == b"ab"
         np.packbits(b); np.packbits(im, 0); np.packbits(long > 0, bitorder="little")
         np.packbits(long[3:] > 0); np.packbits(np.outer(x, long[:70]) > 0, 1, "little")
         np.packbits(cube.T > 0, -1); np.packbits(u[:0]); np.packbits(u[b]); np.packbits(u[0])
@@ -539,6 +543,7 @@ VALUES = {
     "scattered points": """
         scipy.spatial.cKDTree(m[:0]).query(m[0], 2); scipy.spatial.KDTree(im).query(m[0])
         interpolate.griddata((x, y), i, (fm, s), "nearest"); optimize.linear_sum_assignment(m[:0])
+        interpolate.LinearNDInterpolator((x, y), zm[0, :2] * f[:, None], 0, True)(m, s)
         optimize.linear_sum_assignment(fm.T, True); scipy.spatial.distance.squareform(i[:6])
         scipy.spatial.distance.squareform(abs(w - w[:, None]))
         stats.binned_statistic(f, odd, "median", 3, (-1, 1)); stats.binned_statistic(i, z, "std", 2)
@@ -712,7 +717,7 @@ REFUSALS = {
     "optimize.fminbound(lambda t: special.sici(t * x[0])[0], 0, 1)": "sici",
     "optimize.nnls(square, w)": "nnls is not supported",
     "optimize.fsolve(lambda t: f[:1] - t.astype('f4'), 0)": "float32",
-    "interpolate.griddata((x, y), x, (s, s))": "method='linear'",
+    "interpolate.griddata((x, y), x, (s, s), 'cubic')": "method='cubic'",
     "stats.rice.pdf(x, 1)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",

@@ -16,6 +16,7 @@ import itertools
 import linecache
 import math
 import operator
+import struct
 import types
 import warnings
 from typing import NamedTuple
@@ -89,7 +90,7 @@ NAMES = {
     )
 } | {"np": np, "la": np.linalg, "inf": math.inf, "nan": math.nan}
 NAMES |= {each.__name__: each for each in (changed, also, quietly, Pair, Box, Timed, Rotation)}
-NAMES |= {"bisect": bisect}
+NAMES |= {"bisect": bisect, "struct": struct}
 NAMES |= {"collections": collections, "heapq": heapq, "Polynomial": np.polynomial.Polynomial}
 
 DATA = {

@@ -1,5 +1,6 @@
 import datetime
 import enum
+import struct
 
 import numpy as np
 import pytest
@@ -362,6 +363,53 @@ def test_long_bytes_are_data():
     for packet in bytes(range(99)), bytes(range(99))[::-1]:
         agrees(decoded, packet)
     assert len(decoded.signatures) == 1
+
+
+def test_a_slice_of_bytes_can_be_a_constant():
+    def fields(text):
+        return int(text[2:5]), text[:2].decode(), {b"AB": 1}[text[:2]], b"B1" in text[:4]
+
+    assert sarjit.jit(fields)(b"AB123" * 20) == fields(b"AB123" * 20)
+
+
+def test_headers_of_packets_are_data():
+    @sarjit.jit
+    def decoded(stream):
+        start, found = 0, []
+        while start < len(stream):
+            header = stream[start : start + 5]
+            count, length = struct.unpack(">xHBx", header)
+            found.append((header[:2] == b"\x00\x01", count, int.from_bytes(header[2:], "little")))
+            start += 5 + length % 2 * 5
+        return found, stream[start - 5 :]
+
+    for stream in bytes(range(100)), bytes(range(1, 101))[:-10] + bytes(10):
+        assert decoded(stream) == decoded.py_func(stream)
+    assert len(decoded.signatures) == 1
+    with pytest.raises(struct.error):
+        decoded(bytes(99))
+
+
+def test_linear_interpolation_between_scattered_points():
+    kernel = sarjit.jit(lambda *arguments: scipy.interpolate.griddata(*arguments))
+    points, values, places = random((900, 2)), random(900, seed=1), random((2100, 2), seed=2)
+    # Rounding leaves slivers along the straight sides of a swath.
+    y, x = np.mgrid[:30, :30].reshape(2, -1) / 30
+    swath = np.column_stack([100 + x + y / 5 + x * y / 9, 40 + 0.7 * y - x / 5])
+    for given, asked in (points, places), (swath, places / 2 + [100.6, 40.3]):
+        asked[:900], asked[-3:] = given, [[np.nan, 0], [np.inf, 0], [1e300, 0]]
+        arguments = given, values, asked
+        np.testing.assert_allclose(kernel(*arguments), kernel.py_func(*arguments), atol=1e-11)
+    # A grid has ties and straight sides, and may repeat points. A plane shows any valid triangles.
+    rng = np.random.default_rng(0)
+    for turn in np.eye(2), np.array([[0.6, 0.8], [-0.8, 0.6]]):
+        points, places = rng.integers(0, 20, (900, 2)), rng.integers(-2, 42, (2100, 2)) / 2
+        points[:4] = [0, 0], [0, 19], [19, 0], [19, 19]
+        wanted = np.where(np.all(abs(places - 9.5) <= 9.5, axis=1), places @ [2, 3], np.nan)
+        found = kernel(points @ turn, points @ [2.0, 3.0], places @ turn)
+        np.testing.assert_allclose(found, wanted, atol=1e-11)
+    with pytest.raises(RuntimeError, match="one line"):
+        kernel(np.outer(np.arange(900.0), [1, 2]), values, places)
 
 
 def test_dates_and_durations_are_set_up():

@@ -1,4 +1,4 @@
-"""Nearest neighbours among scattered points, by a balanced k-d tree.
+"""Scattered points: nearest neighbours, by a balanced k-d tree, and interpolation.
 
 Node 1 is the root, and the children of node `j` are `2 * j` and `2 * j + 1`. The nodes of a level
 share the points evenly, in order, so the tree needs to store only the box around each.
@@ -20,6 +20,7 @@ from sarjit.lowering.api import (
     require_option,
     weaken,
 )
+from sarjit.lowering.families.triangles import Mesh
 
 # The most points in a leaf. With fewer a query measures more boxes, and with more, more points.
 LEAF = 12
@@ -167,15 +168,53 @@ def _points(coordinates: Any, dimension: Any) -> Any:
     return points.reshape(-1, dimension) if points.ndim == 1 else points
 
 
-@declare("scipy.interpolate.griddata", composed=True, set_up_first=True)
-def griddata(
-    points: Any, values: Any, xi: Any, method: Any = "linear", fill_value: Any = None
-) -> Any:
-    """The method "nearest", in two or more dimensions, with any of the points that are as near."""
-    require_option("method", method, "nearest")
-    points, values = _points(points, 1), np.asarray(values)
-    require_option("points.shape[1] > 1", points.shape[1] > 1, True)
+def _samples(points: Any, values: Any, rescale: Any) -> Any:
+    """The points and their values in double precision, and what brings places to the same scale."""
+    points, values = _points(points, 1).astype(float), np.asarray(values)
     if len(points) != len(values):
         raise ValueError("different number of values and points")
-    values = values if np.iscomplexobj(values) else values.astype(float)
-    return np.asarray(values[tree(points).query(_points(xi, points.shape[1]))[1]])
+    offset, scale = (points.mean(0), np.ptp(points, 0)) if constant(rescale) else (0, 1)
+
+    def scaled(xi: Any) -> Any:
+        places = _points(xi, points.shape[1])
+        if places.shape[-1] != points.shape[1]:
+            raise ValueError("number of dimensions in xi does not match x")
+        return (places - offset) / np.where(scale > 0, scale, 1)
+
+    return scaled(points), values.astype(np.result_type(values, float)), scaled
+
+
+@declare("scipy.interpolate.LinearNDInterpolator", composed=True, set_up_first=True)
+def over_triangles(
+    points: Any, values: Any, fill_value: Any = math.nan, rescale: Any = False
+) -> Any:
+    """In two dimensions. Where four points share a circle, as in each cell of a regular grid, the
+    diagonal may be the other one than SciPy's, and of repeated points another may count. Points on
+    one line raise `RuntimeError`, the base of SciPy's error."""
+    points, values, scaled = _samples(points, values, rescale)
+    require_option("points.shape[1]", points.shape[1], 2)
+    mesh = Mesh(points, _built(points)[0][:, -1].astype(np.int64))
+    trailing = (..., *[None] * (values.ndim - 1))
+
+    def evaluate(*xi: Any) -> Any:
+        places = scaled(xi[0] if len(xi) == 1 else xi)
+        around, weights, is_inside = mesh.locate(places.reshape(-1, 2))
+        total = sum([values[around[k]] * weights[k][trailing] for k in range(3)])
+        total = np.where(is_inside[trailing], total, values.dtype.type(fill_value))
+        return total.reshape(places.shape[:-1] + values.shape[1:])
+
+    return evaluate
+
+
+@declare("scipy.interpolate.griddata", composed=True, set_up_first=True)
+def griddata(
+    points: Any, values: Any, xi: Any, method: Any = "linear", fill_value: Any = math.nan,
+    rescale: Any = False,
+) -> Any:  # fmt: skip
+    """The method "linear", as `LinearNDInterpolator`, and "nearest", in two or more dimensions,
+    with any of the points that are as near."""
+    if require_option("method", method, "linear", "nearest") == "linear":
+        return over_triangles(points, values, fill_value, rescale)(xi)
+    points, values, scaled = _samples(points, values, rescale)
+    require_option("points.shape[1] > 1", points.shape[1] > 1, True)
+    return np.asarray(values[tree(points).query(scaled(xi))[1]])

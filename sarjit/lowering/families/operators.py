@@ -13,6 +13,7 @@ import numpy as np
 from sarjit.ast_frontend.adoption import begin_changing
 from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
+from sarjit.ast_frontend.inputs import Bytes
 from sarjit.ast_frontend.library import is_time, name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
@@ -276,6 +277,8 @@ def _equal(a: Any, b: Any) -> Number:
         return equal
     if all(isinstance(value, Member) or is_plain(value) or name_of(value) for value in (a, b)):
         return a == b
+    if all(isinstance(value, Bytes) or kind_of(value) is bytes for value in (a, b)):
+        return truth(call("sarjit.equal_bytes", a, b))
     is_not_number = any(value is None or isinstance(value, str) for value in (a, b))
     if is_not_number and (is_number(a) or is_number(b)):
         return False

@@ -12,7 +12,7 @@ from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blends import REMEDY, others_of
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.host import HostValue
-from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, admit
+from sarjit.ast_frontend.inputs import LONGEST_UNPACKED, Bytes, admit, constant_bytes
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
@@ -38,6 +38,7 @@ from sarjit.ast_frontend.protocols import (
     plain,
 )
 from sarjit.ast_frontend.rows import Growing, Item, Rows
+from sarjit.ast_frontend.setup import host_of
 from sarjit.ast_frontend.stage import Restart
 from sarjit.lowering.api import (
     Array,
@@ -91,15 +92,17 @@ def _subscript(key: Any) -> Any:
 
 @declare("operator.getitem", raw=True, folds=True, spelling="{}[{}]")
 def getitem(owner: Any, key: Any) -> Any:
-    owner, key = definite(owner), definite(key)
+    owner, key = definite(owner), constant_bytes(definite(key))
     if isinstance(owner, Array) or (is_number(owner) and not is_weak(owner)):
         return Selection.of(as_array(owner), _subscript(key)).read()
     if (found := _looked_up(owner, key)) is not None:
         return found
     if isinstance(owner, Record) and owner.is_keyed:
         return owner.entry(dict_key(key))
-    if isinstance(owner, HostObject) and kind_of(owner) is bytes and isinstance(key, slice):
-        return admit(owner.host.item(_constant_slice(key)))
+    if isinstance(key, slice) and isinstance(owner, HostObject) and kind_of(owner) is bytes:
+        owner = Bytes(call("sarjit.bytes_of", owner), owner.host)
+    if isinstance(key, slice) and isinstance(owner, Bytes):
+        return owner.sliced(plain(key), host_of(key))
     is_sequence = issubclass(kind_of(owner), tuple | list | bytes)
     if isinstance(owner, HostObject | Record) and not is_sequence:
         is_helper = has_method(owner, "__getitem__")

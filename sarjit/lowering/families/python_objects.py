@@ -10,7 +10,7 @@ import numpy as np
 
 from sarjit.ast_frontend.attributes import attribute, set_attribute
 from sarjit.ast_frontend.host import HostValue, is_plain, literal
-from sarjit.ast_frontend.inputs import admit, library_value
+from sarjit.ast_frontend.inputs import Bytes, admit, library_value
 from sarjit.ast_frontend.library import name_of
 from sarjit.ast_frontend.objects import (
     Deferred,
@@ -138,6 +138,8 @@ def _type_of(value: Any) -> Any:
         return type(sample(value))
     if isinstance(value, Series) and value.exported:
         return list
+    if isinstance(value, Bytes):
+        return bytes
     if isinstance(value, Timing | Extension) and not isinstance(value, _KNOWN_EXTENSIONS):
         remedy = "Pass a flag that says what it is."
         raise CompileError(f"the type of {describe(value)} cannot be asked in a kernel", remedy)
