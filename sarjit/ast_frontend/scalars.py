@@ -117,9 +117,11 @@ class Scalar(Staged):
         return part(self, 1)
 
 
+_NUMBERS = Scalar, int, float, complex, np.number, np.bool
+
+
 def is_number(value: Any) -> bool:
-    kinds = Scalar, int, float, complex, np.number, np.bool
-    return isinstance(value, kinds) and not isinstance(value, np.timedelta64)
+    return isinstance(value, _NUMBERS) and not isinstance(value, np.timedelta64)
 
 
 def is_weak(value: Any) -> bool:
@@ -139,7 +141,11 @@ def sample(value: Any) -> Any:
 
 def supported(specification: Any) -> DType:
     """The dtype that `specification` names, if a kernel can hold it."""
-    dtype: DType = np.dtype(specification)
+    return _native(np.dtype(specification))
+
+
+@functools.cache
+def _native(dtype: DType) -> DType:
     if dtype.char not in "?bBhHiIlLqQfdFD":
         raise CompileError(
             f"the dtype {dtype} is not supported",
@@ -249,6 +255,8 @@ def make_complex(real: Number, imag: Number, *, imaginary: bool = False) -> Numb
 def cast(value: Number, specification: Any) -> Number:
     """Convert as `astype` does. The result is never weak."""
     source, target = dtype_of(value), np.dtype(specification)
+    if type(value) is target.type:
+        return value
     if not isinstance(value, Scalar):
         drops_imaginary = source.kind == "c" and target.kind not in "cb"
         return np.asarray(value.real if drops_imaginary else value).astype(target)[()]

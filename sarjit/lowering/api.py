@@ -327,6 +327,8 @@ def at(value: Any, index: Index) -> Number:
 
 def elementwise(function: Callable[..., Number], dtype: Any, *values: Any) -> Any:
     """`function` of each element of the broadcast operands. With no axes, it is a scalar."""
+    if all(map(is_number, values)):
+        return cast(function(*values), supported(dtype))
     given = list(map(operand, values))
     shape, operands = broadcast(*given)
     if not shape:

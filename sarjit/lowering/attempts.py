@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 # The most Python frames that the interpreter uses for one level of nesting.
 FRAMES_PER_LEVEL = 12
+# The words of Python's stack that are set aside for those frames. Only what is used takes memory.
+STACK_WORDS = 1 << 17
 
 
 def until_learnt(new_stage: Callable[[Lessons], Stage], attempt: Callable[[Stage], T]) -> T:
@@ -25,7 +27,7 @@ def until_learnt(new_stage: Callable[[Lessons], Stage], attempt: Callable[[Stage
         try:
             # Folding constants must be as quiet as the kernel is.
             with np.errstate(all="ignore"), _room_to_recurse():
-                return attempt(stage)
+                return _in_one_chunk(attempt, stage)
         except Restart:
             continue
         except (TooLarge, CompileError) as stopped:
@@ -44,6 +46,16 @@ def until_learnt(new_stage: Callable[[Lessons], Stage], attempt: Callable[[Stage
             raise error.with_traceback(None) from None
         finally:
             CURRENT.reset(token)
+
+
+def _in_one_chunk(attempt: Callable[[Stage], T], stage: Stage) -> T:
+    """CPython maps a chunk of 16 kB whenever a call passes the end of the last, and unmaps it on
+    return, which took a fifth of the interpreter's time. For a frame this large it maps twice
+    STACK_WORDS, and those that follow use the rest."""
+    return attempt(stage)
+
+
+_in_one_chunk.__code__ = _in_one_chunk.__code__.replace(co_stacksize=STACK_WORDS)
 
 
 @contextlib.contextmanager

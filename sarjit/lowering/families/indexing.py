@@ -76,12 +76,13 @@ _NOT_AN_INDEX = (
 def checked_index(i: Number, n: Int, axis: int) -> Int:
     """An index from 0 to below `n`, from one that may count from the end."""
     i = weaken(cast(i, INT64)) if isinstance(i, Scalar) else int(i)
-    ok = (i >= -n) & (i < n)
+    may_wrap = bounds(i)[0] < 0
+    ok = (i >= -n) & (i < n) if may_wrap else i < n
     if bounds(n)[1] <= 0:
         # An element's region is never run if there turn out to be no indices.
         ok = Scalar(node_of(False)) if stage().in_element else False
     check(ok, IndexError, f"index {{0}} is out of bounds for axis {axis} with size {{1}}", i, n)
-    return assume(select(ok, select(i < 0, i + n, i), 0), 0, bounds(n)[1] - 1)
+    return assume(select(ok, select(i < 0, i + n, i) if may_wrap else i, 0), 0, bounds(n)[1] - 1)
 
 
 def _clipped(end: Any) -> Int:
