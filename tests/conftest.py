@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import subprocess
@@ -9,6 +10,14 @@ import pytest
 
 from sarjit.backends import native
 from sarjit.backends.cpu.levels import host_levels
+
+# For the workers and for scripts. OpenBLAS's idle threads spin on the cores of other tests.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so no search for cycles needs to go through it again."""
+    gc.freeze()
 
 
 @pytest.fixture(params=host_levels(), ids=lambda level: level.name)

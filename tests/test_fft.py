@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 
 import sarjit
+from sarjit.backends.cpu.levels import host_levels
 from tests.signals import noise
 
 TOLERANCES = {np.complex64: 2e-6, np.complex128: 1e-12}
 # Powers of two, smooth lengths, a prime's square, primes, and lengths with a large prime factor.
 LONG = [512, 1000, 1009, 2209, 3072, 4096, 7001, 9288, 16384, 19432]
+# Lengths up to four of the widest vectors leave each remainder of a tile, so run at every level.
+EVERY_LEVEL = 64
 LINES = 19  # a whole block and part of another, at the widest level
 
 
@@ -30,10 +33,14 @@ def check(shapes, axis, dtype):
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("axis", [0, 1])
 def test_every_length_on_each_axis(level, axis, dtype):
-    # A short length goes one way, in one precision, and the seed varies which.
+    # A short length goes one way, in one precision, and the seed varies which. The levels share
+    # out the longer ones, of which tests/runtime has every combination.
+    levels = host_levels()
+    shared = np.random.default_rng(axis).permutation(range(EVERY_LEVEL + 1, 301))
+    lengths = [*range(1, EVERY_LEVEL + 1), *shared[levels.index(level) :: len(levels)]]
     generator = np.random.default_rng([axis, level.vector_bytes])
-    short = generator.permutation(range(1, 301))[int(dtype is np.complex64) :: 2]
-    for batch in np.array_split(generator.permutation([*short, *LONG]), 5):
+    short = generator.permutation(lengths)[int(dtype is np.complex64) :: 2]
+    for batch in np.array_split(generator.permutation([*short, *LONG]), 3):
         check([(LINES, n) if axis else (n, LINES) for n in batch.tolist()], axis, dtype)
 
 

@@ -50,9 +50,8 @@ def test_shifts_that_wrap_within_a_vector(level):
             np.testing.assert_array_equal(actual, expected)
 
 
-@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c8", "c16"])
-def test_windows_and_strides_read_nothing_past_the_ends(level, dtype, run_script):
-    source = f"""
+def test_windows_and_strides_read_nothing_past_the_ends(level, run_script):
+    source = """
         import ctypes, mmap
         import numpy as np, sarjit
 
@@ -61,8 +60,6 @@ def test_windows_and_strides_read_nothing_past_the_ends(level, dtype, run_script
         for guard in (0, 2 * page):
             address = ctypes.c_void_p(memory.ctypes.data + guard)
             assert not ctypes.CDLL(None).mprotect(address, page, 0)
-        x = memory[page : 2 * page].view({dtype!r})
-        x[:] = np.arange(len(x))
 
         @sarjit.jit
         def stretch(x, step):
@@ -74,11 +71,14 @@ def test_windows_and_strides_read_nothing_past_the_ends(level, dtype, run_script
                 x[start::step].copy() for start, step in ((1, 2), (3, 4), (-2, -2), (-4, -4))
             ]
 
-        pairs = zip(to_the_ends(x), to_the_ends.py_func(x))
-        same = [np.array_equal(*pair) for pair in pairs]
-        print(np.array_equal(stretch(x, 0.25), np.repeat(x, 4)) and all(same))
+        for dtype in "?", "i2", "f4", "c8", "c16":
+            x = memory[page : 2 * page].view(dtype)
+            x[:] = np.arange(len(x))
+            pairs = zip(to_the_ends(x), to_the_ends.py_func(x))
+            same = [np.array_equal(*pair) for pair in pairs]
+            print(np.array_equal(stretch(x, 0.25), np.repeat(x, 4)) and all(same))
     """
-    assert run_script(source) == "True"
+    assert run_script(source).split() == ["True"] * 5
 
 
 @pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c16"])

@@ -6,10 +6,13 @@ from numpy.fft import fft, fft2, fftshift, ifft, ifft2, ifftshift
 
 import sarjit
 from sarjit.backends import native
-from tests.language.agreement import agrees
+from tests.language.agreement import agrees, assert_same
 from tests.signals import noise
 
-SHAPE = 8192, 1024
+
+@pytest.fixture(scope="module")
+def x():
+    return noise((8192, 1024))
 
 
 def weights(s):
@@ -82,14 +85,20 @@ def stages_moved(function, x):
         *[(each, 0) for each in (keeping_spectrum, mixing_rows, rolled_off_residue, turned)],
     ],
 )
-def test_chain(function, stages):
-    x = noise(SHAPE)
+def test_chain(function, stages, x):
     assert stages_moved(function, x) == stages
     agrees(function, x)
 
 
-@pytest.mark.parametrize(("rows", "dtype"), [(9 * 911, "c8"), (7 * 1183, "c16")])
-def test_odd_radix_and_ragged_rows(level, rows, dtype):
+@pytest.fixture(scope="module", params=[(9 * 911, "c8"), (7 * 1183, "c16")], ids=str)
+def ragged(request):
+    rows, dtype = request.param
     x = noise((rows, 1029), dtype)
+    return x, columns_rows_columns(x)
+
+
+def test_odd_radix_and_ragged_rows(level, ragged):
+    x, expected = ragged
     assert stages_moved(columns_rows_columns, x) == 2
-    agrees(columns_rows_columns, x)
+    given = x.copy()
+    assert_same((sarjit.jit(columns_rows_columns)(given), given), (expected, x))

@@ -45,6 +45,8 @@ def assert_same(actual, expected, where="result", pointwise=False):
 
 def _assert_close(actual, expected, where, pointwise):
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), where
+    if np.array_equal(actual, expected):  # as most arguments are, and far quicker to tell
+        return
     if expected.dtype.kind not in "fc":
         return np.testing.assert_array_equal(actual, expected, err_msg=where)
     tolerance = ULPS * np.finfo(expected.dtype).eps

@@ -44,22 +44,21 @@ def test_across_lines_matches_numpy(level, dtype):
                     assert error(result, expected) < TOLERANCE, (n, sign, scrambled)
 
 
-def check_along(level, dtype, n, signs=(-1, 1)):
+def check_along(levels, dtype, n, signs=(-1, 1)):
     x = noise((n,), dtype, seed=n)
-    with Call() as call:
-        plan = call.plan("along", x.real.dtype, level, n)
-        for sign in signs:
-            assert error(fft_along(call, plan, level, x, sign), exact(x, sign)) < TOLERANCE, (
-                n,
-                sign,
-            )
+    spectra = {sign: exact(x, sign) for sign in signs}
+    for level in levels:
+        with Call() as call:
+            plan = call.plan("along", x.real.dtype, level, n)
+            for sign, expected in spectra.items():
+                result = fft_along(call, plan, level, x, sign)
+                assert error(result, expected) < TOLERANCE, (level, n, sign)
 
 
-@every_level
 @every_precision
-def test_along_a_line_matches_numpy(level, dtype):
+def test_along_a_line_matches_numpy(dtype):
     for n in LENGTHS + LONG_LINES:
-        check_along(level, dtype, n)
+        check_along(LEVELS, dtype, n)
 
 
 @every_level
@@ -73,7 +72,7 @@ def test_threads_do_not_change_a_long_line(level, n):
 
 
 def test_a_very_long_line():
-    check_along(LEVELS[-1], np.complex64, 1 << 22, signs=[-1])
+    check_along(LEVELS[-1:], np.complex64, 1 << 22, signs=[-1])
 
 
 @every_level
@@ -114,7 +113,7 @@ def test_an_impossible_length_fails_the_call(layout):
 def test_threads_and_forks_share_the_cache():
     def plan_and_release(first):
         for n in range(first, first + 60):
-            check_along("portable", np.complex64, n)
+            check_along(["portable"], np.complex64, n)
             invoke("release")
 
     with ThreadPoolExecutor(3) as pool:
