@@ -1,6 +1,5 @@
 """Calls: of declared library functions, of set-up code, of helpers and of classes."""
 
-import ast
 import contextlib
 import enum
 import functools
@@ -16,11 +15,11 @@ from sarjit.ast_frontend.attributes import attribute
 from sarjit.ast_frontend.blended_calls import call_blended
 from sarjit.ast_frontend.control import for_each_type
 from sarjit.ast_frontend.errors import CompileError, FaultyProgram, NotStatic
-from sarjit.ast_frontend.forecast import least_steps
-from sarjit.ast_frontend.generators import Consumer, Generator, Managed, is_generator
+from sarjit.ast_frontend.generators import Managed
 from sarjit.ast_frontend.host import HostValue, is_plain
-from sarjit.ast_frontend.identity import KERNEL_MARKER, fingerprint, takes_out
-from sarjit.ast_frontend.inputs import admit, admit_default, constant_bytes, library_value
+from sarjit.ast_frontend.identity import KERNEL_MARKER, takes_out
+from sarjit.ast_frontend.inlining import Arguments, Keywords, guard_code, inline, inline_helper
+from sarjit.ast_frontend.inputs import admit, constant_bytes, library_value
 from sarjit.ast_frontend.library import (
     CLOCKS,
     is_formula,
@@ -30,11 +29,8 @@ from sarjit.ast_frontend.library import (
     public_name,
     works_on_times,
 )
-from sarjit.ast_frontend.liveness import Names, liveness
-from sarjit.ast_frontend.loops import Frame
 from sarjit.ast_frontend.objects import (
     Deferred,
-    DictValue,
     Either,
     Extension,
     HostObject,
@@ -44,7 +40,6 @@ from sarjit.ast_frontend.objects import (
     Timing,
     definite,
     describe,
-    tracked,
 )
 from sarjit.ast_frontend.protocols import adopt, entries, plain
 from sarjit.ast_frontend.records import instantiate
@@ -61,15 +56,8 @@ from sarjit.ast_frontend.setup import (
     remember,
     run_on_host,
 )
-from sarjit.ast_frontend.source import Definition, Source, definition
 from sarjit.ast_frontend.stage import Declaration, call, stage
 from sarjit.ast_frontend.state import now
-
-Arguments = tuple[Any, ...]
-Keywords = dict[str, Any]
-
-# Recursion is unrolled, so it must end on constants or set-up values within this many calls.
-DEEPEST_RECURSION = 24
 
 # The code of every function that `contextmanager` returns.
 _MAKES_MANAGER = contextlib.contextmanager(iter).__code__
@@ -122,7 +110,7 @@ def dispatch(callee: Any, arguments: Arguments, keywords: Keywords) -> Any:
     if isinstance(callee, Closure):
         scope = functools.partial(Scope, function=callee.scope.function, parent=callee.scope)
         defaults = {name: functools.partial(callee.defaults.get, name) for name in callee.defaults}
-        return _inline(callee.definition, callee.source, scope, defaults, arguments, keywords)
+        return inline(callee.definition, callee.source, scope, defaults, arguments, keywords)
     if isinstance(callee, Record):
         return dispatch(attribute(callee, "__call__"), arguments, keywords)
     if isinstance(callee, HostObject):
@@ -171,7 +159,7 @@ def _from_source(name: str, arguments: Arguments, keywords: Keywords, refusal: C
             raise refusal
     position = stage().graph.position
     try:
-        return _helper(host, arguments, keywords, own=True)
+        return inline_helper(host, arguments, keywords, own=True)
     except CompileError as error:
         if error.position not in (None, position):  # in a function that the user has passed
             raise
@@ -308,7 +296,7 @@ def _implement(declaration: Declaration, arguments: Arguments, keywords: Keyword
     arguments = tuple(_as_taken(declaration, each) for each in arguments)
     if declaration.composed:
         host = stage().host.assume(HostValue(f"declared({declaration.name!a})"), function)
-        return _helper(host, arguments, keywords, own=True)
+        return inline_helper(host, arguments, keywords, own=True)
     if declaration.raw:
         return function(*arguments, **keywords)
     return function(*plain(arguments), **{name: plain(value) for name, value in keywords.items()})
@@ -345,10 +333,10 @@ def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywo
 def _host_callable(callee: HostObject, arguments: Arguments, keywords: Keywords) -> Any:
     example, host = callee.example, callee.host
     if isinstance(example, FunctionType) and example.__code__ is _MAKES_MANAGER:
-        _guard_code(host, example)
+        guard_code(host, example)
         return Managed(dispatch(admit(host.attribute("__wrapped__")), arguments, keywords))
     if isinstance(example, FunctionType):
-        return _helper(host, arguments, keywords, own=not host.varies)
+        return inline_helper(host, arguments, keywords, own=not host.varies)
     if isinstance(example, MethodType):
         arguments = (admit(host.attribute("__self__")), *arguments)
         return dispatch(admit(host.attribute("__func__")), arguments, keywords)
@@ -401,116 +389,3 @@ def _kernel(function: HostObject, arguments: Arguments, keywords: Keywords) -> A
         return result
     call("numpy.copyto", out, result)
     return out
-
-
-def _helper(host: HostValue, arguments: Arguments, keywords: Keywords, own: bool = False) -> Any:
-    """Compile a real Python function in place. sarjit's `own` functions need no guards."""
-    program = stage().host
-    function = program.example(host)
-    if function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
-        raise CompileError("an async function cannot be compiled", "Define it with plain def.")
-    source, node = definition(function)
-    if not own:
-        _guard_code(host, function)
-        stage().graph.expect_steps(least_steps(function))
-    positional = [parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)]
-    defaults = {
-        name: host.attribute("__defaults__").item(-1 - k)
-        for k, name in enumerate(positional[::-1][: len(function.__defaults__ or ())])
-    }
-    defaults |= {n: host.attribute("__kwdefaults__").item(n) for n in function.__kwdefaults__ or ()}
-    readers = {name: functools.partial(admit_default, value) for name, value in defaults.items()}
-    scope = functools.partial(Scope, function=host)
-    return _inline(node, None if own else source, scope, readers, arguments, keywords)
-
-
-def _guard_code(host: HostValue, function: FunctionType) -> None:
-    program = stage().host
-    seen = program.slot(host)
-    digest = fingerprint(function)
-    program.require(f"{{0}}.__code__ is {seen}[0] or has_code({{0}}, {digest!r}, {seen})", host)
-
-
-def _inline(
-    node: Definition,
-    source: Source | None,
-    new_scope: Callable[[Names], Scope],
-    defaults: dict[str, Any],
-    arguments: Arguments,
-    keywords: Keywords,
-) -> Any:
-    name = getattr(node, "name", "<lambda>")
-    bound = bind(name, node.args, defaults, arguments, keywords)
-
-    def run(form: Definition, consumer: Consumer | None = None) -> Any:
-        current = stage()
-        if current.calls.count(node) >= DEEPEST_RECURSION:
-            raise CompileError(
-                f"recursion does not end within {DEEPEST_RECURSION} calls that are known to happen",
-                "Replace it with a loop.",
-            )
-        frame = Frame(name, source, new_scope(liveness(form).locals), liveness(form))
-        frame.consumer = consumer
-        for parameter, value in bound.items():
-            # Reading a value is put off until here, so that its errors point at the parameter.
-            # Declarations, which have no source here, know what they may walk twice.
-            read = functools.partial(_read, tracked(value) if source else value)
-            frame.variables[parameter.arg].value = frame.at(parameter, read)
-        current.calls.append(node)
-        try:
-            return frame.at(node, lambda _: frame.run())
-        finally:
-            current.calls.pop()
-
-    return Generator(node, run) if is_generator(node) else run(node)
-
-
-def bind(
-    function: str,
-    parameters: ast.arguments,
-    defaults: dict[str, Any],
-    arguments: Arguments,
-    keywords: Keywords,
-) -> dict[ast.arg, Any]:
-    positional = [*parameters.posonlyargs, *parameters.args]
-    bound = dict(zip(positional, arguments, strict=False))
-    extra, unknown = arguments[len(positional) :], dict(keywords)
-    for parameter in (*parameters.args, *parameters.kwonlyargs):
-        if parameter.arg in unknown:
-            if parameter in bound:
-                raise TypeError(f"{function}() got multiple values for argument {parameter.arg!r}")
-            bound[parameter] = unknown.pop(parameter.arg)
-    for parameter in (*positional, *parameters.kwonlyargs):
-        if parameter not in bound:
-            if parameter.arg not in defaults:
-                raise TypeError(f"{function}() is missing the argument {parameter.arg!r}")
-            bound[parameter] = defaults[parameter.arg]
-    if parameters.vararg:
-        bound[parameters.vararg] = tuple(map(_read, extra))
-    elif extra:
-        count = f"{len(positional)} positional arguments but {len(arguments)} were given"
-        raise TypeError(f"{function}() takes {count}")
-    if parameters.kwarg:
-        bound[parameters.kwarg] = DictValue({name: _read(v) for name, v in unknown.items()})
-    elif unknown:
-        raise TypeError(f"{function}() got an unexpected keyword argument {next(iter(unknown))!r}")
-    return bound
-
-
-def _read(value: Any, _parameter: ast.arg | None = None) -> Any:
-    return value() if isinstance(value, functools.partial) else value
-
-
-def interpret(function: Any, arguments: Arguments, keywords: Keywords) -> Any:
-    """The value that `function` returns for calls like this one, with its ops in the graph."""
-    program = stage().host
-    root = program.assume(HostValue("function", varies=True), function)
-    positional = program.assume(HostValue("arguments", varies=True), arguments)
-    named = program.assume(HostValue("keywords", varies=True), keywords)
-    names = f"tuple(keywords) == {tuple(keywords)!a}" if keywords else "not keywords"
-    program.require(f"len(arguments) == {len(arguments)} and {names}")
-    return _helper(
-        root,
-        tuple(functools.partial(admit, positional.item(k)) for k in range(len(arguments))),
-        {name: functools.partial(admit, named.item(name)) for name in keywords},
-    )

@@ -11,11 +11,12 @@ import numpy as np
 
 import sarjit.lowering.families  # noqa: F401 (fills the table of declarations)
 from sarjit.ast_frontend.adoption import with_changes
-from sarjit.ast_frontend.calls import dispatch, interpret
+from sarjit.ast_frontend.calls import dispatch
 from sarjit.ast_frontend.errors import CompileError, Conflict
 from sarjit.ast_frontend.expressions import located
 from sarjit.ast_frontend.graph import Block, Node, Tensor
 from sarjit.ast_frontend.host import HostProgram, HostValue
+from sarjit.ast_frontend.inlining import interpret
 from sarjit.ast_frontend.inputs import Input
 from sarjit.ast_frontend.shapes import may_repeat
 from sarjit.ast_frontend.source import definition
