@@ -19,6 +19,7 @@ VALUES = {
         np.median(holes, 0); np.median(odd); np.median(one); np.median(none); np.median(z)
         np.median(m[:0], 1); np.median(m[:0], 0); np.median(x[x > 0]); np.median(x[x > 9])
         np.median(np.outer(w, long), 1); np.median(s); np.median([s, 2, n]); np.median(b)
+        np.median(holes[m > -1])
         np.nanmedian(holes, 0); np.nanmedian(holes); np.nanmedian(x * nan); np.nanmedian(im)
     """,
     "quantiles": """

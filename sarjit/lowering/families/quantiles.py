@@ -37,6 +37,7 @@ from sarjit.lowering.api import (
     select,
 )
 from sarjit.lowering.families.ordering import Window, merged, ordered, ranked
+from sarjit.lowering.masks import twin_of
 from sarjit.lowering.stores import delivered
 
 # A statistic of one line, from its length, a reader of its sorted values, and an index into `q`.
@@ -63,8 +64,9 @@ def _of_sorted_lines(
     n, kind = lines.shape[-1], a.dtype.kind
     counts = call("numpy.count_nonzero", lines == lines, -1) if skip_nan and kind in "fc" else n
     rising = ordered(lines, lines.ndim - 1, () if isinstance(counts, Array) else window_for(counts))
-    # A window leaves a NaN anywhere beyond it.
-    peaks = call("numpy.max", lines, -1, initial=0) if kind == "f" and not skip_nan else 0
+    # A window leaves a NaN anywhere beyond it. Reducing `x[mask]` would read all of `x` again.
+    searched = rising if twin_of(lines) else lines
+    peaks = call("numpy.max", searched, -1, initial=0) if kind == "f" and not skip_nan else 0
 
     def element(index: Index) -> Number:
         line = index[len(leading) :]
