@@ -57,6 +57,10 @@ def MergeSweeps : SarPass<"sar-merge-sweeps"> {
   let summary = "Run light sweeps that read the same array as one";
 }
 
+def JoinReductions : SarPass<"sar-join-reductions"> {
+  let summary = "Reduce short rows that lie end to end, and then their results, as one line";
+}
+
 def JoinLines : SarPass<"sar-join-lines"> {
   let summary = "Run an elementwise sweep over short or ragged rows as one line";
 }

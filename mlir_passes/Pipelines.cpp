@@ -42,9 +42,11 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   kernel.addPass(createSearchFirst());
   if (!options.frugal)
     kernel.addPass(createShareTallies());
+  // The explanation is of whole lines, which is how users think of them.
+  if (!options.explain)
+    kernel.addPass(createJoinReductions());
   kernel.addPass(createPlanSweeps());
   kernel.addPass(createMergeSweeps());
-  // The explanation is of whole lines, which is how users think of them.
   if (!options.explain) {
     kernel.addPass(createJoinLines());
     kernel.addPass(createPrepareProducts());

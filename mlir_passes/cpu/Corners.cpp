@@ -167,9 +167,7 @@ Operation *Corners::makeCopy() {
   }
   for (CheckOp check : checks)
     twins.lookup(check.getOperation())->erase();
-  for (SmallVector<Operation *> ops = opsIn<Operation *>(copy); Operation *op : llvm::reverse(ops))
-    if (!op->getNumRegions() && isOpTriviallyDead(op))
-      op->erase();
+  eraseDeadOps(copy);
   return copy;
 }
 

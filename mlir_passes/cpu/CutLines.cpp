@@ -132,11 +132,13 @@ std::optional<int64_t> periodOf(SweepOp sweep) {
 // Whether `load` goes down a column of a wide raster as `map` goes along its line.
 bool descendsRaster(SweepOp sweep, MapOp map, LoadOp load) {
   Value raster = load.getSource();
-  ValueRange place = load.getIndices();
-  return place.size() > 1 && !isStrided(raster) && estimateBytes(raster) >= BandedBytes &&
-         shapeOf(raster).back().estimate() >= ManyLines &&
-         llvm::is_contained(indicesOf(sweep), place.back()) &&
-         dependentsOf(indicesOf(map)[0]).contains(place.drop_back().back());
+  SmallVector<Term> place = termsOf(raster, load.getIndices());
+  if (place.size() < 2 || isStrided(raster) || estimateBytes(raster) < BandedBytes)
+    return false;
+  Term column = place.pop_back_val(), row = place.back();
+  return estimateCount(ArrayRef(shapeOf(raster)).drop_front(row.axis + 1)) >= ManyLines &&
+         llvm::is_contained(indicesOf(sweep), column.index) &&
+         dependsOn(row.index, indicesOf(map)[0]);
 }
 
 // Columns that are reduced to a few results each are taken a band of rows at a time. Long runs of

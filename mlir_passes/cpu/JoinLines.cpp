@@ -1,6 +1,7 @@
 // An elementwise sweep over whole rows that lie end to end is one long line. Short or ragged rows
-// then waste no lanes, and vectors stay aligned.
+// then waste no lanes, and vectors stay aligned. Nor do short axes of any sweep's lines.
 #include "Passes.h"
+#include "cpu/FlatIndex.h"
 #include "cpu/Memory.h"
 #include "support/Analysis.h"
 
@@ -10,61 +11,38 @@ namespace sar {
 
 namespace {
 
-// Rows of a multiple of this length gain nothing.
-constexpr int64_t EvenLength = 64;
+// A row this long repays its set-up, and gains nothing if it is also a multiple of the second.
+constexpr int64_t LongRow = 1024, EvenLength = 64;
 // Rows this short, as of I and Q or of coordinates, gain even if inputs are broadcast.
 constexpr int64_t ShortLength = 8;
+// Lanes across fewer lines than this are often idle.
+constexpr int64_t ManyLines = 128;
 
 bool isLine(LoadOp load) { return isa<SweepOp>(load.getSource().getParentBlock()->getParentOp()); }
 
-// Whether `op` uses `row` and its own index only together, for the last two axes of whole rows. If
-// rows are short, it may also use each without the other.
-bool walksWholeRows(Operation *op, Value row, int64_t length) {
-  Value along = indicesOf(op)[0];
-  size_t rowUses = 0, alongUses = 0;
-  auto count = [&](Value array, ValueRange place) {
-    bool walks = place.size() > 1 && place.back() == along && place.drop_back().back() == row &&
-                 shapeOf(array).back() == length && !isStrided(array);
-    rowUses += walks, alongUses += walks;
-    return walks;
-  };
-  DenseSet<Value> byRow = dependentsOf(row), byPlace = dependentsOf(along);
-  for (LoadOp load : loadsIn(op))
-    if (!isLine(load)) {
-      // Only a power of two spreads the elements of rows over the lanes in one fixed pattern.
-      if (!count(load.getSource(), load.getIndices()) && byRow.contains(load) &&
-          (byPlace.contains(load) || !llvm::isPowerOf2_64(length)))
-        return false;
-    } else if (isPointwise(op, load))
-      ++alongUses;
-    else
-      return false;
-  if (auto emit = dyn_cast<EmitOp>(op);
-      emit && !count(op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op)))
-    return false;
-  if (length <= ShortLength && !canFail(op))
-    return true;
-  return along.hasNUses(alongUses) &&
-         rowUses == size_t(llvm::count_if(row.getUsers(),
-                                          [&](Operation *user) { return op->isAncestor(user); }));
-}
-
-std::optional<int64_t> lengthToJoin(SweepOp sweep) {
-  if (indicesOf(sweep).empty() || !domainOf(sweep).back().isStatic())
-    return std::nullopt;
+// The one length of the lines, if every sample is computed on its own.
+std::optional<int64_t> elementwiseLengthOf(SweepOp sweep) {
   std::optional<int64_t> length;
   for (Operation &op : sweep.getBody()->without_terminator()) {
     if (isa<arith::ConstantOp>(op))
       continue;
     Shape domain = isa<MapOp, EmitOp>(op) ? domainOf(&op) : Shape();
     if (domain.empty() || !domain[0].isStatic() ||
-        domain[0] != length.value_or(domain[0].getSize()))
+        domain[0] != length.value_or(domain[0].getSize()) ||
+        llvm::any_of(loadsIn(&op),
+                     [&](LoadOp load) { return isLine(load) && !isPointwise(&op, load); }))
       return std::nullopt;
     length = domain[0].getSize();
-    if (*length % EvenLength == 0 || !walksWholeRows(&op, indicesOf(sweep).back(), *length))
-      return std::nullopt;
   }
   return length;
+}
+
+// Otherwise the sweep might need a copy of what it writes, or not be cut up again.
+bool readsOnlyOwnPlaces(SweepOp sweep) {
+  return llvm::all_of(sweep.getOps<EmitOp>(), [&](EmitOp emit) {
+    return llvm::all_of(loadsIn(sweep, sweep.getDests()[emit.getDest()]),
+                        [&](LoadOp load) { return readsOwnPlace(load, emit); });
+  });
 }
 
 // The lanes of short rows take every side of a branch, as in a stack of arrays. A load that is in
@@ -83,43 +61,114 @@ void loadUnconditionally(Operation *op, SweepOp sweep) {
   op->walk([](scf::IfOp branch) { hoistInvariants(branch, isHarmless); });
 }
 
-// The division and remainder that this leaves cancel when the offset is worked out.
-void joinRows(SweepOp sweep, int64_t length) {
+// Whether the lanes of `op` follow one fixed pattern, though it uses the row or the place alone.
+bool spreadsEvenly(Operation *op, const FlatIndex &index) {
+  DenseSet<Value> byRow = dependentsOf(index.row), byPlace = dependentsOf(index.place);
+  auto isApart = [&](Value value) { return byRow.contains(value) || byPlace.contains(value); };
+  return index.length <= ShortLength && !canFail(op) && llvm::none_of(placeOf(op), isApart) &&
+         llvm::none_of(loadsIn(op), [&](LoadOp load) {
+           return byRow.contains(load) &&
+                  (byPlace.contains(load) || !llvm::isPowerOf2_64(index.length));
+         });
+}
+
+// Makes `inner` count through `outer` too, in the region that has it.
+FlatIndex widen(Value inner, Value outer, int64_t length) {
+  Block *body = inner.getParentBlock();
+  auto uses = llvm::to_vector(llvm::make_pointer_range(inner.getUses()));
+  Builder b(&body->front());
+  FlatIndex index(b, inner, length);
+  for (OpOperand *use : uses)
+    use->set(index.place);
+  outer.replaceUsesWithIf(
+      index.row, [&](OpOperand &use) { return body->findAncestorOpInBlock(*use.getOwner()); });
+  return index;
+}
+
+void dropLineIndex(SweepOp sweep, unsigned number) {
+  sweep.getExtentsMutable().erase(number);
+  sweep.getBody()->eraseArgument(number);
+}
+
+bool joinRows(SweepOp sweep, int64_t length) {
   Builder b(sweep);
-  Value row = indicesOf(sweep).back(), size = b.index(length);
-  int64_t total = domainOf(sweep).back().getSize() * length;
+  Value row = indicesOf(sweep).back(), total = b.mul(sweep.getExtents().back(), length);
+  Extent extent = Extent::of(total);
   for (Operation &op : *sweep.getBody()) {
-    if (auto emit = dyn_cast<EmitOp>(op))
-      emit.getLengthMutable().assign(b.index(total));
-    else if (auto map = dyn_cast<MapOp>(op))
-      map.getResult().setType(tensorType({total}, elementOf(map)));
-    else
+    if (auto emit = dyn_cast<EmitOp>(op)) {
+      emit.getLengthMutable().assign(total);
+    } else if (auto map = dyn_cast<MapOp>(op)) {
+      map.getResult().setType(tensorType({extent}, elementOf(map)));
+      map->setOperands(Values(!extent.isStatic(), total));
+    } else {
       continue;
+    }
     if (length <= ShortLength)
       loadUnconditionally(&op, sweep);
-    Value along = indicesOf(&op)[0];
-    Builder inside(&op.getRegion(0).front().front());
-    Value quotient = inside.div(along, size), remainder = inside.rem(along, size);
-    along.replaceUsesWithIf(remainder, [&](OpOperand &use) {
-      auto load = dyn_cast<LoadOp>(use.getOwner());
-      return load ? !isLine(load)
-                  : !llvm::is_contained({quotient.getDefiningOp(), remainder.getDefiningOp()},
-                                        use.getOwner());
-    });
-    row.replaceUsesWithIf(quotient, [&](OpOperand &use) { return op.isAncestor(use.getOwner()); });
+    FlatIndex index = widen(indicesOf(&op)[0], row, length);
+    for (LoadOp load : llvm::make_filter_range(loadsIn(&op), isLine))
+      load.getIndicesMutable().assign(index.flat);
+    if (!index.cancel() && !spreadsEvenly(&op, index))
+      return false;
   }
-  sweep.getExtentsMutable().erase(indicesOf(sweep).size() - 1);
-  sweep.getBody()->eraseArgument(indicesOf(sweep).size() - 1);
+  dropLineIndex(sweep, indicesOf(sweep).size() - 1);
+  return true;
+}
+
+// The last two indices that pick a line.
+bool joinLineIndices(SweepOp sweep) {
+  unsigned outer = indicesOf(sweep).size() - 2;
+  int64_t length = domainOf(sweep).back().getSize();
+  Value total = Builder(sweep).mul(sweep.getExtents()[outer], length);
+  sweep.getExtentsMutable()[outer + 1].set(total);
+  if (!widen(indicesOf(sweep).back(), indicesOf(sweep)[outer], length).cancel())
+    return false;
+  dropLineIndex(sweep, outer);
+  return true;
+}
+
+// Lanes should run across the last index, but it is short. Tiles need their rows on one axis.
+bool hasFewLinesAcross(SweepOp sweep) {
+  Shape lines = domainOf(sweep);
+  if (lines.size() < 2 || !lines.back().isStatic() || lines.back().getSize() < 2 ||
+      lines.back().getSize() >= ManyLines || sweep.getTriangle() || canFail(sweep))
+    return false;
+  return llvm::all_of(loadsIn(sweep), [&](LoadOp load) {
+    Operation *reader = enclosingArrayOp(load);
+    return isLine(load) || !reader || indicesOf(reader).empty() || load.getIndices().empty() ||
+           !dependsOn(load.getIndices().back(), indicesOf(reader)[0]) ||
+           domainOf(reader)[0].estimate() <= WidestSpanStride;
+  });
+}
+
+// Tries `join` on a copy, which takes the place of `sweep` if it succeeds.
+bool attempt(SweepOp &sweep, function_ref<bool(SweepOp)> join) {
+  auto copy = cast<SweepOp>(Builder(sweep).clone(*sweep));
+  bool isJoined = join(copy);
+  if (isJoined) {
+    sweep->replaceAllUsesWith(copy);
+    std::swap(sweep, copy);
+  }
+  copy.erase();
+  return isJoined;
+}
+
+void joinLines(SweepOp sweep) {
+  for (bool isFirst = true; !indicesOf(sweep).empty(); isFirst = false) {
+    int64_t length = elementwiseLengthOf(sweep).value_or(0);
+    bool gains = length > 1 && (length < LongRow || (isFirst && length % EvenLength));
+    if (!gains || !attempt(sweep, [&](SweepOp copy) { return joinRows(copy, length); }))
+      break;
+  }
+  while (hasFewLinesAcross(sweep) && attempt(sweep, joinLineIndices))
+    ;
 }
 
 struct JoinLines : impl::JoinLinesBase<JoinLines> {
   void runOnOperation() override {
-    getOperation().walk([](SweepOp sweep) {
-      // A sweep that reads what it writes might not be cut up again.
-      if (llvm::all_of(sweep.getDests(), [&](Value dest) { return loadsIn(sweep, dest).empty(); }))
-        if (std::optional<int64_t> length = lengthToJoin(sweep))
-          joinRows(sweep, *length);
-    });
+    for (SweepOp sweep : opsIn<SweepOp>(getOperation()))
+      if (readsOnlyOwnPlaces(sweep))
+        joinLines(sweep);
   }
 };
 

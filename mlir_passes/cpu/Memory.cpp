@@ -6,6 +6,9 @@
 
 namespace sar {
 
+// What a copy moves for each set-up of its loop.
+constexpr int64_t CopiedBytes = 8 << 10;
+
 Type pointerType(MLIRContext *context) {
   context->loadDialect<LLVM::LLVMDialect>();
   return LLVM::LLVMPointerType::get(context);
@@ -131,15 +134,41 @@ WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead)
   return b.create<WriteOp>(value, pointer, offset, ahead);
 }
 
+static bool isRowMajor(Value array) {
+  auto buffer = dyn_cast<MemRefType>(array.getType());
+  return !isStrided(array) && (!buffer || buffer.getLayout().isIdentity());
+}
+
+// The index on each axis of the element that is `flat` from the start.
+static Values placeAt(Builder &b, Value flat, ArrayRef<Extent> shape) {
+  Values place(shape.size());
+  for (size_t axis = shape.size() - 1; axis; --axis) {
+    place[axis] = b.rem(flat, b.size(shape[axis]));
+    flat = b.div(flat, b.size(shape[axis]));
+  }
+  return place[0] = flat, place;
+}
+
 SweepOp copyInto(Builder &b, Value source, Value dest) {
-  Shape lines = shapeOf(source), length;
+  Shape shape = shapeOf(source), lines = shape, length;
+  auto copyAt = [&](ValueRange place) { return concat(b.load(source, place), place); };
   if (!lines.empty())
     length.push_back(lines.pop_back_val());
-  return b.sweep(lines, dest, [&](ValueRange line) {
-    b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
-      Values place = concat(line, along);
-      return concat(b.load(source, place), place);
+  // Rows that lie end to end are taken in pieces of one length, however short or long they are.
+  if (auto type = cast<ShapedType>(source.getType());
+      type.hasStaticShape() && type.getRank() && type.getNumElements() && isRowMajor(source) &&
+      isRowMajor(dest) && !llvm::is_contained(type.getShape().drop_front(), 1)) {
+    int64_t total = type.getNumElements(), piece = CopiedBytes / bytesOf(elementOf(source));
+    return b.sweep({llvm::divideCeilSigned(total, piece)}, dest, [&](ValueRange line) {
+      Value first = total > piece ? b.mul(line[0], piece) : b.index(0);
+      Extent count = Extent::of(b.min(b.sub(b.index(total), first), b.index(piece)));
+      b.emit(count, 0, /*unique=*/true,
+             [&](ValueRange along) { return copyAt(placeAt(b, b.add(first, along[0]), shape)); });
     });
+  }
+  return b.sweep(lines, dest, [&](ValueRange line) {
+    b.emit(length, 0, /*unique=*/true,
+           [&](ValueRange along) { return copyAt(concat(line, along)); });
   });
 }
 

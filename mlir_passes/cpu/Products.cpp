@@ -80,12 +80,6 @@ std::optional<unsigned> rowsFor(SweepOp sweep, MapOp term, unsigned columns) {
   return std::nullopt;
 }
 
-void eraseDeadOps(Operation *owner) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(owner->getRegion(0).front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
 // Rows past the last repeat it, so all must have read what they update before any writes.
 void readBeforeWriting(SweepOp sweep) {
   for (EmitOp emit : llvm::to_vector(sweep.getOps<EmitOp>())) {

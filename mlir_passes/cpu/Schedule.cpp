@@ -295,29 +295,6 @@ int64_t widened(SweepOp sweep, const Schedule &schedule) {
 
 } // namespace
 
-// An index has few sources, while a variable may have many dependents.
-bool dependsOn(Value index, Value variable) {
-  SetVector<Value> sources;
-  sources.insert(index);
-  for (size_t next = 0; next < sources.size() && !sources.contains(variable); ++next) {
-    Value source = sources[next];
-    if (scf::ForOp loop = loopCountedBy(source)) {
-      sources.insert_range(Values{loop.getLowerBound(), loop.getStep()});
-      continue;
-    }
-    Operation *op = source.getDefiningOp(), *owner = source.getParentBlock()->getParentOp();
-    if (!op && isa<scf::ForOp, scf::WhileOp>(owner))
-      op = owner;
-    if (!op || !variable.getParentRegion()->isAncestor(op->getParentRegion()))
-      continue;
-    sources.insert_range(op->getOperands());
-    for (Region &region : op->getRegions())
-      for (Block &block : region)
-        sources.insert_range(block.back().getOperands());
-  }
-  return sources.contains(variable);
-}
-
 int64_t evenedStrip(int64_t total, int64_t most) {
   int64_t strips = llvm::divideCeil(total, most);
   return strips > 1 ? llvm::divideCeil(total, llvm::alignTo(strips, 2)) : most;

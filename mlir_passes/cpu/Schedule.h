@@ -55,8 +55,6 @@ struct Access {
 SmallVector<Access> accessesOf(Operation *op);
 // Whether `op` is an index times 1, or times 0 where an axis turns out to have one element.
 bool mayStretch(Operation *op);
-// As dependentsOf tells, except that a loop's counter owes nothing to what the loop carries.
-bool dependsOn(Value index, Value variable);
 
 // A map that is computed inside the reduction that follows it, and never stored.
 bool isReduced(Operation *op);

@@ -159,9 +159,7 @@ struct SplitRecurrences : impl::SplitRecurrencesBase<SplitRecurrences> {
         continue;
       for (unsigned number : llvm::seq(loop.getNumResults()))
         loop = storeAfter(loop, number);
-      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*loop.getBody())))
-        if (isOpTriviallyDead(&op))
-          op.erase();
+      eraseDeadOps(loop);
       computeBefore(loop);
       changed = true;
     }

@@ -51,6 +51,8 @@ bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
 bool readsOwnPlace(LoadOp load, EmitOp emit);
 // `source` and every value that is computed from it.
 DenseSet<Value> dependentsOf(Value source);
+// As dependentsOf tells, except that a loop's counter owes nothing to what the loop carries.
+bool dependsOn(Value index, Value variable);
 
 // As a value, which is null for a constant, and a constant that is added to it.
 std::pair<Value, int64_t> asShifted(Value index);

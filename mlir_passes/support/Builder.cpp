@@ -1,5 +1,7 @@
 #include "support/Builder.h"
 
+#include "mlir/IR/Iterators.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sar {
@@ -232,6 +234,14 @@ void hoistInvariants(Operation *op, function_ref<bool(Operation *)> mayMove) {
       if (inner.getNumResults() && !inner.getNumRegions() && mayMove(&inner) &&
           llvm::all_of(inner.getOperands(), [&](Value operand) { return isOutside(operand, op); }))
         inner.moveBefore(op);
+}
+
+void eraseDeadOps(Operation *root, ValueRange kept) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && isOpTriviallyDead(op) &&
+        llvm::none_of(kept, [&](Value value) { return value.getDefiningOp() == op; }))
+      op->erase();
+  });
 }
 
 RankedTensorType tensorType(ArrayRef<Extent> shape, Type element) {

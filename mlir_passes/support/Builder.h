@@ -102,6 +102,8 @@ void giveRank(CheckOp check, function_ref<Value(Builder &)> rank);
 bool isOutside(Value value, Operation *op);
 // Moves to before `op` what `mayMove` allows of the ops in its regions that use nothing from there.
 void hoistInvariants(Operation *op, function_ref<bool(Operation *)> mayMove);
+// Erases the ops in `root` that nothing needs, but for those that make `kept`.
+void eraseDeadOps(Operation *root, ValueRange kept = {});
 
 RankedTensorType tensorType(ArrayRef<Extent> shape, Type element);
 Type elementOf(Value array);

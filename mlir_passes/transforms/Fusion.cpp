@@ -319,9 +319,7 @@ void inlineViews(func::FuncOp kernel) {
       for (LoadOp load : loadsIn(op))
         inlineViewsAt(load);
       // A view may have ignored an index, and left its arithmetic dead.
-      for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(op->getRegion(0).front())))
-        if (isOpTriviallyDead(&inner))
-          inner.erase();
+      eraseDeadOps(op);
       hoistInvariants(op, isHarmless);
     }
     if (auto map = dyn_cast<MapOp>(op); !map || !dropUnusedIndices(map))
