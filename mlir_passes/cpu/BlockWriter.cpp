@@ -114,7 +114,7 @@ private:
     if (moveTiles(op))
       return;
     if (isa<EmitOp>(op) && schedule.across &&
-        accessesOf(op).back().fillsShortRows(indicesOf(sweep)[*schedule.across]))
+        accessesOf(op).back().takesShortRows(indicesOf(sweep)[*schedule.across]))
       return emitShortRows(op);
     forEachPoint(op, b.index(0), [&](const Point &point) { put(op, point, evaluate(op, point)); });
   }

@@ -13,8 +13,6 @@ namespace {
 
 // A row this long repays its set-up, and gains nothing if it is also a multiple of the second.
 constexpr int64_t LongRow = 1024, EvenLength = 64;
-// Rows this short, as of I and Q or of coordinates, gain even if inputs are broadcast.
-constexpr int64_t ShortLength = 8;
 // Lanes across fewer lines than this are often idle.
 constexpr int64_t ManyLines = 128;
 
@@ -43,33 +41,6 @@ bool readsOnlyOwnPlaces(SweepOp sweep) {
     return llvm::all_of(loadsIn(sweep, sweep.getDests()[emit.getDest()]),
                         [&](LoadOp load) { return readsOwnPlace(load, emit); });
   });
-}
-
-// The lanes of short rows take every side of a branch, as in a stack of arrays. A load that is in
-// range for any row is then better done without a mask.
-void loadUnconditionally(Operation *op, SweepOp sweep) {
-  for (LoadOp load : loadsIn(op)) {
-    bool isInRange = llvm::all_of_zip(load.getIndices(), shapeOf(load.getSource()),
-                                      [&](Value index, Extent extent) {
-                                        auto line = dyn_cast<BlockArgument>(index);
-                                        return line && line.getOwner() == sweep.getBody() &&
-                                               domainOf(sweep)[line.getArgNumber()] == extent;
-                                      });
-    if (isInRange)
-      load->moveBefore(&op->getRegion(0).front().front());
-  }
-  op->walk([](scf::IfOp branch) { hoistInvariants(branch, isHarmless); });
-}
-
-// Whether the lanes of `op` follow one fixed pattern, though it uses the row or the place alone.
-bool spreadsEvenly(Operation *op, const FlatIndex &index) {
-  DenseSet<Value> byRow = dependentsOf(index.row), byPlace = dependentsOf(index.place);
-  auto isApart = [&](Value value) { return byRow.contains(value) || byPlace.contains(value); };
-  return index.length <= ShortLength && !canFail(op) && llvm::none_of(placeOf(op), isApart) &&
-         llvm::none_of(loadsIn(op), [&](LoadOp load) {
-           return byRow.contains(load) &&
-                  (byPlace.contains(load) || !llvm::isPowerOf2_64(index.length));
-         });
 }
 
 // Makes `inner` count through `outer` too, in the region that has it.
@@ -103,12 +74,10 @@ bool joinRows(SweepOp sweep, int64_t length) {
     } else {
       continue;
     }
-    if (length <= ShortLength)
-      loadUnconditionally(&op, sweep);
     FlatIndex index = widen(indicesOf(&op)[0], row, length);
     for (LoadOp load : llvm::make_filter_range(loadsIn(&op), isLine))
       load.getIndicesMutable().assign(index.flat);
-    if (!index.cancel() && !spreadsEvenly(&op, index))
+    if (!index.cancel())
       return false;
   }
   dropLineIndex(sweep, indicesOf(sweep).size() - 1);
@@ -127,18 +96,28 @@ bool joinLineIndices(SweepOp sweep) {
   return true;
 }
 
-// Lanes should run across the last index, but it is short. Tiles need their rows on one axis.
+// Whether a tile mover might take what `load` reads, which needs its rows on one axis.
+bool readsRow(LoadOp load) {
+  Operation *reader = enclosingArrayOp(load);
+  return !isLine(load) && reader && !indicesOf(reader).empty() && !load.getIndices().empty() &&
+         dependsOn(load.getIndices().back(), indicesOf(reader)[0]);
+}
+
+// Whether lanes will run across the last index, and it is too short for them.
 bool hasFewLinesAcross(SweepOp sweep) {
   Shape lines = domainOf(sweep);
-  if (lines.size() < 2 || !lines.back().isStatic() || lines.back().getSize() < 2 ||
-      lines.back().getSize() >= ManyLines || sweep.getTriangle() || canFail(sweep))
+  int64_t count = lines.size() > 1 ? lines.back().getSize() : 0;
+  if (count < 2 || sweep.getTriangle() || canFail(sweep))
     return false;
-  return llvm::all_of(loadsIn(sweep), [&](LoadOp load) {
-    Operation *reader = enclosingArrayOp(load);
-    return isLine(load) || !reader || indicesOf(reader).empty() || load.getIndices().empty() ||
-           !dependsOn(load.getIndices().back(), indicesOf(reader)[0]) ||
-           domainOf(reader)[0].estimate() <= WidestSpanStride;
-  });
+  if (elementwiseLengthOf(sweep).value_or(LongRow) <= ShortRow)
+    return count < LongRow;
+  return count < ManyLines &&
+         llvm::none_of(
+             loadsIn(sweep),
+             [](LoadOp load) {
+               return readsRow(load) &&
+                      domainOf(enclosingArrayOp(load))[0].estimate() > WidestSpanStride;
+             });
 }
 
 // Tries `join` on a copy, which takes the place of `sweep` if it succeeds.

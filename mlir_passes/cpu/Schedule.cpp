@@ -7,7 +7,8 @@ namespace sar {
 namespace {
 
 // Costs of one vector's worth of each, in additions.
-constexpr double ContiguousCost = 2, TileCost = 8, NearGatherCost = 16, FarGatherCost = 64;
+constexpr double ContiguousCost = 2, ShortRowCost = 6, TileCost = 8;
+constexpr double NearGatherCost = 16, FarGatherCost = 64;
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
 constexpr int64_t ShortLine = 256;
@@ -66,7 +67,9 @@ double accessCost(const Access &access, Value variable, bool isAcross) {
   std::optional<int64_t> stride = access.strideOver(variable);
   if (stride && std::abs(*stride) <= 1)
     return ContiguousCost * partCount(elementOf(access.buffer));
-  if (isAcross && (access.tileAxis(variable) || access.fillsShortRows(variable)))
+  if (isAcross && access.takesShortRows(variable))
+    return ShortRowCost;
+  if (isAcross && access.tileAxis(variable))
     return TileCost;
   if (stride && std::abs(*stride) <= WidestSpanStride)
     return ContiguousCost * std::abs(*stride);
@@ -326,7 +329,7 @@ std::optional<int64_t> Access::strideOver(Value variable) const {
 std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   if (indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
       (bytesOf(elementOf(buffer)) < 4 && domainOf(op)[0].estimate() < NarrowTile) ||
-      (load && load->getParentOp() != op) || fillsShortRows(lineIndex))
+      (load && load->getParentOp() != op) || takesShortRows(lineIndex))
     return std::nullopt;
   auto isFixed = [&](Value value) { return value != lineIndex && isOutside(value, op); };
   auto follows = [&](Value index, Value variable) {
@@ -344,9 +347,10 @@ std::optional<unsigned> Access::tileAxis(Value lineIndex) const {
   return walker - outer.begin();
 }
 
-bool Access::fillsShortRows(Value lineIndex) const {
-  if (load || indicesOf(op).empty() || indices.empty() || stridesOf(buffer).back() != 1 ||
-      canFail(op))
+bool Access::takesShortRows(Value lineIndex) const {
+  if (!isa<EmitOp>(op) || indicesOf(op).empty() || indices.empty() ||
+      stridesOf(buffer).back() != 1 || canFail(op) ||
+      (load && !writeOf(cast<EmitOp>(op)).takesShortRows(lineIndex)))
     return false;
   Extent length = domainOf(op)[0];
   if (!length.isStatic() || length.getSize() > ShortRow ||
@@ -365,14 +369,17 @@ bool Access::fillsShortRows(Value lineIndex) const {
   return stepsByOne && areFixed(indices.drop_back()) && strideOver(lineIndex) == length.getSize();
 }
 
+Access writeOf(EmitOp emit) {
+  return {emit, emit.getParentOp().getDests()[emit.getDest()], placeOf(emit), {}};
+}
+
 SmallVector<Access> accessesOf(Operation *op) {
   SmallVector<Access> accesses;
   for (LoadOp load : loadsIn(op))
     if (isa<MemRefType>(load.getSource().getType()))
       accesses.push_back({op, load.getSource(), load.getIndices(), load});
   if (auto emit = dyn_cast<EmitOp>(op))
-    accesses.push_back(
-        {op, op->getParentOfType<SweepOp>().getDests()[emit.getDest()], placeOf(op), {}});
+    accesses.push_back(writeOf(emit));
   return accesses;
 }
 

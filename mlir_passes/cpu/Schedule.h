@@ -48,10 +48,11 @@ struct Access {
   // The axis that `lineIndex` walks, if this takes whole contiguous rows, which a tile mover can.
   std::optional<unsigned> tileAxis(Value lineIndex) const;
   // Whether this writes whole rows, one for each `lineIndex`, so short that it is best to compute
-  // each column in full and interleave them in registers.
-  bool fillsShortRows(Value lineIndex) const;
+  // each column in full and interleave them in registers. Or whether it reads such rows for that.
+  bool takesShortRows(Value lineIndex) const;
 };
 
+Access writeOf(EmitOp emit);
 SmallVector<Access> accessesOf(Operation *op);
 // Whether `op` is an index times 1, or times 0 where an axis turns out to have one element.
 bool mayStretch(Operation *op);

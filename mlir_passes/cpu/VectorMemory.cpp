@@ -26,9 +26,10 @@ struct Span {
         type(VectorType::get(std::abs(stride) * width * parts,
                              storedType(partOf(places.element)))) {}
 
-  static bool fits(const Lanes &offset) {
+  static bool fits(const Places &places) {
+    const Lanes &offset = places.offset;
     return offset.scalar && !offset.near.steps && offset.stride &&
-           std::abs(offset.stride) <= WidestSpanStride;
+           std::abs(offset.stride) <= WidestSpanStride + places.before + places.after;
   }
 
   int slotOf(int lane, int part) const { return (lane * stride - first) * parts + part; }
@@ -172,7 +173,7 @@ Value loadStart(VectorBuilder &b, const Span &span, Value start, int count) {
 }
 
 bool isRunOfPairs(VectorBuilder &b, const Places &places) {
-  return b.registerBytes == 32 && isa<ComplexType>(places.element) && Span::fits(places.offset) &&
+  return b.registerBytes == 32 && isa<ComplexType>(places.element) && Span::fits(places) &&
          places.offset.stride == 1 && !places.mask;
 }
 
@@ -372,7 +373,7 @@ Values readVectors(VectorBuilder &b, ArrayRef<Places> reads) {
                     [&](const Places &other) { return stepAlike(offset, other.offset); }))
     return readEach(b, reads,
                     [](VectorBuilder &b, const Places &one) { return readVectors(b, one)[0]; });
-  if (Span::fits(offset) && !isSparse(b, reads[0]))
+  if (Span::fits(reads[0]) && !isSparse(b, reads[0]))
     return readEach(b, reads, readSpan);
   if (patternOf(reads[0]))
     return readEach(b, reads, readPattern);
@@ -429,7 +430,7 @@ void writeVector(VectorBuilder &b, const Places &places, Value vector, bool stre
       llvm::map_to_vector<4>(b.parts(vector), [&](Value part) { return toStored(b, part); });
   // Gaps need a mask, and without AVX-512 a masked store may cost more than one for each lane.
   bool skipsGaps = std::abs(places.offset.stride) > 1 && !places.mask && b.registerBytes < 64;
-  if (!Span::fits(places.offset) || skipsGaps)
+  if (!Span::fits(places) || skipsGaps)
     return scatter(b, places, parts);
 
   Span span(places, b.width);

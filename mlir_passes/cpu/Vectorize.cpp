@@ -262,7 +262,7 @@ Values Vectorizer::runRead(ReadOp read, Value mask) {
     places.offset = {b.index(0), 0, {}, {steps, b.index(*size - 1), 1}};
     places.ahead = {};
   } else if (int64_t stride = places.offset.stride;
-             !mask && !places.offset.near.steps && stride > 1 && stride <= WidestSpanStride) {
+             !mask && !places.offset.near.steps && stride > 1 && stride <= ShortRow) {
     std::tie(places.before, places.after) = readsAround(read, stride);
   }
   return readVectors(b, places);

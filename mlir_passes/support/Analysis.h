@@ -6,7 +6,7 @@
 namespace sar {
 
 // Rows up to this long, as of colours, are interleaved in registers. A longer one fills a tile.
-constexpr int64_t ShortRow = 7;
+constexpr int64_t ShortRow = 8;
 // A dearer short row gains too little for a copy of its code in each column.
 constexpr int64_t MostUnrolledCost = 512;
 
