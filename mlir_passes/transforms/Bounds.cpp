@@ -75,7 +75,12 @@ Interval Bounds::of(Value value) {
 
 Interval Bounds::derive(Value value) {
   if (auto argument = dyn_cast<BlockArgument>(value)) {
-    auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp());
+    Operation *owner = argument.getOwner()->getParentOp();
+    if (isa<MapOp, ScatterOp, SweepOp, EmitOp>(owner)) {
+      Extent extent = domainOf(owner)[argument.getArgNumber()];
+      return extent.isStatic() ? Interval{0, extent.getSize() - 1} : Interval();
+    }
+    auto loop = dyn_cast<scf::ForOp>(owner);
     if (loop && value == loop.getInductionVar())
       return {of(loop.getLowerBound()).low, of(loop.getUpperBound()).high - 1};
     return loop ? ofCarried(argument, loop) : Interval();
@@ -229,12 +234,17 @@ bool isAlwaysValid(Value tensor, ValueRange place) {
 }
 
 bool areInOtherRows(ValueRange place, ValueRange other, Operation *op) {
+  Bounds bounds;
+  // Not on the last axis, whose range is no longer known once lines are cut.
+  for (auto [x, y] : llvm::zip(place.drop_back(!place.empty()), other))
+    if (Interval a = bounds.of(x), b = bounds.of(y); a.high < b.low || b.high < a.low)
+      return true;
   return !llvm::all_of_zip(place, other, [&](Value x, Value y) {
     auto [base, shift] = asShifted(x);
     auto [otherBase, otherShift] = asShifted(y);
     if (base == otherBase)
       return shift == otherShift || (base && !isOutside(base, op));
-    return !isOutside(x, op) || !isOutside(y, op) || !Bounds().areUnequal(x, y);
+    return !isOutside(x, op) || !isOutside(y, op) || !bounds.areUnequal(x, y);
   });
 }
 

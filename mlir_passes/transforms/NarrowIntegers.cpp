@@ -40,6 +40,8 @@ LogicalResult narrowComparison(arith::CmpIOp test, PatternRewriter &rewriter) {
   return success();
 }
 
+constexpr int64_t ShortestSummedRow = 32;
+
 // A sum of widened terms, such as a count, is made in the narrowest type that holds it.
 LogicalResult narrowSum(ReduceOp sum, PatternRewriter &rewriter) {
   auto terms = sum.getInput().getDefiningOp<MapOp>();
@@ -47,6 +49,10 @@ LogicalResult narrowSum(ReduceOp sum, PatternRewriter &rewriter) {
   Extent length = shapeOf(sum.getInput())[sum.getAxis()];
   if (sum.getKind() != "add" || !isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(widening) ||
       !length.isStatic() || length.getSize() < 2)
+    return failure();
+  // Such rows are better joined, and then summed as one.
+  if (length.getSize() < ShortestSummedRow &&
+      llvm::any_of(sum->getUsers(), llvm::IsaPred<ReduceOp>))
     return failure();
   unsigned bits = widening->getOperand(0).getType().getIntOrFloatBitWidth();
   bool addsSign = isa<arith::ExtUIOp>(widening) && bits > 1;

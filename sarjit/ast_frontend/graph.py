@@ -141,6 +141,11 @@ class Graph:
         key = (name, *operands, type, *attributes.values())
         return self.once(key, lambda: self.add(name, operands, [type], **attributes)[0])
 
+    def equate(self, result: Node, other: Node) -> None:
+        """For the rest of this block, the pure op that gave `result` gives `other`."""
+        if op := result.op:
+            self.block.known[op.name, *op.operands, result.type, *op.attributes.values()] = other
+
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
         """What `build` gave for this key earlier in scope, or else gives now."""
         found: T | None = self.block.recall(key)

@@ -9,8 +9,9 @@ from sarjit.ast_frontend.arrays import Reshaped, Retyped, one_of, reread
 from sarjit.ast_frontend.bits import joined, split
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.errors import NotStatic
-from sarjit.ast_frontend.scalars import UINT64, full_range
+from sarjit.ast_frontend.scalars import UINT64, full_range, node_of
 from sarjit.ast_frontend.shapes import unravel
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     INT64,
     Array,
@@ -225,8 +226,13 @@ def _is_worth_rewriting(target: Array) -> bool:
     total = math.prod(target.source.shape)
     if target.size == total:
         return True
+    version = target.base.version
+    # The caller's array has to be written in any case, and there is no map for this one to join.
+    is_stored = version.op is None or version.op.name != "sar.map"
+    if target.base.is_input and is_stored and not FOR_HARDWARE.get():
+        return False
     # A base that is still to be filled costs a whole pass anyway.
-    unfilled = target.base.version.constant is not None and target.ndim > 0
+    unfilled = version.constant is not None and target.ndim > 0
     return stage().loop_depth == 0 and (unfilled or target.size >= max(LARGE_SHARE * total, 2))
 
 
@@ -246,10 +252,14 @@ def _overlay(target: Array, element: Element) -> Element:
             index[axis] = distance // abs(step)
             if target.permutation is None:
                 inside = inside & (i >= min(ends)) & (i <= max(ends)) & (distance % abs(step) == 0)
-        return branch(
-            inside,
-            lambda: _whole_element(target, tuple(index), element(tuple(index))),
-            lambda: Array.whole(target.source).load(place),
-        )
+
+        def new_element() -> Number:
+            # So that `x[::2] *= -1` is seen to read each element in its own place.
+            for walk, i in zip(target.walks, place, strict=True):
+                if isinstance(found := walk.at(tuple(index)), Scalar):
+                    stage().graph.equate(found.node, node_of(i))
+            return _whole_element(target, tuple(index), element(tuple(index)))
+
+        return branch(inside, new_element, lambda: Array.whole(target.source).load(place))
 
     return updated
