@@ -75,7 +75,7 @@ bool joinRows(SweepOp sweep, int64_t length) {
       continue;
     }
     FlatIndex index = widen(indicesOf(&op)[0], row, length);
-    for (LoadOp load : llvm::make_filter_range(loadsIn(&op), isLine))
+    for (LoadOp load : llvm::filter_to_vector(loadsIn(&op), isLine))
       load.getIndicesMutable().assign(index.flat);
     if (!index.cancel())
       return false;

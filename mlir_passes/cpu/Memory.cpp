@@ -136,7 +136,7 @@ WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead)
 
 static bool isRowMajor(Value array) {
   auto buffer = dyn_cast<MemRefType>(array.getType());
-  return !isStrided(array) && (!buffer || buffer.getLayout().isIdentity());
+  return buffer ? buffer.getLayout().isIdentity() : !isStrided(array);
 }
 
 // The index on each axis of the element that is `flat` from the start.

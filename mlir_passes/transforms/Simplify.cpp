@@ -95,6 +95,29 @@ LogicalResult joinRolls(arith::SelectOp choice, PatternRewriter &rewriter) {
   return success();
 }
 
+// `x / n * n + x % n`, as when a reshaped array is flattened again.
+LogicalResult joinDigits(arith::AddIOp sum, PatternRewriter &rewriter) {
+  Value whole;
+  APInt size;
+  if (!matchPattern(sum.getLhs(), m_Op<arith::MulIOp>(matchers::m_Any(), m_ConstantInt(&size))))
+    return failure();
+  Value high = sum.getLhs().getDefiningOp()->getOperand(0), low = sum.getRhs();
+  APInt above, below;
+  bool divides =
+      matchPattern(high, m_Op<arith::DivSIOp>(matchers::m_Any(&whole), m_ConstantInt(&above))) &&
+      matchPattern(low, m_Op<arith::RemSIOp>(matchers::m_Val(whole), m_ConstantInt(&below))) &&
+      above == size && below == size;
+  bool shifts =
+      !divides &&
+      matchPattern(high, m_Op<arith::ShRSIOp>(matchers::m_Any(&whole), m_ConstantInt(&above))) &&
+      matchPattern(low, m_Op<arith::AndIOp>(matchers::m_Val(whole), m_ConstantInt(&below))) &&
+      size.isPowerOf2() && above == size.logBase2() && below == size - 1;
+  if (!divides && !shifts)
+    return failure();
+  rewriter.replaceOp(sum, whole);
+  return success();
+}
+
 // MLIR's hash of an op leaves out its regions, so each map would be compared with every other. For
 // the while, maps are marked with a hash of what they compute.
 void mergeDuplicates(func::FuncOp kernel) {
@@ -131,6 +154,7 @@ void simplify(func::FuncOp kernel) {
       .add(removeEmptyMap)
       .add(reduceOneTerm)
       .add(joinRolls)
+      .add(joinDigits)
       .add(removeEmptyScatter);
   addScatterPatterns(rewrites);
   addNarrowingPatterns(rewrites);

@@ -72,3 +72,20 @@ func.func @keeps_an_overlap_apart(%x: tensor<64xf32>) -> tensor<64xf32> {
   }
   return %y : tensor<64xf32>
 }
+
+// CHECK-LABEL: @flattened_again
+// CHECK-NEXT:  return %arg0, %arg0
+func.func @flattened_again(%i: i64) -> (i64, i64) {
+  %c3 = arith.constant 3 : i64
+  %c7 = arith.constant 7 : i64
+  %c8 = arith.constant 8 : i64
+  %row = arith.divsi %i, %c7 : i64
+  %column = arith.remsi %i, %c7 : i64
+  %start = arith.muli %row, %c7 : i64
+  %place = arith.addi %start, %column : i64
+  %high = arith.shrsi %i, %c3 : i64
+  %low = arith.andi %i, %c7 : i64
+  %eights = arith.muli %high, %c8 : i64
+  %whole = arith.addi %eights, %low : i64
+  return %place, %whole : i64, i64
+}
