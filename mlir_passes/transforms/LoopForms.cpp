@@ -39,7 +39,7 @@ constexpr int64_t CheapBranch = 12;
 bool mayRunAnywhere(Operation *op) {
   auto load = dyn_cast<LoadOp>(op);
   return load ? isAlwaysValid(load.getSource(), load.getIndices())
-              : isHarmless(op) && !isTensor(op->getResult(0));
+              : isHarmless(op) && llvm::none_of(op->getResults(), isTensor);
 }
 
 // Leaves a cheap branch nothing to do but choose, if no load in it can be out of range.

@@ -88,6 +88,17 @@ def test_updates_of_parts_take_no_copy():
     assert "0 B of temporaries" in plan
 
 
+def test_a_result_is_also_stored_in_a_strided_argument():
+    def stored(x):
+        y = x + 1
+        x[:] = y
+        return y
+
+    ours, theirs = random((2, 30, 8))[:, :, ::2]
+    theirs[:] = ours
+    assert_same((sarjit.jit(stored)(ours), ours), (stored(theirs), theirs))
+
+
 def test_a_strided_update_stays_in_the_sweep_of_its_fft():
     def centred(x):
         spectrum = np.fft.fft(x)
