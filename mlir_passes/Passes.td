@@ -89,6 +89,10 @@ def Bufferize : SarPass<"sar-bufferize"> {
   let summary = "Give tensors buffers, reusing dead ones and building results in the caller's";
 }
 
+def UpdateViews : SarPass<"sar-update-views"> {
+  let summary = "Store to a strided argument where it lies, and not by way of a copy";
+}
+
 def Explain : SarPass<"sar-explain"> {
   let summary = "Print a bufferised kernel's sweeps, memory traffic and peak memory";
 }

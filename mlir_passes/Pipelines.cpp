@@ -57,6 +57,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   kernel.addPass(createBufferize());
   // Drops the buffers that loops and branches only pass on.
   kernel.addPass(createCanonicalizerPass());
+  kernel.addPass(createUpdateViews());
   if (options.explain)
     return kernel.addPass(createExplain());
 

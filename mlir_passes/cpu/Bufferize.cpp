@@ -66,6 +66,7 @@ void writeInPlace(Operation *op) {
   } else if (auto sweep = dyn_cast<SweepOp>(op)) {
     auto inPlace = b.create<SweepOp>(TypeRange(), sweep.getExtents(), sweep.getDests(),
                                      sweep.getTriangleAttr(), sweep.getStopsAtAttr());
+    inPlace->setDiscardableAttrs(sweep->getDiscardableAttrDictionary());
     inPlace.getRegion().takeBody(sweep.getRegion());
     op->replaceAllUsesWith(sweep.getDests());
   } else {

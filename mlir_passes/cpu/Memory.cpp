@@ -44,21 +44,26 @@ bool hasSlack(Value pointer) {
   return call && call.getCallee() == "sar_scratch";
 }
 
+// A new version of an argument will lie where that does, if it can.
 static DenseI64ArrayAttr givenStrides(Value tensor) {
+  while (auto sweep = tensor.getDefiningOp<SweepOp>())
+    tensor = sweep.getDests()[cast<OpResult>(tensor).getResultNumber()];
   auto argument = dyn_cast<BlockArgument>(tensor);
   auto kernel = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
   return kernel ? kernel.getArgAttrOfType<DenseI64ArrayAttr>(argument.getArgNumber(), StridesAttr)
                 : nullptr;
 }
 
-bool isStrided(Value tensor) { return bool(givenStrides(tensor)); }
+bool isStrided(Value array) {
+  auto buffer = dyn_cast<MemRefType>(array.getType());
+  return buffer ? !buffer.getLayout().isIdentity() : bool(givenStrides(array));
+}
 
 SmallVector<int64_t> stridesOf(Value buffer) {
   auto type = cast<ShapedType>(buffer.getType());
-  if (auto memory = dyn_cast<MemRefType>(type); memory && !memory.getLayout().isIdentity())
-    return llvm::to_vector(cast<StridedLayoutAttr>(memory.getLayout()).getStrides());
-  if (DenseI64ArrayAttr strides = givenStrides(buffer))
-    return llvm::to_vector(strides.asArrayRef());
+  if (auto memory = dyn_cast<MemRefType>(type); isStrided(buffer))
+    return llvm::to_vector(memory ? cast<StridedLayoutAttr>(memory.getLayout()).getStrides()
+                                  : givenStrides(buffer).asArrayRef());
   SmallVector<int64_t> strides(type.getRank());
   int64_t stride = 1;
   for (int64_t axis : llvm::reverse(llvm::seq(type.getRank()))) {
@@ -134,11 +139,6 @@ WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead)
   return b.create<WriteOp>(value, pointer, offset, ahead);
 }
 
-static bool isRowMajor(Value array) {
-  auto buffer = dyn_cast<MemRefType>(array.getType());
-  return buffer ? buffer.getLayout().isIdentity() : !isStrided(array);
-}
-
 // The index on each axis of the element that is `flat` from the start.
 static Values placeAt(Builder &b, Value flat, ArrayRef<Extent> shape) {
   Values place(shape.size());
@@ -149,27 +149,40 @@ static Values placeAt(Builder &b, Value flat, ArrayRef<Extent> shape) {
   return place[0] = flat, place;
 }
 
-SweepOp copyInto(Builder &b, Value source, Value dest) {
-  Shape shape = shapeOf(source), lines = shape, length;
-  auto copyAt = [&](ValueRange place) { return concat(b.load(source, place), place); };
+// Rows that lie end to end are taken in pieces of one length, however short or long they are.
+static SweepOp copyInPieces(Builder &b, Value source, Value dest) {
+  int64_t total = cast<ShapedType>(source.getType()).getNumElements(),
+          piece = CopiedBytes / bytesOf(elementOf(source));
+  return b.sweep({llvm::divideCeilSigned(total, piece)}, dest, [&](ValueRange line) {
+    Value first = total > piece ? b.mul(line[0], piece) : b.index(0);
+    Extent count = Extent::of(b.min(b.sub(b.index(total), first), b.index(piece)));
+    b.emit(count, 0, /*unique=*/true, [&](ValueRange along) {
+      Values place = placeAt(b, b.add(first, along[0]), shapeOf(source));
+      return concat(b.load(source, place), place);
+    });
+  });
+}
+
+static SweepOp copyByRows(Builder &b, Value source, Value dest) {
+  Shape lines = shapeOf(source), length;
   if (!lines.empty())
     length.push_back(lines.pop_back_val());
-  // Rows that lie end to end are taken in pieces of one length, however short or long they are.
-  if (auto type = cast<ShapedType>(source.getType());
-      type.hasStaticShape() && type.getRank() && type.getNumElements() && isRowMajor(source) &&
-      isRowMajor(dest) && !llvm::is_contained(type.getShape().drop_front(), 1)) {
-    int64_t total = type.getNumElements(), piece = CopiedBytes / bytesOf(elementOf(source));
-    return b.sweep({llvm::divideCeilSigned(total, piece)}, dest, [&](ValueRange line) {
-      Value first = total > piece ? b.mul(line[0], piece) : b.index(0);
-      Extent count = Extent::of(b.min(b.sub(b.index(total), first), b.index(piece)));
-      b.emit(count, 0, /*unique=*/true,
-             [&](ValueRange along) { return copyAt(placeAt(b, b.add(first, along[0]), shape)); });
-    });
-  }
   return b.sweep(lines, dest, [&](ValueRange line) {
-    b.emit(length, 0, /*unique=*/true,
-           [&](ValueRange along) { return copyAt(concat(line, along)); });
+    b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
+      Values place = concat(line, along);
+      return concat(b.load(source, place), place);
+    });
   });
+}
+
+SweepOp copyInto(Builder &b, Value source, Value dest) {
+  auto type = cast<ShapedType>(source.getType());
+  bool isOneRun = type.hasStaticShape() && type.getRank() && type.getNumElements() &&
+                  !isStrided(source) && !isStrided(dest) &&
+                  !llvm::is_contained(type.getShape().drop_front(), 1);
+  SweepOp copy = (isOneRun ? copyInPieces : copyByRows)(b, source, dest);
+  copy->setDiscardableAttr(CopyAttr, b.getUnitAttr());
+  return copy;
 }
 
 } // namespace sar

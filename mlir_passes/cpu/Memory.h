@@ -23,8 +23,8 @@ Value reserveOnStack(Operation *site, Type type, int64_t count = 1);
 // The same for bytes, which start a cache line.
 Value reserveOnStack(Operation *site, int64_t bytes);
 
-// Whether a tensor is an argument that is not row-major.
-bool isStrided(Value tensor);
+// Whether a tensor or buffer is an argument that is not row-major.
+bool isStrided(Value array);
 // In elements, or ShapedType::kDynamic.
 SmallVector<int64_t> stridesOf(Value buffer);
 Value strideOf(Builder &b, Value buffer, unsigned axis);
@@ -45,7 +45,8 @@ Value fromStored(Builder &b, Value stored, Type type);
 Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead = {});
 WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead = {});
 
-// A sweep that copies `source` into `dest`, which are tensors or buffers.
+// A sweep that copies `source` into `dest`, which are tensors or buffers. It is so marked.
+constexpr llvm::StringLiteral CopyAttr = "sar.copy";
 SweepOp copyInto(Builder &b, Value source, Value dest);
 
 } // namespace sar

@@ -22,6 +22,33 @@ bool mayFailFrom(Operation *op) {
       [](Operation &later) { return canFail(&later) || !opsIn<CallbackOp>(&later).empty(); });
 }
 
+// Whether `index` is `line` more than a multiple of the number of lines.
+static bool hasResidue(Value index, BlockArgument line, SweepOp sweep) {
+  auto sum = index.getDefiningOp<arith::AddIOp>();
+  auto multiple = sum ? sum.getLhs().getDefiningOp<arith::MulIOp>() : nullptr;
+  return index == line || (multiple && sum.getRhs() == line &&
+                           Extent::of(multiple.getRhs()) == domainOf(sweep)[line.getArgNumber()]);
+}
+
+bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
+  return llvm::all_of(loadsIn(sweep, tensor), [&](LoadOp load) {
+    Operation *reader = enclosingArrayOp(load);
+    if (areInOtherRows(load.getIndices(), placeOf(emit), sweep))
+      return true;
+    if (emit->isBeforeInBlock(reader))
+      return false;
+    if (readsOwnPlace(load, emit))
+      return true;
+    // Otherwise the whole line must be read before any of it is written.
+    return reader != emit && llvm::all_of(indicesOf(sweep), [&](BlockArgument line) {
+             return llvm::any_of(llvm::zip(load.getIndices(), placeOf(emit)), [&](auto axis) {
+               auto [from, to] = axis;
+               return hasResidue(from, line, sweep) && hasResidue(to, line, sweep);
+             });
+           });
+  });
+}
+
 namespace {
 
 // Whether `tensor` may have the buffer of an argument: it has the type of one, and was not plainly
@@ -46,34 +73,6 @@ bool mayBeCallers(Value tensor) {
 }
 
 using Owned = SetVector<Value>;
-
-// Whether `index` is `line` more than a multiple of the number of lines.
-bool hasResidue(Value index, BlockArgument line, SweepOp sweep) {
-  auto sum = index.getDefiningOp<arith::AddIOp>();
-  auto multiple = sum ? sum.getLhs().getDefiningOp<arith::MulIOp>() : nullptr;
-  return index == line || (multiple && sum.getRhs() == line &&
-                           Extent::of(multiple.getRhs()) == domainOf(sweep)[line.getArgNumber()]);
-}
-
-// Whether `emit` can write into the buffer of `tensor` while its sweep is reading that.
-bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
-  return llvm::all_of(loadsIn(sweep, tensor), [&](LoadOp load) {
-    Operation *reader = enclosingArrayOp(load);
-    if (areInOtherRows(load.getIndices(), placeOf(emit), sweep))
-      return true;
-    if (emit->isBeforeInBlock(reader))
-      return false;
-    if (readsOwnPlace(load, emit))
-      return true;
-    // Otherwise the whole line must be read before any of it is written.
-    return reader != emit && llvm::all_of(indicesOf(sweep), [&](BlockArgument line) {
-             return llvm::any_of(llvm::zip(load.getIndices(), placeOf(emit)), [&](auto axis) {
-               auto [from, to] = axis;
-               return hasResidue(from, line, sweep) && hasResidue(to, line, sweep);
-             });
-           });
-  });
-}
 
 // The carried value of which `tensor` is the next, if any.
 Value replacedBy(Value tensor) {
@@ -135,10 +134,14 @@ private:
   }
 
   void take(OpOperand &use, bool isSafe) {
-    if (isSafe && diesAt(use.get(), use.getOwner()))
-      owned.remove(use.get());
-    else
-      giveCopy(use);
+    Value old = use.get();
+    if (isSafe && diesAt(old, use.getOwner()))
+      return void(owned.remove(old));
+    giveCopy(use);
+    // So that sar-update-views finds no more use for the original.
+    if (isSafe && isStrided(old))
+      for (LoadOp load : loadsIn(use.getOwner(), old))
+        load.getSourceMutable().set(use.get());
   }
 
   // An input whose buffer `emit` can have. A new value for a loop to carry is best where the old

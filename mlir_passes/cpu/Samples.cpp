@@ -245,7 +245,10 @@ Values SampleWriter::evaluate(Operation *op, const Point &point) {
 bool isStreamed(EmitOp emit, const Schedule &schedule) {
   SweepOp sweep = emit.getParentOp();
   Value dest = sweep.getDests()[emit.getDest()];
-  if (estimateBytes(dest) < StreamedBytes)
+  // Rows that data picks are seldom more than all there are.
+  auto isLarge = [](LoadOp load) { return estimateBytes(load.getSource()) >= StreamedBytes; };
+  if (estimateBytes(dest) < StreamedBytes || (!cast<ShapedType>(dest.getType()).hasStaticShape() &&
+                                              llvm::none_of(loadsIn(sweep), isLarge)))
     return false;
   // Part of a cache line is streamed very slowly, so a short run has to fill whole ones.
   int64_t bytes = bytesOf(elementOf(dest));

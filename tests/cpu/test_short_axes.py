@@ -83,8 +83,25 @@ def test_updates_of_parts_agree(function):
     agrees(function, random((60, 77), "c8"))
 
 
-def test_updates_of_parts_take_no_copy():
-    plan = sarjit.jit(updated_in_parts).explain(random((600, 770), "c8"))
+def running_sums(x):
+    for i in range(1, len(x)):
+        x[i, i] += x[i - 1, i - 1]
+    x[:] = np.fft.fft(x)
+
+
+@pytest.mark.parametrize("key", [np.s_[2:-2, 1:], np.s_[::-1, ::2]], ids=str)
+@pytest.mark.parametrize("function", [updated_in_parts, overlapping_parts, running_sums])
+def test_updates_of_a_view_agree_and_leave_the_rest(function, key):
+    ours, theirs = random((40, 96), "c8"), random((40, 96), "c8")
+    sarjit.jit(function)(ours[key])
+    function(theirs[key])
+    assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("key", [np.s_[:], np.s_[2:-2, 1:]], ids=str)
+@pytest.mark.parametrize("function", [updated_in_parts, running_sums])
+def test_updates_of_parts_take_no_copy(function, key):
+    plan = sarjit.jit(function).explain(random((600, 770), "c8")[key])
     assert "0 B of temporaries" in plan
 
 
