@@ -55,7 +55,7 @@ class Bytes(Extension):
 
     def __init__(self, data: Array, host: HostValue | None = None) -> None:
         super().__init__()
-        self._data, self._host = data, host
+        self._data, self._host = dataclasses.replace(data, readonly=True), host
         self.exported = Deferred("{}.tobytes()", (data,))
 
     def sliced(self, key: slice, ends: HostValue | None) -> "Bytes":

@@ -386,7 +386,7 @@ VALUES = {
         np.frombuffer(u, ">i2", 3, 1) + 0; np.frombuffer(zm, "f4"); im.T.tobytes()
         struct.unpack(">bHi?x", u); struct.unpack_from("b 2s f 2hd", zm, u[0])
         struct.unpack_from("<Iq", im, -13); int.from_bytes(u[:3]); struct.calcsize("bi")
-        int.from_bytes(u[:0], signed=True)
+        int.from_bytes(u[:0], signed=True); u.tobytes() == "ab"
         int.from_bytes(i[:1].tobytes(), "little", signed=True); u[b].tobytes()[1:] == b"ab"
         np.packbits(b); np.packbits(im, 0); np.packbits(long > 0, bitorder="little")
         np.packbits(long[3:] > 0); np.packbits(np.outer(x, long[:70]) > 0, 1, "little")
@@ -629,6 +629,7 @@ VALUES = {
 
 # Calls that the real function refuses.
 FAULTS = """
+    np.frombuffer(u.tobytes(), "u1").fill(0)
     np.pad(im, 1, constant_values=n << 15); np.pad(x, 1, "edge", constant_values=0)
     np.pad(u[None], 1, constant_values=[[1], [-n]]); np.pad(x, 1, end_values=1)
     np.array([v << 7 for v in i if v], "i1"); np.array([(1, int(v)) for v in i if v], "u1")
@@ -719,6 +720,7 @@ REFUSALS = {
     "optimize.nnls(square, w)": "nnls is not supported",
     "optimize.fsolve(lambda t: f[:1] - t.astype('f4'), 0)": "float32",
     "interpolate.griddata((x, y), x, (s, s), 'cubic')": "method='cubic'",
+    "np.pad(x, 1, constant_values=None)": "constant_values=None",
     "stats.rice.pdf(x, 1)": "'pdf'",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",

@@ -211,6 +211,15 @@ def test_least_squares_of_the_rows_that_data_chooses():
             np.testing.assert_allclose(*pair, 0, 1e-12, strict=True)
 
 
+@pytest.mark.parametrize("width", [2, 11])
+def test_singular_values_of_the_rows_that_data_chooses(width):
+    kernel, a = sarjit.jit(lambda a, chosen: np.linalg.svdvals(a[chosen])), random((30, width))
+    for count in range(31):
+        chosen = np.arange(30) < count
+        found, wanted = kernel(a, chosen), kernel.py_func(a, chosen)
+        np.testing.assert_allclose(found, wanted, 0, 1e-12, strict=True)
+
+
 @pytest.mark.parametrize(("side", "dtype"), [(21, "f8"), (101, "c16"), (390, "f8")])
 def test_elimination_by_panels(side, dtype):
     kernel = sarjit.jit(lambda a, b: (np.linalg.solve(a, b), np.linalg.inv(a), np.linalg.det(a)))
@@ -372,6 +381,16 @@ def test_a_slice_of_bytes_can_be_a_constant():
     assert sarjit.jit(fields)(b"AB123" * 20) == fields(b"AB123" * 20)
 
 
+@pytest.mark.parametrize(
+    "read", [lambda data: int.from_bytes(data[:8]), lambda data: struct.unpack_from(">Q", data)[0]]
+)
+def test_an_integer_in_bytes_must_fit(read):
+    kernel = sarjit.jit(read)
+    assert kernel(b"\x7f" + b"\xff" * 99) == (1 << 63) - 1
+    with pytest.raises(OverflowError):
+        kernel(b"\x80" + bytes(99))
+
+
 def test_headers_of_packets_are_data():
     @sarjit.jit
     def decoded(stream):
@@ -400,6 +419,9 @@ def test_linear_interpolation_between_scattered_points():
         asked[:900], asked[-3:] = given, [[np.nan, 0], [np.inf, 0], [1e300, 0]]
         arguments = given, values, asked
         np.testing.assert_allclose(kernel(*arguments), kernel.py_func(*arguments), atol=1e-11)
+    strip = points * [1, 1e-4]
+    found = kernel(strip, values, np.resize(strip, places.shape))
+    np.testing.assert_allclose(found[:900], values, atol=1e-11)
     # A grid has ties and straight sides, and may repeat points. A plane shows any valid triangles.
     rng = np.random.default_rng(0)
     for turn in np.eye(2), np.array([[0.6, 0.8], [-0.8, 0.6]]):

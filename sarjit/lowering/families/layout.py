@@ -8,6 +8,7 @@ import numpy as np
 from sarjit.ast_frontend.protocols import items
 from sarjit.lowering.api import (
     Array,
+    CompileError,
     Index,
     Int,
     Number,
@@ -38,6 +39,8 @@ from sarjit.lowering.stores import as_item, convert
 
 # An element is repeated this much at once. Shorter runs then need no loop, but store in vain.
 CHUNK_BYTES = 64
+# The default of an option of `np.pad`, since None is a value that NumPy stores as NaN.
+_NOT_GIVEN = object()
 
 
 def as_list(value: Any) -> list[Any]:
@@ -115,9 +118,11 @@ def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
 
 
 def _option_of(owner: str, name: str, value: Any, mode: str) -> Any:
-    if value is not None and mode != owner:
+    if value is not _NOT_GIVEN and mode != owner:
         raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {{{name!r}}}")
-    return 0 if value is None else value
+    if value is None:
+        raise CompileError(f"{name}=None is not supported", "Give a number, such as np.nan.")
+    return 0 if value is _NOT_GIVEN else value
 
 
 def _fill_values(given: Any, a: Array) -> list[list[Number]]:
@@ -134,8 +139,8 @@ def _fill_values(given: Any, a: Array) -> list[list[Number]]:
 
 @declare("numpy.pad")
 def pad(
-    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None,
-    end_values: Any = None,
+    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = _NOT_GIVEN,
+    end_values: Any = _NOT_GIVEN,
 ) -> Array:  # fmt: skip
     a = as_array(array)
     computed = "linear_ramp", "maximum", "mean", "median", "minimum"

@@ -199,12 +199,14 @@ def pinv(a: Any, rcond: Any = None) -> Any:
 
 
 def _singular_values(x: Any) -> Any:
-    (m, n), (a, scale) = x.shape, scaled(x)
+    (m, n), (a, scale) = known_shape(x), scaled(x)
     tall = a.T if m < n else a
     tall, _ = _squared_up(tall, tall[:, :0])
-    if min(m, n) <= MOST_ROTATED:
-        return _by_rotations(tall, 0.0)[1] * scale
-    return _bisected(bidiagonalised(tall)[1]) * scale
+    if known_shape(tall)[1] <= MOST_ROTATED:
+        singular = _by_rotations(tall, 0.0)[1]
+    else:
+        singular = _bisected(bidiagonalised(tall)[1])
+    return singular[: min(x.shape)] * scale
 
 
 @declare("numpy.linalg.svdvals", composed=True)

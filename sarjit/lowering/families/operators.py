@@ -280,7 +280,7 @@ def _equal(a: Any, b: Any) -> Number:
     if all(isinstance(value, Bytes) or kind_of(value) is bytes for value in (a, b)):
         return truth(call("sarjit.equal_bytes", a, b))
     is_not_number = any(value is None or isinstance(value, str) for value in (a, b))
-    if is_not_number and (is_number(a) or is_number(b)):
+    if is_not_number and any(is_number(value) or isinstance(value, Bytes) for value in (a, b)):
         return False
     if kind_of(a) is not kind_of(b) and all(map(_equals_own_kind_only, (a, b))):
         return False

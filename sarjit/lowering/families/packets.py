@@ -54,6 +54,8 @@ def from_bytes(bytes: Any, byteorder: Any = "big", *, signed: Any = False) -> An
     data = _bytes_of(bytes)[:: 1 if byteorder == "big" else -1]
     value = -1 if signed and len(data) and data[0] > 127 else 0
     for byte in data:
+        if not -(1 << 55) <= value < 1 << 55:
+            raise OverflowError("an integer does not fit in 64 bits")
         value = value * 256 + int(byte)
     return value
 
@@ -75,7 +77,7 @@ def _unpacked(format: str, data: Array, offset: Any) -> tuple[Any, ...]:
             pieces = [data.load([start + k * width + j]) for j in range(width)]
             pieces = pieces[::-1] if order in ">!" else pieces
             number = joined(pieces, np.dtype(f"{_KINDS[code]}{width}"))
-            values.append(call("numpy.ndarray.item", number))
+            values.append(call("builtins.int" if code in "LQ" else "numpy.ndarray.item", number))
     return tuple(values)
 
 

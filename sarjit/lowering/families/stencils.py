@@ -116,8 +116,9 @@ class Stencil:
         """All the samples that the windows of a result of `shape` cover."""
         ends = zip(self.starts, self.extents, shape, a.shape, strict=True)
         widths = [(greatest(-s, 0), greatest(s + e - 1 + m - n, 0)) for s, e, m, n in ends]
-        fill = cast(self.fill, a.dtype) if self.mode == "constant" else None
-        return pad(a, widths, self.mode, constant_values=fill)
+        if self.mode != "constant":
+            return pad(a, widths, self.mode)
+        return pad(a, widths, constant_values=cast(self.fill, a.dtype))
 
     def _can_pad(self, a: Array) -> bool:
         return self.mode != "skip" and is_static([*a.shape, *self.extents]) and a.size > 0

@@ -49,15 +49,19 @@ def _is_in_circle(place: Any, *three: Any) -> Any:
     return sum(terms) > CIRCLE_ROUNDING * sum(map(abs, terms))
 
 
+def _is_outside(corners: Any, edge: Any) -> Any:
+    return corners[_next(_next(edge))] == INFINITE
+
+
 def _walk(points: Any, corners: Any, twins: Any, edge: Any, place: Any) -> Any:
     """From an edge between finite points: one of the triangle that holds the place, or else an
     edge of the hull that faces it, from outside."""
-    edge = int(twins[edge]) if corners[_next(_next(edge))] == INFINITE else edge
+    edge = int(twins[edge]) if _is_outside(corners, edge) else edge
     passed = 0
     while passed < 3:
         if _area(points[corners[edge]], points[corners[_next(edge)]], place) < 0:
             edge, passed = int(twins[edge]), 0
-            if corners[_next(_next(edge))] == INFINITE:
+            if _is_outside(corners, edge):
                 break
         edge, passed = _next(edge), passed + 1
     return edge
@@ -163,6 +167,9 @@ class Mesh:
             edge = start
             for k in range(min(RUN, count - run * RUN)):
                 edge = _walk(points, corners, self._twins, edge, nudged[run * RUN + k])
+                # The nudge is rounded too, which may take it across the side of a thin hull.
+                if _is_outside(corners, edge):
+                    edge = _walk(points, corners, self._twins, edge, places[run * RUN + k])
                 edges[run, k] = edge
         around = [corners[edges.ravel()[:count] // 3 * 3 + k] for k in range(3)]
         a, b, c = [points[each].T for each in around]
