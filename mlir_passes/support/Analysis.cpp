@@ -94,6 +94,13 @@ bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases) {
   return llvm::all_of_zip(a, b, [&](Value p, Value q) { return sameValue(p, q, aliases); });
 }
 
+bool areApart(ValueRange place, ValueRange other) {
+  return !llvm::all_of_zip(place, other, [](Value a, Value b) {
+    std::optional<int64_t> x = getConstantIntValue(a), y = getConstantIntValue(b);
+    return !x || !y || x == y;
+  });
+}
+
 bool readsOwnPlace(LoadOp load, EmitOp emit) {
   Operation *reader = enclosingArrayOp(load);
   if (!emit.getUnique() || domainOf(reader) != domainOf(emit))

@@ -47,6 +47,8 @@ bool isPointwise(Operation *reader, LoadOp load);
 // that both share counts as the same, even if it is computed from one that has an alias.
 bool sameValue(Value a, Value b, const IRMapping &aliases = {});
 bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
+// Whether the places have different constants on some axis.
+bool areApart(ValueRange place, ValueRange other);
 // Whether `load` reads the element that `emit` writes at the same point of the same line.
 bool readsOwnPlace(LoadOp load, EmitOp emit);
 // `source` and every value that is computed from it.

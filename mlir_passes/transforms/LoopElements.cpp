@@ -7,13 +7,6 @@
 namespace sar {
 namespace {
 
-bool areApart(ValueRange place, ValueRange other) {
-  return !llvm::all_of_zip(place, other, [](Value a, Value b) {
-    std::optional<int64_t> x = getConstantIntValue(a), y = getConstantIntValue(b);
-    return !x || !y || x == y;
-  });
-}
-
 bool isFixedIn(Operation *op, ValueRange place) {
   return llvm::all_of(place, [&](Value index) { return isOutside(index, op); });
 }
@@ -22,11 +15,16 @@ bool isFixedIn(Operation *op, ValueRange place) {
 void readBeforeStores(Operation *op) {
   for (LoadOp load : loadsIn(op)) {
     ValueRange place = load.getIndices();
-    if (!isFixedIn(op, place) || !isAlwaysValid(load.getSource(), place))
+    if (!isAlwaysValid(load.getSource(), place))
       continue;
+    auto isKnownAt = [&](StoreOp store) {
+      return llvm::all_of_zip(place, store.getIndices(), [&](Value index, Value stored) {
+        return index == stored || isOutside(index, op);
+      });
+    };
     for (StoreOp store; (store = load.getSource().getDefiningOp<StoreOp>()) &&
                         store->getBlock() == load->getBlock() &&
-                        areApart(store.getIndices(), place);) {
+                        areApart(store.getIndices(), place) && isKnownAt(store);) {
       load.getSourceMutable().set(store.getDest());
       load->moveBefore(store);
     }

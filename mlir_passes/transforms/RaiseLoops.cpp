@@ -21,6 +21,8 @@ constexpr double MemoryGrowth = 8, AffordableCount = 1 << 22;
 constexpr int64_t CheapScatter = 48;
 // A longer column gains more from the threads of a sweep.
 constexpr int64_t LongColumn = 1 << 14;
+// Fewer passes over the same rows cost less than lanes gain.
+constexpr int64_t ManyFields = 3;
 
 bool canBatch(Operation &op, scf::ForOp loop) {
   auto isFixed = [&](Value size) { return loop.isDefinedOutsideOfLoop(size); };
@@ -112,6 +114,22 @@ bool mixesColumns(scf::ForOp loop) {
   });
 }
 
+// Whether `loop` stores the fields of a record, or a small matrix, for each pixel. Unless they are
+// one whole short row, each would get a pass of its own over all of memory.
+bool storesFields(scf::ForOp loop) {
+  if (llvm::any_of(opsIn<Operation *>(loop),
+                   [](Operation *op) { return isArrayOp(op) || needsLanes(op); }))
+    return false;
+  DenseMap<Value, int64_t> fields;
+  for (StoreOp store : loop.getOps<StoreOp>())
+    if (store.getIndices().size() > 1 && getConstantIntValue(store.getIndices().back()))
+      ++fields[beforeWrites(store)];
+  return llvm::any_of(fields, [](auto stored) {
+    auto [array, count] = stored;
+    return count >= ManyFields && (count > ShortRow || shapeOf(array).back() != count);
+  });
+}
+
 // All iterations share such a tensor, so raising makes no more of it.
 bool isVersionOfRows(Value tensor, scf::ForOp loop, ArrayRef<Carry> carries) {
   auto *carried = llvm::find(loop.getRegionIterArgs(), beforeWrites(tensor));
@@ -120,7 +138,7 @@ bool isVersionOfRows(Value tensor, scf::ForOp loop, ArrayRef<Carry> carries) {
 }
 
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
-  if (onlyScatters(loop) || mixesColumns(loop))
+  if (onlyScatters(loop) || mixesColumns(loop) || storesFields(loop))
     return false;
   // A scalar loop whose length varies would keep the loop around it from being raised.
   if (llvm::none_of(loop.getResults(), isTensor) &&

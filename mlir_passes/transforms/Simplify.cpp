@@ -157,6 +157,7 @@ void simplify(func::FuncOp kernel) {
       .add(joinDigits)
       .add(removeEmptyScatter);
   addScatterPatterns(rewrites);
+  addStorePatterns(rewrites);
   addNarrowingPatterns(rewrites);
   addIntegerPatterns(rewrites);
   FrozenRewritePatternSet patterns(std::move(rewrites));

@@ -14,6 +14,7 @@ void recomputeCheapMaps(func::FuncOp kernel);
 void passTransposeOn(Operation *op);
 void addNarrowingPatterns(RewritePatternSet &patterns);
 void addScatterPatterns(RewritePatternSet &patterns);
+void addStorePatterns(RewritePatternSet &patterns);
 void addIntegerPatterns(RewritePatternSet &patterns);
 
 } // namespace sar
