@@ -130,7 +130,14 @@ bool failsOnlyAtEnd(SweepOp sweep) {
 
 bool reduces(SweepOp sweep) { return !sweep.getOps<ReduceOp>().empty(); }
 
+// Checks that come later, as of the argument of `math.sqrt`, may as well be first.
+void putChecksFirst(SweepOp &first, SweepOp &second) {
+  if (!canFail(first) && canFail(second))
+    std::swap(first, second);
+}
+
 bool gainsFromMerging(SweepOp first, SweepOp second) {
+  putChecksFirst(first, second);
   if (domainOf(first) != domainOf(second) || costOf(first) + costOf(second) > MostCost ||
       first.getNumResults() + second.getNumResults() > MostDests)
     return false;
@@ -206,8 +213,9 @@ void merge(SweepOp first, SweepOp second) {
        llvm::make_early_inc_range(llvm::make_range(first->getIterator(), second->getIterator())))
     if (needsNothing(&op))
       op.moveBefore(first);
-  keepFailuresInOrder(first, second);
   Builder b(first);
+  putChecksFirst(first, second);
+  keepFailuresInOrder(first, second);
   unsigned earlier = first.getNumResults();
   for (EmitOp emit : second.getOps<EmitOp>())
     emit.setDest(emit.getDest() + earlier);

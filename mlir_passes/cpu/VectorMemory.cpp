@@ -53,15 +53,17 @@ struct Span {
   }
 
   // How many slots are touched, if those are the first few, as at the end of a line of known
-  // length. Without AVX-512 a masked store is slow, and a load of what it wrote has to wait for it.
+  // length. A load has to wait for a masked store, which without AVX-512 is slow in itself.
   std::optional<int> knownStart(VectorBuilder &b, Value lanes) const {
     DenseIntElementsAttr constant;
-    if (b.registerBytes == 64 || stride != 1 || !lanes ||
-        !matchPattern(lanes, m_Constant(&constant)))
+    if (stride != 1 || !lanes || !matchPattern(lanes, m_Constant(&constant)))
       return std::nullopt;
     auto flags = llvm::to_vector(constant.getValues<bool>());
+    unsigned count = llvm::count(flags, true) * parts;
     bool isStart = flags[0] && llvm::is_sorted(flags, std::greater());
-    return isStart ? std::optional<int>(llvm::count(flags, true) * parts) : std::nullopt;
+    return isStart && (b.registerBytes < 64 || llvm::popcount(count) <= 2)
+               ? std::optional<int>(count)
+               : std::nullopt;
   }
 
   int parts, stride, width, first;

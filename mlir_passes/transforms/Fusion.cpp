@@ -349,7 +349,12 @@ void fuseSingleUses(func::FuncOp kernel) {
 void recomputeCheapMaps(func::FuncOp kernel) {
   for (MapOp map : opsIn<MapOp>(kernel)) {
     double count = estimateCount(domainOf(map));
-    if (count < CachedCount || canFail(map))
+    // Checks can share the loop of a reader only if both compute what they need.
+    bool isChecked = llvm::any_of(map->getUsers(), [](Operation *user) {
+      auto reader = dyn_cast_or_null<MapOp>(enclosingArrayOp(user));
+      return reader && reader->use_empty();
+    });
+    if ((count < CachedCount && !isChecked) || canFail(map))
       continue;
     // Recomputing saves nothing if a large input would then have to be kept instead.
     DenseSet<Value> largeInputs;
