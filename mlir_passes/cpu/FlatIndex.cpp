@@ -76,12 +76,9 @@ void FlatIndex::cancelInPlace(Operation *access, Value array) {
   SmallVector<int64_t> strides = stridesOf(array);
   Builder b(access);
   auto spell = [&](Value whole, size_t firstTerm, unsigned axis) {
-    for (unsigned first = firstTerm ? terms[firstTerm - 1].axis + 1 : 0; axis > first; --axis) {
-      Value size = b.index(strides[axis - 1] / strides[axis]);
-      access->setOperand(1 + axis, b.rem(whole, size));
-      whole = b.div(whole, size);
-    }
-    access->setOperand(1 + axis, whole);
+    unsigned first = firstTerm ? terms[firstTerm - 1].axis + 1 : 0, count = axis + 1 - first;
+    access->setOperands(1 + first, count,
+                        digitsOf(b, whole, ArrayRef(strides).slice(first, count)));
   };
   for (auto [number, term] : llvm::enumerate(terms)) {
     int64_t stride = strides[term.axis];

@@ -14,7 +14,7 @@ namespace {
 // A row this long repays its set-up, and gains nothing if it is also a multiple of the second.
 constexpr int64_t LongRow = 1024, EvenLength = 64;
 // Lanes across fewer lines than this are often idle.
-constexpr int64_t ManyLines = 128;
+constexpr int64_t WideStrip = 128;
 
 bool isLine(LoadOp load) { return isa<SweepOp>(load.getSource().getParentBlock()->getParentOp()); }
 
@@ -111,7 +111,7 @@ bool hasFewLinesAcross(SweepOp sweep) {
     return false;
   if (elementwiseLengthOf(sweep).value_or(LongRow) <= ShortRow)
     return count < LongRow;
-  return count < ManyLines &&
+  return count < WideStrip &&
          llvm::none_of(
              loadsIn(sweep),
              [](LoadOp load) {

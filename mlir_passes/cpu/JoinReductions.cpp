@@ -11,7 +11,7 @@ namespace sar {
 namespace {
 
 // A row this long repays the sum across its lanes.
-constexpr int64_t LongRow = 512;
+constexpr int64_t LongReducedRow = 512;
 // Only rows this short gain more than it costs to store what a sweep would have reduced at once.
 constexpr int64_t ShortStoredRow = 16;
 
@@ -29,8 +29,8 @@ void joinWithInput(ReduceOp outer) {
       inner.getAxis() != axis + 1)
     return;
   Shape shape = domainOf(inner);
-  int64_t length = shape[axis + 1].isStatic() ? shape[axis + 1].getSize() : LongRow;
-  if (length < 2 || length >= LongRow)
+  int64_t length = shape[axis + 1].isStatic() ? shape[axis + 1].getSize() : LongReducedRow;
+  if (length < 2 || length >= LongReducedRow)
     return;
   Value rows = inner.getInput();
   auto terms = rows.hasOneUse() ? rows.getDefiningOp<MapOp>() : MapOp();

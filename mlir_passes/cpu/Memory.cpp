@@ -103,6 +103,16 @@ SmallVector<Term> termsOf(Value buffer, ValueRange indices) {
   return terms;
 }
 
+Values digitsOf(Builder &b, Value flat, ArrayRef<int64_t> strides) {
+  Values digits(strides.size());
+  for (size_t axis = strides.size() - 1; axis; --axis) {
+    Value size = b.index(strides[axis - 1] / strides[axis]);
+    digits[axis] = b.rem(flat, size);
+    flat = b.div(flat, size);
+  }
+  return digits[0] = flat, digits;
+}
+
 Value offsetOf(Builder &b, Value buffer, ValueRange indices) {
   Value offset = b.index(0);
   for (Term term : termsOf(buffer, indices))
@@ -139,16 +149,6 @@ WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead)
   return b.create<WriteOp>(value, pointer, offset, ahead);
 }
 
-// The index on each axis of the element that is `flat` from the start.
-static Values placeAt(Builder &b, Value flat, ArrayRef<Extent> shape) {
-  Values place(shape.size());
-  for (size_t axis = shape.size() - 1; axis; --axis) {
-    place[axis] = b.rem(flat, b.size(shape[axis]));
-    flat = b.div(flat, b.size(shape[axis]));
-  }
-  return place[0] = flat, place;
-}
-
 // Rows that lie end to end are taken in pieces of one length, however short or long they are.
 static SweepOp copyInPieces(Builder &b, Value source, Value dest) {
   int64_t total = cast<ShapedType>(source.getType()).getNumElements(),
@@ -157,7 +157,7 @@ static SweepOp copyInPieces(Builder &b, Value source, Value dest) {
     Value first = total > piece ? b.mul(line[0], piece) : b.index(0);
     Extent count = Extent::of(b.min(b.sub(b.index(total), first), b.index(piece)));
     b.emit(count, 0, /*unique=*/true, [&](ValueRange along) {
-      Values place = placeAt(b, b.add(first, along[0]), shapeOf(source));
+      Values place = digitsOf(b, b.add(first, along[0]), stridesOf(source));
       return concat(b.load(source, place), place);
     });
   });

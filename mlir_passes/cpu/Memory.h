@@ -34,6 +34,8 @@ struct Term {
   unsigned axis;
 };
 SmallVector<Term> termsOf(Value buffer, ValueRange indices);
+// The reverse: indices on axes with these strides, which lie end to end, that make one term.
+Values digitsOf(Builder &b, Value flat, ArrayRef<int64_t> strides);
 Value offsetOf(Builder &b, Value buffer, ValueRange indices);
 double estimateBytes(Value array);
 

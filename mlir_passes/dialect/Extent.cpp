@@ -7,9 +7,13 @@ namespace sar {
 Extent Extent::of(Value size) {
   if (std::optional<int64_t> constant = getConstantIntValue(size))
     return *constant;
-  if (auto dim = size.getDefiningOp<DimOp>())
-    return of(dim.getSource(), dim.getAxis());
-  return {size, -1};
+  auto dim = size.getDefiningOp<DimOp>();
+  if (!dim)
+    return {size, -1};
+  Extent extent = of(dim.getSource(), dim.getAxis());
+  if (extent.axis >= 0 && !extent.asked && isa<MemRefType>(extent.source.getType()))
+    extent.asked = size;
+  return extent;
 }
 
 Extent Extent::of(Value array, unsigned axis) {
@@ -41,8 +45,8 @@ int64_t Extent::estimate() const {
 OpFoldResult Extent::fold(DimOp dim) const {
   if (isStatic())
     return mlir::Builder(dim).getI64IntegerAttr(size);
-  if (axis < 0)
-    return source;
+  if (axis < 0 || asked)
+    return asked ? asked : source;
   if (dim.getSource() == source)
     return {};
   dim.getSourceMutable().set(source);
@@ -53,6 +57,8 @@ OpFoldResult Extent::fold(DimOp dim) const {
 Value Extent::materialize(ImplicitLocOpBuilder &builder) const {
   if (isStatic())
     return builder.create<arith::ConstantOp>(builder.getI64IntegerAttr(size));
+  if (asked)
+    return asked;
   return axis < 0 ? source : builder.create<DimOp>(source, axis).getResult();
 }
 

@@ -23,7 +23,9 @@ public:
   OpFoldResult fold(DimOp dim) const;
   Value materialize(ImplicitLocOpBuilder &builder) const;
 
-  bool operator==(const Extent &) const = default;
+  bool operator==(const Extent &other) const {
+    return size == other.size && source == other.source && axis == other.axis;
+  }
 
 private:
   Extent(Value source, int axis) : size(ShapedType::kDynamic), source(source), axis(axis) {}
@@ -31,6 +33,7 @@ private:
   int64_t size;
   Value source;
   int axis = -1; // of `source`, or -1 if that is the size itself
+  Value asked;   // the answer that a buffer gave, since it may have been freed since
 };
 
 using Shape = SmallVector<Extent, 4>;

@@ -213,3 +213,21 @@ def test_narrow_integers_are_compared_exactly_with_any_python_integer(dtype):
     for k in low - 1, low, -1, 0, 127, 128, high, high + 1, 2**16 + 1, -(2**40):
         for actual, expected in zip(kernel(x, k), compared(x, k), strict=True):
             np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_the_size_of_a_freed_array_is_not_read_from_it(run_script):
+    source = """
+        import numpy as np, sarjit
+
+        @sarjit.jit
+        def f(a, keep):
+            a = a[keep] * 2
+            turned = a.T if len(a) < 2 else a
+            ordered = np.sort(np.cumsum(turned[::-1], 0)[:, ::-1], 1)
+            return np.cumsum(np.cumsum(ordered[::-1], 0)[:, ::-1], 1).sum()
+
+        a = np.arange(60.0).reshape(30, 2)
+        print(all(f(a, a[:, 0] < k) == f.py_func(a, a[:, 0] < k) for k in range(4, 60, 2)))
+    """
+    overwrites_freed = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    assert run_script(source, **overwrites_freed) == "True"

@@ -1,5 +1,6 @@
 """Work that shares a pass over memory: several results, checks, and a state for each column."""
 
+import math
 import re
 
 import numpy as np
@@ -95,6 +96,20 @@ def test_a_check_fails_before_a_later_sum_overflows():
     counts = np.ones((900, 100), np.int64)
     counts[0, :2], counts[-1, 5] = 2**62, -1
     raises_alike(row_totals, counts)
+
+
+def test_a_check_of_a_root_shares_its_pass():
+    def legs(x, y):
+        out = np.empty_like(x)
+        for i in range(len(x)):
+            out[i] = math.sqrt(x[i] - y[i])
+        return out
+
+    x, y = 9 + random(40000), random(40000, seed=1)
+    kernel = agrees(legs, x, y)
+    assert kernel.explain(x, y).startswith("1 sweep\n")
+    y[-3] = 99
+    raises_alike(kernel, x, y)
 
 
 def test_a_checked_sample_is_not_used_as_an_index():

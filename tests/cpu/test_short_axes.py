@@ -63,6 +63,44 @@ def test_the_first_failure_in_joined_rows_decides():
     raises_alike(total, x)
 
 
+def multilooked(c):
+    out = np.zeros((len(c) // 2, 3, 3), c.dtype)
+    for i in range(len(out)):
+        for look in range(2):
+            for p in range(3):
+                for q in range(3):
+                    out[i, p, q] += c[2 * i + look, p, q]
+    return out
+
+
+def squared_in_place(c):
+    """Each sum reads elements that the loop has already changed, and one that data chooses."""
+    for i in range(len(c)):
+        for p in range(2):
+            for q in range(3):
+                c[i, p, q] += c[i, q, p] - c[i, p, int(c[i, 2, 2].real) % 3]
+                c[i, p, q] -= c[i - 1, p, q]
+
+
+def rotated_points(c):
+    points, out = c[:, 0], np.zeros((len(c), 3), c.dtype)
+    for i in range(len(c)):
+        for p in range(3):
+            for q in range(3):
+                out[i, p] += c[0, p, q] * points[i, q]
+    return out
+
+
+@pytest.mark.parametrize("function", [multilooked, squared_in_place, rotated_points])
+def test_loops_over_small_matrices_agree(function):
+    agrees(function, wholes((21, 3, 3), "c8"))
+
+
+@pytest.mark.parametrize("function", [multilooked, rotated_points])
+def test_the_elements_of_small_matrices_share_a_pass(function):
+    assert sarjit.jit(function).explain(random((9000, 3, 3))).count("\nsweep") <= 1
+
+
 def updated_in_parts(x):
     half = len(x) // 2
     x[::2] *= -1

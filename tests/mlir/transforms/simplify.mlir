@@ -89,3 +89,18 @@ func.func @flattened_again(%i: i64) -> (i64, i64) {
   %whole = arith.addi %eights, %low : i64
   return %place, %whole : i64, i64
 }
+
+// CHECK-LABEL: @sum_in_place
+// CHECK:       %[[SUM:.*]] = arith.addf %arg1, %arg1
+// CHECK-NEXT:  sar.store %[[SUM]]
+// CHECK-NEXT:  return
+func.func @sum_in_place(%x: tensor<4xf32>, %v: f32) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %first = sar.store %v into %x[%c0] : tensor<4xf32>
+  %other = sar.store %v into %first[%c1] : tensor<4xf32>
+  %old = sar.load %other[%c0] : tensor<4xf32>
+  %sum = arith.addf %old, %v : f32
+  %last = sar.store %sum into %other[%c0] : tensor<4xf32>
+  return %last : tensor<4xf32>
+}
