@@ -62,7 +62,7 @@ def JoinReductions : SarPass<"sar-join-reductions"> {
 }
 
 def JoinLines : SarPass<"sar-join-lines"> {
-  let summary = "Run an elementwise sweep over short or ragged rows as one line";
+  let summary = "Join the short or ragged axes of a sweep, where they lie end to end";
 }
 
 def PrepareProducts : SarPass<"sar-prepare-products"> {

@@ -1,5 +1,6 @@
 // An elementwise sweep over whole rows that lie end to end is one long line. Short or ragged rows
-// then waste no lanes, and vectors stay aligned. Nor do short axes of any sweep's lines.
+// then waste no lanes, and vectors stay aligned. In any sweep, a short last index of the lines
+// joins the one before.
 #include "Passes.h"
 #include "cpu/FlatIndex.h"
 #include "cpu/Memory.h"
@@ -100,7 +101,8 @@ bool joinLineIndices(SweepOp sweep) {
 bool readsRow(LoadOp load) {
   Operation *reader = enclosingArrayOp(load);
   return !isLine(load) && reader && !indicesOf(reader).empty() && !load.getIndices().empty() &&
-         dependsOn(load.getIndices().back(), indicesOf(reader)[0]);
+         dependsOn(load.getIndices().back(), indicesOf(reader)[0]) &&
+         domainOf(reader)[0].estimate() > WidestSpanStride;
 }
 
 // Whether lanes will run across the last index, and it is too short for them.
@@ -111,13 +113,7 @@ bool hasFewLinesAcross(SweepOp sweep) {
     return false;
   if (elementwiseLengthOf(sweep).value_or(LongRow) <= ShortRow)
     return count < LongRow;
-  return count < WideStrip &&
-         llvm::none_of(
-             loadsIn(sweep),
-             [](LoadOp load) {
-               return readsRow(load) &&
-                      domainOf(enclosingArrayOp(load))[0].estimate() > WidestSpanStride;
-             });
+  return count < WideStrip && llvm::none_of(loadsIn(sweep), readsRow);
 }
 
 // Tries `join` on a copy, which takes the place of `sweep` if it succeeds.

@@ -11,30 +11,31 @@ namespace sar {
 
 namespace {
 
+bool allEmitsInto(SweepOp sweep, Value dest, function_ref<bool(EmitOp)> test) {
+  return llvm::all_of(sweep.getOps<EmitOp>(), [&](EmitOp emit) {
+    return sweep.getDests()[emit.getDest()] != dest || test(emit);
+  });
+}
+
 // Whether `user` would do as well with `view`. Joined rows count on lying end to end.
 bool takesEither(Operation *user, Value buffer, Value view) {
-  auto isPlain = [&](ValueRange place) {
+  auto staysJoined = [&](ValueRange place) {
     return termsOf(view, place).size() <= termsOf(buffer, place).size();
   };
   if (auto sweep = dyn_cast<SweepOp>(user))
-    return llvm::all_of(sweep.getOps<EmitOp>(),
-                        [&](EmitOp emit) {
-                          return sweep.getDests()[emit.getDest()] != buffer ||
-                                 isPlain(placeOf(emit));
-                        }) &&
-           sweep.getOps<ButterfliesOp>().empty();
+    return sweep.getOps<ButterfliesOp>().empty() &&
+           allEmitsInto(sweep, buffer, [&](EmitOp emit) { return staysJoined(placeOf(emit)); });
   auto load = dyn_cast<LoadOp>(user);
-  return load ? isPlain(load.getIndices()) : isa<AssignOp, FreeOp>(user);
+  return load ? staysJoined(load.getIndices()) : isa<AssignOp, FreeOp>(user);
 }
 
 // Whether `sweep` can make the first contents of `buffer` where those of `view` are.
 bool canReplace(SweepOp sweep, Value buffer, Value view) {
-  if (sweep->hasAttr(CopyAttr))
-    return loadsIn(sweep)[0].getSource() == view || !mayFailFrom(sweep);
+  if (sweep->hasAttr(CopyAttr) && loadsIn(sweep)[0].getSource() == view)
+    return true;
   return !mayFailFrom(sweep) && !llvm::is_contained(sweep.getDests(), view) &&
-         llvm::all_of(sweep.getOps<EmitOp>(), [&](EmitOp emit) {
-           return sweep.getDests()[emit.getDest()] != buffer || canShareBuffer(sweep, emit, view);
-         });
+         allEmitsInto(sweep, buffer,
+                      [&](EmitOp emit) { return canShareBuffer(sweep, emit, view); });
 }
 
 void updateInPlace(SweepOp copyBack) {
