@@ -76,6 +76,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limits
 
 @declare("numpy.round", "numpy.around")
 def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
+    """Bools stay bools, where NumPy gives float16."""
     a, decimals = operand(a), operator.index(decimals)
     dtype, factor = dtype_of(a), 10.0 ** abs(decimals)
 
