@@ -113,28 +113,28 @@ private:
       return sort(op);
     if (moveTiles(op))
       return;
-    if (isa<EmitOp>(op) && schedule.across &&
-        accessesOf(op).back().takesShortRows(indicesOf(sweep)[*schedule.across]))
-      return emitShortRows(op);
+    if (auto emit = dyn_cast<EmitOp>(op);
+        emit && schedule.across && writeOf(emit).takesShortRows(indicesOf(sweep)[*schedule.across]))
+      return emitShortRows(emit);
     forEachPoint(op, b.index(0), [&](const Point &point) { put(op, point, evaluate(op, point)); });
   }
 
   void put(Operation *op, const Point &point, ValueRange yielded) {
     if (isa<MapOp>(op))
       return writeLine(op->getResult(0), point, b.split(yielded[0]));
-    emitAt(op, point, yielded);
+    emitAt(cast<EmitOp>(op), point, yielded);
   }
 
-  void emitAt(Operation *emit, const Point &point, ValueRange yielded) {
-    Access access = accessesOf(emit).back();
+  void emitAt(EmitOp emit, const Point &point, ValueRange yielded) {
+    Access access = writeOf(emit);
     sar::write(b, yielded[0], addressOf(b, access.buffer),
                offsetOf(b, access.buffer, yielded.drop_front()), ahead(access, point))
-        .setStreaming(isStreamed(cast<EmitOp>(emit), schedule));
+        .setStreaming(isStreamed(emit, schedule));
   }
 
   // The writes of a row come together, and the vectoriser makes one of them.
-  void emitShortRows(Operation *emit) {
-    Value buffer = accessesOf(emit).back().buffer;
+  void emitShortRows(EmitOp emit) {
+    Value buffer = writeOf(emit).buffer;
     forEachLine({}, [&](const Point &line) {
       auto columns = llvm::map_to_vector(llvm::seq(domainOf(emit)[0].getSize()), [&](int64_t k) {
         Value column = b.index(k);
@@ -162,7 +162,7 @@ private:
              *op->user_begin() == op->getNextNode() && isOutside(loads[0].getSource(), sweep);
     auto scan = loads[0].getSource().getDefiningOp<ScanOp>();
     return scan && scan->getNextNode() == op && scan->hasOneUse() && isPointwise(op, loads[0]) &&
-           yieldedBy(op)[0] == loads[0] && loadsIn(sweep, accessesOf(op).back().buffer).empty();
+           yieldedBy(op)[0] == loads[0] && loadsIn(sweep, writeOf(cast<EmitOp>(op)).buffer).empty();
   }
 
   void reduceTogether(ReduceOp latest) {
@@ -178,8 +178,8 @@ private:
     auto step = [&](const Point &point, ValueRange before) {
       Values term = runsInScan(input) ? b.split(evaluate(input, point)[0]) : readLine(scan, point);
       Values sum = before.empty() ? term : combine(b, scan.getKind(), before, term);
-      if (isa<EmitOp>(next) && runsInScan(next))
-        emitAt(next, point, concat(b.join(sum), ValueRange(evaluate(next, point)).drop_front()));
+      if (auto emit = dyn_cast<EmitOp>(next); emit && runsInScan(emit))
+        emitAt(emit, point, concat(b.join(sum), ValueRange(evaluate(next, point)).drop_front()));
       else
         writeLine(scan, point, sum);
       return sum;

@@ -47,8 +47,9 @@ Value fromStored(Builder &b, Value stored, Type type);
 Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead = {});
 WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead = {});
 
-// A sweep that copies `source` into `dest`, which are tensors or buffers. It is so marked.
+// On each sweep that `copyInto` makes.
 constexpr llvm::StringLiteral CopyAttr = "sar.copy";
+// A sweep that copies `source` into `dest`, which are tensors or buffers.
 SweepOp copyInto(Builder &b, Value source, Value dest);
 
 } // namespace sar

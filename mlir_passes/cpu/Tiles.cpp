@@ -52,7 +52,7 @@ void separateTileMoves(SweepOp sweep, const Schedule &schedule) {
     return;
   Value lineIndex = indicesOf(sweep)[*schedule.across];
   for (EmitOp emit : llvm::to_vector(sweep.getOps<EmitOp>()))
-    if (Access store = accessesOf(emit).back(); store.tileAxis(lineIndex)) {
+    if (Access store = writeOf(emit); store.tileAxis(lineIndex)) {
       if (!onlyCopies(emit) || accessesOf(emit).size() > 1 || !isPointwise(emit, loadsIn(emit)[0]))
         separateStore(emit, store);
     } else if (slowsStrip(emit, store, schedule)) {
