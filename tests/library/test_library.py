@@ -434,6 +434,29 @@ def test_linear_interpolation_between_scattered_points():
         kernel(np.outer(np.arange(900.0), [1, 2]), values, places)
 
 
+def test_interpolation_along_the_straight_sides_of_a_strip():
+    """A side has the values of its own points. SciPy's are often NaN there."""
+    kernel = sarjit.jit(lambda *arguments: scipy.interpolate.griddata(*arguments))
+    along, fine, values = np.linspace(0, 1, 40), np.linspace(0, 1, 157), random((5, 40))
+    wanted = [np.interp(fine, along, line) for line in values[[0, -1]]]
+    for origin, length, width, tolerance in (
+        (0, np.exp(0.21j), 1e-3, 1e-10),
+        (116.3 + 39.9j, np.exp(0.21j), 0.02, 1e-9),
+        (5e5 + 4.4e6j, 2e4 * np.exp(0.21j), 0.02, 1e-9),
+        (0, 1, 1e-12, 1e-12),
+    ):
+        across = 1j * width * np.linspace(0, 1, 5)[:, None]
+        given = origin + length * (along + across).ravel()
+        sides = fine + np.vstack([across[[0, -1]], -1e-6 * across[-1]])
+        asked = np.concatenate([given, origin + length * sides.ravel()])
+        found = kernel((given.real, given.imag), values.ravel(), (asked.real, asked.imag))
+        expected = np.concatenate([*values, *wanted, fine * np.nan])
+        np.testing.assert_allclose(found, expected, atol=tolerance, rtol=0)
+    line = 5e5 + 4.4e6j + np.linspace(0, 300, 200) * np.exp(0.21j)
+    with pytest.raises(RuntimeError, match="one line"):
+        kernel((line.real, line.imag), values.ravel(), (asked.real, asked.imag))
+
+
 def test_dates_and_durations_are_set_up():
     @sarjit.jit
     def timed(x, start, end):
