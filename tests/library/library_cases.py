@@ -385,7 +385,7 @@ VALUES = {
     "bytes": """
         np.frombuffer(u, ">i2", 3, 1) + 0; np.frombuffer(zm, "f4"); im.T.tobytes()
         struct.unpack(">bHi?x", u); struct.unpack_from("b 2s f 2hd", zm, u[0])
-        struct.unpack_from("<Iq", im, -13); int.from_bytes(u[:3]); struct.calcsize("bi")
+        struct.unpack_from(b"<Iq", im, -13); int.from_bytes(u[:3]); struct.calcsize("bi")
         int.from_bytes(u[:0], signed=True); u.tobytes() == "ab"
         int.from_bytes(i[:1].tobytes(), "little", signed=True); u[b].tobytes()[1:] == b"ab"
         np.packbits(b); np.packbits(im, 0); np.packbits(long > 0, bitorder="little")

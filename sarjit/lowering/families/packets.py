@@ -64,7 +64,8 @@ declare("struct.calcsize", folds=True)(lambda format, /: struct.calcsize(format)
 
 
 @declare("sarjit.unpacked", spelling="")
-def _unpacked(format: str, data: Array, offset: Any) -> tuple[Any, ...]:
+def _unpacked(format: str | bytes, data: Array, offset: Any) -> tuple[Any, ...]:
+    format = format.decode() if isinstance(format, bytes) else format
     order, values = format[0] if format.startswith(tuple("<>!=@")) else "@", []
     for field in re.finditer(r"(\d*)([^\s\d<>!=@])", format):
         count, code = int(field[1] or 1), require_option("a code", field[2], *_KINDS, "s", "x")
