@@ -31,7 +31,11 @@ _REFUSALS = {
         "Resample or reorder along one axis at a time.",
     ),
     "line": ("even one line needs {} here", "Work on shorter lines."),
-    "whole": ("this needs {} at once", "Work along one axis of a raster at a time."),
+    "whole": (
+        "this needs {} at once",
+        "Work along one axis of a raster at a time. Store to slices of the raster itself, not to "
+        "part of a reshape of it.",
+    ),
     "loop": (
         "the iterations of this loop share {}",
         "Give each iteration a line of its own, or use whole-array operations.",

@@ -243,6 +243,14 @@ def test_a_refusal_names_the_line():
     assert "return y[rows, columns]" in str(refused.value)
 
 
+def test_a_refused_store_through_a_reshape_says_so(mapped):
+    def thinned(x):
+        x.reshape(-1)[::2] = 0
+
+    with pytest.raises(sarjit.CompileError, match="not to part of a reshape"):
+        sarjit.jit(thinned, memory_limit=LIMIT)(mapped(raster(), "r+"))
+
+
 @pytest.mark.parametrize("limit", [0, -1, "much", "2 GiBs", float("nan"), True])
 def test_a_limit_must_be_a_size(limit):
     with pytest.raises(ValueError, match="memory limit"):
