@@ -14,7 +14,7 @@ from sarjit.errors import InputError
 from sarjit.extras import require
 from sarjit.io import hdf5, matlab
 from sarjit.io.echoes import Echoes, Lines
-from sarjit.io.extents import Extent, Fetch
+from sarjit.io.extents import Extent, Fetch, holding
 from sarjit.io.parameters import Parameters
 from sarjit.io.samples import as_complex, complex_type
 from sarjit.io.sources import reading
@@ -49,14 +49,14 @@ def read_matlab(path: Path, arrays: dict[str, Array], parameters: Parameters) ->
         name = _choose(path, arrays, parameters)
     except InputError:  # which is to list the variables that were not loaded too
         name = _choose(path, arrays := matlab.arrays_in(path), parameters)
-    fetch = functools.partial(_fetch_matlab, path, name, {name: arrays[name]})
+    fetch = holding(arrays[name], functools.partial(_load_matlab, path, name))
     return _echoes(f"{name} in {path}", arrays[name], fetch, parameters.get("transposed", False))
 
 
 def read_hdf5(path: Path, file: Any, parameters: Parameters, is_matlab: bool = False) -> Echoes:
     """MATLAB 7.3 is HDF5 with the axes in reverse order."""
     with reading(path):
-        datasets = hdf5.datasets_in(file)
+        datasets = hdf5.datasets_in(file, _variable(parameters))
         name = _choose(path, datasets, parameters)
         _checked_type(label := f"{name} in {path}", datasets[name])
         transposed = parameters.get("transposed", False) != is_matlab
@@ -114,9 +114,13 @@ def _npy_header(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, np.d
     return read(BytesIO(length + text))
 
 
+def _variable(parameters: Parameters) -> str | None:
+    return str(parameters["variable"]).strip("/") if "variable" in parameters else None
+
+
 def _choose(path: Path, arrays: Mapping[str, Any], parameters: Parameters) -> str:
-    if "variable" in parameters:
-        if (name := str(parameters["variable"]).strip("/")) not in arrays:
+    if (name := _variable(parameters)) is not None:
+        if name not in arrays:
             raise InputError(f"{path} has no variable {name}, only {_listed(arrays)}")
         return name
     rasters = {
@@ -169,15 +173,9 @@ def _fetch_turned(extent: Extent, index: Any) -> Any:
     return extent.mapped().T[index]
 
 
-def _fetch_matlab(path: Path, name: str, loaded: dict[str, Array], index: Any) -> Any:
-    """A read of the whole variable takes the loaded one, which saves a copy."""
-    if (stored := loaded.get(name)) is None:
-        with path.open("rb") as file:
-            stored = loaded[name] = matlab.samples_in(path, file, name)[name]
-    if stored[index].size < stored.size:
-        return stored[index].copy("K")
-    loaded.clear()
-    return stored
+def _load_matlab(path: Path, name: str) -> Array:
+    with path.open("rb") as file:
+        return matlab.samples_in(path, file, name)[name]
 
 
 def _fetch_zarr(path: Path, stored: Any, index: Any) -> Any:

@@ -1,7 +1,7 @@
 """Compensated Phase History Data, NGA.STND.0068, versions 1.0 and 1.1."""
 
+import os
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,15 +25,19 @@ SUPPORTED = {
 GEOMETRY = "TxTime", "RcvTime", "TxPos", "RcvPos", "SRPPos", "SC0", "SCSS", "FX1", "FX2"
 
 
-def read(path: str | PathLike[str], channel: str | None = None) -> PhaseHistory:
+def read(path: str | os.PathLike[str], channel: str | None = None) -> PhaseHistory:
     """One channel, by default the reference channel, in east, north and up from the scene's centre.
 
     Vectors that are marked as holding no signal are left out.
     """
-    path, cphd = Path(path), require("sarkit.cphd", "cphd")
-    wgs84 = require("sarkit.wgs84", "cphd")
-    with reading(path), path.open("rb") as file, naming(path):
-        start = _signal_start(cphd, file, path.stat().st_size)
+    with reading(path := Path(path)), path.open("rb") as file:
+        return read_open(path, file, channel)
+
+
+def read_open(path: Path, file: BinaryIO, channel: str | None) -> PhaseHistory:
+    cphd, wgs84 = require("sarkit.cphd", "cphd"), require("sarkit.wgs84", "cphd")
+    with reading(path), naming(path):
+        start = _signal_start(cphd, file)
         reader = cphd.Reader(file)
         xml = reader.metadata.xmltree
         _check_mode(xml)
@@ -57,7 +61,9 @@ def _anywhere(path: str) -> str:
     return "{*}" + path.replace("/", "/{*}")
 
 
-def _signal_start(cphd: Any, file: BinaryIO, size: int) -> int:
+def _signal_start(cphd: Any, file: BinaryIO) -> int:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
     kind = file.readline(32).decode(errors="replace").strip()
     if not kind.startswith("CPHD/1."):
         raise InputError(f"it starts with {kind!r}, and only CPHD/1.0 and 1.1 are supported")

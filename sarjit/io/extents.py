@@ -1,6 +1,7 @@
 """Arrays that lie plainly in a file."""
 
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Callable
@@ -38,9 +39,12 @@ class Extent:
         """A part of each row comes through a map, which reads only the pages that it needs."""
         rows, columns = index if isinstance(index, tuple) else (index, slice(None))
         first, stop, _ = rows.indices(self.shape[0])
-        offset, shape = self.offset + first * self._pitch, (stop - first, *self.shape[1:])
-        part = Extent(self.path, offset, shape, self.dtype, self.header)
-        return part if len(range(shape[1])[columns]) == shape[1] else part.mapped()[:, columns]
+        part = self
+        if stop - first != self.shape[0]:
+            offset, shape = self.offset + first * self._pitch, (stop - first, *self.shape[1:])
+            part = Extent(self.path, offset, shape, self.dtype, self.header)
+        width = self.shape[1]
+        return part if len(range(width)[columns]) == width else part.mapped()[:, columns]
 
     def mapped(self) -> Array:
         with open(self.path, "rb", buffering=0) as file:
@@ -75,3 +79,25 @@ class Extent:
 
     def _samples(self, rows: Array) -> Array:
         return rows[:, self.header :].view(self.dtype).reshape(len(rows), *self.shape[1:])
+
+
+def holding(array: Array, load: Callable[[], Array]) -> Fetch:
+    """A read of the whole takes the array, which saves a copy. `load` gives it again."""
+    return functools.partial(_fetch_held, [array], load)
+
+
+def opaque(array: Array) -> Array:
+    """NumPy copies records a field at a time."""
+    return array.view(np.dtype((np.void, array.itemsize)))
+
+
+def _fetch_held(held: list[Array], load: Callable[[], Array], index: tuple[slice, slice]) -> Array:
+    stored = next(iter(held), None)
+    if stored is None:
+        held[:] = [stored := load()]
+    if (part := stored[index]).size < stored.size:
+        return opaque(part).copy("K").view(stored.dtype)
+    try:
+        return held.pop()
+    except IndexError:  # another thread has taken it
+        return load()

@@ -76,7 +76,7 @@ GOTCHA = Format(
 CPHD = Format(
     "CPHD",
     (*SPOTLIGHT_KEYS, "channel"),
-    lambda path, _, parameters: cphd.read(path, parameters.get("channel")),
+    lambda path, file, parameters: cphd.read_open(path, file, parameters.get("channel")),
     _only,
 )
 
@@ -134,12 +134,12 @@ def _identify(
         loaded = matlab.samples_in(path, file, parameters.get("variable"))
         return GOTCHA if "data.fp" in loaded else MATLAB5, loaded
     is_matlab = head.startswith(b"MATLAB 7.3")
-    if is_matlab or any(head.startswith(HDF5_SIGNATURE, offset) for offset in HDF5_OFFSETS):
+    if is_matlab or HDF5_SIGNATURE in [head[k : k + len(HDF5_SIGNATURE)] for k in HDF5_OFFSETS]:
         with reading(path):
             root = opened.enter_context(hdf5.open_file(path))
             return MATLAB73 if is_matlab else NISAR if nisar.is_nisar(root) else HDF5, root
     if head.startswith(b"CPHD/"):
-        return CPHD, None
+        return CPHD, file
     if head.startswith(sentinel1.SYNC_MARKER, sentinel1.SYNC_OFFSET):
         return SENTINEL1, None
     if not head:
@@ -168,10 +168,10 @@ def _as_described(echoes: Echoes, parameters: Parameters) -> Echoes:
             f"the polarisation of the input is {held}, not {parameters['polarisation']}"
         )
     if "pulse_times" in parameters:
-        times = _column(parameters, "pulse_times")
-        if len(times) != count:
-            raise InputError(f"pulse_times has {len(times)} values, for {count} pulses")
-        echoes = dataclasses.replace(echoes, times=times)
+        given = _column(parameters, "pulse_times")
+        if len(given) != count:
+            raise InputError(f"pulse_times has {len(given)} values, for {count} pulses")
+        echoes = dataclasses.replace(echoes, times=given)
     if "attenuation" in parameters:
         decibels = _column(parameters, "attenuation")
         offset = parameters.get("attenuation_offset", 0)
@@ -184,8 +184,8 @@ def _as_described(echoes: Echoes, parameters: Parameters) -> Echoes:
         echoes = dataclasses.replace(echoes, attenuation=decibels[offset : offset + count])
     elif "attenuation_offset" in parameters:
         raise InputError("attenuation_offset is given, but the parameter attenuation is missing")
-    if echoes.times is not None and not (np.diff(echoes.times) > 0).all():
-        pulse = np.argmin(np.diff(echoes.times) > 0) + 1
+    if (times := echoes.times) is not None and not (is_later := times[1:] > times[:-1]).all():
+        pulse = np.argmin(is_later) + 1
         raise InputError(f"the pulse times do not increase at pulse {pulse}")
     if "pulses" not in parameters:
         return echoes

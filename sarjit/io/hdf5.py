@@ -1,5 +1,6 @@
 """Reads the datasets of HDF5 on all the cores, where the library would use one."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -13,7 +14,7 @@ import numpy as np
 
 from sarjit.backends.memory import allocate
 from sarjit.extras import require
-from sarjit.io.extents import Extent, Fetch
+from sarjit.io.extents import Extent, Fetch, holding, opaque
 from sarjit.io.sources import reading
 from sarjit.scaling.stores import Box, cuts, slices, whole, within
 from sarjit.scaling.threads import in_parallel
@@ -28,27 +29,29 @@ INFLATION_COST = 16
 
 
 def open_file(path: Path) -> Any:
-    # No chunk is read twice, so a cache of more than one would only crowd the processor's.
-    return require("h5py", "io").File(path, rdcc_nslots=1)
+    h5py = _h5py()
+    return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, _access()))
 
 
-def datasets_in(file: Any) -> dict[str, Any]:
-    """By their paths, but for those that MATLAB keeps for itself."""
-    h5py, found = require("h5py", "io"), {}
+def _h5py() -> Any:
+    return require("h5py", "io")
 
-    def visit(name: bytes) -> None:
-        if isinstance(member := h5py.h5o.open(file.id, name), h5py.h5d.DatasetID):
-            found[name.decode(errors="replace")] = h5py.Dataset(member, readonly=True)
 
-    h5py.h5o.visit(file.id, lambda name: None if name.startswith(b"#") else visit(name))
-    return found
+@functools.cache
+def _access() -> Any:
+    """No chunk is read twice, so a cache of more than one would only crowd the processor's."""
+    h5p = _h5py().h5p
+    access = h5p.create(h5p.FILE_ACCESS)
+    elements, _, size, policy = access.get_cache()
+    access.set_cache(elements, 1, size, policy)
+    return access
 
 
 class Node:
     """A group or a dataset. h5py's own classes take several times as long over a small value."""
 
     def __init__(self, id: Any, h5py: Any = None) -> None:
-        self.id, self._h5py = id, h5py or require("h5py", "io")
+        self.id, self.h5py = id, h5py or _h5py()
 
     def __contains__(self, name: str) -> bool:
         return bool(self.id.links.exists(name.encode()))
@@ -59,48 +62,78 @@ class Node:
         return (name.decode(errors="replace") for name in names)
 
     def __getitem__(self, path: str) -> "Node":
-        return Node(self._h5py.h5o.open(self.id, path.encode()), self._h5py)
-
-    def dataset(self) -> Any:
-        return self._h5py.Dataset(self.id, readonly=True)
+        return Node(self.h5py.h5o.open(self.id, path.encode()), self.h5py)
 
     def value(self, dtype: Any = None) -> Any:
         """The whole of a dataset. It is quicker if it is asked for as `float` or `int`."""
-        h5py = self._h5py
+        h5py = self.h5py
         kind = {float: h5py.h5t.NATIVE_DOUBLE, int: h5py.h5t.NATIVE_INT64}.get(dtype)
         value = np.zeros(self.id.shape, dtype or self.id.dtype)
         self.id.read(h5py.h5s.ALL, h5py.h5s.ALL, value, kind)
         return value[()]
 
+    def attribute(self, name: str) -> Any:
+        attribute = self.h5py.h5a.open(self.id, name.encode())
+        attribute.read(value := np.zeros(attribute.shape, attribute.dtype))
+        return value[()]
 
-def fetcher(path: Path, dataset: Any) -> Fetch:
+
+class Dataset(Node):
+    """With the attributes of an array."""
+
+    def __init__(self, id: Any, h5py: Any = None) -> None:
+        super().__init__(id, h5py)
+        self.shape = id.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.id.dtype
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        if self.id.get_offset():
+            return None
+        creation = self.id.get_create_plist()
+        return creation.get_chunk() if creation.get_layout() == self.h5py.h5d.CHUNKED else None
+
+
+def datasets_in(file: Any, wanted: str | None) -> dict[str, Dataset]:
+    """By their paths: the `wanted` one if it is there, or else all but MATLAB's own."""
+    h5py, found = _h5py(), {}
+
+    def visit(name: bytes) -> None:
+        if isinstance(member := h5py.h5o.open(file.id, name), h5py.h5d.DatasetID):
+            found[name.decode(errors="replace")] = Dataset(member, h5py)
+
+    if wanted:
+        with contextlib.suppress(KeyError):
+            visit(wanted.encode(errors="replace"))
+    if not found:
+        h5py.h5o.visit(file.id, lambda name: None if name.startswith(b"#") else visit(name))
+    return found
+
+
+def fetcher(path: Path, dataset: Dataset) -> Fetch:
     """What gives a part of a dataset once its file has been closed, in any process."""
-    size, offset = math.prod(dataset.shape) * dataset.dtype.itemsize, dataset.id.get_offset()
-    if offset and dataset.id.get_storage_size() == size and _is_as_stored(dataset):
-        holder = os.fsdecode(require("h5py", "io").h5f.get_name(dataset.id))  # a link may lead on
-        return Extent(Path(holder), offset, dataset.shape, dataset.dtype).__getitem__
-    if size <= SMALL_DATASET:
-        return functools.partial(_fetch_held, dataset[()])
-    return functools.partial(_fetch, path, dataset.name)
+    id, h5py, dtype = dataset.id, dataset.h5py, dataset.dtype
+    size, offset = math.prod(dataset.shape) * dtype.itemsize, id.get_offset()
+    if (holder := os.fsdecode(h5py.h5f.get_name(id))) != str(path):  # a link may lead on
+        path = Path(holder)
+    if offset and id.get_storage_size() == size and _is_as_stored(id, h5py):
+        return Extent(path, offset, dataset.shape, dtype).__getitem__
+    fetch = functools.partial(_fetch, path, h5py.h5i.get_name(id))
+    if size > SMALL_DATASET:
+        return fetch
+    return holding(dataset.value(), functools.partial(fetch, np.s_[:, :]))
 
 
-def _is_as_stored(dataset: Any) -> bool:
+def _is_as_stored(id: Any, h5py: Any) -> bool:
     """Whether the bytes in the file are those of the dtype, and no writer here holds others."""
-    h5py = require("h5py", "io")
-    is_settled = h5py.h5i.get_file_id(dataset.id).get_intent() == h5py.h5f.ACC_RDONLY
-    return bool(is_settled and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype))
+    is_settled = h5py.h5i.get_file_id(id).get_intent() == h5py.h5f.ACC_RDONLY
+    return bool(is_settled and id.get_type() == h5py.h5t.py_create(id.dtype))
 
 
-def _fetch_held(array: Array, index: tuple[slice, slice]) -> Array:
-    return _opaque(array[index]).copy().view(array.dtype)
-
-
-def _opaque(array: Array) -> Array:
-    """NumPy copies records a field at a time."""
-    return array.view(np.dtype((np.void, array.itemsize)))
-
-
-def _fetch(path: Path, name: str, index: tuple[slice, slice]) -> Array:
+def _fetch(path: Path, name: bytes, index: tuple[slice, slice]) -> Array:
     with reading(path), open_file(path) as file:
         dataset = file[name]
         rows, columns = (range(n)[part] for n, part in zip(dataset.shape, index, strict=False))
@@ -117,25 +150,25 @@ def _fetch(path: Path, name: str, index: tuple[slice, slice]) -> Array:
 
 def _is_filled(dataset: Any) -> bool:
     """Whether the library gives a value for what was never written, or passes over it."""
-    creation, h5d = dataset.id.get_create_plist(), require("h5py", "io").h5d
+    creation, h5d = dataset.id.get_create_plist(), _h5py().h5d
     has_value = creation.fill_value_defined() != h5d.FILL_VALUE_UNDEFINED
     return bool(has_value and creation.get_fill_time() != h5d.FILL_TIME_NEVER)
 
 
 def _can_inflate(dataset: Any) -> bool:
     """Whether the chunks have all been written, and through no filters but the usual ones."""
-    creation, h5z = dataset.id.get_create_plist(), require("h5py", "io").h5z
+    creation, h5z = dataset.id.get_create_plist(), _h5py().h5z
     filters = [creation.get_filter(k)[0] for k in range(creation.get_nfilters())]
     if filters not in ([h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE]):
         return False
     count = math.prod(-(-n // side) for n, side in zip(dataset.shape, dataset.chunks, strict=True))
     is_worthy = math.prod(dataset.chunks) * dataset.dtype.itemsize >= SMALL_CHUNK
-    return is_worthy and dataset.id.get_num_chunks() == count and _is_as_stored(dataset)
+    return is_worthy and dataset.id.get_num_chunks() == count and _is_as_stored(dataset.id, _h5py())
 
 
 def _inflate(dataset: Any, box: Box, result: Array) -> None:
     shape, itemsize, is_shuffled = dataset.chunks, result.itemsize, dataset.shuffle
-    opaque = _opaque(result)
+    items = opaque(result)
 
     def read(part: Box) -> None:
         chunk = [(first - first % n, n) for (first, _), n in zip(part, shape, strict=True)]
@@ -146,6 +179,6 @@ def _inflate(dataset: Any, box: Box, result: Array) -> None:
         data = zlib.decompress(data, bufsize=math.prod(shape) * itemsize)
         if is_shuffled:
             data = np.stack([*np.frombuffer(data, np.uint8).reshape(itemsize, -1)], axis=1)
-        opaque[within(part, box)] = np.ndarray(shape, opaque.dtype, data)[within(part, chunk)]
+        items[within(part, box)] = np.ndarray(shape, items.dtype, data)[within(part, chunk)]
 
     in_parallel(read, [*itertools.product(*map(cuts, box, shape))], result.nbytes * INFLATION_COST)

@@ -12,7 +12,7 @@ import numpy as np
 from sarjit.errors import InputError
 from sarjit.io.echoes import Echoes, Lines, Orbit
 from sarjit.io.extents import Fetch
-from sarjit.io.hdf5 import Node, fetcher
+from sarjit.io.hdf5 import Dataset, Node, fetcher
 from sarjit.io.samples import as_complex, complex_type, decoded, parts_of
 from sarjit.io.sources import reading
 from sarjit.signal.resampling import SPEED_OF_LIGHT as C
@@ -90,10 +90,10 @@ def _groups(parent: Any, prefix: str) -> list[tuple[str, Any]]:
 
 
 def _lines(path: Path, pulses: Any, pair: str, times: Array) -> Lines:
-    samples = pulses[f"rx{pair[1]}/{pair}"].dataset()
+    samples = Dataset(pulses[f"rx{pair[1]}/{pair}"].id)
     shape, dtype = samples.shape, samples.dtype
     if times.shape != shape[:1] or 0 in shape:
-        raise InputError(f"{path} has {len(times)} pulse times for {len(samples)} pulses")
+        raise InputError(f"{path} has {len(times)} pulse times for {shape[0]} pulses")
     if complex_type(samples) is None:
         raise InputError(f"the samples of {path} are {dtype}, not complex")
     is_coded = dtype.names is not None and dtype[0].kind == "u"
@@ -120,8 +120,8 @@ def _decode(
 
 def _silence(samples: Array, windows: list[Array]) -> None:
     """Zeroes what is outside each line's valid windows, when the radar was transmitting."""
-    spans = np.stack(windows, axis=1).clip(0).reshape(len(samples), len(windows), 2)
-    changes = np.flatnonzero((spans[1:] != spans[:-1]).any(axis=(1, 2))) + 1
+    spans = np.maximum(np.concatenate(windows, axis=1), 0).reshape(len(samples), len(windows), 2)
+    changes = (spans[1:] != spans[:-1]).any(axis=(1, 2)).nonzero()[0] + 1
     for first, stop in itertools.pairwise([0, *changes.tolist(), len(samples)]):
         lines, done = samples[first:stop], 0
         for start, end in sorted(spans[first].tolist()):
@@ -131,7 +131,7 @@ def _silence(samples: Array, windows: list[Array]) -> None:
 
 def _times(node: Node) -> tuple[Array, datetime.datetime]:
     """In seconds, and since when."""
-    since = _text(node.dataset().attrs["units"]).removeprefix("seconds since").strip()
+    since = _text(node.attribute("units")).removeprefix("seconds since").strip()
     return node.value(float), datetime.datetime.fromisoformat(since).replace(tzinfo=None)
 
 

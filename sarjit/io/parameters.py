@@ -26,6 +26,7 @@ SIDECAR_VERSION = 1
 SIDECAR_REPORTS = "sidecar_version", "software", "inputs", "product", "shape", "grid", "estimates"
 # Far above a sidecar with a time for each pulse, and below most echo files given by mistake.
 MAX_BYTES = 2**26
+_HERE = Path()
 
 STRIPMAP_ALGORITHMS = tuple(STRIPMAP_CHAINS)
 SPOTLIGHT_ALGORITHMS = POLAR_FORMAT, BACKPROJECTION
@@ -72,7 +73,7 @@ def _capitals(value: Any) -> str:
 
 def _choice(*names: str) -> Callable[[Any], str]:
     def convert(value: Any) -> str:
-        if (name := re.sub(r"[_ ]", "-", str(value).strip().lower())) not in names:
+        if (name := str(value).strip().lower().replace("_", "-").replace(" ", "-")) not in names:
             raise _Unfit(f"one of {', '.join(names)}")
         return name
 
@@ -147,9 +148,10 @@ SPELLINGS = {"polarization": "polarisation", "center": "centre", "apodize": "apo
 
 def load(source: Source) -> Parameters:
     """The parameters under their proper keys, each of its proper type. None leaves one out."""
-    if source is None or isinstance(source, Mapping | Radar):
-        given = source._asdict() if isinstance(source, Radar) else source or {}
-        return _checked(given.items(), Path())
+    if source is None:
+        return {}
+    if isinstance(source, Mapping | Radar):
+        return _checked((source._asdict() if isinstance(source, Radar) else source).items(), _HERE)
     path = Path(source)
     with naming(path):
         return _checked(_parse(path), path.parent)
@@ -189,13 +191,15 @@ def _flattened(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     for key, value in pairs:
         if str(key).startswith("_"):
             continue
-        if isinstance(value, _Pairs | Mapping) and _proper(key) not in KEYS:
+        if _proper(key) not in KEYS and isinstance(value, _Pairs | Mapping):
             yield from _flattened(value.items() if isinstance(value, Mapping) else value)
         else:
             yield key, value
 
 
 def _proper(key: str) -> str:
+    if key in KEYS:
+        return key
     name = re.sub(r"[-\s]+", "_", str(key).strip().lower())
     return SPELLINGS.get(name, name)
 

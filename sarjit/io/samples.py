@@ -85,6 +85,9 @@ def _packed_part(records: np.dtype[Any]) -> np.dtype[Any] | None:
 def _filled(stored: Any, dtype: np.dtype[Any], fill: Callable[[slice, Array], None]) -> Array:
     raster = allocate(stored.shape[:2], dtype)
     step = max(BLOCK_BYTES // (raster.shape[1] * raster.itemsize), 1)
+    if step >= len(raster):
+        fill(slice(0, step), raster)
+        return raster
     blocks = [slice(first, first + step) for first in range(0, len(raster), step)]
     in_parallel(lambda rows: fill(rows, raster[rows]), blocks, raster.nbytes)
     return raster

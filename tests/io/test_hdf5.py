@@ -101,6 +101,26 @@ def test_a_dataset_may_lie_in_another_file():
     assert_reads(RAW)
 
 
+@pytest.mark.parametrize("layout", [{}, ZIPPED])
+def test_a_named_variable_may_be_a_link_to_another_file(layout):
+    save(RAW, **layout)
+    with h5py.File("links.h5", "w") as file:
+        file["x"], file["raw"] = -RAW, h5py.ExternalLink("x.h5", "x")
+    np.testing.assert_array_equal(io.read("links.h5", {"variable": "raw"}).lines[:], RAW)
+    for absent in "y", "x/y", "/":
+        with pytest.raises(io.InputError, match=r"has no variable .*, only x \(23, 41\)"):
+            io.read("links.h5", {"variable": absent})
+
+
+def test_a_small_dataset_is_read_again_once_it_has_been_given_away(monkeypatch):
+    monkeypatch.setattr(hdf5, "SMALL_DATASET", RAW.nbytes)
+    save(RAW, **ZIPPED)
+    lines = io.read("x.h5").lines
+    for part in np.s_[2:9, :, 2:9, :, :]:
+        np.testing.assert_array_equal(read := lines[part], RAW[part])
+        read[...] = 0
+
+
 def test_what_an_open_writer_holds_is_seen():
     save(RAW)
     with h5py.File("x.h5", "r+") as file:
