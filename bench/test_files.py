@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 import sarkit.cphd
+import sarkit.wgs84
 import scipy.io
 import zarr
 
@@ -44,10 +45,26 @@ def save_codes(path, raw):
         file[CHANNEL].create_dataset("HH", data=codes, compression="gzip", shuffle=True)
 
 
+def decode(channel):
+    table, codes = channel["BFPQLUT"][:], channel["HH"][:]
+    return table.take(codes.view(np.uint16)).view(np.complex64)
+
+
 def load_codes(path):
     with h5py.File(path) as file:
-        table, codes = file[CHANNEL]["BFPQLUT"][:], file[CHANNEL]["HH"][:]
-    return table.take(codes.view(np.uint16)).view(np.complex64)
+        return decode(file[CHANNEL])
+
+
+def load_nisar_geometry(path, load_samples):
+    """The fields that `io.read` gives. It also zeroes the gaps, which this does not."""
+    with h5py.File(path) as file:
+        identity, channel = file["science/LSAR/identification"], file[CHANNEL]
+        pulses, orbit = channel.parent, file["science/LSAR/RRSD/lowRateTelemetry/orbit"]
+        times = [(each[()], each.attrs["units"]) for each in (pulses["UTCtime"], orbit["time"])]
+        radar = "centerFrequency", "slantRangeSpacing", "chirpSlope", "chirpDuration", "slantRange"
+        fields = [pulses[name][()] for name in (*radar, "validSamplesSubSwath1")]
+        fields += [identity[name][()] for name in ("missionId", "lookDirection")]
+        return load_samples(channel), times, fields, orbit["position"][()], orbit["velocity"][()]
 
 
 def save_cphd(path, raw):
@@ -62,6 +79,18 @@ def load_cphd(path):
     with path.open("rb") as file:
         signal, _ = sarkit.cphd.Reader(file).read_channel("only")
     return signal.byteswap(inplace=True).view(np.complex64)
+
+
+def load_cphd_geometry(path):
+    """The antenna from the scene's centre. `io.read` also checks every value, and this does not."""
+    with path.open("rb") as file:
+        signal, vectors = sarkit.cphd.Reader(file).read_channel("only")
+    points, antenna = vectors["SRPPos"], (vectors["TxPos"] + vectors["RcvPos"]) / 2
+    place = sarkit.wgs84.cartesian_to_geodetic(origin := points[len(points) // 2])
+    axes = np.array([sarkit.wgs84.east(place), sarkit.wgs84.north(place), sarkit.wgs84.up(place)])
+    frequencies = vectors["SC0"][0] + vectors["SCSS"][0] * np.arange(signal.shape[1])
+    geometry = frequencies, (antenna - origin) @ axes.T, np.linalg.norm(antenna - points, axis=1)
+    return signal.byteswap(inplace=True).view(np.complex64), *geometry
 
 
 FORMATS = {
@@ -95,11 +124,28 @@ FORMATS = {
     "x.zarr": (zarr.save_array, lambda p: zarr.open(p, mode="r")[:]),
     "x.cphd": (save_cphd, load_cphd),
 }
+# The peers above give only samples, which cannot be focused without these.
+WITH_GEOMETRY = {
+    "nisar-floats.h5": lambda p: load_nisar_geometry(p, lambda channel: channel["HH"][:]),
+    "nisar-codes.h5": lambda p: load_nisar_geometry(p, decode),
+    "x.cphd": load_cphd_geometry,
+}
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("files")
+
+
+def saved(folder, extent, name):
+    if not (path := folder / f"{extent}-{name}").exists():
+        FORMATS[name][0](path, whole_numbers(SHAPES[extent]))
+    return path
+
+
+def read_samples(path, layout=None):
+    data = io.read(path, layout)
+    return data.lines[:] if isinstance(data, io.Echoes) else data.samples
 
 
 @pytest.mark.parametrize("who", ["peer", "sarjit", "sarjit (new memory)"])
@@ -109,16 +155,23 @@ def test_read(extent, name, who, folder, measure):
     """With new memory, as at a first read, nothing is recycled from the call before."""
     if extent == "small" and "new" in who:
         pytest.skip("the peer's small arrays are recycled too")
-    (save, load), path = FORMATS[name], folder / f"{extent}-{name}"
-    if not path.exists():
-        save(path, whole_numbers(SHAPES[extent]))
+    load, path = FORMATS[name][1], saved(folder, extent, name)
     layout = {"sample_type": "int8", "samples": SHAPES[extent][1]} if "iq" in name else None
 
     def read():
         if "new" in who:
             sarjit.release_memory()
-        data = io.read(path, layout)
-        return data.lines[:] if isinstance(data, io.Echoes) else data.samples
+        return read_samples(path, layout)
 
     samples = measure(f"read {path.name}", who, (lambda: load(path)) if who == "peer" else read)
     assert np.array_equal(samples.ravel(), load(path).ravel())
+
+
+@pytest.mark.parametrize("who", ["peer", "sarjit"])
+@pytest.mark.parametrize("name", WITH_GEOMETRY)
+@pytest.mark.parametrize("extent", SHAPES)
+def test_read_with_geometry(extent, name, who, folder, measure):
+    load, path = WITH_GEOMETRY[name], saved(folder, extent, name)
+    read = (lambda: load(path)[0]) if who == "peer" else (lambda: read_samples(path))
+    samples = measure(f"read {path.name}, with geometry", who, read)
+    assert np.array_equal(samples, FORMATS[name][1](path))
