@@ -277,6 +277,15 @@ VALUES = {
         interpolate.InterpolatedUnivariateSpline(uneven, y)(x)
         interpolate.RectBivariateSpline(even[:5], uneven[:7], m, ky=1)(uneven, even)
     """,
+    "b_splines": """
+        interpolate.make_interp_spline(uneven, y, 5)(m / 3, 1)
+        interpolate.make_interp_spline(uneven[:7], zm, 4, axis=-1)(x / 3 - 1)
+        interpolate.splev(s, interpolate.splrep(uneven, y, k=2), 2)
+        interpolate.interp1d(x[:7], fm, "quadratic", bounds_error=False)(holes)
+        interpolate.interp1d(even[:3], z[:3], 2, fill_value="extrapolate")(s)
+        interpolate.RectBivariateSpline(even[:5], uneven[:7], m, kx=2, ky=5)(uneven, even)
+        interpolate.RectBivariateSpline(even[:5], uneven[:7], m, kx=4, ky=1).ev(x, y)
+    """,
     "multirate": """
         signal.savgol_filter(fm, 4, 2, 1, s, 0, "mirror")
         signal.sosfiltfilt(signal.butter(2, s, output="sos"), x, padtype="constant", padlen=n)
@@ -442,6 +451,7 @@ VALUES = {
         interpolate.make_interp_spline(even, z)(x); linalg.solve_toeplitz((square[0], w), z[:4])
         linalg.lu_solve(linalg.lu_factor(square[::-1]), zm[:4])
         stats.mode(i); stats.mode(im, None, keepdims=True); np.trim_zeros(i * b)
+        stats.mode(im // 3); stats.mode(np.round(holes), -1, keepdims=True); stats.mode(im[:1] * 0)
         np.trim_zeros(x * 0, "f"); np.trim_zeros(np.pad(z, 2), "B"); np.unique(np.round(zm), True)
         np.unique(odd, equal_nan=False)
         np.maximum.accumulate(zm, 1); np.minimum.accumulate(np.round(z)); linalg.pinv(fm)
@@ -727,7 +737,8 @@ REFUSALS = {
     "np.full(2, i[0], '>i2').view('u1')": "byte order",
     "i.astype('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').byteswap()": "byte order",
-    "interpolate.interp1d(x, y, 'quadratic')(s)": "quadratic",
+    "interpolate.interp1d(x, y, 'slinear')(s)": "slinear",
+    "interpolate.make_interp_spline(even, y, 7)(s)": "degree=7",
     "interpolate.CubicSpline(even, y * 0, bc_type='periodic')(s)": "bc_type",
     "interpolate.CubicSpline(even, y).antiderivative()(s)": "antiderivative",
 }

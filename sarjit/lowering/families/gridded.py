@@ -8,7 +8,11 @@ import numpy as np
 
 from sarjit.ast_frontend.objects import HostObject
 from sarjit.lowering.api import constant, declare, raw, require_option
+from sarjit.lowering.families.b_splines import basis, de_boor, through, values_along
 from sarjit.lowering.families.interpolators import cubic_spline, interp1d, spline_slopes
+
+# Those of FITPACK. The degrees 1 and 3 have forms that are quicker to evaluate.
+DEGREES = 1, 2, 3, 4, 5
 
 
 def _cell(knots: Any, places: Any) -> Any:
@@ -90,8 +94,15 @@ def interpn(
 
 def _spline(x: Any, y: Any, degree: Any, axis: Any = 0) -> Any:
     x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
-    if require_option("a spline's degree", degree, 1, 3) == 3:
+    degree = require_option("a spline's degree", degree, *DEGREES)
+    if degree == 3:
         return cubic_spline(x, y, axis)
+    if degree > 1:
+        if not np.isfinite(y).all():
+            raise ValueError("y must be finite")
+        axis = constant(axis)
+        knots, terms = through(x, y, degree, axis)
+        return lambda x, nu=0: values_along(x, knots, terms, degree, constant(nu), axis % y.ndim)
     if not np.all(np.diff(x) > 0):
         raise ValueError("x must be strictly increasing")
     return interp1d(x, y, axis=axis, fill_value="extrapolate", assume_sorted=True)
@@ -99,21 +110,21 @@ def _spline(x: Any, y: Any, degree: Any, axis: Any = 0) -> Any:
 
 @declare("scipy.interpolate.InterpolatedUnivariateSpline", composed=True, spelling="")
 def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
-    """Values of the degrees 1 and 3."""
+    """Values of the degrees 1 to 5."""
     require_option("np.ndim(y)", np.ndim(y), 1)
     return _spline(x, y, k)
 
 
 @declare("scipy.interpolate.UnivariateSpline", composed=True, set_up_first=True)
 def unsmoothed_spline(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
-    """Values of the degrees 1 and 3, with `s=0`."""
+    """Values of the degrees 1 to 5, with `s=0`."""
     require_option("s", s, 0)
     return interpolated_spline(x, y, k=k)
 
 
 @declare("scipy.interpolate.splrep", composed=True, set_up_first=True)
 def spline_representation(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
-    """Of the degrees 1 and 3, with no smoothing. One made from data can only go to `splev`."""
+    """Of the degrees 1 to 5, with no smoothing. One made from data can only go to `splev`."""
     require_option("s", s, None, 0)
     return interpolated_spline(x, y, k=k)
 
@@ -133,25 +144,7 @@ def spline_values(x: Any, tck: Any, der: Any = 0) -> Any:
     require_option("np.ndim(tck[1])", np.ndim(terms), 1)
     if der > degree and not callable(tck):
         raise ValueError("the order of a derivative must not exceed the degree")
-    return _de_boor(places, np.asarray(knots), np.asarray(terms), constant(degree), der)
-
-
-def _de_boor(places: Any, knots: Any, terms: Any, degree: int, der: int) -> Any:
-    if der < 0:
-        raise ValueError("the order of a derivative must not be negative")
-    span = np.clip(np.searchsorted(knots, places, "right") - 1, degree, len(knots) - degree - 2)
-    trailing = (..., *[None] * (terms.ndim - 1))
-    # De Boor's triangle, whose first `der` rows take differences.
-    row = [terms[span - degree + j] for j in range(degree + 1)]
-    for width in range(degree, 0, -1):
-        for j in range(width):
-            start, end = knots[span - width + j + 1], knots[span + j + 1]
-            slope = (row[j + 1] - row[j]) / (end - start)[trailing]
-            is_difference = width > degree - der
-            row[j] = slope * width if is_difference else row[j] + slope * (places - start)[trailing]
-    # Only a span at an end can be chosen though it is empty. No basis function reaches it.
-    is_zero = (der > degree) | (knots[span] == knots[span + 1])
-    return np.where(is_zero[trailing], 0, row[0])
+    return de_boor(places, np.asarray(knots), np.asarray(terms), constant(degree), der)
 
 
 @declare("scipy.interpolate.UnivariateSpline.__call__", composed=True, spelling="")
@@ -169,15 +162,12 @@ def call_b_spline(spline: Any, x: Any, nu: Any = 0) -> Any:
     places, knots, degree = np.asarray(x, np.float64), spline.t, constant(spline.k)
     if not spline.extrapolate:
         places = np.where((places < knots[degree]) | (places > knots[-degree - 1]), np.nan, places)
-    values = _de_boor(places, knots, spline.c, degree, constant(nu))
-    values = np.where(np.isnan(places)[(..., *[None] * (spline.c.ndim - 1))], np.nan, values)
-    axis, count = constant(spline.axis), places.ndim
-    return np.moveaxis(values, tuple(range(count)), tuple(range(axis, axis + count)))
+    return values_along(places, knots, spline.c, degree, constant(nu), constant(spline.axis))
 
 
 @declare("scipy.interpolate.make_interp_spline", composed=True, set_up_first=True)
 def interpolating_spline(x: Any, y: Any, k: Any = 3, *, axis: Any = 0) -> Any:
-    """Values of the degrees 1 and 3."""
+    """Values of the degrees 1 to 5."""
     if np.iscomplexobj(y):
         real, imag = _spline(x, np.real(y), k, axis), _spline(x, np.imag(y), k, axis)
         return lambda places: real(places) + 1j * imag(places)
@@ -210,20 +200,32 @@ class _Surface:
         return across(np.clip(y, columns[0], columns[-1]))
 
     def ev(self, xi: Any, yi: Any) -> Any:
+        xi, yi = np.broadcast_arrays(np.asarray(xi, np.float64), np.asarray(yi, np.float64))
+        require_option("a spline's degree", self._ky, *DEGREES)
+        if self._kx in (1, 3) and self._ky in (1, 3):
+            return np.asarray(sum(self._from_slopes(xi, yi)))
+        return np.asarray(sum(self._from_terms(xi, yi)))
+
+    def _from_terms(self, xi: Any, yi: Any) -> Any:
+        rows, terms = through(self._rows, self._z, self._kx, 0)
+        columns, terms = through(self._columns, terms, self._ky, 1)
+        down = basis(np.clip(xi, rows[0], rows[-1]), rows, self._kx)
+        across = basis(np.clip(yi, columns[0], columns[-1]), columns, self._ky)
+        return [terms[j, i] * u * v for i, u in down for j, v in across]
+
+    def _from_slopes(self, xi: Any, yi: Any) -> Any:
         # By the order of the derivative down the columns, and then along the rows.
         tables = [[self._z]]
         if self._kx == 3:
             tables.append([spline_slopes(self._rows, self._z)])
-        if require_option("a spline's degree", self._ky, 1, 3) == 3:
+        if self._ky == 3:
             tables = [[each, spline_slopes(self._columns, each.T).T] for (each,) in tables]
-        xi, yi = np.broadcast_arrays(np.asarray(xi, np.float64), np.asarray(yi, np.float64))
         down = _corner_weights(self._rows, xi, self._kx)
         across = _corner_weights(self._columns, yi, self._ky)
-        terms = [tables[m][n][i, j] * u * v for i, m, u in down for j, n, v in across]
-        return np.asarray(sum(terms))
+        return [tables[m][n][i, j] * u * v for i, m, u in down for j, n, v in across]
 
 
 @declare("scipy.interpolate.RectBivariateSpline", composed=True, spelling="")
 def bivariate_spline(x: Any, y: Any, z: Any, *, kx: Any = 3, ky: Any = 3) -> Any:
-    """Values, on a grid or by `ev`, of the degrees 1 and 3."""
+    """Values, on a grid or by `ev`, of the degrees 1 to 5."""
     return _Surface(x, y, z, kx, ky)

@@ -36,7 +36,7 @@ from sarjit.lowering.api import (
 from sarjit.lowering.families.piecewise_polynomials import Pieces
 from sarjit.lowering.families.searching import interval
 
-_FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "cubic": 4}
+_FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "quadratic": 3, "cubic": 4}
 
 
 @declare("sarjit.spline_slopes", composed=True, spelling="")
@@ -86,6 +86,8 @@ class Interpolator(Extension):
             values = call("numpy.moveaxis", y, axis, 0).copy(np.result_type(y.dtype, FLOAT64))
             slopes = call("sarjit.spline_slopes", self._knots, values, ends)
             self._slopes: Array = call("numpy.moveaxis", slopes, 0, axis)
+        if kind == "quadratic":
+            self._b_spline = call("sarjit.b_spline_through", x, y, 2, axis)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -110,12 +112,14 @@ class Interpolator(Extension):
         if new.dtype.kind == "c":
             raise TypeError("the points to interpolate at must be real")
         axis, dtype = self.axis, self.y.dtype
-        if self._kind in ("linear", "cubic"):
+        if self._kind in ("linear", "quadratic", "cubic"):
             dtype = result_type(
                 self.y, *([self.x, new] if self._kind == "linear" else [np.float64()])
             )
 
         known = as_array(call("numpy.interp", new, self.x, self.y)) if self._uses_numpy() else None
+        if self._kind == "quadratic":
+            known = as_array(call("sarjit.b_spline_values", new, *self._b_spline, 2, 0, axis))
 
         def element(index: Index) -> Number:
             point = new.load(index[axis : axis + new.ndim])
@@ -199,8 +203,10 @@ def interp1d(
     fill_value: Any = math.nan,
     assume_sorted: Any = False,
 ) -> Interpolator:
-    """The kinds "nearest", "nearest-up", "linear" and "cubic". It always copies its samples."""
-    kind = require_option("kind", "cubic" if constant(kind) == 3 else kind, *_FEWEST_POINTS)
+    """The kinds "nearest", "nearest-up", "linear", "quadratic" and "cubic". It always copies its
+    samples."""
+    kind = {2: "quadratic", 3: "cubic"}.get(constant(kind), kind)
+    kind = require_option("kind", kind, *_FEWEST_POINTS)
     x, y, axis = _samples(x, y, axis)
     fewest = _FEWEST_POINTS[kind] if is_static(x.shape) else max(_FEWEST_POINTS[kind], 2)
     check(x.size >= fewest, ValueError, f"x and y arrays must have at least {fewest} entries")

@@ -126,10 +126,17 @@ def trim_mean(a: Any, proportiontocut: Any, axis: Any = 0) -> Any:
 
 @declare("scipy.stats.mode", composed=True, spelling="", set_up_first=True)
 def mode(a: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
-    """Of a vector that is not empty, or with `axis=None`."""
+    """Of an array that is not empty, along one axis or with `axis=None`."""
     from scipy.stats._stats_py import ModeResult
 
-    require_option("np.ndim(a)", 1 if axis is None else np.ndim(a), 1)
+    if axis is not None and np.ndim(a) != 1:
+        lines = np.sort(np.moveaxis(a, axis, 0), axis=0)
+        places = np.arange(len(lines)).reshape(-1, *[1] * (lines.ndim - 1))
+        before = np.roll(lines, 1, axis=0)
+        is_same = (lines == before) | ((lines != lines) & (before != before))
+        runs = places + 1 - np.maximum.accumulate(np.where(is_same, 0, places), axis=0)
+        found = np.take_along_axis(lines, runs.argmax(axis=0)[None], 0)[0], runs.max(axis=0)
+        return ModeResult(*[np.expand_dims(x, axis) if constant(keepdims) else x for x in found])
     values, counts = np.unique(a, return_counts=True)
     k, shape = counts.argmax(), (1,) * np.ndim(a) if constant(keepdims) else ()
     return ModeResult(np.reshape(values[k], shape)[()], np.reshape(counts[k], shape)[()])
