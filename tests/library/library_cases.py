@@ -504,6 +504,10 @@ VALUES = {
         np.eye(4, k=i[0])
     """,
     "grey morphology": """
+        ndimage.white_tophat(m, (2, 3)); ndimage.black_tophat(u, 3); ndimage.white_tophat(m > 0, 2)
+        ndimage.morphological_gradient(im, footprint=np.eye(2, 3), mode="constant", cval=2)
+        ndimage.binary_propagation(m > 1, mask=fm > 0); ndimage.binary_propagation(x > 9)
+        ndimage.binary_propagation(im == 1, np.eye(3), m > -1, border_value=1)
         ndimage.grey_dilation(m, (2, 3)); ndimage.grey_erosion(im, 4, mode="constant", cval=2)
         ndimage.grey_opening(fm, footprint=[[1, 0], [1, 1]]); ndimage.grey_closing(long, n + 1)
         ndimage.distance_transform_edt(long.reshape(10, 15) > -1.5)
@@ -528,6 +532,7 @@ VALUES = {
         interpolate.BSpline([-1, -1, 0, 1, 1, 1], np.arange(4), 1)(even)
     """,
     "clutter": """
+        stats.norm.logpdf(odd * 99, s, y); stats.gamma.logpdf(odd * 999, abs(y), s, [[2], [-1]])
         stats.gamma.pdf(x, n, scale=s); stats.gamma.pdf(u, 1); stats.weibull_min.pdf(x, -1)
     """
     + "".join(

@@ -22,6 +22,11 @@ def normal_density(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return np.exp(-(_standard(x, loc, scale) ** 2) / 2) / math.sqrt(math.tau) / scale
 
 
+@declare("scipy.stats.norm.logpdf", composed=True, set_up_first=True)
+def normal_log_density(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return -(_standard(x, loc, scale) ** 2) / 2 - math.log(math.tau) / 2 - np.log(scale)
+
+
 @declare("scipy.stats.norm.cdf", composed=True, set_up_first=True)
 def normal_below(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return special("ndtr", _standard(x, loc, scale))
@@ -76,11 +81,20 @@ _declare_gamma_quantiles("ppf", "gammaincinv")
 _declare_gamma_quantiles("isf", "gammainccinv")
 
 
-@declare("scipy.stats.gamma.pdf", composed=True, set_up_first=True)
-def gamma_density(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+def _gamma_exponent(x: Any, a: Any, loc: Any, scale: Any) -> Any:
     y, a = _standard(x, loc, scale), _if_positive(a)
     power = np.where(a == 1, 0, (a - 1) * np.log(np.abs(y)))
-    return np.where(y + 0 * a < 0, 0, np.exp(power - y - special("gammaln", a)) / scale)[()]
+    return np.where(y + 0 * a < 0, -np.inf, power - y - special("gammaln", a))
+
+
+@declare("scipy.stats.gamma.pdf", composed=True, set_up_first=True)
+def gamma_density(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return np.exp(_gamma_exponent(x, a, loc, scale)) / scale
+
+
+@declare("scipy.stats.gamma.logpdf", composed=True, set_up_first=True)
+def gamma_log_density(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return _gamma_exponent(x, a, loc, scale) - np.log(scale)
 
 
 def _weibull(method: str, x: Any, c: Any, loc: Any, scale: Any) -> Any:

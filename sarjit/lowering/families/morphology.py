@@ -73,6 +73,23 @@ def fill_holes(input: Any) -> Any:
     return (inner != 1) & (inner != regions[-1]) if regions.ndim == 1 else inner != 1
 
 
+@declare("scipy.ndimage.binary_propagation", composed=True)
+def propagation(
+    input: Any, structure: Any = None, mask: Any = None, *, border_value: Any = 0
+) -> Any:
+    """With a `structure` that `label` takes, and that holds its centre."""
+    seeds = np.asarray(input) != 0
+    allowed = np.ones_like(seeds) if mask is None else np.asarray(mask) != 0
+    if allowed.shape != seeds.shape:
+        raise RuntimeError("mask and input must have equal sizes")
+    regions, count = label(allowed, structure)
+    if structure is not None and not np.asarray(structure)[(1,) * seeds.ndim]:
+        raise ValueError("in a kernel, the structure must hold its centre")
+    is_reached = np.zeros(count + 1, bool)
+    is_reached[regions[dilation(seeds, structure, border_value=border_value) & allowed]] = True
+    return seeds | is_reached[regions]
+
+
 def _grey(
     dilates: bool, input: Any, size: Any = None, footprint: Any = None, **options: Any
 ) -> Any:
@@ -99,6 +116,25 @@ def _grey_pair(
     )
 
 
+def _top_hat(
+    is_black: bool, input: Any, size: Any = None, footprint: Any = None, **options: Any
+) -> Any:
+    """With no `structure`. Takes `mode` and `cval`."""
+    a, smooth = as_array(input), _grey_pair(is_black, input, size, footprint, **options)
+    if a.dtype.kind == "b":
+        return a ^ smooth
+    return smooth - a if is_black else a - smooth
+
+
+@declare("scipy.ndimage.morphological_gradient")
+def _gradient(input: Any, size: Any = None, footprint: Any = None, **options: Any) -> Any:
+    """With no `structure`. Takes `mode` and `cval`."""
+    high, low = (_grey(dilates, input, size, footprint, **options) for dilates in (True, False))
+    return high - low
+
+
+declare("scipy.ndimage.white_tophat")(functools.partial(_top_hat, False))
+declare("scipy.ndimage.black_tophat")(functools.partial(_top_hat, True))
 declare("scipy.ndimage.grey_erosion")(functools.partial(_grey, False))
 declare("scipy.ndimage.grey_dilation")(functools.partial(_grey, True))
 declare("scipy.ndimage.grey_opening")(functools.partial(_grey_pair, False))
