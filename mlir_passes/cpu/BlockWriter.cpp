@@ -83,7 +83,7 @@ private:
         if (isa<EmitOp>(op) || !llvm::all_of(op->getUsers(), isShared))
           put(op, point, values);
     };
-    unlessEmpty(sharing[0], [&] { forEachPoint(sharing[0], b.index(0), writeSample); });
+    unlessEmpty(sharing[0], [&] { forEachPoint(sharing, b.index(0), writeSample); });
     sharing.clear();
   }
 
@@ -185,7 +185,7 @@ private:
       return sum;
     };
     if (schedule.across)
-      return forEachPoint(scan, b.index(1), [&](const Point &point) {
+      return forEachPoint(scan.getOperation(), b.index(1), [&](const Point &point) {
         step(point, readLine(scan, {{}, b.add(point.position, -1), point.vector, point.lane}));
       });
     repeat(b.index(1), lengthOf(scan), 1, step({b.index(0), b.index(0)}, {}),

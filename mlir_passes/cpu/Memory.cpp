@@ -175,11 +175,18 @@ static SweepOp copyByRows(Builder &b, Value source, Value dest) {
   });
 }
 
+static bool hasRowsEndToEnd(Value array) {
+  SmallVector<int64_t> strides = stridesOf(array);
+  ArrayRef<int64_t> sizes = cast<ShapedType>(array.getType()).getShape();
+  return strides.back() && llvm::all_of(llvm::seq<size_t>(1, sizes.size()), [&](size_t axis) {
+           return sizes[axis] > 1 && strides[axis - 1] == sizes[axis] * strides[axis];
+         });
+}
+
 SweepOp copyInto(Builder &b, Value source, Value dest) {
   auto type = cast<ShapedType>(source.getType());
   bool isOneRun = type.hasStaticShape() && type.getRank() && type.getNumElements() &&
-                  !isStrided(source) && !isStrided(dest) &&
-                  !llvm::is_contained(type.getShape().drop_front(), 1);
+                  hasRowsEndToEnd(source) && hasRowsEndToEnd(dest);
   SweepOp copy = (isOneRun ? copyInPieces : copyByRows)(b, source, dest);
   copy->setDiscardableAttr(CopyAttr, b.getUnitAttr());
   return copy;

@@ -7,6 +7,8 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace sar {
 
 // A raster this large has left the caches by the time that the next sweep reads it.
@@ -28,6 +30,23 @@ constexpr int64_t ManyVectors = 32;
 
 // A lone line this long is beyond the caches of one core, so it loses nothing by being shared out.
 constexpr int64_t SharedLine = 1 << 18;
+
+// A load and a store with their indices, and an operation or two.
+constexpr int64_t MoveCost = 20;
+
+// Whether the steps do little but gather or scatter at a stride, which under a mask is slower than
+// one sample after another.
+static bool onlyMovesFar(ArrayRef<Operation *> steps, const Schedule &schedule) {
+  Operation *op = steps[0];
+  if (steps.size() > 1 || isLineOp(op) || (!schedule.across && indicesOf(op).empty()) ||
+      costOf(op) > MoveCost)
+    return false;
+  Value inLanes =
+      schedule.across ? indicesOf(op->getParentOp())[*schedule.across] : indicesOf(op)[0];
+  return llvm::any_of(accessesOf(op), [&](const Access &access) {
+    return std::abs(access.strideOver(inLanes).value_or(0)) > WidestSpanStride;
+  });
+}
 
 Value SampleWriter::lengthOf(Operation *op) {
   if (isLineOp(op))
@@ -88,8 +107,12 @@ void SampleWriter::forEachVector(Value count, bool mayBeRagged, bool isShared,
   else
     runWhole(b.index(0), whole);
   if (Value rest = b.rem(count, width); mayBeRagged)
-    b.when(b.differ(rest, b.index(0)),
-           [&] { inLanes(rest, {}, [&](Value lane) { return body(whole, lane), Values(); }); });
+    b.when(b.differ(rest, b.index(0)), [&] {
+      if (endsInScalars)
+        repeat(b.index(0), rest, 1, [&](Value lane) { body(whole, lane); });
+      else
+        inLanes(rest, {}, [&](Value lane) { return body(whole, lane), Values(); });
+    });
 }
 
 void SampleWriter::forEachLine(Point point, function_ref<void(const Point &)> body) {
@@ -111,14 +134,56 @@ bool SampleWriter::isSharedAlong(Operation *op) {
          (!emit || (emit.getUnique() && loadsIn(op, sweep.getDests()[emit.getDest()]).empty()));
 }
 
-void SampleWriter::forEachPoint(Operation *op, Value first,
+void SampleWriter::forEachPointOf(const LinePiece &piece, function_ref<void(const Point &)> body) {
+  auto visit = [&](Value step) {
+    Value index = b.add(piece.first, step);
+    body({.index = index, .position = index, .piece = &piece, .step = step});
+  };
+  if (isConstantIntValue(piece.length, 1))
+    return visit(b.index(0));
+  forEachVector(piece.length, true, false,
+                [&](Value vector, Value lane) { visit(pointAlong(vector, lane).index); });
+}
+
+void SampleWriter::forEachPointAlong(ArrayRef<Operation *> steps,
+                                     function_ref<void(const Point &)> body) {
+  Value length = lengthOf(steps[0]);
+  bool isShared = isSharedAlong(steps[0]),
+       isAligned = llvm::any_of(steps, [&](Operation *step) {
+         return isa<EmitOp>(step) && isStreamed(cast<EmitOp>(step), schedule);
+       });
+  Seams seams(b, steps, outer, length, schedule.width);
+  if (isAligned || (seams.fixed.empty() && !seams.areWorthFinding))
+    return forEachVector(length, true, isShared,
+                         [&](Value vector, Value lane) { body(pointAlong(vector, lane)); });
+  for (const LinePiece &piece : seams.fixed)
+    forEachPointOf(piece, body);
+  if (!seams.fixed.empty())
+    return;
+  auto findPieces = [&](Value from, Value to, Value) {
+    b.loopWhile(
+        from, [&](ValueRange first) { return Values{b.less(first[0], to), first[0]}; },
+        [&](ValueRange first) {
+          LinePiece piece = seams.pieceFrom(first[0], to);
+          forEachPointOf(piece, body);
+          return Values{b.add(first[0], piece.length)};
+        });
+  };
+  if (isShared)
+    shareOut(b, length, 1, [](Value) {}, findPieces);
+  else
+    findPieces(b.index(0), length, {});
+}
+
+void SampleWriter::forEachPoint(ArrayRef<Operation *> steps, Value first,
                                 function_ref<void(const Point &)> body) {
+  Operation *op = steps[0];
   Value length = lengthOf(op);
+  llvm::SaveAndRestore ending(endsInScalars, onlyMovesFar(steps, schedule));
   if (!length)
     return schedule.across ? forEachLine({}, body) : body({});
   if (!schedule.across)
-    return forEachVector(length, true, isSharedAlong(op),
-                         [&](Value v, Value lane) { body(pointAlong(v, lane)); });
+    return forEachPointAlong(steps, body);
   repeat(first, length, 1, [&](Value position) {
     forEachLine({indexAt(b, lines.orderOf(op), position), position}, body);
   });
@@ -223,6 +288,8 @@ Values SampleWriter::evaluate(Operation *op, const Point &point) {
     mapping.map(indicesOf(op)[0], point.index);
   for (Operation &inner : op->getRegion(0).front().without_terminator())
     b.clone(inner, mapping);
+  if (point.piece)
+    point.piece->straighten(mapping, point.step);
   op->walk([&](Operation *inner) {
     if (!isa<LoadOp, CheckOp>(inner))
       return;

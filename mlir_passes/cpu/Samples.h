@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/Lines.h"
+#include "cpu/Seams.h"
 
 namespace sar {
 
@@ -18,6 +19,8 @@ struct BlockOfLines {
 struct Point {
   Value index, position; // along the line; null for an op of rank 0
   Value vector, lane;    // across lines, within the block
+  const LinePiece *piece = nullptr;
+  Value step; // into the piece
 };
 
 class SampleWriter {
@@ -39,8 +42,9 @@ protected:
   Values inLanes(Value active, TypeRange vectors, function_ref<Values(Value)> body);
   void forEachLine(Point point, function_ref<void(const Point &)> body);
   Point pointAlong(Value vector, Value lane);
-  // Across lines, starts at position `first`.
-  void forEachPoint(Operation *op, Value first, function_ref<void(const Point &)> body);
+  // Of steps that share a loop. Across lines, starts at position `first`.
+  void forEachPoint(ArrayRef<Operation *> steps, Value first,
+                    function_ref<void(const Point &)> body);
   // The leaf kernels share out a sweep's only line, and so do the steps around them.
   bool isSharedAlong(Operation *op);
   Value startOf(Value line);
@@ -65,9 +69,13 @@ private:
   // Whole vectors first, then what is left of `count` under a mask.
   void forEachVector(Value count, bool mayBeRagged, bool isShared,
                      function_ref<void(Value, Value)> body);
+  void forEachPointAlong(ArrayRef<Operation *> steps, function_ref<void(const Point &)> body);
+  void forEachPointOf(const LinePiece &piece, function_ref<void(const Point &)> body);
   Value offsetIn(const Line &line, const Point &point, int64_t part);
   Value readFromOwnPointer(Operation *term, LoadOp load, ValueRange indices);
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point);
+
+  bool endsInScalars = false; // instead of under a mask
 };
 
 // Whether `emit` writes past the caches.

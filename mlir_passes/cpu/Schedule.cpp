@@ -9,6 +9,9 @@ namespace {
 // Costs of one vector's worth of each, in additions.
 constexpr double ContiguousCost = 2, ShortRowCost = 6, TileCost = 8;
 constexpr double NearGatherCost = 16, FarGatherCost = 64;
+// Stores that are a multiple of this apart push one another out of L1.
+constexpr int64_t CacheWayBytes = 4096;
+constexpr double CrowdedScatterCost = 256;
 constexpr double FftCost = 40, HorizontalCost = 12;
 // An FFT along a line works on tiles of lanes by lanes, and wastes them on a shorter line.
 constexpr int64_t ShortLine = 256;
@@ -75,7 +78,10 @@ double accessCost(const Access &access, Value variable, bool isAcross) {
     return ContiguousCost * std::abs(*stride);
   bool staysInRow = llvm::none_of(access.indices.drop_back(),
                                   [&](Value index) { return dependsOn(index, variable); });
-  return staysInRow ? NearGatherCost : FarGatherCost;
+  bool isCrowded = stride && *stride * bytesOf(elementOf(access.buffer)) % CacheWayBytes == 0;
+  return staysInRow                  ? NearGatherCost
+         : isCrowded && !access.load ? CrowdedScatterCost
+                                     : FarGatherCost;
 }
 
 double arithmeticCost(Operation *op) {
@@ -126,7 +132,7 @@ double costAcross(SweepOp sweep, BlockArgument lineIndex, int64_t width) {
     double cost = arithmeticCost(&op);
     for (const Access &access : accessesOf(&op))
       cost += accessCost(access, lineIndex, true);
-    if (isa<FftOp>(op) && estimateCount(domainOf(&op)) >= LongLine &&
+    if (isa<FftOp, ScanOp>(op) && estimateCount(domainOf(&op)) >= LongLine &&
         estimateCount(domainOf(sweep)) <= width)
       cost += LoneBlockCost;
     total += cost * estimateCount(domainOf(&op));

@@ -50,18 +50,20 @@ Vectorizer::Vectorizer(LanesOp op, int registerBytes)
   if (!op.getActive())
     boldness = uses.taps >= ManyTaps ? GuessConsecutive : GuessNear;
   opsToCopy = boldness * opsFrom(&op.getBody()->front()) + SpareOps;
-  Lanes lane{b.index(0), 1};
-  Value mask = op.getActive() ? b.less(b.vector(lane), b.broadcast(activeLanes(op))) : Value();
-  op.replaceAllUsesWith(run(*op.getBody(), lane, mask));
+  op.replaceAllUsesWith(
+      run(*op.getBody(), Lanes{b.index(0), 1}, op.getActive() ? activeLanes(op) : Value()));
   op.erase();
 }
 
 // For AVX-512, LLVM 22 turns a masked store of narrowed integers into a wider store if it can see
-// that the mask is just the first lane. So it is not shown the count.
+// that the mask is just the first lane. So it is not shown the bits.
 Value Vectorizer::activeLanes(LanesOp op) {
   bool writesIntegers = llvm::any_of(
       opsIn<WriteOp>(op), [](WriteOp write) { return write.getValue().getType().isInteger(); });
-  return writesIntegers && b.registerBytes == 64 ? opaque(b, op.getActive()) : op.getActive();
+  if (b.registerBytes < 64 || (!writesIntegers && getConstantIntValue(op.getActive())))
+    return b.less(b.vector({b.index(0), 1}), b.broadcast(op.getActive()));
+  Value bits = b.invert(b.createOrFold<arith::ShLIOp>(b.index(-1), op.getActive()));
+  return b.maskOf(writesIntegers ? opaque(b, bits) : bits);
 }
 
 // Returns the operands of the block's terminator. Some lane of `mask` is always on.

@@ -104,6 +104,12 @@ Value VectorBuilder::bitsOf(Value mask) {
   return create<LLVM::BitcastOp>(getIntegerType(lanes), mask);
 }
 
+Value VectorBuilder::maskOf(Value bits) {
+  return create<LLVM::BitcastOp>(vectorType(getI1Type()),
+                                 width < 64 ? create<arith::TruncIOp>(getIntegerType(width), bits)
+                                            : bits);
+}
+
 Value VectorBuilder::any(Value mask) {
   Value bits = bitsOf(mask);
   return differ(bits, integer(bits.getType(), 0));

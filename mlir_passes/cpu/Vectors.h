@@ -59,6 +59,8 @@ public:
   Value maskOrAll(Value mask) { return mask ? mask : integer(vectorType(getI1Type()), 1); }
   // An integer with a bit for each lane.
   Value bitsOf(Value mask);
+  // The reverse, from the low bits of an i64.
+  Value maskOf(Value bits);
   Value firstActiveLane(Value mask);
   Value countActiveLanes(Value mask);
   Value inFirstActiveLane(const Lanes &lanes, Value mask);

@@ -90,3 +90,21 @@ func.func @flags_as_bits(%x: tensor<9x32xi1>) -> tensor<9xi32> {
   %sum = "sar.reduce"(%bits) <{axis = 1 : i64, kind = "add"}> : (tensor<9x32xi32>) -> tensor<9xi32>
   return %sum : tensor<9xi32>
 }
+
+// The sample that repeats the edge is read alone, and the rest with no clamp.
+// CHECK-LABEL: func @padded_row
+// CHECK-NOT:   sar.lanes
+// CHECK:       sar.write
+// CHECK:       sar.lanes 8
+func.func @padded_row(%x: tensor<32xf32>) -> tensor<33xf32> {
+  %zero = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %y = sar.map : tensor<33xf32> {
+  ^bb0(%i: i64):
+    %before = arith.subi %i, %one : i64
+    %place = arith.maxsi %before, %zero : i64
+    %sample = sar.load %x[%place] : tensor<32xf32>
+    sar.yield %sample : f32
+  }
+  return %y : tensor<33xf32>
+}
