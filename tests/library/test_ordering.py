@@ -79,3 +79,13 @@ def test_narrow_keys_order_together_as_they_do_in_turn():
     draws = np.random.default_rng(0).integers(-2, 2, (5, 400))
     keys = tuple(map(np.astype, draws, ["?", "u1", "i2", "u4", "i1"]))
     np.testing.assert_array_equal(sarjit.jit(lambda k: np.lexsort(k))(keys), np.lexsort(keys))
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_numbers_order_by_their_parts_with_nans_last(dtype):
+    parts = np.random.default_rng(0).choice([-np.inf, -1, -0.0, 0, 2, np.inf, np.nan], 2 * 900)
+    x = parts.view("c16").astype(dtype)
+    rising, order, split, _ = sarjit.jit(orders)(x, 700, 0)
+    np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
+    for result in rising, np.concatenate([np.sort(side) for side in np.split(split, [700, 701])]):
+        np.testing.assert_array_equal(result.view(x.real.dtype), x[order].view(x.real.dtype))

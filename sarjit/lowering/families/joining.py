@@ -44,7 +44,7 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
-from sarjit.lowering.families.creation import range_of_slice
+from sarjit.lowering.families.creation import layout, range_of_slice
 from sarjit.lowering.families.indexing import checked_index
 from sarjit.lowering.families.layout import as_list, cut
 from sarjit.lowering.stores import delivered, store_at
@@ -55,10 +55,9 @@ MOST_FUSED_PIECES = 8
 SHORTEST_COPIED_RUN = 64
 
 
-def _joined(pieces: Sequence[Array], axis: int, dtype: Any) -> Array:
+def _joined(pieces: Sequence[Array], axis: int, dtype: Any, order: Any) -> Array:
     starts = [0, *itertools.accumulate(piece.shape[axis] for piece in pieces)]
     shape = replaced(pieces[0].shape, axis, starts[-1])
-    order = storage_order(*pieces)
     placed = [(s, p) for s, p in zip(starts, pieces, strict=False) if not same(p.shape[axis], 0)]
     if len(placed) > MOST_FUSED_PIECES:
         result = generate(shape, dtype, lambda _: 0, order)
@@ -101,7 +100,8 @@ def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = 
             others = replaced(piece.shape, axis), replaced(pieces[0].shape, axis)
             for have, need in zip(*others, strict=True):
                 check(have == need, ValueError, message)
-        result = _joined(pieces, axis, result_type(*pieces) if dtype is None else dtype)
+        dtype = result_type(*pieces) if dtype is None else dtype
+        result = _joined(pieces, axis, dtype, storage_order(*pieces))
     return delivered(result, out)
 
 
@@ -168,21 +168,17 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
 
 @declare("numpy.insert")
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    a, axis = flat_or_axis(arr, axis)
     if not (is_number(obj) or (isinstance(obj, Array) and obj.ndim == 0)):
-        a, axis = flat_or_axis(arr, axis)
         places = call("numpy.arange", a.shape[axis])[obj] if isinstance(obj, slice) else obj
         return call("sarjit.inserted", a, places, values, axis)
-    a = call("numpy.ravel", arr) if axis is None else call("numpy.moveaxis", arr, axis, 0)
-    place = integer(obj)
-    check(
-        (place >= -a.shape[0]) & (place <= a.shape[0]),
-        IndexError,
-        "index {0} is out of bounds",
-        place,
-    )
-    new = call("numpy.array", values, a.dtype, ndmin=a.ndim)
-    new = call("numpy.broadcast_to", new, (new.shape[0], *a.shape[1:]))
-    return call("numpy.moveaxis", concatenate([a[:place], new, a[place:]]), 0, axis or 0)
+    place, length = integer(obj), a.shape[axis]
+    check((place >= -length) & (place <= length), IndexError, "index {0} is out of bounds", place)
+    new = call("numpy.moveaxis", call("numpy.array", values, a.dtype, ndmin=a.ndim), 0, axis)
+    new = call("numpy.broadcast_to", new, replaced(a.shape, axis, new.shape[axis]))
+    whole = [slice(None)] * axis
+    pieces = [a[(*whole, slice(place))], new, a[(*whole, slice(place, None))]]
+    return _joined(pieces, axis, a.dtype, layout("A", a))
 
 
 @declare("sarjit.inserted", composed=True, spelling="")
@@ -214,9 +210,11 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     a, axis = flat_or_axis(arr, axis)
     if is_number(obj):
         place = checked_index(obj, a.shape[axis], axis)
-        shape = replaced(a.shape, axis, a.shape[axis] - 1)
         return generate(
-            shape, a.dtype, lambda i: a.load(replaced(i, axis, i[axis] + (i[axis] >= place)))
+            replaced(a.shape, axis, a.shape[axis] - 1),
+            a.dtype,
+            lambda i: a.load(replaced(i, axis, i[axis] + (i[axis] >= place))),
+            layout("A", a),
         )
     kept = call("numpy.ones", a.shape[axis], bool)
     kept[list(obj) if isinstance(obj, tuple) else obj] = False

@@ -79,6 +79,22 @@ def _value(key: Number, dtype: np.dtype[Any]) -> Number:
     return cast(key ^ np.iinfo(dtype_of(key)).min if dtype.kind == "u" else key, dtype)
 
 
+def _complex_keys(a: Array) -> list[Array]:
+    """Minor and major. NumPy puts x + NaN j after all numbers, and then those with a real NaN."""
+    parts = call("numpy.real", a), call("numpy.imag", a)
+    keys = _key_type(parts[0].dtype)
+
+    def key(is_major: bool, real: Number, imag: Number) -> Number:
+        # Adding zero makes the two zeros one.
+        first, second = _key(real + 0.0, keys), _key(imag + 0.0, keys)
+        is_late = (real == real) & (imag != imag)
+        if is_major:
+            return select(is_late, np.iinfo(keys).max - 1, first)
+        return select(is_late, first, second)
+
+    return [elementwise(functools.partial(key, major), keys, *parts) for major in (False, True)]
+
+
 def _check_kind(kind: Any) -> None:
     if kind not in _KINDS:
         raise ValueError(f"sort kind must be one of 'quick', 'heap', or 'stable' (got {kind!r})")
@@ -86,9 +102,7 @@ def _check_kind(kind: Any) -> None:
 
 def _order(a: Array, axis: int, window: Window = ()) -> Array:
     if a.dtype.kind == "c":
-        real, imag = call("numpy.real", a), call("numpy.imag", a)
-        missing = 2 * call("numpy.isnan", real) + call("numpy.isnan", imag)
-        return lexsort((imag, real, missing), axis)
+        return _order_by(_complex_keys(a), axis, window)
     keys, last = _key_type(a.dtype, 2), max(bounds(a.shape[axis])[1] - 1, 0)
     bits = 8 * a.dtype.itemsize + last.bit_length()
 
@@ -121,7 +135,7 @@ def _taken(a: Array, order: Array, axis: int) -> Array:
 
 def ordered(a: Array, axis: int, window: Window = ()) -> Array:
     if a.dtype.kind == "c":
-        return _taken(a, _order(a, axis), axis)
+        return _taken(a, _order(a, axis, window), axis)
     is_long = bounds(a.shape[axis])[1] >= SHORTEST_OF_NARROW_KEYS
     keys = _key_type(a.dtype, 2 if is_long and storage_order(a)[-1] == axis else 4)
     lines = elementwise(lambda value: _key(value, keys), keys, a)
@@ -169,11 +183,15 @@ def lexsort(keys: Any, axis: Any = -1) -> Array:
         check(column.ndim == columns[0].ndim, ValueError, "all keys need to be the same shape")
         for have, need in zip(column.shape, columns[0].shape, strict=True):
             check(have == need, ValueError, "all keys need to be the same shape")
-    columns = functools.reduce(_with_major_key, columns[1:], columns[:1])
-    order = _order(columns[0], axis)
-    for column in columns[1:]:
-        order = _taken(order, _order(_taken(column, order, axis), axis), axis)
-    return order
+    return _order_by(columns, axis)
+
+
+def _order_by(columns: list[Array], axis: int, window: Window = ()) -> Array:
+    *minor, major = functools.reduce(_with_major_key, columns[1:], columns[:1])
+    if not minor:
+        return _order(major, axis, window)
+    order = _order_by(minor, axis)
+    return _taken(order, _order(_taken(major, order, axis), axis, window), axis)
 
 
 def _around(a: Any, kth: Any, axis: Any) -> tuple[Array, int, Window]:
