@@ -66,7 +66,7 @@ def read_hdf5(path: Path, file: Any, parameters: Parameters, is_matlab: bool = F
 def read_zarr(path: Path, _: None, parameters: Parameters) -> Echoes:
     zarr = require("zarr", "zarr")
     with reading(path):
-        stored, name = zarr.open(path.resolve(), mode="r"), str(path)
+        stored, name = zarr.open(path.absolute(), mode="r"), str(path)
         if isinstance(stored, zarr.Group):
             found = {k: x for k, x in stored.members(None) if isinstance(x, zarr.Array)}
             chosen = _choose(path, found, parameters)
