@@ -281,6 +281,8 @@ VALUES = {
         interpolate.make_interp_spline(uneven, y, 5)(m / 3, 1)
         interpolate.make_interp_spline(uneven[:7], zm, 4, axis=-1)(x / 3 - 1)
         interpolate.splev(s, interpolate.splrep(uneven, y, k=2), 2)
+        interpolate.make_interp_spline(uneven[:7], zm, 1, axis=-1)(x, 1)
+        interpolate.InterpolatedUnivariateSpline(uneven, y, k=5).derivative(3)(s, 1)
         interpolate.interp1d(x[:7], fm, "quadratic", bounds_error=False)(holes)
         interpolate.interp1d(even[:3], z[:3], 2, fill_value="extrapolate")(s)
         interpolate.RectBivariateSpline(even[:5], uneven[:7], m, kx=2, ky=5)(uneven, even)

@@ -97,22 +97,49 @@ def _spline(x: Any, y: Any, degree: Any, axis: Any = 0) -> Any:
     degree = require_option("a spline's degree", degree, *DEGREES)
     if degree == 3:
         return cubic_spline(x, y, axis)
+    axis = constant(axis)
     if degree > 1:
         if not np.isfinite(y).all():
             raise ValueError("y must be finite")
-        axis = constant(axis)
         knots, terms = through(x, y, degree, axis)
-        return lambda x, nu=0: values_along(x, knots, terms, degree, constant(nu), axis % y.ndim)
-    if not np.all(np.diff(x) > 0):
-        raise ValueError("x must be strictly increasing")
-    return interp1d(x, y, axis=axis, fill_value="extrapolate", assume_sorted=True)
+    else:
+        if not np.all(np.diff(x) > 0):
+            raise ValueError("x must be strictly increasing")
+        lines = interp1d(x, y, axis=axis, fill_value="extrapolate", assume_sorted=True)
+        knots, terms = np.pad(x, 1, "edge"), np.moveaxis(y, axis, 0).copy()
+
+    def values(places: Any, nu: Any = 0) -> Any:
+        if degree == 1 and constant(nu) == 0:
+            return lines(places)
+        return values_along(places, knots, terms, degree, constant(nu), axis % y.ndim)
+
+    return values
+
+
+def _check_order(der: Any, degree: Any) -> None:
+    """FITPACK refuses it, where a `BSpline` gives 0."""
+    if der > degree:
+        raise ValueError("the order of a derivative must not exceed the degree")
+
+
+class _Fitted:
+    def __init__(self, x: Any, y: Any, degree: Any) -> None:
+        self._spline, self._degree = _spline(x, y, degree), constant(degree)
+
+    def __call__(self, x: Any, nu: Any = 0) -> Any:
+        _check_order(nu, self._degree)
+        return self._spline(x, nu)
+
+    def derivative(self, n: Any = 1) -> Any:
+        _check_order(n, self._degree)
+        return lambda x, nu=0: self(x, n + nu)
 
 
 @declare("scipy.interpolate.InterpolatedUnivariateSpline", composed=True, spelling="")
 def interpolated_spline(x: Any, y: Any, *, k: Any = 3) -> Any:
     """Values of the degrees 1 to 5."""
     require_option("np.ndim(y)", np.ndim(y), 1)
-    return _spline(x, y, k)
+    return _Fitted(x, y, k)
 
 
 @declare("scipy.interpolate.UnivariateSpline", composed=True, set_up_first=True)
@@ -138,12 +165,11 @@ def _is_host_object(value: Any) -> bool:
 def spline_values(x: Any, tck: Any, der: Any = 0) -> Any:
     places, der = np.asarray(x, np.float64), constant(der)
     if callable(tck) and not _is_host_object(tck):
-        require_option("der", der, 0, 1, 2, 3)
         return np.asarray(tck(places, der))
     knots, terms, degree = tck.tck if callable(tck) else tck
     require_option("np.ndim(tck[1])", np.ndim(terms), 1)
-    if der > degree and not callable(tck):
-        raise ValueError("the order of a derivative must not exceed the degree")
+    if not callable(tck):
+        _check_order(der, degree)
     return de_boor(places, np.asarray(knots), np.asarray(terms), constant(degree), der)
 
 
@@ -170,7 +196,7 @@ def interpolating_spline(x: Any, y: Any, k: Any = 3, *, axis: Any = 0) -> Any:
     """Values of the degrees 1 to 5."""
     if np.iscomplexobj(y):
         real, imag = _spline(x, np.real(y), k, axis), _spline(x, np.imag(y), k, axis)
-        return lambda places: real(places) + 1j * imag(places)
+        return lambda places, nu=0: real(places, nu) + 1j * imag(places, nu)
     return _spline(x, y, k, axis)
 
 
