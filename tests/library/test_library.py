@@ -190,7 +190,10 @@ def test_least_squares_by_reflections_at_any_rank(shape, dtype):
 
     a, b = random(shape, dtype), random(shape[0], "c16", 1)
     low_rank = random((shape[0], 5), dtype, 2) @ random((5, shape[1]), dtype, 3)
-    for matrix in a, a * 1e200, low_rank, np.eye(*shape, dtype=dtype), a * 0:
+    # Here only some reflections are skipped, so panels fill unevenly.
+    half_clear = np.where(np.indices(shape).min(0) < 3, np.eye(*shape), a / 8).astype(dtype)
+    gaps = a * (np.arange(shape[1]) % 3 == 1)
+    for matrix in a, a * 1e200, low_rank, half_clear, gaps, np.eye(*shape, dtype=dtype), a * 0:
         for actual, expected in zip(
             solutions(matrix, b), solutions.py_func(matrix, b), strict=True
         ):
@@ -273,6 +276,14 @@ def test_polynomials_and_splines_that_the_caller_has_made():
         kernel(scipy.interpolate.CubicSpline(knots, knots**2, bc_type="periodic"), knots)
     fitted = sarjit.jit(lambda x, y: np.polynomial.Polynomial.fit(x, y, 1))(knots, 2 * knots + 1)
     np.testing.assert_allclose(fitted.convert().coef, [1, 2])
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_a_derivative_beyond_the_degree_of_a_fitted_spline_is_an_error(degree):
+    def derivative(x, y):
+        return scipy.interpolate.splev(x, scipy.interpolate.splrep(x, y, k=degree), degree + 1)
+
+    assert "exceed the degree" in str(raises_alike(derivative, np.arange(7.0), random(7)))
 
 
 def test_data_finds_a_key_that_is_an_enum():

@@ -105,13 +105,16 @@ def _bisected(band: Any) -> Any:
     """
     n, squares = len(band) // 2, np.abs(band) ** 2
     singular, bound = np.zeros(n), np.sqrt(squares.max())
-    for k in range(n):
+    # Zeros at the end of the band, as far as bisection can tell, add only values of 0.
+    end = np.max(np.where(squares > squares.max() / 16.0**QUARTERINGS, np.arange(2 * n), 0))
+    count = min((end + 3) // 2, n)
+    for k in range(count):
         value, step = np.float64(0), bound / 2
         for _ in range(QUARTERINGS):
             # Three shifts take no longer than one, whose divisions wait for one another.
             shifts = [(value + each * step) ** 2 for each in (1, 2, 3)]
             states = [(-shift, 0) for shift in shifts]
-            for j in range(n):
+            for j in range(count):
                 pair = squares[2 * j], squares[2 * j + 1]
                 states = [_next_pivot(*each, *pair) for each in zip(states, shifts, strict=True)]
             value, step = value + step * sum(above > k for _, above in states), step / 4
@@ -132,13 +135,16 @@ def _substitute(band: Any, x: Any, is_wide: bool) -> None:
 def _by_reflections(tall: Any, b: Any, rcond: Any, is_wide: bool) -> Any:
     """The pseudoinverse of `tall`, or of its conjugate transpose, times b; and the values."""
     left, band, right = bidiagonalised(tall)
-    n, singular = len(right), _bisected(band)
+    n, limit = len(right), max(rcond, EPSILON)
+    # The least value is no greater than any on the diagonal.
+    is_singular = abs(band[::2]).min() <= limit * abs(band).max()
+    singular = np.zeros(n) if is_singular else _bisected(band)
     before, after = (right, left) if is_wide else (left, right)
     if b is None:
         x = restored_rows(np.eye(n, dtype=band.dtype), before, is_identity=True).conj().copy()
     else:
         x = reflected(b.astype(np.result_type(band, b), "C"), before)[:n].copy()
-    if singular[-1] > max(rcond, EPSILON) * singular[0]:
+    if singular[-1] > limit * singular[0]:
         _substitute(band, x, is_wide)
     else:
         u, singular, v = singular_vectors(band)

@@ -58,18 +58,23 @@ def scale_of(a: Any, axis: Any = None) -> Any:
 
 
 def reflector(x: Any, k: Any = 0) -> Any:
-    """The v for which `x - v * vdot(v, x)` is 0 but for its element k, and that element."""
-    length, v = np.linalg.norm(x), x.copy()
-    lead = length * np.sign(v[k] + (v[k] == 0))
-    gain = 1 / np.sqrt(length * (length + abs(v[k]))) if length > NEGLIGIBLE else np.float64(0)
+    """The v for which `x - v * vdot(v, x)` is 0 but for its element k, and that element.
+
+    If `x` is so already then v is 0, which lets the passes over a matrix be skipped.
+    """
+    length, head, v = np.linalg.norm(x), x[k], x.copy()
+    is_clear = length <= NEGLIGIBLE or (abs(head) > 0.999 * length and np.count_nonzero(x) == 1)
+    lead = length * np.sign(head + (head == 0))
+    gain = np.float64(0) if is_clear else 1 / np.sqrt(length * (length + abs(head)))
     v[k] += lead
-    return v * gain, -lead
+    return v * gain, head if is_clear else -lead
 
 
 def reflected(x: Any, reflectors: Any) -> Any:
     """For reflectors of which number k is 0 before its element k."""
     for k in range(rolled(len(reflectors))):
-        x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
+        if reflectors[k, k:].any():
+            x[k:] -= reflectors[k, k:, None] * (reflectors[k, k:].conj() @ x[k:])
     return x
 
 
@@ -86,22 +91,22 @@ def _clear_columns(columns: Any, count: Any, gains: Any) -> None:
     place = np.arange(columns.shape[1])
     for k in range(rolled(count)):
         head, tail = columns[k, k], np.where(place > k, columns[k], 0)
-        rest, scale, is_clear = np.vdot(tail, tail).real + head.imag**2, np.float64(1), False
+        rest, scale = np.vdot(tail, tail).real + head.imag**2, np.float64(1)
         if rest < NEGLIGIBLE**2:
             # The squares may have vanished, so they are taken again at a scale of their own.
-            is_clear = head.imag == 0 and not columns[k, k + 1 :].any()
+            if head.imag == 0 and not columns[k, k + 1 :].any():
+                continue
             scale = scale_of(columns[k, k:])
             small = columns[k, k + 1 :] * (1 / scale)
             rest = np.vdot(small, small).real + (head.imag / scale) ** 2
         top = head * (1 / scale)
         lead = -np.copysign(np.sqrt(rest + top.real**2), top.real)
-        gain = 0 * head if is_clear else 1 - top * (1 / lead)
-        factor = 0 * head if is_clear else 1 / (top - lead)
+        gain, factor = 1 - top * (1 / lead), 1 / (top - lead)
         v = np.where(place == k, 1, tail * (1 / scale) * factor)
         later = run(columns, 0, k + 1, len(columns) - k - 1)
         later -= (later @ v.conj() * gain.conjugate())[:, None] * v
         columns[k] = np.where(place > k, v, columns[k])
-        columns[k, k], gains[k] = head.real if is_clear else lead * scale, gain
+        columns[k, k], gains[k] = lead * scale, gain
 
 
 def reflectors_in(columns: Any) -> Any:
@@ -124,6 +129,8 @@ def triangulated(columns: Any, n: Any) -> Any:
         count, width = min(n - first, FEW_COLUMNS), columns.shape[1] - first
         own, own_gains = block(columns, first, count, first, width), gains[first:]
         _clear_columns(own, count, own_gains)
+        if not run(own_gains, 0, 0, FEW_COLUMNS).any():
+            continue
         panel = np.zeros((FEW_COLUMNS, width), columns.dtype)
         run(panel, 0, 0, count)[...] = reflectors_in(own)
         rest = run(columns[first + count :], 1, first, width)
@@ -219,6 +226,8 @@ def reflected_rows(x: Any, reflectors: Any, gains: Any = 1.0, is_identity: bool 
     if is_small(m * x.itemsize, 2 * SHORT_ROW_BYTES):
         columns = padded(x.T, x.dtype)
         for k in range(rolled(n)):
+            if m > FEW_COLUMNS and not (gains[k] and reflectors[k].any()):
+                continue
             v, rows = run(reflectors[k], 0, 0, m - n + k + 1), run(columns, 0, 0, m - n + k + 1)
             rows -= v[:, None] * (v.conj() @ rows * gains[k])
         return columns[:, : len(x)].T
@@ -238,9 +247,12 @@ def _reflected_by_panels(x: Any, reflectors: Any, gains: Any, is_identity: bool)
     panels = np.pad(reflectors, ((added, 0), (0, width - m))).reshape(count, size, width).copy()
     gains = np.pad(gains, (added, 0)).reshape(count, size)
     duals = np.empty((count, width, size), x.dtype)
+    is_used = np.empty(count, bool)
     for p in range(rolled(count)):
         end = whole_vectors(m - (count - 1 - p) * size)
-        run(duals[p], 0, 0, end)[...] = _dual(run(panels[p], 1, 0, end), gains[p])
+        is_used[p] = gains[p].any() and panels[p].any()
+        if is_used[p]:
+            run(duals[p], 0, 0, end)[...] = _dual(run(panels[p], 1, 0, end), gains[p])
     # The rows are dealt out in turn, so that each group has as many that a panel leaves alone.
     groups, height = shared_out(total, VECTORS_TOGETHER)
     x = np.pad(x, ((0, groups * height - total), (0, width - m)))
@@ -250,7 +262,8 @@ def _reflected_by_panels(x: Any, reflectors: Any, gains: Any, is_identity: bool)
             later = (count - 1 - p) * size
             end, first = whole_vectors(m - later), later // groups if is_identity else 0
             rows = block(x[group], first, height - first, 0, end)
-            rows -= rows @ run(duals[p], 0, 0, end) @ run(panels[p], 1, 0, end)
+            if is_used[p]:
+                rows -= rows @ run(duals[p], 0, 0, end) @ run(panels[p], 1, 0, end)
     return x.swapaxes(0, 1).reshape(groups * height, width)[:total, :m]
 
 
@@ -272,9 +285,12 @@ def bidiagonalised(a: Any) -> Any:
         left[k, k:], band[2 * k] = reflector(a[k:, k])
         if k + 1 < n:
             u, v, row = left[k], right[k], np.zeros(n, a.dtype)
-            row[k + 1 :] = u[k:].conj() @ a[k:, k + 1 :]
+            if u[k]:
+                row[k + 1 :] = u[k:].conj() @ a[k:, k + 1 :]
             top = a[k, k + 1 :] - u[k] * row[k + 1 :]
             v[k + 1 :], band[2 * k + 1] = reflector(top.conj())
+            if not (u[k] or v[k + 1]):
+                continue
             # Both reflections are subtracted in one pass.
             column = a[k + 1 :, k + 1 :] @ v[k + 1 :] - u[k + 1 :] * (row @ v)
             a[k + 1 :, k + 1 :] -= (
@@ -301,22 +317,27 @@ def _bidiagonalised_by_panels(a: Any) -> Any:
         rest = block(a, top, down, first, across)
         bands = in_bands(rest, count, TALL_BAND)
         columns, rows = run(all_columns, 1, top, down), run(all_rows, 1, first, across)
-        if filled == PANEL:
+        if filled >= PANEL - 1:
+            # The last place may be unused.
+            columns[filled:], rows[filled:] = 0, 0
             bands -= in_bands(columns.T, count, TALL_BAND) @ rows
             filled = 0
         held_columns, held_rows = run(columns, 0, 0, filled), run(rows, 0, 0, filled)
         column = rest[:, k - first] - held_rows[:, k - first] @ held_columns
         u, band[2 * k] = _reflector_from(column, top, k, left[k])
-        parts = in_bands(u.conj(), count, TALL_BAND)[:, None] @ bands
-        columns[filled] = u
-        rows[filled] = parts[:, 0].sum(axis=0) - held_columns @ u.conj() @ held_rows
-        held_columns, held_rows = run(columns, 0, 0, filled + 1), run(rows, 0, 0, filled + 1)
+        if left[k, k]:
+            parts = in_bands(u.conj(), count, TALL_BAND)[:, None] @ bands
+            columns[filled] = u
+            rows[filled] = parts[:, 0].sum(axis=0) - held_columns @ u.conj() @ held_rows
+            filled += 1
+        held_columns, held_rows = run(columns, 0, 0, filled), run(rows, 0, 0, filled)
         row = rest[k - top] - held_columns[:, k - top] @ held_rows
         v, band[2 * k + 1] = _reflector_from(row.conj(), first, k + 1, right[k])
-        columns[filled + 1] = rest @ v
-        columns[filled + 1] -= held_rows @ v @ held_columns
-        rows[filled + 1] = v.conj()
-        filled += 2
+        if k + 1 < n and right[k, k + 1]:
+            columns[filled] = rest @ v
+            columns[filled] -= held_rows @ v @ held_columns
+            rows[filled] = v.conj()
+            filled += 1
     band[1::2] = band[1::2].conj()
     return left[:, :m], band, right[:, :n]
 
