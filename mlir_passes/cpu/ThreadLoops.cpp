@@ -187,6 +187,22 @@ double largestSliced(scf::ForOp loop) {
   return most;
 }
 
+// The trips of the loops in `loop`, if they have the same limits, which are known before it.
+Value lengthOfRows(Builder &b, scf::ForOp loop) {
+  SmallVector<scf::ForOp> rows = opsIn<scf::ForOp>(loop);
+  rows.pop_back();
+  auto limitsOf = [](scf::ForOp row) { return row->getOperands().take_front(3); };
+  bool areAlike = !rows.empty() && !tripCountOf(rows[0]) && llvm::all_of(rows, [&](scf::ForOp row) {
+    return row->getParentOp() == loop && llvm::equal(limitsOf(row), limitsOf(rows[0])) &&
+           estimateMostTrips(row) >= TypicalDynamicSize;
+  });
+  return areAlike && opsIn<SweepOp>(loop).empty() &&
+                 llvm::all_of(limitsOf(rows[0]),
+                              [&](Value limit) { return isOutside(limit, loop); })
+             ? b.tripsOf(rows[0])
+             : Value();
+}
+
 void threadLoop(scf::ForOp loop) {
   SetVector<Value> captured;
   func::FuncOp iterations = outline(loop, captured);
@@ -200,6 +216,8 @@ void threadLoop(scf::ForOp loop) {
     length = b.create<arith::MaxSIOp>(b.index(TypicalDynamicSize),
                                       b.div(b.index(std::min(scale, 0x1p40) * TypicalDynamicSize),
                                             b.create<arith::MaxSIOp>(trips, b.index(1))));
+  else
+    length = lengthOfRows(b, loop);
   shareOut(
       b, trips, cycles, [&](Value number) { thread = number; },
       [&](Value from, Value to, Value) {

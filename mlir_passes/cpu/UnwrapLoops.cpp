@@ -18,6 +18,15 @@ constexpr size_t MostCopiedOps = 400;
 // From these trips a sweep beats the scalar loop: sooner if it calls elementary functions.
 constexpr int64_t FewestTrips = 128, FewestDearTrips = 8;
 
+// Whether `row` is the one loop in `nest`, and threads can share its runs, however short.
+bool canShareRows(scf::ForOp row, Operation *nest) {
+  SmallVector<StoreOp> stores = opsIn<StoreOp>(row);
+  return row != nest && opsIn<scf::ForOp>(nest).size() == 2 && !stores.empty() &&
+         llvm::all_of(stores, [&](StoreOp store) {
+           return areInOwnParts(ValueRange(store.getIndices()), cast<scf::ForOp>(nest));
+         });
+}
+
 // The trips from which `loop` is better off raised. Any other gets its lanes from LLVM, if at all.
 std::optional<int64_t> tripsToRaise(scf::ForOp loop) {
   std::optional<SmallVector<Carry>> carries = carriesIfRaised(loop);
@@ -36,7 +45,7 @@ bool requireLongRows(Operation *copy, Corners &corners) {
   for (scf::ForOp loop : opsIn<scf::ForOp>(copy)) {
     if (Corners(loop).addWraps()) // which a copy of that loop alone would be rid of
       return false;
-    std::optional<int64_t> least = tripsToRaise(loop);
+    std::optional<int64_t> least = canShareRows(loop, copy) ? 1 : tripsToRaise(loop);
     if (!least || opsIn<scf::ForOp>(loop).size() > 1)
       continue;
     if (!llvm::all_of(loop->getOperands().take_front(3),

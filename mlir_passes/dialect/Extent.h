@@ -17,6 +17,8 @@ public:
   bool isStatic() const { return !source; }
   // ShapedType::kDynamic unless static.
   int64_t getSize() const { return size; }
+  // The scalar that it is, or null for a constant or the size of an array.
+  Value getScalar() const { return axis < 0 ? source : Value(); }
   // For choices that affect speed alone.
   int64_t estimate() const;
   // Folds `dim`, whose extent this is, to the size or at least to the array that it comes from.

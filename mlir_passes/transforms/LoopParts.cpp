@@ -13,7 +13,39 @@ namespace {
 constexpr int DeepestSum = 8;
 constexpr Bounds::Wide LargestTerm = Bounds::Wide(1) << 40;
 
+// How many values `index` takes from zero up, as the counter of a loop or the place in a line.
+Value countOf(Value index) {
+  if (scf::ForOp loop = loopCountedBy(index))
+    return matchPattern(loop.getLowerBound(), m_Zero()) ? loop.getUpperBound() : Value();
+  if (auto sum = index.getDefiningOp<arith::AddIOp>()) {
+    // The start of a segment, and a place in what is left of the line.
+    Value count = countOf(sum.getRhs()), whole;
+    bool isSegment =
+        count && matchPattern(sum.getLhs(), m_Op<arith::MulIOp>()) &&
+        matchPattern(count, m_Op<arith::MinSIOp>(m_Op<arith::SubIOp>(matchers::m_Any(&whole),
+                                                                     matchers::m_Val(sum.getLhs())),
+                                                 m_Constant()));
+    return isSegment ? whole : Value();
+  }
+  auto argument = dyn_cast<BlockArgument>(index);
+  Operation *owner = index.getParentBlock()->getParentOp();
+  return argument && isArrayOp(owner) ? domainOf(owner)[argument.getArgNumber()].getScalar()
+                                      : Value();
+}
+
+// What `count` is unless it is zero.
+Value withoutFloor(Value count) {
+  Operation *op = count.getDefiningOp();
+  auto choice = dyn_cast_or_null<arith::SelectOp>(op);
+  if (isa_and_nonnull<arith::MaxSIOp>(op) || (choice && choosesGreater(choice) == true))
+    for (OperandRange sides = op->getOperands().take_back(2); int side : {0, 1})
+      if (matchPattern(sides[side], m_Zero()))
+        return withoutFloor(sides[1 - side]);
+  return count;
+}
+
 // A multiple of the loop's counter, multiples of values from outside, and something within `rest`.
+// Or the counter times a `pitch` that is only known as the kernel runs, and a column below `width`.
 struct Stretch {
   bool add(Value value, Bounds::Wide factor, int depth = DeepestSum) {
     Operation *op = value.getDefiningOp();
@@ -24,6 +56,8 @@ struct Stretch {
       return step += factor, true;
     if (!isConstant && isOutside(value, loop))
       return fixed[value.getAsOpaquePointer()] += factor, true;
+    if (factor == 1 && (addRows(op) || addColumn(value)))
+      return true;
     if (depth && isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
       return add(op->getOperand(0), factor, depth - 1) &&
              add(op->getOperand(1), isa<arith::AddIOp>(op) ? factor : -factor, depth - 1);
@@ -32,6 +66,27 @@ struct Stretch {
     auto [low, high] = rangeOf(value);
     rest.low += factor * (factor > 0 ? low : high), rest.high += factor * (factor > 0 ? high : low);
     return -LargestTerm < low && high < LargestTerm;
+  }
+
+  bool addRows(Operation *product) {
+    if (pitch || !isa_and_nonnull<arith::MulIOp>(product))
+      return false;
+    Value rows = product->getOperand(0), length = product->getOperand(1);
+    if (isOutside(rows, loop))
+      std::swap(rows, length);
+    auto [counter, shift] = asShifted(rows);
+    if (counter != loop.getInductionVar() || !isOutside(length, loop) ||
+        matchPattern(length, m_Constant()))
+      return false;
+    return pitch = length, fixed[length.getAsOpaquePointer()] += shift, true;
+  }
+
+  bool addColumn(Value column) {
+    Value count = width ? Value() : countOf(column);
+    if (!count || Bounds().of(count).high < LargestTerm)
+      return false;
+    auto [base, excess] = asShifted(withoutFloor(count));
+    return width = base, rest.high += excess, true;
   }
 
   static Bounds::Interval rangeOf(Value value) {
@@ -51,19 +106,23 @@ struct Stretch {
   Bounds::Wide step = 0;
   std::map<void *, Bounds::Wide> fixed;
   Bounds::Interval rest{0, 0};
+  Value pitch, width;
 };
 
 bool areInOwnStretch(ArrayRef<ValueRange> places, size_t axis, scf::ForOp loop, int64_t widest) {
   std::optional<Stretch> all;
   for (ValueRange place : places) {
     Stretch each{loop};
-    if (!each.add(place[axis], 1) || (all && (each.step != all->step || each.fixed != all->fixed)))
+    if (!each.add(place[axis], 1) || each.pitch != each.width ||
+        (all && (each.step != all->step || each.fixed != all->fixed || each.pitch != all->pitch)))
       return false;
     all = all.value_or(each);
     all->rest = {std::min(all->rest.low, each.rest.low), std::max(all->rest.high, each.rest.high)};
   }
   int64_t stride = getConstantIntValue(loop.getStep()).value_or(1);
   Bounds::Wide reach = all->rest.high - all->rest.low;
+  if (all->pitch)
+    return !all->step && reach <= 0;
   return stride < LargestTerm && reach < widest && reach < std::max(all->step, -all->step) * stride;
 }
 

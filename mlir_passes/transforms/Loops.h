@@ -16,7 +16,7 @@ enum class Carry {
 
 // Whether no two iterations of `loop` share any of these places in one array, as with out[i, j],
 // with out[2 * i] and out[2 * i + 1], or with out[i * n + j] for j below n. Such a part may
-// have up to `widest` elements.
+// have up to `widest` elements, if their number is a constant.
 bool areInOwnParts(ArrayRef<ValueRange> places, scf::ForOp loop, int64_t widest = INT64_MAX);
 // Whether `place` stays in one column of `array` throughout `loop`, in rows too long to interleave.
 bool isInOneColumn(Value array, ValueRange place, scf::ForOp loop);

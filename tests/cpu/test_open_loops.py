@@ -197,3 +197,40 @@ def test_a_sum_over_a_box_of_three_axes(limits):
         return total
 
     agrees(summed, random((4, 4, 20)), limits)
+
+
+def own_rows(x, out, rows, columns):
+    for i in range(1, rows):
+        level = 0
+        for j in range(1, columns - 1):
+            level = (3 * level + x[i * columns + j]) % 1001
+            out[j + columns * i] += level
+
+
+def rows_that_overlap_by_one(x, out, rows, columns):
+    for i in range(rows):
+        for j in range(columns + 1):
+            out[i * columns + j] = 3 * out[i * columns + j] + x[i]
+
+
+def rows_that_read_the_one_before(x, out, rows, columns):
+    for i in range(1, rows):
+        for j in range(columns):
+            out[i * columns + j] = out[(i - 1) * columns + j] + x[j]
+
+
+def rows_of_another_pitch(x, out, rows, columns):
+    for i in range(rows):
+        for j in range(columns):
+            out[i * (columns // 2) + j] = 3 * out[i * (columns // 2) + j] + x[i]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [own_rows, rows_that_overlap_by_one, rows_that_read_the_one_before, rows_of_another_pitch],
+)
+def test_flat_rows_are_shared_only_if_they_are_apart(function):
+    kernel, x = sarjit.jit(function), np.arange(30_000) % 97
+    for rows, columns in (9000, 3), (130, 201), (4, 0), (3, -5):
+        agrees(kernel, x, x[::-1].copy(), rows, columns)
+    raises_alike(kernel, x, x.copy(), 400, 201)
