@@ -16,7 +16,8 @@ struct Places {
   Value base;
   Lanes offset;
   Value ahead, mask;
-  bool isRare = false; // so that short code counts for more than quick code
+  bool isRare = false;      // so that short code counts for more than quick code
+  bool isNearStore = false; // of the same lanes, for which the load of a later row may wait
   // Elements before and after each lane's that other reads take, so that all can share their loads.
   int before = 0, after = 0;
 };

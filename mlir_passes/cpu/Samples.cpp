@@ -33,14 +33,21 @@ constexpr int64_t SharedLine = 1 << 18;
 
 // A load and a store with their indices, and an operation or two.
 constexpr int64_t MoveCost = 20;
+// What is left over from more lanes than these would take longer than any wait.
+constexpr int64_t FewLanes = 16;
 
-// Whether the steps do little but gather or scatter at a stride, which under a mask is slower than
-// one sample after another.
-static bool onlyMovesFar(ArrayRef<Operation *> steps, const Schedule &schedule) {
+// Whether the steps are light, and so quicker one sample after another than under a mask. That is
+// so if they gather or scatter at a stride, or update a row of unknown length, since the next
+// would wait for it.
+static bool suffersFromMasks(ArrayRef<Operation *> steps, const Schedule &schedule) {
   Operation *op = steps[0];
   if (steps.size() > 1 || isLineOp(op) || (!schedule.across && indicesOf(op).empty()) ||
       costOf(op) > MoveCost)
     return false;
+  if (auto emit = dyn_cast<EmitOp>(op); emit && !schedule.across && schedule.width <= FewLanes &&
+                                        !domainOf(op)[0].isStatic() &&
+                                        !loadsIn(op, writeOf(emit).buffer).empty())
+    return true;
   Value inLanes =
       schedule.across ? indicesOf(op->getParentOp())[*schedule.across] : indicesOf(op)[0];
   return llvm::any_of(accessesOf(op), [&](const Access &access) {
@@ -179,7 +186,7 @@ void SampleWriter::forEachPoint(ArrayRef<Operation *> steps, Value first,
                                 function_ref<void(const Point &)> body) {
   Operation *op = steps[0];
   Value length = lengthOf(op);
-  llvm::SaveAndRestore ending(endsInScalars, onlyMovesFar(steps, schedule));
+  llvm::SaveAndRestore ending(endsInScalars, suffersFromMasks(steps, schedule));
   if (!length)
     return schedule.across ? forEachLine({}, body) : body({});
   if (!schedule.across)

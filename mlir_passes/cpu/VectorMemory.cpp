@@ -54,14 +54,15 @@ struct Span {
 
   // How many slots are touched, if those are the first few, as at the end of a line of known
   // length. A load has to wait for a masked store, which without AVX-512 is slow in itself.
-  std::optional<int> knownStart(VectorBuilder &b, Value lanes) const {
+  std::optional<int> knownStart(VectorBuilder &b, const Places &places) const {
     DenseIntElementsAttr constant;
-    if (stride != 1 || !lanes || !matchPattern(lanes, m_Constant(&constant)))
+    if (stride != 1 || !places.mask || !matchPattern(places.mask, m_Constant(&constant)))
       return std::nullopt;
     auto flags = llvm::to_vector(constant.getValues<bool>());
     unsigned count = llvm::count(flags, true) * parts;
     bool isStart = flags[0] && llvm::is_sorted(flags, std::greater());
-    return isStart && (b.registerBytes < 64 || llvm::popcount(count) <= 2)
+    return isStart &&
+                   (b.registerBytes < 64 || llvm::popcount(count) <= (places.isNearStore ? 4 : 2))
                ? std::optional<int>(count)
                : std::nullopt;
   }
@@ -185,7 +186,7 @@ Value readSpan(VectorBuilder &b, const Places &places) {
     return readPairs(b, places, /*isSwapped=*/false);
   Span span(places, b.width);
   Value start = pointerTo(b, places, b.add(places.offset.scalar, span.first));
-  std::optional<int> count = span.knownStart(b, places.mask);
+  std::optional<int> count = span.knownStart(b, places);
   Value all = count         ? loadStart(b, span, start, *count)
               : places.mask ? load(b, span.type, start, span.mask(b, places.mask))
               : span.gap    ? loadWithoutLastGap(b, span, start)
@@ -445,7 +446,7 @@ void writeVector(VectorBuilder &b, const Places &places, Value vector, bool stre
                           : span.spread(b, parts.front(), parts.back(), 0,
                                         [&](int lane, int part) { return part * b.width + lane; });
   unsigned alignment = bytesOf(partOf(places.element));
-  if (std::optional<int> count = span.knownStart(b, places.mask)) {
+  if (std::optional<int> count = span.knownStart(b, places)) {
     all = *count == 1 ? b.create<LLVM::ExtractElementOp>(all, b.index(0))
                       : b.shuffle(all, all, *count, std::identity());
     b.create<LLVM::StoreOp>(all, start, alignment);

@@ -44,7 +44,10 @@ bool isLastVector(Operation *op) { return bool(op->getParentOfType<LanesOp>().ge
 
 Vectorizer::Vectorizer(LanesOp op, int registerBytes)
     : b(op, op.getWidth(), registerBytes), uses(b, op),
-      neighbours(groupNeighbours(op, uses.indirectReads)) {
+      neighbours(groupNeighbours(op, uses.indirectReads)),
+      writesArray(llvm::any_of(opsIn<WriteOp>(op), [](WriteOp write) {
+        return write.getBase().getDefiningOp<AddressOp>();
+      })) {
   for (const Neighbours &group : llvm::make_second_range(neighbours))
     grouped.insert_range(group);
   if (!op.getActive())
@@ -252,7 +255,8 @@ template <typename Access> Places Vectorizer::placesOf(Access access, Type eleme
           lanesOf(access.getOffset()),
           lanesOf(access.getAhead()).scalar,
           mask,
-          /*isRare=*/mask && isLastVector(access)};
+          /*isRare=*/mask && isLastVector(access),
+          writesArray};
 }
 
 Values Vectorizer::runRead(ReadOp read, Value mask) {

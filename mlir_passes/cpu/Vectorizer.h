@@ -67,6 +67,7 @@ private:
   VectorBuilder b;
   IndexUses uses;
   DenseMap<Operation *, Neighbours> neighbours;
+  bool writesArray;
   DenseSet<Operation *> grouped;
   Boldness boldness = NoGuess;
   bool swapsLanes = false;
