@@ -93,6 +93,10 @@ def UpdateViews : SarPass<"sar-update-views"> {
   let summary = "Store to a strided argument where it lies, and not by way of a copy";
 }
 
+def OrderFeedback : SarPass<"sar-order-feedback"> {
+  let summary = "Add the newest output of a recursive filter last";
+}
+
 def Explain : SarPass<"sar-explain"> {
   let summary = "Print a bufferised kernel's sweeps, memory traffic and peak memory";
 }

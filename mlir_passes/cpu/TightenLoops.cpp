@@ -19,7 +19,7 @@ namespace {
 using arith::CmpIPredicate;
 
 // Copies of a longer body, or for fewer iterations, do not repay the time to compile them.
-constexpr int64_t LongestPeeledBody = 200, FewestTrips = 17;
+constexpr int64_t LongestCopiedBody = 200, LongestPeeledBody = 400, FewestTrips = 17;
 // A larger array is more than the registers of AVX-512 can hold, an element in each.
 constexpr int64_t MostInRegisters = 32;
 // An edge is at most this share of a loop.
@@ -305,13 +305,13 @@ struct TightenLoops : impl::TightenLoopsBase<TightenLoops> {
       peelEdges(loop);
       if (loop->hasAttr(FewTripsAttr) || tripCountOf(loop).value_or(FewestTrips) < FewestTrips)
         continue;
-      if (scf::ForOp copy = lengthOf(loop) <= LongestPeeledBody ? uncheckedCopyOf(loop) : nullptr)
+      if (scf::ForOp copy = lengthOf(loop) <= LongestCopiedBody ? uncheckedCopyOf(loop) : nullptr)
         loop = copy;
       if (!canFail(loop))
         freeOrderOfSums(loop);
       if (lengthOf(loop) <= LongestUnrolledBody)
         loadsIn(loop).empty() && tripCountOf(loop) ? unrollGenerator(loop) : unroll(loop, Copies);
-      else if (lengthOf(loop) <= LongestPeeledBody && !canFail(loop))
+      else if (lengthOf(loop) <= LongestCopiedBody && !canFail(loop))
         unroll(loop, 1);
     }
     for (scf::IfOp branch : scalarOpsIn<scf::IfOp>(getOperation()))

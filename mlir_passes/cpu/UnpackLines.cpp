@@ -36,13 +36,23 @@ std::optional<Extent> lengthOf(SweepOp sweep) {
   return length;
 }
 
-// Whether a vector of terms would wait for a store in `loop`, or have to be gathered.
-bool hasSlowTerms(SweepOp sweep, Operation *loop) {
-  auto isFresh = [&](LoadOp load) {
-    return llvm::any_of(load.getSource().getUsers(), [&](Operation *user) {
-      return isa<AssignOp>(user) && loop->isAncestor(user);
-    });
-  };
+// Whether the loop around it stores to what it reads.
+bool isFresh(LoadOp load) {
+  Operation *loop = load->getParentOfType<SweepOp>()->getParentOfType<LoopLikeOpInterface>();
+  return llvm::any_of(load.getSource().getUsers(), [&](Operation *user) {
+    return isa<AssignOp>(user) && loop->isAncestor(user);
+  });
+}
+
+// Whether the first of `terms` has the latest store, for which the others need not wait.
+bool startsWithNewest(Operation *terms) {
+  return llvm::any_of(accessesOf(terms), [&](const Access &access) {
+    return isFresh(access.load) && access.strideOver(indicesOf(terms)[0]).value_or(0) < 0;
+  });
+}
+
+// Whether a vector of terms would wait for a store, or have to be gathered.
+bool hasSlowTerms(SweepOp sweep) {
   return llvm::any_of(sweep.getOps<MapOp>(), [&](MapOp terms) {
     return llvm::any_of(loadsIn(terms), isFresh) ||
            llvm::any_of(opsIn<arith::SelectOp>(terms), countsFromEnd);
@@ -60,10 +70,12 @@ void writeInScalars(Builder &b, SweepOp sweep, Value length) {
   for (Operation &op : copy.getBody()->without_terminator())
     if (auto reduce = dyn_cast<ReduceOp>(op)) {
       Type type = elementOf(reduce);
+      Operation *terms = reduce.getInput().getDefiningOp();
       Value total = b.join(repeat(identityOf(b, reduce.getKind(), partOf(type), partCount(type)),
                                   [&](Value index, ValueRange sum) {
-                                    Value term =
-                                        b.evaluate(reduce.getInput().getDefiningOp(), index)[0];
+                                    if (reduce.getKind() == "add" && startsWithNewest(terms))
+                                      index = b.sub(b.add(length, -1), index);
+                                    Value term = b.evaluate(terms, index)[0];
                                     return combine(b, reduce.getKind(), sum, b.split(term));
                                   }));
       for (LoadOp load : loadsIn(copy, reduce))
@@ -90,7 +102,7 @@ void unpackIfShort(SweepOp sweep) {
   int64_t cost = CheapSample;
   for (Operation &op : *sweep.getBody())
     cost = std::max(cost, costOf(&op));
-  int64_t few = (hasSlowTerms(sweep, loop) ? FewSlowTerms : FewSamples) * CheapSample / cost;
+  int64_t few = (hasSlowTerms(sweep) ? FewSlowTerms : FewSamples) * CheapSample / cost;
   if (few < 2)
     return;
   Builder b(sweep);
