@@ -93,6 +93,20 @@ def test_any_square_matrix():
         np.testing.assert_allclose(np.poly(values), np.poly(form), 0, 1e3 * error)
 
 
+def test_a_large_square_matrix():
+    kernel, a = sarjit.jit(lambda a: np.linalg.eig(a)), random((53, 53), "c16")
+    for matrix in a, np.triu(a, -2), a * (np.arange(53) % 3 > 0):
+        values, vectors = kernel(matrix)
+        np.testing.assert_allclose(matrix @ vectors, vectors * values, 0, 1e-12)
+        assert abs(values - np.linalg.eigvals(matrix)[:, None]).min(1).max() < 1e-12
+
+
+def test_eigenvalues_alone_of_a_matrix_that_splits_in_the_middle():
+    a = random((23, 23))
+    a[10:, :10] = 0
+    agrees(lambda a: np.sort(np.linalg.eigvals(a)), a)
+
+
 def test_roots_of_very_different_sizes():
     wanted = np.array([0, 1e-6j, 1e-3, 1 + 1j, 1e3, 1e6])
     found = sarjit.jit(lambda p: np.roots(p))(np.r_[0, np.poly(wanted)])

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import declare
+from sarjit.lowering.families.least_squares import known_shape
 from sarjit.lowering.families.linear_systems import named_result, solution_type, square_matrices
-from sarjit.lowering.families.panels import uncrowded
+from sarjit.lowering.families.panels import VECTOR, block, rolled, run, uncrowded
 from sarjit.lowering.families.reductions import squared_magnitude
-from sarjit.lowering.families.reflections import EPSILON, TINY
+from sarjit.lowering.families.reflections import EPSILON, TINY, reflector, scale_of
 
 # As in LAPACK: the steps that one eigenvalue may take, and how often an odd shift breaks a cycle.
 MOST_STEPS, ODD_SHIFT_PERIOD = 300, 10
+# Past this side it pays to clear a whole column with one reflection, which takes longer to compile.
+MOST_BY_THREES = 48
 
 
 def _size(z: Any) -> Any:
@@ -58,16 +61,21 @@ def _reflect(h: Any, z: Any, k: Any, direction: Any, first: Any, last: Any) -> N
     length = np.sqrt(squared_magnitude(x) + squared_magnitude(y) + squared_magnitude(w))
     share = (np.sign(x) + (x == 0)).conjugate() * (1 / (lead + length))
     u, v, gain = y * share, w * share, 1 + lead / length
-    for j in range(first, len(h)):
-        a, b, c = h[k, j], h[k + 1, j], h[k + 2, j]
-        s = gain * (a + u.conjugate() * b + v.conjugate() * c)
-        h[k, j], h[k + 1, j], h[k + 2, j] = a - s, b - s * u, c - s * v
-    for lines in h[: last + 1], z.T:
-        for j in range(len(lines)):
-            a, b, c = lines[j, k], lines[j, k + 1], lines[j, k + 2]
-            s = gain * (a + u * b + v * c)
-            lines[j, k], lines[j, k + 1] = a - s, b - s * u.conjugate()
-            lines[j, k + 2] = c - s * v.conjugate()
+    # The rows are 0 before `first`. From a whole vector on, loads match the stores before them.
+    first -= first % VECTOR
+    _mix(block(h, k, 3, first, len(h) - first), u, v, gain)
+    _mix(run(z, 0, k, 3), u.conjugate(), v.conjugate(), gain)
+    for j in range(last + 1):
+        a, b, c = h[j, k], h[j, k + 1], h[j, k + 2]
+        s = gain * (a + u * b + v * c)
+        h[j, k], h[j, k + 1], h[j, k + 2] = a - s, b - s * u.conjugate(), c - s * v.conjugate()
+
+
+def _mix(rows: Any, u: Any, v: Any, gain: Any) -> None:
+    s = gain * (rows[0] + u.conjugate() * rows[1] + v.conjugate() * rows[2])
+    rows[0] -= s
+    rows[1] -= s * u
+    rows[2] -= s * v
 
 
 def _clear(h: Any, z: Any, k: Any, j: Any, last: Any) -> None:
@@ -106,13 +114,39 @@ def _bulge(h: Any, start: Any, end: Any, steps: Any) -> Any:
     return (x, y, w) if np.iscomplexobj(h) else (x.real, y.real, w)
 
 
+def _clear_columns(h: Any, z: Any) -> None:
+    """Leave nothing below the first subdiagonal."""
+    n = len(h) - 1
+    if known_shape(h)[0] <= MOST_BY_THREES:
+        for j in range(n - 2):
+            for k in range(n - 2 - (n - 1 - j) % 2, j, -2):
+                _clear(h, z, k, j, n - 1)
+        return
+    for k in range(1, rolled(n - 1)):
+        column, rows = run(h[:, k - 1], 0, k, n - k), block(h, k, n - k, k, n - k)
+        columns, turned, scale = block(h, 0, n, k, n - k), run(z, 0, k, n - k), scale_of(column)
+        v, lead = reflector(column * (1 / scale))
+        column[...], column[0] = 0, lead * scale
+        rows -= v[:, None] * (v.conj() @ rows)
+        columns -= (columns @ v)[:, None] * v.conj()
+        turned -= v.conj()[:, None] * (v @ turned)
+
+
+def _step(h: Any, z: Any, start: Any, end: Any, steps: Any) -> None:
+    if z.shape[1] == 0:
+        # Eigenvalues alone need nothing outside the block.
+        first = start - start % VECTOR
+        start, end = start - first, end - first
+        h = block(h, first, end + 2, first, end + 2)
+    _reflect(h, z, start, _bulge(h, start, end, steps), start, min(start + 3, end))
+    for k in range(start + 1, end):
+        _clear(h, z, k, k - 1, min(k + 3, end))
+
+
 def _split_into_blocks(h: Any, z: Any) -> None:
     """Leave blocks of at most two rows on the diagonal. The rows of `z`, if any, turn too."""
-    n = len(h) - 1
-    for j in range(n - 2):
-        for k in range(n - 2 - (n - 1 - j) % 2, j, -2):
-            _clear(h, z, k, j, n - 1)
-    end, steps = n - 1, 0
+    _clear_columns(h, z)
+    end, steps = len(h) - 2, 0
     while end > 0:
         start = end
         while start > 0 and not _is_split(h, start):
@@ -123,9 +157,7 @@ def _split_into_blocks(h: Any, z: Any) -> None:
         if steps > MOST_STEPS:
             raise np.linalg.LinAlgError("Eigenvalues did not converge")
         if steps:
-            _reflect(h, z, start, _bulge(h, start, end, steps), start, min(start + 3, end))
-            for k in range(start + 1, end):
-                _clear(h, z, k, k - 1, min(k + 3, end))
+            _step(h, z, start, end, steps)
 
 
 def _triangular(h: Any, z: Any) -> Any:
@@ -152,11 +184,7 @@ def _vector(t: Any, z: Any, k: Any) -> Any:
         weights[i] = total / (gap if _size(gap) > least else np.complex128(least))
         if _size(weights[i]) > 1 / EPSILON:
             weights[i : k + 1] /= _size(weights[i])
-    vector = np.zeros(z.shape[1], complex)
-    for i in range(k + 1):
-        for j in range(len(vector)):
-            vector[j] += weights[i] * z[i, j]
-    return vector
+    return run(weights, 0, 0, k + 1) @ run(z, 0, 0, k + 1)
 
 
 def _normalised(vector: Any) -> Any:
@@ -198,7 +226,7 @@ def decomposed(a: Any, wants_vectors: bool) -> Any:
 def eig(a: Any) -> Any:
     """The order is open, as in NumPy, and not always the same one. A vector may differ in sign.
     For a real matrix, data decides whether the result is complex (rounding does, at a repeated
-    eigenvalue), so what follows is compiled for both. NumPy is quicker past about 120 rows.
+    eigenvalue), so what follows is compiled for both. NumPy is quicker at 400 rows.
     """
     values, vectors = decomposed(a, True)
     if np.iscomplexobj(a) or values.imag.any():
