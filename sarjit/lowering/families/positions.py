@@ -48,7 +48,9 @@ from sarjit.lowering.families.bits import WORD, has_long_lines, in_words
 FEWEST_PACKED, SPARSE_SHARE = 8192, 0.1
 BYTE = 8
 # Starting on a run of true flags costs as much as finding this many elements by their positions.
-SHORTEST_RUNS = 24
+SHORTEST_RUNS = 64
+# Rows this long repay a run for each, instead of a gather.
+SHORTEST_CUT_ROW = 24
 
 Found = tuple[Node, Int]  # a tensor that begins with flat positions, and how many
 # Gets where a piece of `a[mask]` starts, its length, and the index in `a` of each of its elements.
@@ -291,7 +293,7 @@ def _edges(words: Array) -> Array:
 
 def _for_each_run(a: Array, ends: Array, move: Move) -> None:
     """Where long rows do not follow on one another in memory, a run is cut at the end of each."""
-    is_cut = a.ndim > 1 and not _is_row_major(a) and a.shape[-1] >= SHORTEST_RUNS
+    is_cut = a.ndim > 1 and not _is_row_major(a) and a.shape[-1] >= SHORTEST_CUT_ROW
 
     def run(k: Int, done: Int) -> Int:
         first, end = (assume(weaken(ends.load((2 * k + side,))), 0, a.size) for side in (0, 1))
