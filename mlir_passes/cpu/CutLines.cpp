@@ -1,11 +1,11 @@
 // A sweep that is elementwise along its lines, or only reduces them, can run on segments of them.
 #include "Passes.h"
-#include "cpu/Division.h"
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
 #include "cpu/StripLoops.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
+#include "support/Digits.h"
 
 namespace sar {
 #define GEN_PASS_DEF_CUTLINES

@@ -3,11 +3,10 @@
 #include "cpu/Indices.h"
 #include "cpu/Runtime.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/Digits.h"
 
 namespace sar {
 namespace {
-
-bool isSigned(Operation *op) { return isa<arith::DivSIOp, arith::RemSIOp>(op); }
 
 int bitsIn(Value value) { return getElementTypeOrSelf(value).getIntOrFloatBitWidth(); }
 
@@ -19,7 +18,7 @@ Value asItIs(VectorBuilder &b, Operation *op, Value x, Value y) {
 // bits again can round.
 Value quotientOfReals(VectorBuilder &b, Operation *op, Value x, Value y) {
   Type reals = b.vectorType(bitsIn(x) <= 16 ? b.getF32Type() : b.getF64Type());
-  if (isSigned(op))
+  if (roundsToZero(op))
     return b.create<arith::FPToSIOp>(x.getType(),
                                      b.create<arith::DivFOp>(b.create<arith::SIToFPOp>(reals, x),
                                                              b.create<arith::SIToFPOp>(reals, y)));
@@ -46,7 +45,7 @@ Value unsignedQuotient(VectorBuilder &b, Value x, Value scalar) {
 }
 
 Value quotientByScalar(VectorBuilder &b, Operation *op, Value x, Value scalar) {
-  if (!isSigned(op))
+  if (!roundsToZero(op))
     return unsignedQuotient(b, x, scalar);
   Value size = unsignedQuotient(b, b.create<math::AbsIOp>(x), b.create<math::AbsIOp>(scalar));
   Value sign = b.create<arith::ShRSIOp>(b.create<arith::XOrIOp>(x, b.broadcast(scalar)),
@@ -67,30 +66,11 @@ Value divideWords(VectorBuilder &b, Operation *op, Value x, Value divisor) {
 
 // Whether the lanes of an operand of 64 bits can be divided in 32.
 Value isSmall(VectorBuilder &b, Operation *op, Value vector) {
-  Value raised = b.add(vector, b.integer(vector.getType(), isSigned(op) ? 1 << 30 : 0));
+  Value raised = b.add(vector, b.integer(vector.getType(), roundsToZero(op) ? 1 << 30 : 0));
   return fitInBits(b, raised, 31);
 }
 
 } // namespace
-
-bool isDivision(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
-}
-
-bool isRemainder(Operation *op) { return isa<arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(op); }
-
-std::optional<int64_t> divisorOf(Operation *op, Value right) {
-  bool shifts = isa<arith::ShRSIOp, arith::ShRUIOp>(op);
-  if (!isDivision(op) && !shifts && !isa<arith::AndIOp>(op))
-    return std::nullopt;
-  std::optional<int64_t> constant = getConstantIntValue(right ? right : op->getOperand(1));
-  if (!constant || isDivision(op))
-    return constant;
-  if (*constant < 0 || *constant >= (shifts ? 62 : INT64_MAX))
-    return std::nullopt;
-  int64_t power = shifts ? int64_t(1) << *constant : *constant + 1;
-  return llvm::isPowerOf2_64(power) ? std::optional(power) : std::nullopt;
-}
 
 Value divideLanes(VectorBuilder &b, Operation *op, Value dividend, Value divisor) {
   if (bitsIn(dividend) < 64)

@@ -1,8 +1,8 @@
 #include "cpu/Indices.h"
 
-#include "cpu/Division.h"
 #include "cpu/Schedule.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/Digits.h"
 
 namespace sar {
 namespace {

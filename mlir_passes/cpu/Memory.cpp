@@ -1,8 +1,8 @@
 #include "cpu/Memory.h"
 
-#include "cpu/Division.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
+#include "support/Digits.h"
 
 namespace sar {
 
@@ -81,22 +81,18 @@ Value strideOf(Builder &b, Value buffer, unsigned axis) {
   return b.mul(strideOf(b, buffer, axis + 1), b.size(Extent::of(buffer, axis + 1)));
 }
 
-// x / n and x % n on neighbouring axes of a reshape are just x again.
-static Value undivided(Value quotient, Value remainder, int64_t outerStride, int64_t innerStride) {
-  Operation *div = quotient.getDefiningOp(), *rem = remainder.getDefiningOp();
-  if (!div || !rem || !divisorOf(div) || isRemainder(div) || !isRemainder(rem) ||
-      div->getOperand(0) != rem->getOperand(0) || ShapedType::isDynamic(outerStride))
-    return {};
-  bool rejoins = divisorOf(div) == divisorOf(rem) && outerStride == *divisorOf(div) * innerStride;
-  return rejoins ? div->getOperand(0) : Value();
+// How many steps on `axis` make one on the axis before, or zero if that is not a whole number.
+static int64_t radixOf(ArrayRef<int64_t> strides, size_t axis) {
+  bool isKnown = axis && strides[axis] && !ShapedType::isDynamic(strides[axis - 1]);
+  return isKnown && strides[axis - 1] % strides[axis] == 0 ? strides[axis - 1] / strides[axis] : 0;
 }
 
 SmallVector<Term> termsOf(Value buffer, ValueRange indices) {
   SmallVector<int64_t> strides = stridesOf(buffer);
   SmallVector<Term> terms;
   for (auto [axis, index] : llvm::enumerate(indices))
-    if (Value whole =
-            axis ? undivided(terms.back().index, index, strides[axis - 1], strides[axis]) : Value())
+    if (int64_t radix = radixOf(strides, axis);
+        Value whole = radix ? undivided(terms.back().index, index, radix) : Value())
       terms.back() = {whole, unsigned(axis)};
     else
       terms.push_back({index, unsigned(axis)});
@@ -106,7 +102,7 @@ SmallVector<Term> termsOf(Value buffer, ValueRange indices) {
 Values digitsOf(Builder &b, Value flat, ArrayRef<int64_t> strides) {
   Values digits(strides.size());
   for (size_t axis = strides.size() - 1; axis; --axis) {
-    Value size = b.index(strides[axis - 1] / strides[axis]);
+    Value size = b.index(radixOf(strides, axis));
     digits[axis] = b.rem(flat, size);
     flat = b.div(flat, size);
   }
@@ -178,9 +174,9 @@ static SweepOp copyByRows(Builder &b, Value source, Value dest) {
 static bool hasRowsEndToEnd(Value array) {
   SmallVector<int64_t> strides = stridesOf(array);
   ArrayRef<int64_t> sizes = cast<ShapedType>(array.getType()).getShape();
-  return strides.back() && llvm::all_of(llvm::seq<size_t>(1, sizes.size()), [&](size_t axis) {
-           return sizes[axis] > 1 && strides[axis - 1] == sizes[axis] * strides[axis];
-         });
+  return llvm::all_of(llvm::seq<size_t>(1, sizes.size()), [&](size_t axis) {
+    return sizes[axis] > 1 && radixOf(strides, axis) == sizes[axis];
+  });
 }
 
 SweepOp copyInto(Builder &b, Value source, Value dest) {

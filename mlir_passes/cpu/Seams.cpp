@@ -1,9 +1,9 @@
 #include "cpu/Seams.h"
 
-#include "cpu/Division.h"
 #include "cpu/Lines.h"
 #include "cpu/Memory.h"
 #include "support/Analysis.h"
+#include "support/Digits.h"
 
 namespace sar {
 namespace {
@@ -198,8 +198,7 @@ void Seams::keepOrder(Straight x, Straight y) {
 void Seams::keepPeriod(Operation *op, Straight x, int64_t period) {
   shortestPeriod = std::min(shortestPeriod, period);
   Value size = b.index(period), samples = b.sub(size, b.rem(x.at, size));
-  // Signed division rounds up below zero.
-  if (isa<arith::DivSIOp, arith::RemSIOp>(op))
+  if (roundsToZero(op))
     samples =
         b.select(b.less(x.at, b.index(0)), b.add(b.rem(b.sub(b.index(0), x.at), size), 1), samples);
   piece.length = b.min(piece.length, samples);

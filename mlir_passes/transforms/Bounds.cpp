@@ -33,16 +33,6 @@ Interval counterAfter(scf::WhileOp loop, OpResult result) {
   return {first, first + *trips};
 }
 
-// A limit that holds whenever `loop` runs. A count of max(n, 0) is then n.
-Value limitOf(scf::ForOp loop) {
-  auto choice = loop.getUpperBound().getDefiningOp<arith::SelectOp>();
-  if (choice && choosesGreater(choice) == true)
-    for (int side : {1, 2})
-      if (choice->getOperand(side) == loop.getLowerBound())
-        return choice->getOperand(3 - side);
-  return loop.getUpperBound();
-}
-
 } // namespace
 
 std::optional<bool> choosesGreater(arith::SelectOp choice) {
@@ -55,6 +45,16 @@ std::optional<bool> choosesGreater(arith::SelectOp choice) {
   if (test.getRhs() == choice.getTrueValue() && test.getLhs() == choice.getFalseValue())
     return !isGreater;
   return std::nullopt;
+}
+
+Value withoutFloor(Value limit, OpFoldResult floor) {
+  Operation *op = limit.getDefiningOp();
+  auto choice = dyn_cast_or_null<arith::SelectOp>(op);
+  if (isa_and_nonnull<arith::MaxSIOp>(op) || (choice && choosesGreater(choice) == true))
+    for (OperandRange sides = op->getOperands().take_back(2); int side : {0, 1})
+      if (isEqualConstantIntOrValue(sides[side], floor))
+        return withoutFloor(sides[1 - side], floor);
+  return limit;
 }
 
 Interval Bounds::of(Value value) {
@@ -196,8 +196,9 @@ Wide Bounds::mostBy(Value larger, Value smaller) {
         innermost = loop;
     if (!innermost || sum.isTooLarge)
       break;
+    Value first = innermost.getLowerBound();
     Wide factor = std::exchange(sum.terms[innermost.getInductionVar()], 0);
-    add(sum, factor > 0 ? limitOf(innermost) : innermost.getLowerBound(), factor);
+    add(sum, factor > 0 ? withoutFloor(innermost.getUpperBound(), first) : first, factor);
     sum.constant -= std::max<Wide>(factor, 0);
   }
   for (auto [value, factor] : sum.terms)

@@ -39,6 +39,8 @@ inline bool isSignedOrdering(arith::CmpIPredicate order) {
 
 // Whether `choice` is the greater of its values, or the lesser.
 std::optional<bool> choosesGreater(arith::SelectOp choice);
+// `n`, if `limit` is max(n, floor). That holds whenever a range from `floor` to it is not empty.
+Value withoutFloor(Value limit, OpFoldResult floor);
 
 // Whether `place` is within `tensor` wherever it is computed.
 bool isAlwaysValid(Value tensor, ValueRange place);

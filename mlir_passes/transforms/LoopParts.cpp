@@ -33,17 +33,6 @@ Value countOf(Value index) {
                                       : Value();
 }
 
-// What `count` is unless it is zero.
-Value withoutFloor(Value count) {
-  Operation *op = count.getDefiningOp();
-  auto choice = dyn_cast_or_null<arith::SelectOp>(op);
-  if (isa_and_nonnull<arith::MaxSIOp>(op) || (choice && choosesGreater(choice) == true))
-    for (OperandRange sides = op->getOperands().take_back(2); int side : {0, 1})
-      if (matchPattern(sides[side], m_Zero()))
-        return withoutFloor(sides[1 - side]);
-  return count;
-}
-
 // A multiple of the loop's counter, multiples of values from outside, and something within `rest`.
 // Or the counter times a `pitch` that is only known as the kernel runs, and a column below `width`.
 struct Stretch {
@@ -85,7 +74,7 @@ struct Stretch {
     Value count = width ? Value() : countOf(column);
     if (!count || Bounds().of(count).high < LargestTerm)
       return false;
-    auto [base, excess] = asShifted(withoutFloor(count));
+    auto [base, excess] = asShifted(withoutFloor(count, IntegerAttr::get(count.getType(), 0)));
     return width = base, rest.high += excess, true;
   }
 

@@ -8,6 +8,7 @@
 #include "support/Analysis.h"
 #include "support/Builder.h"
 #include "support/Combine.h"
+#include "support/Digits.h"
 
 namespace sar {
 #define GEN_PASS_DEF_SIMPLIFY
@@ -97,22 +98,10 @@ LogicalResult joinRolls(arith::SelectOp choice, PatternRewriter &rewriter) {
 
 // `x / n * n + x % n`, as when a reshaped array is flattened again.
 LogicalResult joinDigits(arith::AddIOp sum, PatternRewriter &rewriter) {
-  Value whole;
-  APInt size;
-  if (!matchPattern(sum.getLhs(), m_Op<arith::MulIOp>(matchers::m_Any(), m_ConstantInt(&size))))
-    return failure();
-  Value high = sum.getLhs().getDefiningOp()->getOperand(0), low = sum.getRhs();
-  APInt above, below;
-  bool divides =
-      matchPattern(high, m_Op<arith::DivSIOp>(matchers::m_Any(&whole), m_ConstantInt(&above))) &&
-      matchPattern(low, m_Op<arith::RemSIOp>(matchers::m_Val(whole), m_ConstantInt(&below))) &&
-      above == size && below == size;
-  bool shifts =
-      !divides &&
-      matchPattern(high, m_Op<arith::ShRSIOp>(matchers::m_Any(&whole), m_ConstantInt(&above))) &&
-      matchPattern(low, m_Op<arith::AndIOp>(matchers::m_Val(whole), m_ConstantInt(&below))) &&
-      size.isPowerOf2() && above == size.logBase2() && below == size - 1;
-  if (!divides && !shifts)
+  auto rows = sum.getLhs().getDefiningOp<arith::MulIOp>();
+  std::optional<int64_t> radix = rows ? getConstantIntValue(rows.getRhs()) : std::nullopt;
+  Value whole = radix > 0 ? undivided(rows.getLhs(), sum.getRhs(), *radix) : Value();
+  if (!whole)
     return failure();
   rewriter.replaceOp(sum, whole);
   return success();
