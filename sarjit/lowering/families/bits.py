@@ -28,7 +28,8 @@ from sarjit.lowering.api import (
     select,
     storage_order,
 )
-from sarjit.lowering.families.views import dtype_, expand_dims, may_be_swapped
+from sarjit.lowering.families.byte_views import dtype_, may_be_swapped
+from sarjit.lowering.families.views import expand_dims
 
 # A long line is reduced by pieces. Shorter ones fill no vector, and longer leave more to finish.
 SHORTEST_PIECE = 32

@@ -7,13 +7,14 @@ import numpy as np
 from sarjit.lowering.api import constant, declare
 from sarjit.lowering.families.bidiagonal import singular_vectors
 from sarjit.lowering.families.eigenvalues import mirrored
-from sarjit.lowering.families.least_squares import known_shape, scaled
+from sarjit.lowering.families.least_squares import scaled
 from sarjit.lowering.families.linear_systems import (
     matrices,
     named_result,
     solution_type,
     square_matrices,
 )
+from sarjit.lowering.families.panels import known_shape
 from sarjit.lowering.families.reflections import (
     bidiagonalised,
     is_very_tall,

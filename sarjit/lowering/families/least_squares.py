@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import Scalar, declare, is_static
+from sarjit.lowering.api import Scalar, declare
 from sarjit.lowering.families.bidiagonal import singular_vectors
 from sarjit.lowering.families.linear_systems import matrices, solution_type
-from sarjit.lowering.families.panels import block, run
+from sarjit.lowering.families.panels import block, known_shape, run
 from sarjit.lowering.families.reflections import (
     EPSILON,
     NEGLIGIBLE,
@@ -153,12 +153,6 @@ def _by_reflections(tall: Any, b: Any, rcond: Any, is_wide: bool) -> Any:
         x = v.T @ (u.conj() @ x * gains[:, None])
     x = np.pad(x, ((0, after.shape[1] - n), (0, 0)))
     return restored_rows(x.T, after).T, singular
-
-
-@declare("sarjit.known_shape", spelling="")
-def known_shape(a: Any) -> Any:
-    """The shape of a matrix, or zeros if data decides it."""
-    return a.shape if is_static(a.shape) else (0, 0)
 
 
 def scaled(a: Any) -> Any:

@@ -17,8 +17,8 @@ from sarjit.lowering.api import (
     require_option,
     table,
 )
+from sarjit.lowering.families.byte_views import may_be_swapped
 from sarjit.lowering.families.panels import run
-from sarjit.lowering.families.views import may_be_swapped
 
 # NumPy's kind for each of the codes of `struct` that stand for numbers.
 _KINDS = dict.fromkeys("bhilq", "i") | dict.fromkeys("BHILQ", "u") | {"f": "f", "d": "f", "?": "b"}

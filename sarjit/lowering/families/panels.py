@@ -34,6 +34,12 @@ def is_small(size: Int, most: int) -> bool:
     return FOR_HARDWARE.get() or (is_static([size]) and size <= most)
 
 
+@declare("sarjit.known_shape", spelling="")
+def known_shape(a: Any) -> Any:
+    """The shape of a matrix, or zeros if data decides it."""
+    return a.shape if is_static(a.shape) else (0, 0)
+
+
 @declare("sarjit.rolled", spelling="")
 def rolled(count: Int) -> Int:
     """A bound that keeps a loop whole, so that it compiles once and threads may share it."""

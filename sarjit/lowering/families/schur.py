@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from sarjit.lowering.api import declare
-from sarjit.lowering.families.least_squares import known_shape
 from sarjit.lowering.families.linear_systems import named_result, solution_type, square_matrices
-from sarjit.lowering.families.panels import VECTOR, block, rolled, run, uncrowded
+from sarjit.lowering.families.panels import VECTOR, block, known_shape, rolled, run, uncrowded
 from sarjit.lowering.families.reductions import squared_magnitude
 from sarjit.lowering.families.reflections import EPSILON, TINY, reflector, scale_of
 
