@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.arrays import one_of
 from sarjit.ast_frontend.shapes import ravel
 from sarjit.lowering.api import (
     INT64,
@@ -103,13 +104,7 @@ def _from_lists(value: Any, dtype: Any) -> Array:
                 result[place] = number
         return result
 
-    def element(index: Index) -> Number:
-        flat, chosen = ravel(index, shape), numbers[-1]
-        for position, number in enumerate(numbers[:-1]):
-            chosen = select(flat == position, number, chosen)
-        return chosen
-
-    return generate(shape, dtype, element)
+    return generate(shape, dtype, lambda index: one_of(numbers, ravel(index, shape)))
 
 
 @declare("numpy.array")

@@ -23,6 +23,7 @@ from sarjit.lowering.families.panels import (
     rolled,
     run,
     shared_out,
+    swap_rows,
     uncrowded,
     whole_vectors,
 )
@@ -75,8 +76,7 @@ def _solved_in_loops(a: Any, b: Any, dtype: Any) -> Any:
     rows = np.concatenate([a, np.eye(n) if b is None else b], axis=1, dtype=dtype)
     for k in range(n):
         pivot = _pivot(rows[:, k], k)
-        for j in range(rows.shape[1]):
-            rows[k, j], rows[pivot, j] = rows[pivot, j], rows[k, j]
+        swap_rows(rows, k, pivot)
         sign = sign if pivot == k else -sign
         for i in range(k + 1, n if rows[k, k] != 0 else 0):
             factor = rows[i, k] / rows[k, k]

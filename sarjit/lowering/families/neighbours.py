@@ -20,6 +20,7 @@ from sarjit.lowering.api import (
     require_option,
     weaken,
 )
+from sarjit.lowering.families.panels import swap_rows
 from sarjit.lowering.families.triangles import Mesh
 
 # The most points in a leaf. With fewer a query measures more boxes, and with more, more points.
@@ -38,8 +39,7 @@ def _select(rows: Any, axis: Any, low: Any, high: Any, middle: Any) -> None:
             while rows[j, axis] > pivot:
                 j -= 1
             if i <= j:
-                for k in range(rows.shape[1]):
-                    rows[i, k], rows[j, k] = rows[j, k], rows[i, k]
+                swap_rows(rows, i, j)
                 i, j = i + 1, j - 1
         low, high = i if j < middle else low, j if middle < i else high
 

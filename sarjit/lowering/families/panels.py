@@ -81,6 +81,11 @@ def block(a: Any, top: Any, height: Any, left: Any, width: Any) -> Any:
     return run(run(a, 0, top, height), 1, left, width)
 
 
+def swap_rows(rows: Any, p: Any, q: Any) -> None:
+    for j in range(rows.shape[1]):
+        rows[p, j], rows[q, j] = rows[q, j], rows[p, j]
+
+
 @declare("sarjit.in_bands", spelling="")
 def in_bands(a: Any, count: Int, height: int) -> Any:
     """A view of the rows as `count` bands."""
