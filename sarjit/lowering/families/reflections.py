@@ -205,12 +205,15 @@ def _tridiagonalised_by_panels(a: Any) -> Any:
         run(column, 0, 0, m)[...] = row.conj() - _exchanged(held[:, k]).conj() @ held
         diagonal[k] = column[k].real
         v, below[k - 1] = reflector(np.where(np.arange(side) < k, column, 0), k - 1)
+        reflectors[k] = v
+        if not v[k - 1]:
+            continue
         _multiply_triangle(bands, band + 1, pairs, filled == PANEL, v, sums)
         filled %= PANEL
         held = block(pairs, 0, filled, 0, m)
         amounts = _exchanged(held).conj() @ run(v, 0, 0, m)
         run(w, 0, 0, m)[...] = run(sums, 1, 0, m).sum(axis=0) - amounts @ held
-        pairs[filled, :side] = reflectors[k] = v
+        pairs[filled, :side] = v
         pairs[filled + 1, :side] = w - np.vdot(v, w).real / 2 * v
         filled += 2
     return reflectors[:, :n], diagonal, below.conj()
