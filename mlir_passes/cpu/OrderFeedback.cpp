@@ -4,6 +4,8 @@
 #include "support/Analysis.h"
 #include "transforms/Loops.h"
 
+#include <set>
+
 namespace sar {
 #define GEN_PASS_DEF_ORDERFEEDBACK
 #include "Passes.h.inc"
@@ -29,7 +31,7 @@ template <typename Real, typename Complex> Value create(Builder &b, ValueRange o
                                 : b.create<Real>(type, operands);
 }
 
-// How many iterations ago `loop` made `value`.
+// How many iterations ago `loop` stored `value`, or began to carry it.
 int64_t ageOf(Value value, scf::ForOp loop) {
   if (auto carried = dyn_cast<BlockArgument>(value)) {
     int64_t age = 0;
@@ -52,14 +54,14 @@ int64_t ageOf(Value value, scf::ForOp loop) {
   return NotFedBack;
 }
 
-// Only a product that nothing else uses counts, so a compensated sum keeps its order.
-int64_t ageOfTerm(Value term, scf::ForOp loop) {
+// Nothing unless `term` is a product, as those of a filter are.
+std::optional<int64_t> ageOfTerm(Value term, scf::ForOp loop) {
   if (auto branch = term.getDefiningOp<scf::IfOp>())
     term = branch.thenYield().getOperand(cast<OpResult>(term).getResultNumber());
   Operation *op = term.getDefiningOp();
-  return isa_and_nonnull<arith::MulFOp, complex::MulOp, ScaleOp>(op) && op->hasOneUse()
-             ? std::min(ageOf(op->getOperand(0), loop), ageOf(op->getOperand(1), loop))
-             : NotFedBack;
+  if (!isa_and_nonnull<arith::MulFOp, complex::MulOp, ScaleOp>(op) || !op->hasOneUse())
+    return std::nullopt;
+  return std::min(ageOf(op->getOperand(0), loop), ageOf(op->getOperand(1), loop));
 }
 
 // As for `if n >= k: total -= a[k] * y[n - k]`, leaves in the branch only what is added.
@@ -68,7 +70,7 @@ void addAfterBranch(scf::IfOp branch, scf::ForOp loop) {
       branch.getNumResults() == 1 ? branch.thenYield().getOperand(0).getDefiningOp() : nullptr;
   if (!isSum(step) || step->getParentOp() != branch || !step->hasOneUse() ||
       step->getOperand(0) != branch.elseYield().getOperand(0) ||
-      ageOfTerm(step->getOperand(1), loop) == NotFedBack)
+      ageOfTerm(step->getOperand(1), loop).value_or(NotFedBack) == NotFedBack)
     return;
   Builder b(branch);
   Value nothing = neutralTerm(b, step->getOperand(1).getType());
@@ -83,8 +85,26 @@ void addAfterBranch(scf::IfOp branch, scf::ForOp loop) {
 struct Addend {
   Value value;
   bool isNegated;
-  int64_t age;
+  std::optional<int64_t> age;
 };
+
+// Other sums may be meant to cancel, as an epoch does. So only neighbouring products change places,
+// and only where they reach back to two different iterations. True if any did.
+bool sortTaps(MutableArrayRef<Addend> addends) {
+  auto isOlder = [](const Addend &x, const Addend &y) { return x.age > y.age; };
+  bool changed = false;
+  while (!addends.empty()) {
+    MutableArrayRef<Addend> taps = addends.take_front(
+        llvm::find_if(addends, [](const Addend &x) { return !x.age; }) - addends.begin());
+    std::set<int64_t> ages{NotFedBack};
+    for (const Addend &tap : taps)
+      ages.insert(*tap.age);
+    if (ages.size() > 2 && !llvm::is_sorted(taps, isOlder))
+      llvm::stable_sort(taps, isOlder), changed = true;
+    addends = addends.drop_front(std::max<size_t>(taps.size(), 1));
+  }
+  return changed;
+}
 
 void addNewestLast(Operation *total, scf::ForOp loop) {
   SmallVector<Operation *> steps{total};
@@ -94,10 +114,8 @@ void addNewestLast(Operation *total, scf::ForOp loop) {
   SmallVector<Addend> addends{{first, false, ageOfTerm(first, loop)}};
   for (Operation *step : llvm::reverse(steps))
     addends.push_back({step->getOperand(1), subtracts(step), ageOfTerm(step->getOperand(1), loop)});
-  auto isOlder = [](const Addend &x, const Addend &y) { return x.age > y.age; };
-  if (steps.size() < 2 || llvm::is_sorted(addends, isOlder))
+  if (steps.size() < 2 || !sortTaps(addends))
     return;
-  llvm::stable_sort(addends, isOlder);
   Builder b(total);
   Value sum = addends[0].value;
   if (addends[0].isNegated)

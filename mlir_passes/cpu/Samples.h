@@ -66,7 +66,7 @@ protected:
   DenseMap<Value, Value> inRegisters; // the current sample of lines that are not written yet
 
 private:
-  // Whole vectors first, then what is left of `count` under a mask.
+  // Whole vectors first, then what is left of `count`.
   void forEachVector(Value count, bool mayBeRagged, bool isShared,
                      function_ref<void(Value, Value)> body);
   void forEachPointAlong(ArrayRef<Operation *> steps, function_ref<void(const Point &)> body);

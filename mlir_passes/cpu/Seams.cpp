@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t MostPieces = 12, MostCopiedCost = 2 * MostUnrolledCost;
 // In vectors. Longer pieces lose more by starting between two than they gain.
 constexpr int64_t LongestFixedPiece = 64, LongestFoundPiece = 16;
+// In samples. A shorter one does not repay the search for it.
+constexpr int64_t ShortestFoundPiece = 13;
 // Up to this many samples are quicker one by one than under a mask.
 constexpr int64_t LoneSamples = 2;
 // With a start and a slope below these, an integer does not wrap round within a line.
@@ -47,8 +49,11 @@ Seams::Seams(Builder &b, ArrayRef<Operation *> steps, const IRMapping &outer, Va
              int64_t width)
     : b(b), steps(steps), outer(outer) {
   int64_t cost = 1, total = capacityOf(steps[0]).estimate();
-  for (Operation *step : steps)
+  for (Operation *step : steps) {
+    if (llvm::any_of(opsIn<Operation *>(step), needsLanes))
+      return;
     cost += costOf(step), findSteering(step);
+  }
   if (cost > MostCopiedCost / 2 ||
       llvm::all_of(steering, llvm::IsaPred<arith::AddIOp, arith::SubIOp, arith::MulIOp>))
     return;
@@ -57,7 +62,7 @@ Seams::Seams(Builder &b, ArrayRef<Operation *> steps, const IRMapping &outer, Va
     fixed.clear();
   int64_t spacing = std::min(total / (comparisons + 1), shortestPeriod);
   areWorthFinding = (comparisons || shortestPeriod < total) && !changesSlope &&
-                    ShortRow < spacing && spacing <= LongestFoundPiece * width;
+                    ShortestFoundPiece <= spacing && spacing <= LongestFoundPiece * width;
 }
 
 void Seams::findSteering(Operation *step) {

@@ -39,13 +39,14 @@ std::optional<int64_t> tripsToRaise(scf::ForOp loop) {
   return std::nullopt;
 }
 
-// Whether the rows of `copy` gain. Adds to `corners` that they have to be long.
+// Whether the rows of `copy` gain. Adds to `corners` that they have to be long, or many.
 bool requireLongRows(Operation *copy, Corners &corners) {
   bool gains = false;
   for (scf::ForOp loop : opsIn<scf::ForOp>(copy)) {
     if (Corners(loop).addWraps()) // which a copy of that loop alone would be rid of
       return false;
-    std::optional<int64_t> least = canShareRows(loop, copy) ? 1 : tripsToRaise(loop);
+    bool areShared = canShareRows(loop, copy);
+    std::optional<int64_t> least = areShared ? 1 : tripsToRaise(loop);
     if (!least || opsIn<scf::ForOp>(loop).size() > 1)
       continue;
     if (!llvm::all_of(loop->getOperands().take_front(3),
@@ -53,7 +54,10 @@ bool requireLongRows(Operation *copy, Corners &corners) {
         tripCountOf(loop).value_or(*least) < *least)
       return false;
     Builder b(copy);
-    corners.require(b.less(b.index(*least - 1), b.tripsOf(loop)));
+    Value trips = b.tripsOf(loop);
+    corners.require(
+        areShared ? b.less(b.index(FewestTrips), b.mul(trips, b.tripsOf(cast<scf::ForOp>(copy))))
+                  : b.less(b.index(*least - 1), trips));
     gains = true;
   }
   return gains;

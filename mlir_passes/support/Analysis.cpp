@@ -242,6 +242,11 @@ bool canFail(Operation *op) {
   return op->walk([](CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
+bool needsLanes(Operation *op) {
+  return isa<PhasorOp>(op) || (isa<math::MathDialect>(op->getDialect()) &&
+                               !isa<math::AbsFOp, math::CopySignOp, math::FmaOp>(op));
+}
+
 int64_t costOf(Operation *op) {
   constexpr int64_t Product = 4, Division = 8, Function = 24, TypicalTrips = 16;
   constexpr double Dearest = 1 << 30; // so that no nest overflows

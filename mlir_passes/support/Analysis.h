@@ -74,6 +74,8 @@ bool readsOverwritten(Operation *op);
 // Whether `op` may run where the program would not have run it. MLIR says so of any remainder.
 bool isHarmless(Operation *op);
 bool canFail(Operation *op);
+// A root or an elementary function, on which full vectors gain more than gathering loses.
+bool needsLanes(Operation *op);
 // The cost of running the region of `op` once, in additions.
 int64_t costOf(Operation *op);
 

@@ -20,8 +20,10 @@ Value countOf(Value index) {
   if (auto sum = index.getDefiningOp<arith::AddIOp>()) {
     // The start of a segment, and a place in what is left of the line.
     Value count = countOf(sum.getRhs()), whole;
+    auto start = sum.getLhs().getDefiningOp<arith::MulIOp>();
     bool isSegment =
-        count && matchPattern(sum.getLhs(), m_Op<arith::MulIOp>()) &&
+        count && start && isa<SweepOp>(start.getLhs().getParentBlock()->getParentOp()) &&
+        isa<BlockArgument>(start.getLhs()) && getConstantIntValue(start.getRhs()) > 0 &&
         matchPattern(count, m_Op<arith::MinSIOp>(m_Op<arith::SubIOp>(matchers::m_Any(&whole),
                                                                      matchers::m_Val(sum.getLhs())),
                                                  m_Constant()));

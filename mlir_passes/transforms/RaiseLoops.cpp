@@ -82,12 +82,6 @@ Value beforeWrites(Value tensor) {
   return tensor;
 }
 
-// Lanes gain more on a root or an elementary function than they lose on gathering.
-bool needsLanes(Operation *op) {
-  return isa<PhasorOp>(op) || (isa<math::MathDialect>(op->getDialect()) &&
-                               !isa<math::AbsFOp, math::CopySignOp, math::FmaOp>(op));
-}
-
 // Whether `loop` mixes columns in place, as a rotation or a swap does, so that the loop around it
 // has to run in order. Lanes would then only gather and scatter, in a pass for each column.
 bool mixesColumns(scf::ForOp loop) {

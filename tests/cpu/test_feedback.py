@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 import sarjit
-from tests.language.agreement import assert_same, random
+from tests.language.agreement import agrees, assert_same, random
 
 
 def with_guards(b, a, x):
@@ -43,3 +43,15 @@ def backwards(b, a, x):
 def test_filters_agree_with_scipy(function, dtype):
     b, a, x = random(4, dtype), np.poly([0.9, -0.5, 0.3]), random(200, dtype)
     assert_same(sarjit.jit(function)(b, a, x), lfilter(b, a, x))
+
+
+def test_terms_that_are_meant_to_cancel_keep_their_order():
+    def timed(fractions, epoch, rate):
+        out, time, level, older = np.zeros((2, len(fractions))), epoch, 0.0, 0.0
+        for n in range(len(fractions)):
+            out[0, n] = time * rate - epoch * rate + fractions[n] * rate
+            level, older = 0.5 * level + 0.25 * older + 9 * fractions[n] + 2.0**52 - 2.0**52, level
+            out[1, n], time = level, time + 1
+        return out
+
+    agrees(timed, np.linspace(0.1, 0.9, 40), 2.0**40, 1024.0, pointwise=True)

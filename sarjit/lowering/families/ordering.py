@@ -73,6 +73,11 @@ def _key(value: Number, keys: np.dtype[Any]) -> Number:
     return cast(value, keys) ^ np.iinfo(keys).min if dtype.kind == "u" else cast(value, keys)
 
 
+def _tying_key(value: Number, keys: np.dtype[Any]) -> Number:
+    """The two zeros get one key."""
+    return _key(value + 0.0 if dtype_of(value).kind == "f" else value, keys)
+
+
 def _value(key: Number, dtype: np.dtype[Any]) -> Number:
     if dtype.kind == "f":
         return emit("arith.bitcast", _mirrored(key), dtype=dtype)
@@ -85,8 +90,7 @@ def _complex_keys(a: Array) -> list[Array]:
     keys = _key_type(parts[0].dtype)
 
     def key(is_major: bool, real: Number, imag: Number) -> Number:
-        # Adding zero makes the two zeros one.
-        first, second = _key(real + 0.0, keys), _key(imag + 0.0, keys)
+        first, second = _tying_key(real, keys), _tying_key(imag, keys)
         is_late = (real == real) & (imag != imag)
         if is_major:
             return select(is_late, np.iinfo(keys).max - 1, first)
@@ -109,8 +113,7 @@ def _order(a: Array, axis: int, window: Window = ()) -> Array:
     def key(value: Number) -> Number:
         if a.dtype.itemsize == 1:
             return _key(value, np.dtype("i1"))
-        # Adding zero makes the two zeros one.
-        return _key(value + 0.0 if a.dtype.kind == "f" else value, keys)
+        return _tying_key(value, keys)
 
     if bits > 64:
         order = array_op("sar.argsort", elementwise(key, INT64, a), axis, scalars=window)
