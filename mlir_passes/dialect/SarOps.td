@@ -180,7 +180,11 @@ def ScaleOp : Sar_Op<"scale", [Pure, AllTypesMatch<["value", "result"]>,
     TypesMatchWith<"the factor has the precision of the value", "value", "factor",
                    "::llvm::cast<::mlir::ComplexType>($_self).getElementType()">]> {
   let summary = "A complex number times a real one";
-  let arguments = (ins Sar_Complex:$value, AnyFloat:$factor);
+  let description = [{
+    If it `promotes` the factor to complex, as NumPy does, a part that is zero has the sign that the
+    whole product would give it. That picks the side of a branch cut.
+  }];
+  let arguments = (ins Sar_Complex:$value, AnyFloat:$factor, UnitAttr:$promotes);
   let results = (outs Sar_Complex:$result);
   let assemblyFormat = "$value `,` $factor attr-dict `:` type($value)";
 }

@@ -1,5 +1,6 @@
 // After this pass complex numbers are only made, taken apart and moved.
 #include "Passes.h"
+#include "support/Analysis.h"
 #include "support/Builder.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -33,6 +34,13 @@ constexpr double InversePiRestF32 = InversePi - float(InversePi);
 // Adding these leaves a whole number in the lowest bits.
 constexpr double IntegerShiftF64 = 0x1.8p52, IntegerShiftF32 = 0x1.8p23;
 
+// The sign of a zero seldom outlasts a sum, whose terms would take twice as long to get it right.
+bool isOnlySummed(ScaleOp scale) {
+  auto map = dyn_cast_or_null<MapOp>(enclosingArrayOp(scale));
+  return llvm::all_of(scale->getUsers(), llvm::IsaPred<complex::AddOp, complex::SubOp>) ||
+         (map && llvm::any_of(map->getUsers(), llvm::IsaPred<ReduceOp, FftOp>));
+}
+
 class Expander : public Builder {
 public:
   Expander(Operation *op, bool hasFma) : Builder(op), hasFma(hasFma) {}
@@ -56,6 +64,8 @@ public:
           return each([&](Value x, unsigned i) { return i ? negate(x) : x; });
         })
         .Case([&](ScaleOp scale) {
+          if (scale.getPromotes() && !isOnlySummed(scale))
+            return join(promotedProduct(parts(0), scale.getFactor()));
           return each([&](Value x, unsigned) { return times(x, scale.getFactor()); });
         })
         .Case([&](CastOp cast) {
@@ -88,6 +98,13 @@ private:
   Values product(const Values &x, const Values &y) {
     return {multiplyAdd(x[0], y[0], negate(times(x[1], y[1]))),
             multiplyAdd(x[0], y[1], times(x[1], y[0]))};
+  }
+
+  // A zero with the sign of a part stands for their product, which might be NaN.
+  Values promotedProduct(const Values &z, Value factor) {
+    auto zeroLike = [&](Value x) { return create<math::CopySignOp>(like(x, 0), x); };
+    return {multiplyAdd(z[0], factor, negate(zeroLike(z[1]))),
+            multiplyAdd(z[1], factor, zeroLike(z[0]))};
   }
 
   // Scales by a power of two where the squares would overflow or underflow.

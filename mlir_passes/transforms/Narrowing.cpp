@@ -94,7 +94,7 @@ LogicalResult dropZeroTerm(complex::AddOp add, PatternRewriter &rewriter) {
 
 template <typename PartOp> LogicalResult partOfScaled(PartOp part, PatternRewriter &rewriter) {
   auto scale = part.getComplex().template getDefiningOp<ScaleOp>();
-  if (!scale)
+  if (!scale || (scale.getPromotes() && !llvm::all_of(scale->getUsers(), llvm::IsaPred<PartOp>)))
     return failure();
   Value unscaled = rewriter.createOrFold<PartOp>(part.getLoc(), scale.getValue());
   rewriter.replaceOpWithNewOp<arith::MulFOp>(part, unscaled, scale.getFactor());

@@ -30,6 +30,7 @@ from sarjit.ast_frontend.scalars import (
     select,
     within,
 )
+from sarjit.lowering import FOR_HARDWARE
 
 Terms = dict[Node | None, int]
 
@@ -129,16 +130,19 @@ def negative(a: Number) -> Number:
     return emit("arith.negf", a) if kind(a) == "f" else subtract(like(a, 0), a)
 
 
-def scale(z: Number, factor: Number) -> Number:
+def scale(z: Number, factor: Number, promotes: bool = False) -> Number:
     if is_imaginary(z):
         return make_complex(z.real * factor, z.imag * factor, imaginary=True)
-    return emit("sar.scale", z, factor)
+    is_positive = not isinstance(factor, Scalar) and factor > 0
+    promotes = promotes and not is_positive and not FOR_HARDWARE.get()
+    return emit("sar.scale", z, factor, promotes=promotes)
 
 
 def multiply(a: Number, b: Number) -> Number:
     if kind(a) == "c":
         if is_real(a) or is_real(b):
-            return scale(a, b.real) if is_real(b) else scale(b, a.real)
+            z, factor = (a, b.real) if is_real(b) else (b, a.real)
+            return scale(z, factor, promotes=True)
         return emit("complex.mul", a, b)
     if kind(a) == "b":
         return bitwise_and(a, b)

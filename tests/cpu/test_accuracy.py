@@ -1,5 +1,7 @@
 """The arithmetic that the compiler supplies itself, against extended precision."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -155,3 +157,18 @@ def test_a_power_of_a_scalar_is_no_root():
 
     x = np.array([-np.inf, -0.0])
     assert sarjit.jit(powers)(x, 0.5) == powers(x, 0.5)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_a_real_factor_leaves_a_number_on_numpys_side_of_a_branch_cut(level, dtype):
+    def cut(x, z):
+        return np.sqrt(x * z), np.log(-1.0 * z), np.angle(z * x), x * z
+
+    parts = np.array(list(itertools.product([-2, -0.0, 0.0, 3], repeat=3)))
+    z = np.ascontiguousarray(parts[:, 1:]).view("c16").astype(dtype).ravel()
+    x = parts[:, 0].astype(z.real.dtype)
+    with np.errstate(divide="ignore"):
+        *values, product = cut(x, z)
+    *found, found_product = sarjit.jit(cut)(x, z)
+    np.testing.assert_allclose(found, values, rtol=1e-6)
+    assert found_product.tobytes() == product.tobytes()
