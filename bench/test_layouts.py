@@ -35,6 +35,14 @@ def pairs(c):
     return np.stack([c.real, c.imag], axis=-1)
 
 
+def padded(c):
+    return np.pad(c, 1, mode="edge")
+
+
+def running_total(c):
+    return np.cumsum(c[:, 1:4])
+
+
 def in_loops(rows):
     def multilooked(c):
         out = np.zeros((c.shape[0] // 4, c.shape[1] // 2, 3, 3), c.dtype)
@@ -76,7 +84,7 @@ def repeat_half(x):
     x[: len(x) // 2] = x[len(x) // 2 :]
 
 
-ARRAYS = squares, total, mean_row, rolled, weighted, pairs
+ARRAYS = squares, total, mean_row, rolled, weighted, pairs, padded, running_total
 PEERS = {function: function for function in ARRAYS} | {
     function: numba.njit(parallel=True)(parallel)
     for function, parallel in zip(in_loops(range), in_loops(numba.prange), strict=True)
