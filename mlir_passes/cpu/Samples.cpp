@@ -141,13 +141,18 @@ bool SampleWriter::isSharedAlong(Operation *op) {
          (!emit || (emit.getUnique() && loadsIn(op, sweep.getDests()[emit.getDest()]).empty()));
 }
 
-void SampleWriter::forEachPointOf(const LinePiece &piece, function_ref<void(const Point &)> body) {
+void SampleWriter::forEachPointOf(const LinePiece &piece, ArrayRef<Operation *> steps,
+                                  function_ref<void(const Point &)> body) {
   auto visit = [&](Value step) {
     Value index = b.add(piece.first, step);
     body({.index = index, .position = index, .piece = &piece, .step = step});
   };
   if (isConstantIntValue(piece.length, 1))
     return visit(b.index(0));
+  llvm::SaveAndRestore ending(endsInScalars,
+                              endsInScalars || llvm::any_of(loadsIn(steps[0]), [&](LoadOp load) {
+                                return piece.gathers(load);
+                              }));
   forEachVector(piece.length, true, false,
                 [&](Value vector, Value lane) { visit(pointAlong(vector, lane).index); });
 }
@@ -164,7 +169,7 @@ void SampleWriter::forEachPointAlong(ArrayRef<Operation *> steps,
     return forEachVector(length, true, isShared,
                          [&](Value vector, Value lane) { body(pointAlong(vector, lane)); });
   for (const LinePiece &piece : seams.fixed)
-    forEachPointOf(piece, body);
+    forEachPointOf(piece, steps, body);
   if (!seams.fixed.empty())
     return;
   auto findPieces = [&](Value from, Value to, Value) {
@@ -172,7 +177,7 @@ void SampleWriter::forEachPointAlong(ArrayRef<Operation *> steps,
         from, [&](ValueRange first) { return Values{b.less(first[0], to), first[0]}; },
         [&](ValueRange first) {
           LinePiece piece = seams.pieceFrom(first[0], to);
-          forEachPointOf(piece, body);
+          forEachPointOf(piece, steps, body);
           return Values{b.add(first[0], piece.length)};
         });
   };

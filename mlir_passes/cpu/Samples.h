@@ -70,7 +70,8 @@ private:
   void forEachVector(Value count, bool mayBeRagged, bool isShared,
                      function_ref<void(Value, Value)> body);
   void forEachPointAlong(ArrayRef<Operation *> steps, function_ref<void(const Point &)> body);
-  void forEachPointOf(const LinePiece &piece, function_ref<void(const Point &)> body);
+  void forEachPointOf(const LinePiece &piece, ArrayRef<Operation *> steps,
+                      function_ref<void(const Point &)> body);
   Value offsetIn(const Line &line, const Point &point, int64_t part);
   Value readFromOwnPointer(Operation *term, LoadOp load, ValueRange indices);
   Value lowerLoad(Operation *op, LoadOp load, ValueRange indices, const Point &point);

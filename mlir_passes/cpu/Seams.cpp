@@ -45,6 +45,14 @@ void LinePiece::straighten(IRMapping &copies, Value step) const {
     }
 }
 
+bool LinePiece::gathers(LoadOp load) const {
+  SmallVector<int64_t> strides = stridesOf(load.getSource());
+  return llvm::any_of(termsOf(load.getSource(), load.getIndices()), [&](Term term) {
+    return integers.lookup(term.index).slope &&
+           (strides[term.axis] > WidestSpanStride || strides[term.axis] < -WidestSpanStride);
+  });
+}
+
 Seams::Seams(Builder &b, ArrayRef<Operation *> steps, const IRMapping &outer, Value length,
              int64_t width)
     : b(b), steps(steps), outer(outer) {

@@ -19,6 +19,9 @@ struct LinePiece {
   // Rewrites the `copies` of its integers, for the sample that is `step` into it.
   void straighten(IRMapping &copies, Value step) const;
 
+  // Whether its samples of what `load` reads lie too far apart for anything but a gather.
+  bool gathers(LoadOp load) const;
+
   Value first, length;
   llvm::MapVector<Value, Straight> integers;
 };
