@@ -48,8 +48,7 @@ static bool suffersFromMasks(ArrayRef<Operation *> steps, const Schedule &schedu
                                         !domainOf(op)[0].isStatic() &&
                                         !loadsIn(op, writeOf(emit).buffer).empty())
     return true;
-  Value inLanes =
-      schedule.across ? indicesOf(op->getParentOp())[*schedule.across] : indicesOf(op)[0];
+  Value inLanes = schedule.indexInLanes(op);
   return llvm::any_of(accessesOf(op), [&](const Access &access) {
     return std::abs(access.strideOver(inLanes).value_or(0)) > WidestSpanStride;
   });
@@ -160,18 +159,24 @@ void SampleWriter::forEachPointOf(const LinePiece &piece, ArrayRef<Operation *> 
 void SampleWriter::forEachPointAlong(ArrayRef<Operation *> steps,
                                      function_ref<void(const Point &)> body) {
   Value length = lengthOf(steps[0]);
-  bool isShared = isSharedAlong(steps[0]),
-       isAligned = llvm::any_of(steps, [&](Operation *step) {
-         return isa<EmitOp>(step) && isStreamed(cast<EmitOp>(step), schedule);
-       });
+  bool isShared = isSharedAlong(steps[0]);
+  auto inOnePiece = [&] {
+    forEachVector(length, true, isShared,
+                  [&](Value vector, Value lane) { body(pointAlong(vector, lane)); });
+  };
+  // Streaming stores need their vectors aligned.
+  if (llvm::any_of(steps, [&](Operation *step) {
+        return isa<EmitOp>(step) && isStreamed(cast<EmitOp>(step), schedule);
+      }))
+    return inOnePiece();
   Seams seams(b, steps, outer, length, schedule.width);
-  if (isAligned || (seams.fixed.empty() && !seams.areWorthFinding))
-    return forEachVector(length, true, isShared,
-                         [&](Value vector, Value lane) { body(pointAlong(vector, lane)); });
-  for (const LinePiece &piece : seams.fixed)
-    forEachPointOf(piece, steps, body);
-  if (!seams.fixed.empty())
+  if (!seams.fixed.empty()) {
+    for (const LinePiece &piece : seams.fixed)
+      forEachPointOf(piece, steps, body);
     return;
+  }
+  if (!seams.areWorthFinding)
+    return inOnePiece();
   auto findPieces = [&](Value from, Value to, Value) {
     b.loopWhile(
         from, [&](ValueRange first) { return Values{b.less(first[0], to), first[0]}; },

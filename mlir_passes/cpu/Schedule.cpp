@@ -304,6 +304,10 @@ int64_t widened(SweepOp sweep, const Schedule &schedule) {
 
 } // namespace
 
+Value Schedule::indexInLanes(Operation *op) const {
+  return across ? indicesOf(op->getParentOp())[*across] : indicesOf(op)[0];
+}
+
 int64_t evenedStrip(int64_t total, int64_t most) {
   int64_t strips = llvm::divideCeil(total, most);
   return strips > 1 ? llvm::divideCeil(total, llvm::alignTo(strips, 2)) : most;

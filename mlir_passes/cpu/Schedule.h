@@ -25,6 +25,8 @@ struct Schedule {
 
   // Whether each row of a strip is a few cache lines, which hardware does not prefetch.
   bool isNarrow() const { return across && strip <= 128; }
+  // The index that differs between the lanes of `op`, a step of the sweep.
+  Value indexInLanes(Operation *op) const;
 };
 
 Schedule scheduleSweep(SweepOp sweep, int64_t vectorBytes);

@@ -22,8 +22,7 @@ bool keepApart(Operation *first, Operation *second) {
 bool isLightAndRegular(Operation *op, const Schedule &schedule) {
   if (indicesOf(op).empty() || costOf(op) > DearestStep || !schedule.panels.empty())
     return false;
-  Value inLanes =
-      schedule.across ? indicesOf(op->getParentOp())[*schedule.across] : indicesOf(op)[0];
+  Value inLanes = schedule.indexInLanes(op);
   auto isRun = [&](const Access &access) {
     return std::abs(access.strideOver(inLanes).value_or(INT_MAX)) <= 1;
   };

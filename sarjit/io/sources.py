@@ -16,7 +16,10 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 class reading:
-    """Blames the file for what a library raises in reading it, which may be of any type."""
+    """Blames the file for what a library raises in reading it, which may be of any type.
+
+    A class, since a small read would notice what `contextmanager` costs.
+    """
 
     BLAMELESS = InputError, MissingExtraError, MemoryError, PermissionError, FileNotFoundError
 

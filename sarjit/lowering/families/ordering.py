@@ -190,11 +190,13 @@ def lexsort(keys: Any, axis: Any = -1) -> Array:
 
 
 def _order_by(columns: list[Array], axis: int, window: Window = ()) -> Array:
-    *minor, major = functools.reduce(_with_major_key, columns[1:], columns[:1])
-    if not minor:
-        return _order(major, axis, window)
-    order = _order_by(minor, axis)
-    return _taken(order, _order(_taken(major, order, axis), axis, window), axis)
+    """The last key counts most, so only its sort can stop at the `window`."""
+    first, *later = functools.reduce(_with_major_key, columns[1:], columns[:1])
+    order = _order(first, axis, () if later else window)
+    for count, column in enumerate(later, 1):
+        part = window if count == len(later) else ()
+        order = _taken(order, _order(_taken(column, order, axis), axis, part), axis)
+    return order
 
 
 def _around(a: Any, kth: Any, axis: Any) -> tuple[Array, int, Window]:
