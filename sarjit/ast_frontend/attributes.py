@@ -15,7 +15,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER
 from sarjit.ast_frontend.inputs import admit, library_value
-from sarjit.ast_frontend.library import is_formula, name_of
+from sarjit.ast_frontend.library import distribution_of, is_formula, name_of, public_name
 from sarjit.ast_frontend.objects import (
     Deferred,
     Extension,
@@ -74,10 +74,10 @@ def attribute(value: Any, name: str) -> Any:
     if is_formula(kind, name) and inspect.isroutine(getattr(kind, name, None)):
         # A class method is declared without an owner.
         is_bound = isinstance(inspect.getattr_static(kind, name), staticmethod | classmethod)
-        if not is_bound and (declared := declarations.get(f"{name_of(kind)}.{name}")):
+        method = f"{public_name(name_of(kind) or '')}.{name}"
+        if not is_bound and (declared := declarations.get(method)):
             return Method(declared, value)
-        distribution = f"scipy.stats.{kind.__name__.removesuffix('_gen')}"
-        return declarations.get(f"{distribution}.{name}") or Method(name, value)
+        return declarations.get(f"{distribution_of(kind)}.{name}") or Method(name, value)
     if isinstance(value, Record | HostObject):
         return _object_attribute(value, name)
     if is_plain(value):

@@ -4,7 +4,7 @@ import contextlib
 import enum
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -18,10 +18,18 @@ from sarjit.ast_frontend.errors import CompileError, FaultyProgram, NotStatic
 from sarjit.ast_frontend.generators import Managed
 from sarjit.ast_frontend.host import HostValue, is_plain
 from sarjit.ast_frontend.identity import KERNEL_MARKER, takes_out
-from sarjit.ast_frontend.inlining import Arguments, Keywords, guard_code, inline, inline_helper
+from sarjit.ast_frontend.inlining import (
+    Arguments,
+    Keywords,
+    guard_code,
+    inline,
+    inline_helper,
+    unsupported_call,
+)
 from sarjit.ast_frontend.inputs import admit, constant_bytes, library_value
 from sarjit.ast_frontend.library import (
     CLOCKS,
+    distribution_of,
     is_formula,
     is_pure,
     is_time,
@@ -41,7 +49,7 @@ from sarjit.ast_frontend.objects import (
     definite,
     describe,
 )
-from sarjit.ast_frontend.protocols import adopt, entries, plain
+from sarjit.ast_frontend.protocols import adopt, entries, kind_of, plain
 from sarjit.ast_frontend.records import instantiate
 from sarjit.ast_frontend.rows import already_joined
 from sarjit.ast_frontend.scalars import FLOAT64, Scalar, Staged, is_number, is_weak
@@ -118,6 +126,7 @@ def dispatch(callee: Any, arguments: Arguments, keywords: Keywords) -> Any:
     if name := name_of(callee):
         return _library(callee, name, arguments, keywords)
     if callable(callee) and isinstance(getattr(callee, "__self__", callee), Extension):
+        _require_taken("this call", inspect.signature(callee), arguments, keywords)
         return adopt(callee(*plain(arguments), **{k: plain(v) for k, v in keywords.items()}))
     raise TypeError(f"{describe(callee)} is not callable")
 
@@ -133,10 +142,7 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
         raise CompileError(f"{public_name(name)} is not supported in a kernel", remedy)
     if name.endswith(".array_namespace"):  # SciPy asks whose arrays these are
         return np
-    refusal = CompileError(
-        f"{public_name(name)} is not supported, except on shapes, scalars and constants",
-        next(text for start, text in _ALTERNATIVES.items() if name.startswith(start)),
-    )
+    refusal = _only_set_up(name)
     stores = "out" in keywords or len(arguments) > getattr(callee, "nin", len(arguments))
     if not stores and (host := host_call(name, arguments, keywords)):
         try:
@@ -146,6 +152,13 @@ def _library(callee: Any, name: str, arguments: Arguments, keywords: Keywords) -
     if name.startswith("numpy.ma."):
         raise refusal
     return _from_source(name, arguments, keywords, refusal)
+
+
+def _only_set_up(name: str) -> CompileError:
+    return CompileError(
+        f"{public_name(name)} is not supported, except on shapes, scalars and constants",
+        next(text for start, text in _ALTERNATIVES.items() if name.startswith(start)),
+    )
 
 
 def _from_source(name: str, arguments: Arguments, keywords: Keywords, refusal: CompileError) -> Any:
@@ -287,11 +300,8 @@ def _real_function(name: str) -> Any:
 def _implement(declaration: Declaration, arguments: Arguments, keywords: Keywords) -> Any:
     function = declaration.implementation
     if keywords or declaration.spelling is None:
-        try:
-            _signature(function).bind(*arguments, **keywords)
-        except TypeError as error:
-            message = f"this call of {public_name(declaration.name)} is not supported: {error}"
-            raise CompileError(message, f"It takes {_parameters(function)}.") from None
+        what = f"this call of {public_name(declaration.name)}"
+        _require_taken(what, _signature(function), arguments, keywords)
     arguments = already_joined(declaration.name, arguments, keywords.get("axis", 0))
     arguments = tuple(_as_taken(declaration, each) for each in arguments)
     if declaration.composed:
@@ -311,8 +321,13 @@ def _as_taken(declaration: Declaration, value: Any) -> Any:
 _signature = functools.cache(inspect.signature)
 
 
-def _parameters(function: Callable[..., Any]) -> str:
-    return "(" + ", ".join(_signature(function).parameters) + ")"
+def _require_taken(
+    what: str, signature: inspect.Signature, arguments: Arguments, keywords: Keywords
+) -> None:
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        raise unsupported_call(what, error, signature.parameters) from None
 
 
 def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywords) -> Any:
@@ -324,6 +339,8 @@ def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywo
     if name == "format" or (name == "join" and isinstance(instance, str | Deferred)):
         return defer(template, *operands)
     host = compose(template, operands)
+    if host is None and (distribution := distribution_of(kind_of(instance))):
+        raise _only_set_up(f"{distribution}.{name}")
     if host is None or name in ("sort", "partition", "resize", "put", "tofile", "setflags", "dump"):
         message = f"the method {name!r} of {describe(instance)} is not supported here"
         raise CompileError(message, "Call it outside the kernel, or use a NumPy function.")

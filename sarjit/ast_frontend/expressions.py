@@ -104,7 +104,9 @@ class Expressions:
         first = evaluate(nodes[0])
         if len(nodes) == 1:
             return first
-        sides = [lambda: self._short_circuit(op, nodes[1:], evaluate), lambda: first]
+        # As a condition, `data or True` is then a constant, which can end a recursion.
+        known = isinstance(op, ast.Or) if evaluate == self.test else first
+        sides = [lambda: self._short_circuit(op, nodes[1:], evaluate), lambda: known]
         then, otherwise = sides if isinstance(op, ast.And) else sides[::-1]
         return branch(truth(first), then, otherwise)
 

@@ -3,7 +3,7 @@
 import ast
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -69,7 +69,14 @@ def inline(
     keywords: Keywords,
 ) -> Any:
     name = getattr(node, "name", "<lambda>")
-    bound = bind(name, node.args, defaults, arguments, keywords)
+    try:
+        bound = bind(name, node.args, defaults, arguments, keywords)
+    except TypeError as error:
+        if source:
+            raise
+        # What stands in for a library's object may take fewer options than the real one.
+        names = [parameter.arg for parameter in (*node.args.args, *node.args.kwonlyargs)]
+        raise unsupported_call("this call", error, names) from None
 
     def run(form: Definition, consumer: Consumer | None = None) -> Any:
         current = stage()
@@ -92,6 +99,11 @@ def inline(
             current.calls.pop()
 
     return Generator(node, run) if is_generator(node) else run(node)
+
+
+def unsupported_call(what: str, error: TypeError, parameters: Iterable[str]) -> CompileError:
+    taken = ", ".join(name for name in parameters if name != "self")
+    return CompileError(f"{what} is not supported: {error}", f"It takes ({taken}).")
 
 
 def bind(

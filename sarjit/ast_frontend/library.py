@@ -31,8 +31,9 @@ _PURE_BUILTINS |= {"int", "float", "complex", "bool", "len", "abs", "callable", 
 _FORMULAS = (
     *("numpy.polynomial.", "scipy.interpolate.", "scipy.spatial.transform."),
     *("scipy.stats._distn", "scipy.stats._continuous_distns", "scipy.stats._discrete_distns"),
+    "scipy.signal._short_time_fft",
 )
-_NOT_FORMULAS = ("rvs", "random", "set_", "add_", "extend", "insert")
+_NOT_FORMULAS = ("rvs", "random", "set_", "add_", "extend", "insert", "scale_to")
 _TIMES = datetime.datetime, datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
 # The methods of those classes, and the strings of `np.datetime64`, that read the clock.
 CLOCKS = "now", "today", "utcnow"
@@ -71,6 +72,12 @@ def is_pure(name: str) -> bool:
 def is_formula(kind: type, method: str) -> bool:
     """Whether this method of a library's object may run as set-up, as `norm.ppf` may."""
     return kind.__module__.startswith(_FORMULAS) and not method.startswith(_NOT_FORMULAS)
+
+
+def distribution_of(kind: type) -> str | None:
+    """The name of the object, such as `scipy.stats.norm`, whose class this is."""
+    is_one = kind.__module__.startswith("scipy.stats.") and kind.__name__.endswith("_gen")
+    return f"scipy.stats.{kind.__name__.removesuffix('_gen')}" if is_one else None
 
 
 def is_time(kind: Any) -> bool:

@@ -212,6 +212,11 @@ def dict_key(key: Any) -> Any:
     if issubclass(kind_of(key), tuple):
         return tuple(map(dict_key, items(key)))
     if isinstance(key := plain(key), Scalar):
+        if key.host is None:
+            raise NotStatic(
+                "a key of a dict or a member of a set cannot depend on array contents",
+                "Keep the values in an array that the key indexes, or in a list of pairs.",
+            )
         return key.specialise()
     if not is_plain(key):
         message = "the keys of a dict must be strings, numbers, enums or tuples of them"
@@ -308,6 +313,11 @@ def _are_like_numbers(listed: Sequence[Any]) -> bool:
     return all(map(is_number, listed)) and len({type(sample(item)) for item in listed}) == 1
 
 
+def _are_like_named_tuples(listed: Sequence[Any]) -> bool:
+    are_named = all(isinstance(item, Record) and item.is_tuple for item in listed)
+    return are_named and len({item.variety for item in listed}) == 1
+
+
 def _with_host(item: Any, array: Array, k: Int) -> Any:
     host = compose("{}[{}]", [array, k])
     return remember(item, host) if host else item
@@ -356,6 +366,9 @@ def pick(listed: Sequence[Any], k: Int) -> Any:
         return listed[k]
     if all(type(item) is tuple and len(item) == len(listed[0]) for item in listed):
         return tuple(pick(column, k) for column in zip(*listed, strict=True))
+    if _are_like_named_tuples(listed):
+        fields = pick([tuple(item.contents.values()) for item in listed], k)
+        return listed[0].holding(dict(zip(listed[0].held, fields, strict=True)))
     can_join = any(all(isinstance(item, kind) for item in listed) for kind in (Array, str))
     are_blended = stage().keeps_types and all(map(is_number, listed))
     are_blended = are_blended and (any(map(others_of, listed)) or not _are_like_numbers(listed))

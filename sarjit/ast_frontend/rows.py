@@ -206,7 +206,7 @@ def _moved(rows: Array, capacity: Int) -> Node:
 
 def _unlike_items() -> NotStatic:
     return NotStatic(
-        "the items that a loop puts in a list must all have one type and shape",
+        "the items that a loop or a branch puts in a list must all have one type and shape",
         "Store into an array that is made before the loop.",
     )
 

@@ -356,3 +356,12 @@ def test_labels_are_ordered_and_a_dataclass_equals_itself():
 
     x = np.array([np.nan, 1, -1])
     assert sarjit.jit(kernel)(x) == kernel(x)
+
+
+def test_data_picks_one_of_a_few_named_tuples():
+    def kernel(x):
+        peaks = [Peak(k, row.max()) for k, row in enumerate(x)]
+        place, height = peaks[x[:, 0].argmax()]
+        return place, height, peaks[x[:, 1].argmin()]
+
+    agrees(kernel, random((4, 5)))

@@ -302,3 +302,12 @@ def test_match_chooses_by_data():
 
     for seed in range(3):
         agrees(decoded, random(100, np.int64, seed))
+
+
+def test_a_depth_ends_a_recursion_that_data_may_end_sooner():
+    def levelled(x, depth=0):
+        if x.std() < 0.8 or depth == 2:
+            return np.full(len(x), x.mean())
+        return np.concatenate([levelled(half, depth + 1) for half in np.split(x, 2)])
+
+    agrees(levelled, random(16))
