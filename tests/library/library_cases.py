@@ -636,6 +636,52 @@ VALUES = {
         ndimage.minimum(x, b); ndimage.variance(x, b); ndimage.center_of_mass(abs(m))
         len(ndimage.find_objects(im)); np.fmax.at(x, [1, 1], [9, np.nan]); np.fmin.at(x, [0], -9)
     """,
+    "integer filters": """
+        ndimage.gaussian_filter(im * 0 + 255, 1.3); ndimage.gaussian_filter(im * 999, s + 1, (1, 2))
+        ndimage.convolve(im // 9 * 90, np.ones((6, 7)) / 42); ndimage.gaussian_filter1d(b, s)
+        ndimage.correlate(m * 50, square, int, "constant", s, (1, -1)); ndimage.laplace(u, float)
+        ndimage.convolve1d(u // 5 * 90, np.ones(40) / 40); ndimage.correlate1d(u * 9, w[:3])
+        ndimage.sobel(im, 0, fm); ndimage.gaussian_gradient_magnitude(u * 9, 1)
+        ndimage.generic_filter(u, np.mean, 3, output=float)
+    """,
+    "masked morphology": """
+        ndimage.binary_dilation(m > 1, iterations=-1, mask=fm > 0)
+        ndimage.binary_closing(im > 5, np.ones((2, 3)), origin=(-1, 1), mask=im)
+        ndimage.binary_fill_holes(m > -1, np.ones((3, 3))); ndimage.distance_transform_cdt(cube < 2)
+        ndimage.distance_transform_cdt(m > -1.5, "taxicab"); ndimage.distance_transform_cdt(m)
+    """,
+    "other interpolators": """
+        interpolate.Akima1DInterpolator(uneven, i // 9)(x); interpolate.interp1d(x, f, 1)(x / 2)
+        interpolate.Akima1DInterpolator(even[:7], m, 1, method="makima").integrate(-1, s)
+        interpolate.CubicSpline(uneven, z).antiderivative(2)(x)
+        interpolate.interp1d(i, y, "previous", fill_value="extrapolate")(np.r_[i, odd])
+        interpolate.interp1d(i, y, "next", fill_value="extrapolate")(np.r_[i, odd])
+        interpolate.interp1d(even[:7], fm, "zero", bounds_error=False)(odd)
+        interpolate.NearestNDInterpolator((x, y), i)(m, s)
+        ndimage.shift(m, (s, -2.5), mode="grid-constant", cval=2)
+        ndimage.zoom(fm, 2, mode="grid-constant", grid_mode=True, order=1)
+    """,
+    "radial bases": """
+        interpolate.RBFInterpolator(np.c_[x, y], z, smoothing=n)(m[:, :2])
+        interpolate.RBFInterpolator(m[:, :3], fm, None, 0, "gaussian", s + 1, -1)(square[:, :3])
+    """,
+    "short-time transforms": """
+        signal.ShortTimeFFT(np.hanning(7), n, s, mfft=12, fft_mode="centered").stft(zm, axis=0)
+        signal.ShortTimeFFT.from_window("hann", 1, 8, 5).spectrogram(long, p0=2, padding="even")
+        (t := signal.ShortTimeFFT(np.hamming(6), 2, 1, fft_mode="twosided")).istft(t.stft(z), k1=9)
+        (t := signal.ShortTimeFFT(np.ones(5), 2, 1, fft_mode="onesided2X", scale_to="psd")).stft(x)
+        t.istft(t.stft(m) * 2, 1)
+        signal.welch(long, nperseg=16, average="median"); signal.find_peaks(long, width=1, wlen=7)
+    """,
+    "tails and tests": """
+        special.betainc(u, 2.5, even); stats.ncx2.sf(odd * 9, n, 2); stats.ncx2.cdf(n, 2, y * 9)
+        stats.rice.pdf(f, s, scale=2); stats.rice.cdf(x, 1); stats.rice.sf(x, y); stats.t.sf(odd, n)
+        stats.t.cdf(x, [[4], [inf]]); stats.f.cdf(odd, 4, 6); stats.f.sf(f, u, n)
+        stats.chi2.pdf(x, n); tuple(stats.ttest_ind(m, im)); stats.sem(fm); stats.circvar(f)
+        stats.ttest_ind(f, f * f, equal_var=False).df; stats.entropy(u, abs(f), 2)
+        stats.skew(m, bias=False); stats.kurtosis(holes, 1, bias=False, nan_policy="omit")
+        stats.circmean(holes, axis=0, nan_policy="omit")
+    """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
         np.stack([np.tile(long, 111), np.append(np.tile(long, 111)[1:], -9)]).argmin(1)
@@ -714,20 +760,18 @@ REFUSALS = {
     "scipy.fft.dct(x, 4)": "type=4",
     "signal.stft(x, nperseg=4, boundary='odd')": "odd",
     "signal.spectrogram(x, nperseg=4, mode='phase')": "phase",
-    "signal.welch(x, nperseg=4, average='median')": "average",
     "signal.welch(x, nperseg=4, detrend=abs)": "detrend",
     "interpolate.interpn([even], x, [s], 'cubic')": "method='cubic'",
-    "signal.find_peaks(x, wlen=3)": "wlen",
+    "signal.find_peaks(x, plateau_size=1)": "plateau_size",
     "isinstance(np.asmatrix(m), np.ndarray)": "type of a Matrix",
     "linalg.solve(square, w, assume_a='banded')": "assume_a",
     "signal.resample(x, 4, domain='freq')": "domain",
     "signal.filtfilt(w, 1, long, method='gust')": "method",
-    "ndimage.map_coordinates(m, [x, y], mode='grid-constant')": "grid-constant",
     "signal.detrend(x, bp=3)": "bp",
     "special.jv(0.5, x)": "whole number",
     "special.erfc(z)": "complex",
     "linalg.expm(square)": "expm is not supported",
-    "ndimage.convolve(im, square)": "integer result",
+    "ndimage.gaussian_filter1d(u, x[0] ** 2, radius=2)": "integer result",
     "np.polynomial.Polynomial(w).roots()": "'roots'",
     "np.polyval(w, np.poly1d(w))": "callable",
     "signal.resample(x, 4, window=z)": "window",
@@ -738,14 +782,18 @@ REFUSALS = {
     "optimize.fsolve(lambda t: f[:1] - t.astype('f4'), 0)": "float32",
     "interpolate.griddata((x, y), x, (s, s), 'cubic')": "method='cubic'",
     "np.pad(x, 1, constant_values=None)": "constant_values=None",
-    "stats.rice.pdf(x, 1)": "'pdf'",
+    "stats.nakagami.pdf(x, 1)": "scipy.stats.nakagami.pdf is not supported",
     "u[:8].view('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').copy().view('>u2')": "byte order",
     "np.full(2, i[0], '>i2').view('u1')": "byte order",
     "i.astype('>i2').view('u1')": "byte order",
     "u[:8].view('>i2').byteswap()": "byte order",
-    "interpolate.interp1d(x, y, 'slinear')(s)": "slinear",
+    "interpolate.interp1d(x, y, 4)(s)": "kind=4",
+    "interpolate.CubicSpline(even, y)(s, extrapolate=False)": "'extrapolate'",
+    "interpolate.RectBivariateSpline(even[:5], even[:7], m)(s, s, dx=1)": "'dx'",
+    "ndimage.grey_dilation(m, structure=square)": "`structure`",
+    "{k: 0 for k in i}": "a key of a dict",
     "interpolate.make_interp_spline(even, y, 7)(s)": "degree=7",
     "interpolate.CubicSpline(even, y * 0, bc_type='periodic')(s)": "bc_type",
-    "interpolate.CubicSpline(even, y).antiderivative()(s)": "antiderivative",
+    "interpolate.CubicSpline(even, y).roots()": "'roots'",
 }

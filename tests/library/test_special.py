@@ -30,6 +30,7 @@ CASES = {
     "kv": ([np.r_[SHAPES - 9, 700], np.r_[POSITIVE, 745]], 0),
     "gammainc": ([SHAPES, POSITIVE], 0),
     "gammaincc": ([np.r_[SHAPES, 1e-8, 1e-15], np.r_[POSITIVE, 0.5, 0.5]], 0),
+    "betainc": ([SHAPES, POSITIVE + 0.1, TAILS[500:1501][np.arange(1001) * 41 % 1001]], 0),
     "gammaincinv": ([SHAPES**2 + 0.2, TAILS[400:1401]], 0),
     "gammainccinv": ([np.r_[SHAPES**2 + 0.2, 20, 1e-8], np.r_[TAILS[:499:-1], 1e-300, 0.5]], 0),
 }
@@ -40,6 +41,15 @@ def test_a_special_function_agrees_with_scipy(name):
     (arguments, floor), function = CASES[name], getattr(special, name)
     actual = sarjit.jit(lambda *given: function(*given))(*arguments)
     np.testing.assert_allclose(actual, function(*arguments), 1e-12, floor, strict=True)
+
+
+def test_marcums_q_keeps_the_digits_of_its_smaller_tail():
+    def tails(x, centre):
+        return stats.ncx2.sf(x, SHAPES, centre), stats.ncx2.cdf(x, SHAPES, centre)
+
+    centre = 10 * POSITIVE
+    x = SHAPES + (np.sqrt(centre) + 7 * np.sin(ORDERS)) ** 2
+    np.testing.assert_allclose(sarjit.jit(tails)(x, centre), tails(x, centre), 1e-12)
 
 
 def test_an_order_from_data_must_be_whole():

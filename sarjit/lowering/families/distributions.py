@@ -97,6 +97,56 @@ def gamma_log_density(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return _gamma_exponent(x, a, loc, scale) - np.log(scale)
 
 
+@declare("scipy.stats.chi2.pdf", composed=True, set_up_first=True)
+def chi_squared_density(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return gamma_density(x, np.divide(df, 2), loc, np.multiply(scale, 2))
+
+
+@declare("scipy.stats.rice.pdf", composed=True, set_up_first=True)
+def rice_density(x: Any, b: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    y = np.maximum(_standard(x, loc, scale), 0)
+    b = np.where(np.less(b, 0), np.nan, b)
+    return y * np.exp(-((y - b) ** 2) / 2) * special("i0e", y * b) / scale
+
+
+def beta_share(is_above: Any, a: Any, b: Any, part: Any, rest: Any) -> Any:
+    """The tail of a beta variable beyond part / (part + rest), of which neither loses digits."""
+    x, y = 1 / (1 + rest / part), 1 / (1 + part / rest)
+    a, b = _if_positive(a), _if_positive(b)
+    return special("betainc", b, a, y, x) if is_above else special("betainc", a, b, x, y)
+
+
+def _declare_tails(method: str, is_above: bool) -> None:
+    non_central = "non_central_above" if is_above else "non_central_below"
+
+    @declare(f"scipy.stats.ncx2.{method}", composed=True, set_up_first=True)
+    def of_non_central(x: Any, df: Any, nc: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        """Marcum's Q. An `nc` over 2e10 gives NaN."""
+        y = np.maximum(_standard(x, loc, scale), 0)
+        return special(non_central, np.divide(df, 2), np.divide(nc, 2), y / 2)
+
+    @declare(f"scipy.stats.rice.{method}", composed=True, set_up_first=True)
+    def of_rice(x: Any, b: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        y, b = np.maximum(_standard(x, loc, scale), 0), np.asarray(b, float)
+        return special(non_central, 1, b * abs(b) / 2, y * y / 2)
+
+    @declare(f"scipy.stats.f.{method}", composed=True, set_up_first=True)
+    def of_ratio(x: Any, dfn: Any, dfd: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        y = np.maximum(_standard(x, loc, scale), 0)
+        return beta_share(is_above, np.divide(dfn, 2), np.divide(dfd, 2), y * dfn, np.float64(dfd))
+
+    @declare(f"scipy.stats.t.{method}", composed=True, set_up_first=True)
+    def of_student(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        y = _standard(x, loc, scale)
+        tail = beta_share(True, 0.5, np.divide(df, 2), y * y, np.float64(df)) / 2
+        tail = np.where(np.isposinf(df), special("ndtr", -abs(y)), tail)
+        return np.where((y > 0) == is_above, tail, 1 - tail)[()]
+
+
+_declare_tails("cdf", False)
+_declare_tails("sf", True)
+
+
 def _weibull(method: str, x: Any, c: Any, loc: Any, scale: Any) -> Any:
     c = _if_positive(c).astype(float)
     if method in ("ppf", "isf"):

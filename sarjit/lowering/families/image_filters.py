@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.errors import faulty_program
-from sarjit.ast_frontend.scalars import refuse_unless
 from sarjit.lowering.api import (
     Array,
     CompileError,
@@ -37,6 +36,7 @@ from sarjit.lowering.api import (
 from sarjit.lowering.api import size as length
 from sarjit.lowering.families.convolution import reversed_conjugate
 from sarjit.lowering.families.multiply_add import multiply_add
+from sarjit.lowering.families.ordered_sums import line_sums, window_sums
 from sarjit.lowering.families.ordering import SHORTEST_SHARED, ranked, sliding_rank
 from sarjit.lowering.families.reductions import neutral
 from sarjit.lowering.families.stencils import Stencil
@@ -85,6 +85,7 @@ def _stencil(
     return Stencil(tuple(sizes), starts, _PAD_MODES[mode], cval)
 
 
+@declare("sarjit.output_type", spelling="")
 def output_type(dtype: Any, output: Any) -> np.dtype[Any]:
     output = output.dtype if isinstance(output, Array) else output
     wanted = supported(dtype if output is None else output)
@@ -93,6 +94,7 @@ def output_type(dtype: Any, output: Any) -> np.dtype[Any]:
     return wanted
 
 
+@declare("sarjit.given", spelling="")
 def given(result: Array, dtype: Any, output: Any) -> Any:
     out = output if isinstance(output, Array) else None
     if out is not None and out.shape != result.shape:
@@ -145,7 +147,7 @@ def uniform_filter1d(
 
 def _weighted(
     convolves: bool,
-    skips_zeros: bool,
+    is_window: bool,
     input: Any,
     weights: Any,
     output: Any = None,
@@ -155,7 +157,6 @@ def _weighted(
     *,
     axes: Any = None,
 ) -> Any:
-    """An integer result needs weights that are whole numbers."""
     a, weights = as_array(input), as_array(weights)
     axes = axes_of(axes, a.ndim)
     if weights.ndim != len(axes):
@@ -164,19 +165,20 @@ def _weighted(
         raise CompileError("axes out of order are not supported", "Transpose the weights.")
     complex_weights = [np.complex64] if weights.dtype.kind == "c" else []
     dtype = output_type(np.result_type(a.dtype, *complex_weights), output)
-    if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind):
-        refuse_unless(
-            a.dtype.kind != "f" and call("numpy.all", call("numpy.equal", weights % 1, 0)),
-            "an integer result of a filter with fractions is not supported, since SciPy truncates "
-            "its own rounding errors",
-            "Convert the input with astype(float), or pass output=float.",
-        )
     origin = [operator.index(shift) for shift in for_each(origin, len(axes))]
     if convolves:
         origin = [-shift - (n + 1) % 2 for shift, n in zip(origin, weights.shape, strict=True)]
         weights = call("numpy.flip", weights)
     else:
         weights = call("numpy.flip", reversed_conjugate(weights))
+    stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
+    if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind) and not same(a.size, 0):
+        padded, weights = stencil.padded(a.copy(float), a.shape), weights.copy(float)
+        if is_window:
+            sums = window_sums(padded, a.shape, call("numpy.reshape", weights, stencil.extents))
+        else:
+            sums = line_sums(padded, a.shape, weights, axes[0])
+        return given(abs(sums) >= 1 if dtype.kind == "b" else sums, dtype, output)
     working = _working_type(a.dtype, dtype)
     narrow = weights.copy(working if complex_weights else real_dtype(working))
     counts = abs(weights) > np.finfo(float).eps
@@ -184,11 +186,10 @@ def _weighted(
     def step(total: Number, x: Number, offset: Index) -> Number:
         place = [offset[axis] for axis in axes]
         # A NaN under a weight of zero, such as in a guard cell, does not reach the result.
-        used = counts.load(place) if skips_zeros else True
+        used = counts.load(place) if is_window else True
         return branch(used, lambda: multiply_add(x, narrow.load(place), total), lambda: total)
 
-    stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
-    kept = call("numpy.where", counts, narrow, 0) if skips_zeros else narrow
+    kept = call("numpy.where", counts, narrow, 0) if is_window else narrow
     return given(weighted_sums(stencil, a, a.shape, kept, working, step), dtype, output)
 
 
@@ -202,7 +203,6 @@ def weighted_line(
     cval: Any = 0.0,
     origin: Any = 0,
 ) -> Any:
-    """An integer result needs weights that are whole numbers."""
     return _weighted(convolves, False, input, weights, output, mode, cval, origin, axes=axis)
 
 
@@ -337,7 +337,7 @@ def generic_filter(
     function: Any,
     size: Any = None,
     footprint: Any = None,
-    *,
+    output: Any = None,
     mode: Any = "reflect",
     cval: Any = 0.0,
     origin: Any = 0,
@@ -347,11 +347,11 @@ def generic_filter(
     input = np.asarray(input)
     chosen = None if footprint is None else np.asarray(footprint, bool)
     windows = neighbourhoods(input, size if chosen is None else chosen.shape, mode, cval, origin)
-    result = np.empty(input.shape, input.dtype)
+    result: Any = np.empty(input.shape, output_type(input.dtype, output))
     for index in np.ndindex(input.shape):
         samples = windows[index].flatten() if chosen is None else windows[index][chosen]
         result[index] = function(samples, *extra_arguments)
-    return result
+    return given(result, result.dtype, output)
 
 
 @declare("scipy.ndimage.percentile_filter")

@@ -36,7 +36,8 @@ from sarjit.lowering.api import (
 from sarjit.lowering.families.piecewise_polynomials import Pieces
 from sarjit.lowering.families.searching import interval
 
-_FEWEST_POINTS = {"nearest": 1, "nearest-up": 1, "linear": 1, "quadratic": 3, "cubic": 4}
+_SPLINES = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
+_OTHER_KINDS = "linear", "nearest", "nearest-up", "previous", "next"
 
 
 @declare("sarjit.spline_slopes", composed=True, spelling="")
@@ -92,19 +93,13 @@ class Interpolator(Extension):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in vars(Pieces) and getattr(self, "_kind", None) == "cubic":
+            c = call("sarjit.hermite_pieces", self._knots, self.y, self._slopes, self.axis)
+            return getattr(Pieces(c, self._knots, self.axis, type(self) is Interpolator), name)
         remedy = "Only call the interpolator, or make it outside the kernel."
         raise CompileError(f"the attribute {name!r} of an interpolator is not supported", remedy)
 
-    def derivative(self, nu: Any = 1) -> Any:
-        if self._kind != "cubic":
-            return self.__getattr__("derivative")
-        pieces = call("sarjit.hermite_pieces", self._knots, self.y, self._slopes, self.axis)
-        return Pieces(pieces, self._knots, self.axis, type(self) is Interpolator).derivative(nu)
-
-    def __call__(self, x: Any, nu: Any = 0, *options: Any, **named: Any) -> Any:
-        if options or named:
-            message = "options are not supported in a call of an interpolator"
-            raise CompileError(message, "Pass only the points, and the order of a derivative.")
+    def __call__(self, x: Any, nu: Any = 0) -> Any:
         if constant(nu):
             return self.derivative(nu)(x)
         new = as_array(x)
@@ -112,10 +107,9 @@ class Interpolator(Extension):
         if new.dtype.kind == "c":
             raise TypeError("the points to interpolate at must be real")
         axis, dtype = self.axis, self.y.dtype
-        if self._kind in ("linear", "quadratic", "cubic"):
-            dtype = result_type(
-                self.y, *([self.x, new] if self._kind == "linear" else [np.float64()])
-            )
+        if self._kind in ("linear", *_SPLINES):
+            others = [self.x, new] if self._kind == "linear" else [np.float64()]
+            dtype = result_type(self.y, *others)
 
         known = as_array(call("numpy.interp", new, self.x, self.y)) if self._uses_numpy() else None
         if self._kind == "quadratic":
@@ -141,11 +135,14 @@ class Interpolator(Extension):
 
         if same(self.x.size, 1):
             return math.nan if self._kind == "linear" else at(self.y, 0)
-        k = interval(self.x, point, "right" if self._kind == "cubic" else "left")
+        k = interval(self.x, point, "right" if self._kind in (*_SPLINES, "previous") else "left")
         start, end = self.x.load([k]), self.x.load([k + 1])
         first, second = at(self.y, k), at(self.y, k + 1)
-        if self._kind == "linear":
+        if self._kind in ("linear", "slinear"):
             return (second - first) / (end - start) * (point - start) + first
+        if self._kind in ("zero", "previous", "next"):
+            held = select(point <= start if self._kind == "next" else point < end, first, second)
+            return select(point == point, held, math.nan) if self._kind == "zero" else held
         if self._kind != "cubic":
             middle = start / 2.0 + end / 2.0
             return select(
@@ -203,20 +200,26 @@ def interp1d(
     fill_value: Any = math.nan,
     assume_sorted: Any = False,
 ) -> Interpolator:
-    """The kinds "nearest", "nearest-up", "linear", "quadratic" and "cubic". It always copies its
-    samples."""
-    kind = {2: "quadratic", 3: "cubic"}.get(constant(kind), kind)
-    kind = require_option("kind", kind, *_FEWEST_POINTS)
+    """Up to the degree 3. It always copies its samples."""
+    kind = dict(enumerate(_SPLINES)).get(constant(kind), kind)
+    kind = require_option("kind", kind, *_OTHER_KINDS, *_SPLINES)
     x, y, axis = _samples(x, y, axis)
-    fewest = _FEWEST_POINTS[kind] if is_static(x.shape) else max(_FEWEST_POINTS[kind], 2)
+    fewest = max(_SPLINES.get(kind, 0) + 1, 1 if is_static(x.shape) else 2)
     check(x.size >= fewest, ValueError, f"x and y arrays must have at least {fewest} entries")
     if not constant(assume_sorted):
         order = call("numpy.argsort", x)
         x, y = x[order], call("numpy.take", y, order, axis)
+    if kind in ("zero", "slinear"):
+        x, y = x.copy(FLOAT64), y.copy(np.result_type(y.dtype, FLOAT64))
+        check(call("numpy.all", x[1:] > x[:-1]), ValueError, "x must have no duplicates")
     if isinstance(fill_value, str):
         if fill_value != "extrapolate" or constant(bounds_error):
             raise ValueError("fill_value must be numbers, or 'extrapolate' without bounds_error")
-        return Interpolator(x, y, axis, kind)
+        if kind not in ("previous", "next"):
+            return Interpolator(x, y, axis, kind)
+        first, last = (call("numpy.take", y, k, axis) for k in (0, -1))
+        fill_value = (math.nan, last) if kind == "previous" else (first, math.nan)
+        bounds_error = False
     pair = (
         fill_value if isinstance(fill_value, tuple) and len(fill_value) == 2 else [fill_value] * 2
     )
@@ -228,8 +231,8 @@ def interp1d(
 def cubic_spline(
     x: Any, y: Any, axis: Any = 0, bc_type: Any = "not-a-knot", extrapolate: Any = None
 ) -> Interpolator:
-    """Values and derivatives, through four or more points. The ends are "not-a-knot", "natural" or
-    "clamped"."""
+    """Values, derivatives and integrals, through four or more points. The ends are "not-a-knot",
+    "natural" or "clamped"."""
     x, y, axis = _samples(x, y, axis)
     check(x.size >= 2, ValueError, "`x` must contain at least 2 elements.")
     ends = require_option("bc_type", bc_type, "not-a-knot", "natural", "clamped")

@@ -18,34 +18,56 @@ def variation(a: Any, axis: Any = 0, *, ddof: Any = 0, keepdims: Any = False) ->
 
 
 @declare("scipy.stats.entropy", composed=True)
-def entropy(pk: Any, *, base: Any = None, axis: Any = 0) -> Any:
-    """Of one distribution."""
+def entropy(pk: Any, qk: Any = None, base: Any = None, axis: Any = 0) -> Any:
     if base is not None and base <= 0:
         raise ValueError("`base` must be a positive number or `None`.")
+    if qk is not None:
+        pk, qk = np.stack(np.broadcast_arrays(pk, qk))
     shares = np.asarray(pk) / np.sum(pk, axis, keepdims=True)
-    terms = np.where(shares < 0, np.inf, shares * np.log(np.where(shares == 0, 1, shares)))
-    return -np.sum(terms, axis) / (1 if base is None else math.log(base))
+    ratios = shares if qk is None else shares / (qk / np.sum(qk, axis, keepdims=True))
+    terms = shares * np.log(np.where(shares == 0, 1, ratios))
+    total = np.sum(np.where((shares < 0) | (ratios < 0), np.inf, terms), axis)
+    return (-total if qk is None else total) / (1 if base is None else math.log(base))
 
 
-def _moments(a: Any, axis: Any, power: int) -> Any:
+def _moments(a: Any, axis: Any, power: int, bias: Any, nan_policy: Any) -> Any:
     """The central moment of this power over that of the deviation, or NaN if nothing varies."""
-    a = np.asarray(a)
-    mean = a.mean(axis, keepdims=True)
+    a, average = np.asarray(a), _average(a, nan_policy)
+    mean = average(a, axis, keepdims=True)
     squares = (a - mean) ** 2
-    variance = squares.mean(axis)
-    moment = np.mean(squares * (squares if power == 4 else a - mean), axis)
+    variance = average(squares, axis)
+    moment = average(squares * (squares if power == 4 else a - mean), axis)
+    moment = moment / variance ** (power / 2)
+    if not constant(bias):
+        n = np.sum(a == a, axis).astype(mean.dtype)
+        if power == 3:
+            unbiased = moment * np.sqrt(n * (n - 1)) / (n - 2)
+        else:
+            unbiased = ((n + 1) * moment - 3 * (n - 1)) * (n - 1) / ((n - 2) * (n - 3)) + 3
+        moment = np.where(n >= power, unbiased, moment)
     is_flat = variance <= (np.finfo(mean.dtype).eps * mean.reshape(variance.shape)) ** 2
-    return np.where(is_flat, np.nan, moment / variance ** (power / 2))[()]
+    return np.where(is_flat, np.nan, moment)[()]
 
 
 @declare("scipy.stats.skew", composed=True)
-def skew(a: Any, axis: Any = 0) -> Any:
-    return _moments(a, axis, 3)
+def skew(a: Any, axis: Any = 0, bias: Any = True, nan_policy: Any = "propagate") -> Any:
+    return _moments(a, axis, 3, bias, nan_policy)
 
 
 @declare("scipy.stats.kurtosis", composed=True)
-def kurtosis(a: Any, axis: Any = 0, fisher: Any = True) -> Any:
-    return _moments(a, axis, 4) - (3 if fisher else 0)
+def kurtosis(
+    a: Any, axis: Any = 0, fisher: Any = True, bias: Any = True, nan_policy: Any = "propagate"
+) -> Any:
+    return _moments(a, axis, 4, bias, nan_policy) - (3 if fisher else 0)
+
+
+@declare("scipy.stats.sem", composed=True)
+def sem(a: Any, axis: Any = 0, ddof: Any = 1) -> Any:
+    return np.std(a, axis, ddof=ddof) / math.sqrt(np.size(a, axis))
+
+
+def _average(a: Any, nan_policy: Any) -> Any:
+    return np.nanmean if _omits(a, nan_policy) else np.mean
 
 
 def _omits(a: Any, nan_policy: Any) -> Any:
@@ -142,17 +164,35 @@ def mode(a: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
     return ModeResult(np.reshape(values[k], shape)[()], np.reshape(counts[k], shape)[()])
 
 
+def _resultant(samples: Any, period: Any, axis: Any, nan_policy: Any) -> Any:
+    """The mean sine and cosine."""
+    angles, average = np.asarray(samples) * (math.tau / period), _average(samples, nan_policy)
+    return average(np.sin(angles), axis), average(np.cos(angles), axis)
+
+
 @declare("scipy.stats.circmean", composed=True)
-def circmean(samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None) -> Any:
-    angles = np.asarray(samples) * (math.tau / (high - low))
-    mean = np.arctan2(np.sin(angles).sum(axis), np.cos(angles).sum(axis))
+def circmean(
+    samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None,
+    nan_policy: Any = "propagate",
+) -> Any:  # fmt: skip
+    mean = np.arctan2(*_resultant(samples, high - low, axis, nan_policy))
     return (mean * ((high - low) / math.tau) - low) % (high - low) + low
 
 
+@declare("scipy.stats.circvar", composed=True)
+def circvar(
+    samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None,
+    nan_policy: Any = "propagate",
+) -> Any:  # fmt: skip
+    return 1 - np.minimum(np.hypot(*_resultant(samples, high - low, axis, nan_policy)), 1)
+
+
 @declare("scipy.stats.circstd", composed=True)
-def circstd(samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None) -> Any:
-    angles = np.asarray(samples) * (math.tau / (high - low))
-    length = np.hypot(np.sin(angles).mean(axis), np.cos(angles).mean(axis))
+def circstd(
+    samples: Any, high: Any = math.tau, low: Any = 0, axis: Any = None,
+    nan_policy: Any = "propagate",
+) -> Any:  # fmt: skip
+    length = np.hypot(*_resultant(samples, high - low, axis, nan_policy))
     return np.sqrt(-2 * np.log(np.minimum(length, 1)) + 0.0) * ((high - low) / math.tau)
 
 

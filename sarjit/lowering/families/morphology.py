@@ -1,76 +1,76 @@
 """The morphology of `scipy.ndimage`, most of it as minimum and maximum filters."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import as_array, axes_of, call, constant, declare, require_option
+from sarjit.lowering.api import CompileError, as_array, axes_of, call, declare, require_option
 from sarjit.lowering.families.image_filters import for_each
 from sarjit.lowering.families.regions import label
 
 
 @declare("sarjit.morph_once", spelling="")
-def morph_once(mask: Any, structure: Any, border_value: Any, dilates: bool) -> Any:
-    name, origin = "minimum", [0] * structure.ndim
+def morph_once(image: Any, structure: Any, border_value: Any, origin: Any, dilates: bool) -> Any:
+    name, origin = "minimum", for_each(origin, structure.ndim)
     if dilates:
-        name, origin = "maximum", [n % 2 - 1 for n in structure.shape]
+        pairs = zip(structure.shape, origin, strict=True)
+        name, origin = "maximum", [n % 2 - 1 - shift for n, shift in pairs]
         structure = call("numpy.flip", structure)
     edges = {"mode": "constant", "cval": border_value != 0, "origin": origin}
-    return call(f"scipy.ndimage.{name}_filter", mask, footprint=structure, **edges)
+    return call(f"scipy.ndimage.{name}_filter", image, footprint=structure, **edges)
 
 
-def _morph(input: Any, structure: Any, iterations: Any, border_value: Any, dilates: bool) -> Any:
-    mask = np.asarray(input) != 0
+def _morph(
+    dilates: bool, input: Any, structure: Any, iterations: Any, mask: Any, *edges: Any
+) -> Any:
+    image = np.asarray(input) != 0
     if structure is None:
-        structure = np.abs(np.indices((3,) * mask.ndim) - 1).sum(axis=0) <= 1
+        structure = np.abs(np.indices((3,) * image.ndim) - 1).sum(axis=0) <= 1
     structure = np.asarray(structure) != 0
-    if iterations < 1:
-        raise ValueError("a kernel needs iterations of at least 1")
+    if mask is not None and np.shape(mask) != image.shape:
+        raise RuntimeError("mask and input must have equal sizes")
+
+    def once(before: Any) -> Any:
+        after = morph_once(before, structure, edges[0], edges[1], dilates)
+        return after if mask is None else np.where(mask, after, before)
+
     for _ in range(iterations):
-        mask = morph_once(mask, structure, border_value, dilates)
-    return mask
+        image = once(image)
+    changes = bool(iterations < 1)
+    while changes:
+        after = once(image)
+        image, changes = after, not np.array_equal(after, image)
+    return image
 
 
-@declare("scipy.ndimage.binary_erosion", composed=True)
-def erosion(
-    input: Any, structure: Any = None, iterations: Any = 1, *, border_value: Any = 0
-) -> Any:
-    """In all four, `iterations` must be at least 1, and `structure` not all zero."""
-    return _morph(input, structure, iterations, border_value, False)
+def _declare_binary(name: str, *dilations: bool) -> None:
+    @declare(f"scipy.ndimage.binary_{name}", composed=True)
+    def morphed(
+        input: Any, structure: Any = None, iterations: Any = 1, *, mask: Any = None,
+        border_value: Any = 0, origin: Any = 0,
+    ) -> Any:  # fmt: skip
+        """The `structure` must not be all zero."""
+        for dilates in dilations:
+            input = _morph(dilates, input, structure, iterations, mask, border_value, origin)
+        return input
 
 
-@declare("scipy.ndimage.binary_dilation", composed=True)
-def dilation(
-    input: Any, structure: Any = None, iterations: Any = 1, *, border_value: Any = 0
-) -> Any:
-    return _morph(input, structure, iterations, border_value, True)
-
-
-@declare("scipy.ndimage.binary_opening", composed=True)
-def opening(
-    input: Any, structure: Any = None, iterations: Any = 1, *, border_value: Any = 0
-) -> Any:
-    eroded = _morph(input, structure, iterations, border_value, False)
-    return _morph(eroded, structure, iterations, border_value, True)
-
-
-@declare("scipy.ndimage.binary_closing", composed=True)
-def closing(
-    input: Any, structure: Any = None, iterations: Any = 1, *, border_value: Any = 0
-) -> Any:
-    dilated = _morph(input, structure, iterations, border_value, True)
-    return _morph(dilated, structure, iterations, border_value, False)
+_declare_binary("erosion", False)
+_declare_binary("dilation", True)
+_declare_binary("opening", False, True)
+_declare_binary("closing", True, False)
 
 
 @declare("scipy.ndimage.binary_fill_holes", composed=True)
-def fill_holes(input: Any) -> Any:
-    """A hole is a region of the background that does not reach the edge."""
-    regions = label(np.pad(np.asarray(input) == 0, 1, constant_values=True))[0]
-    inner = regions[(slice(1, -1),) * regions.ndim]
-    # Only in a line is the border two regions.
-    return (inner != 1) & (inner != regions[-1]) if regions.ndim == 1 else inner != 1
+def fill_holes(input: Any, structure: Any = None) -> Any:
+    """A hole is a region of the background that does not reach the edge. The `structure` is as in
+    `binary_propagation`."""
+    background = np.asarray(input) == 0
+    if structure is not None or background.ndim == 1:
+        return ~propagation(np.zeros_like(background), structure, background, border_value=1)
+    regions = label(np.pad(background, 1, constant_values=True))[0]
+    return regions[(slice(1, -1),) * regions.ndim] != 1
 
 
 @declare("scipy.ndimage.binary_propagation", composed=True)
@@ -86,7 +86,7 @@ def propagation(
     if structure is not None and not np.asarray(structure)[(1,) * seeds.ndim]:
         raise ValueError("in a kernel, the structure must hold its centre")
     is_reached = np.zeros(count + 1, bool)
-    is_reached[regions[dilation(seeds, structure, border_value=border_value) & allowed]] = True
+    is_reached[regions[_morph(True, seeds, structure, 1, None, border_value, 0) & allowed]] = True
     return seeds | is_reached[regions]
 
 
@@ -96,6 +96,8 @@ def _grey(
     """With no `structure`. Takes `mode` and `cval`."""
     a = as_array(input)
     require_option("origin", options.pop("origin", 0), 0)
+    if options.pop("structure", None) is not None:
+        raise CompileError("a `structure` is not supported here", "Give a size or a footprint.")
     if not dilates:
         return call("scipy.ndimage.minimum_filter", a, size, footprint, **options)
     if footprint is None:
@@ -139,53 +141,3 @@ declare("scipy.ndimage.grey_erosion")(functools.partial(_grey, False))
 declare("scipy.ndimage.grey_dilation")(functools.partial(_grey, True))
 declare("scipy.ndimage.grey_opening")(functools.partial(_grey_pair, False))
 declare("scipy.ndimage.grey_closing")(functools.partial(_grey_pair, True))
-
-
-def _lower_envelope(heights: Any, step: Any) -> Any:
-    """At each place, the first of the lowest parabolas, whose vertices are the finite heights."""
-    vertices, starts, count = np.zeros(len(heights), np.int64), np.zeros(len(heights)), 0
-    for k in range(len(heights)):
-        if heights[k] < np.inf:
-            start = -np.inf
-            while count:
-                last = int(vertices[count - 1])
-                start = float((heights[k] - heights[last]) / (step**2 * (k - last)) + k + last) / 2
-                if start > starts[count - 1]:
-                    break
-                count -= 1
-            vertices[count], starts[count] = k, start
-            count += 1
-    lowest, piece = np.empty(len(heights), np.int32), 0
-    for k in range(len(heights)):
-        while piece + 1 < count and starts[piece + 1] < k:
-            piece += 1
-        lowest[k] = vertices[piece]
-    return lowest
-
-
-@declare("scipy.ndimage.distance_transform_edt", composed=True, spelling="", set_up_first=True)
-def distance_transform(
-    input: Any, sampling: Any = None, return_distances: Any = True, return_indices: Any = False
-) -> Any:
-    """With no zero in the input, every distance is infinite and every index 0. With a `sampling`,
-    rounding decides between zeros that are as near."""
-    wants_distances, wants_indices = constant(return_distances), constant(return_indices)
-    if not (wants_distances or wants_indices):
-        raise RuntimeError("at least one of return_distances/return_indices must be True")
-    squares = np.where(np.atleast_1d(input) != 0, np.inf, 0)
-    indices: Any = []
-    for step in for_each(1.0 if sampling is None else sampling, squares.ndim):
-        squares = np.moveaxis(squares, 0, -1).copy()
-        lines = squares.reshape(math.prod(squares.shape[:-1]), squares.shape[-1])
-        lowest: Any = np.empty(lines.shape, np.int32)
-        for k in range(len(lines)):
-            lowest[k] = _lower_envelope(lines[k], float(step))
-        lowest = lowest.reshape(squares.shape)
-        offsets = float(step) * (np.arange(squares.shape[-1]) - lowest)
-        squares = np.take_along_axis(squares, lowest, -1) + offsets**2
-        if wants_indices:
-            indices = [np.take_along_axis(np.moveaxis(a, 0, -1), lowest, -1) for a in indices]
-            indices = [*indices, lowest]
-    if not wants_indices:
-        return np.sqrt(squares)
-    return (np.sqrt(squares), np.stack(indices)) if wants_distances else np.stack(indices)

@@ -206,15 +206,21 @@ def over_triangles(
     return evaluate
 
 
+@declare("scipy.interpolate.NearestNDInterpolator", composed=True, spelling="")
+def nearest_values(x: Any, y: Any, rescale: Any = False) -> Any:
+    """In two or more dimensions, with any of the points that are as near."""
+    points, values, scaled = _samples(x, y, rescale)
+    require_option("points.shape[1] > 1", points.shape[1] > 1, True)
+    found = tree(points)
+    return lambda *xi: np.asarray(values[found.query(scaled(xi[0] if len(xi) == 1 else xi))[1]])
+
+
 @declare("scipy.interpolate.griddata", composed=True, set_up_first=True)
 def griddata(
     points: Any, values: Any, xi: Any, method: Any = "linear", fill_value: Any = math.nan,
     rescale: Any = False,
 ) -> Any:  # fmt: skip
-    """The method "linear", as `LinearNDInterpolator`, and "nearest", in two or more dimensions,
-    with any of the points that are as near."""
+    """As `LinearNDInterpolator` or `NearestNDInterpolator`."""
     if require_option("method", method, "linear", "nearest") == "linear":
         return over_triangles(points, values, fill_value, rescale)(xi)
-    points, values, scaled = _samples(points, values, rescale)
-    require_option("points.shape[1] > 1", points.shape[1] > 1, True)
-    return np.asarray(values[tree(points).query(scaled(xi))[1]])
+    return nearest_values(points, values, rescale)(xi)

@@ -1,5 +1,6 @@
 """The peaks of a line, as `scipy.signal` finds and measures them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,14 @@ def _within(values: Any, limits: Any, peaks: Any, length: Any) -> Any:
     return kept
 
 
-def _bases(x: Any, peaks: Any, step: int) -> Any:
+def _bases(x: Any, peaks: Any, reach: Any, step: int) -> Any:
     """The lowest sample on one side of each peak, before one that is higher than the peak."""
     bases = peaks.copy()
     for k in range(len(peaks)):
         place = base = peaks[k]
         lowest = top = x[place]
-        while 0 <= place < len(x) and x[place] <= top:
+        first, last = max(place - reach, 0), min(place + reach, len(x) - 1)
+        while first <= place <= last and x[place] <= top:
             if x[place] < lowest:
                 base, lowest = place, x[place]
             place += step
@@ -69,7 +71,7 @@ def find_peaks(
     distance: Any = None,
     prominence: Any = None,
     width: Any = None,
-    *,
+    wlen: Any = None,
     rel_height: Any = 0.5,
 ) -> Any:
     """Of two equal peaks within `distance`, the later is kept."""
@@ -86,7 +88,7 @@ def find_peaks(
         peaks = _spaced(peaks, x[peaks], distance)
     if prominence is not None or width is not None:
         least = (None, None) if prominence is None else prominence
-        found = dict(zip(_OF_PROMINENCE, peak_prominences(x, peaks), strict=True))
+        found = dict(zip(_OF_PROMINENCE, peak_prominences(x, peaks, wlen), strict=True))
         peaks, found = _chosen(peaks, found, _within(found["prominences"], least, peaks, len(x)))
     if width is not None:
         found.update(zip(_OF_WIDTH, _widths(x, peaks, rel_height, *found.values()), strict=True))
@@ -102,11 +104,14 @@ def _chosen(peaks: Any, found: Any, kept: Any) -> Any:
 
 
 @declare("scipy.signal.peak_prominences", composed=True, set_up_first=True)
-def peak_prominences(x: Any, peaks: Any) -> Any:
+def peak_prominences(x: Any, peaks: Any, wlen: Any = None) -> Any:
     x, peaks = np.asarray(x, np.float64), np.asarray(peaks).astype(np.int64, casting="safe")
     if x.ndim != 1 or peaks.ndim != 1 or np.any((peaks < 0) | (peaks >= len(x))):
         raise ValueError("`peaks` must be places in a line")
-    left, right = _bases(x, peaks, -1), _bases(x, peaks, 1)
+    if wlen is not None and not wlen > 1:
+        raise ValueError("`wlen` must be larger than 1")
+    reach = len(x) if wlen is None else math.ceil(wlen) // 2
+    left, right = _bases(x, peaks, reach, -1), _bases(x, peaks, reach, 1)
     return x[peaks] - np.maximum(x[left], x[right]), left, right
 
 

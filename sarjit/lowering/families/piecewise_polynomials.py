@@ -20,9 +20,13 @@ from sarjit.lowering.api import (
     declare,
     generate,
     one_line,
+    require_option,
     select,
 )
 from sarjit.lowering.families.searching import interval
+
+# SciPy's Akima spline takes a bend for none if it is under this share of the greatest.
+STRAIGHT = 1e-9
 
 
 class Pieces(Extension):
@@ -35,16 +39,28 @@ class Pieces(Extension):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        remedy = "Only call the spline and its derivatives, or make it outside the kernel."
+        remedy = "Only call, differentiate or integrate the spline, or make it outside the kernel."
         raise CompileError(f"the attribute {name!r} of a spline is not supported", remedy)
 
     def derivative(self, nu: Any = 1) -> "Pieces":
         if (nu := constant(nu)) < 0:
-            raise CompileError("an antiderivative is not supported", "Make it outside the kernel.")
+            return self.antiderivative(-nu)
         powers = range(self.c.shape[0] - 1, -1, -1)
         terms = [self.c[k] * math.perm(power, nu) for k, power in enumerate(powers)]
         c = call("numpy.stack", terms[: max(len(terms) - nu, 1)])
         return Pieces(c, self.x, self.axis, self.extrapolate)
+
+    def antiderivative(self, nu: Any = 1) -> "Pieces":
+        if (nu := constant(nu)) < 0:
+            return self.derivative(-nu)
+        c = self.c
+        for _ in range(nu):
+            c = call("sarjit.integrated_pieces", c, self.x)
+        return Pieces(c, self.x, self.axis, self.extrapolate)
+
+    def integrate(self, a: Any, b: Any) -> Array:
+        integral = self.antiderivative()
+        return as_array(integral(b) - integral(a))
 
     def __call__(self, x: Any, nu: Any = 0) -> Array:
         check(nu >= 0, ValueError, "Order of derivative cannot be negative")
@@ -62,6 +78,17 @@ class Pieces(Extension):
 
         shape = (*c.shape[2 : 2 + axis], *places.shape, *c.shape[2 + axis :])
         return generate(shape, c.dtype, element)
+
+
+@declare("sarjit.integrated_pieces", composed=True, spelling="")
+def _integrated_pieces(c: Any, x: Any) -> Any:
+    """Each piece starts where the one before it ends."""
+    terms = c / np.arange(len(c), 0, -1).reshape(-1, *[1] * (c.ndim - 1))
+    gaps, rises = np.diff(x).reshape(-1, *[1] * (c.ndim - 2)), np.zeros_like(c[0])
+    for term in terms:
+        rises = (rises + term) * gaps
+    starts = np.cumulative_sum(rises, axis=0, include_initial=True)[:-1]
+    return np.concatenate([terms, starts[None]])
 
 
 @declare("sarjit.pieces", spelling="")
@@ -93,12 +120,21 @@ def _hermite_pieces(x: Any, y: Any, slopes: Any, axis: int) -> Any:
 
 @declare("scipy.interpolate.CubicHermiteSpline")
 def hermite_spline(x: Any, y: Any, dydx: Any, axis: Any = 0, extrapolate: Any = None) -> Pieces:
-    """Values and derivatives."""
+    """Values, derivatives and integrals."""
     if isinstance(extrapolate, str):
         raise CompileError("a periodic spline is not supported", "Wrap the points yourself.")
     knots, axis = one_line(x).copy(FLOAT64), axis_of(axis, as_array(y).ndim)
     pieces = call("sarjit.hermite_pieces", knots, as_array(y), as_array(dydx), axis)
     return Pieces(pieces, knots, axis, extrapolate is None or bool(extrapolate))
+
+
+def _real_chords(x: Any, y: Any, axis: Any) -> Any:
+    """The gaps between the points and the slopes across them, along the first axis."""
+    values = np.moveaxis(np.asarray(y), axis, 0)
+    if np.iscomplexobj(values):
+        raise ValueError("this interpolator only works with real values for `y`")
+    gaps = np.diff(np.asarray(x, float)).reshape(-1, *[1] * (values.ndim - 1))
+    return gaps, np.diff(values.astype(float), axis=0) / gaps
 
 
 def _end_slope(gaps: Any, chords: Any) -> Any:
@@ -111,12 +147,8 @@ def _end_slope(gaps: Any, chords: Any) -> Any:
 
 @declare("scipy.interpolate.PchipInterpolator", composed=True, set_up_first=True)
 def monotonic_spline(x: Any, y: Any, axis: Any = 0, extrapolate: Any = None) -> Any:
-    """Values and derivatives."""
-    values = np.moveaxis(np.asarray(y), axis, 0)
-    if np.iscomplexobj(values):
-        raise ValueError("`PchipInterpolator` only works with real values for `y`.")
-    gaps = np.diff(np.asarray(x, float)).reshape(-1, *[1] * (values.ndim - 1))
-    chords = np.diff(values.astype(float), axis=0) / gaps
+    """Values, derivatives and integrals."""
+    gaps, chords = _real_chords(x, y, axis)
     slopes = np.concatenate([chords[:1], chords])
     if len(chords) > 1:
         # Fritsch and Butland's harmonic mean, in Brodlie's form for uneven gaps.
@@ -125,3 +157,26 @@ def monotonic_spline(x: Any, y: Any, axis: Any = 0, extrapolate: Any = None) -> 
         slopes[1:-1] = np.where(np.sign(chords[1:]) * np.sign(chords[:-1]) > 0, mean, 0)
         slopes[:1], slopes[-1:] = _end_slope(gaps, chords), _end_slope(gaps[::-1], chords[::-1])
     return hermite_spline(x, y, np.moveaxis(slopes, 0, axis), axis, extrapolate)
+
+
+@declare("scipy.interpolate.Akima1DInterpolator", composed=True, set_up_first=True)
+def akima_spline(
+    x: Any, y: Any, axis: Any = 0, *, method: Any = "akima", extrapolate: Any = None
+) -> Any:
+    """Values, derivatives and integrals."""
+    method = require_option("method", method, "akima", "makima")
+    _, chords = _real_chords(x, y, axis)
+    slopes = np.concatenate([chords[:1], chords])
+    if len(chords) > 1:
+        for _ in range(2):
+            ends = 2 * chords[:1] - chords[1:2], 2 * chords[-1:] - chords[-2:-1]
+            chords = np.concatenate([ends[0], chords, ends[1]])
+        bends = abs(np.diff(chords, axis=0))
+        if method == "makima":
+            bends += abs(chords[1:] + chords[:-1]) / 2
+        # The chord on each side of a point counts by how much those on the other side bend.
+        weights = bends[2:] + bends[:-2]
+        mean = (bends[2:] * chords[1:-2] + bends[:-2] * chords[2:-1]) / weights
+        is_bent = weights > STRAIGHT * weights.max(initial=0)
+        slopes = np.where(is_bent, mean, (chords[3:] + chords[:-3]) / 2)
+    return hermite_spline(x, y, np.moveaxis(slopes, 0, axis), axis, extrapolate or False)

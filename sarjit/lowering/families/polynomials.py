@@ -18,7 +18,6 @@ from sarjit.lowering.api import (
     raw,
     require_option,
 )
-from sarjit.lowering.families.reflections import scale_of
 
 
 @declare("numpy.vander", composed=True)
@@ -277,70 +276,3 @@ def _in_window(x: Any) -> Any:
     domain = np.array([x.min() - margin, x.max() + margin])
     offset, scale = _mapping(domain, np.array([-1.0, 1.0]))
     return offset + scale * x, domain
-
-
-class Statistics(Extension):
-    """Like SciPy's results, it has names for more than the `contents` that it unpacks as."""
-
-    def __init__(self, count: int, **fields: Any) -> None:
-        super().__init__()
-        self.contents = tuple(fields.values())[:count]
-        vars(self).update(fields)
-
-
-@declare("sarjit.statistics", spelling="")
-def _statistics(count: int, **fields: Any) -> Statistics:
-    return Statistics(count, **fields)
-
-
-def _chance_of_correlation(r: Any, freedom: Any) -> Any:
-    """Student's two-sided tail for a whole number of degrees of freedom, from its finite series."""
-    sine, squared_cosine, odd = np.abs(r), (1 - r) * (1 + r), freedom % 2
-    term, total = np.sqrt(squared_cosine) if odd else np.float64(1), np.float64(0)
-    for k in range(odd, freedom - 1, 2):
-        total += term
-        term *= squared_cosine * (k + 1) / (k + 2)
-    within = (np.arcsin(sine) + sine * total) * 2 / np.pi if odd else sine * total
-    if not within > 0.99:
-        return 1 - within
-    # A small chance is the rest of the series, which the subtraction would lose.
-    k, rest = freedom, np.float64(0)
-    while rest + term > rest:
-        rest += term
-        term *= squared_cosine * (k + 1) / (k + 2)
-        k += 2
-    return sine * rest * (2 / np.pi if odd else 1.0)
-
-
-@declare("scipy.stats.linregress", composed=True, spelling="")
-def linregress(x: Any, y: Any) -> Any:
-    """Three or more points in one dimension."""
-    x, y = np.asarray(x), np.asarray(y)
-    if x.ndim != 1 or x.shape != y.shape or len(x) < 3:
-        raise ValueError("in a kernel, x and y must be vectors of one length, which is at least 3")
-    if x.max() == x.min():
-        raise ValueError("Cannot calculate a linear regression if all x values are identical")
-    if np.iscomplexobj(x) or np.iscomplexobj(y):
-        raise TypeError("in a kernel, x and y must be real")
-    x, y = x.astype(np.float64), y.astype(np.float64)
-    across, up = x - x.mean(), y - y.mean()
-    xx, xy, yy = np.mean(across * across), np.mean(across * up), np.mean(up * up)
-    slope, r = xy / xx, np.clip(xy / np.sqrt(xx * yy), -1, 1)
-    error = np.sqrt((1 - r * r) * yy / xx / (len(x) - 2))
-    intercept, chance = y.mean() - slope * x.mean(), _chance_of_correlation(r, len(x) - 2)
-    errors = {"stderr": error, "intercept_stderr": error * np.sqrt(xx + x.mean() ** 2)}
-    return _statistics(5, slope=slope, intercept=intercept, rvalue=r, pvalue=chance, **errors)
-
-
-@declare("scipy.stats.pearsonr", composed=True, spelling="", set_up_first=True)
-def pearsonr(x: Any, y: Any) -> Any:
-    """Three or more points in one dimension."""
-    x, y = np.asarray(x), np.asarray(y)
-    if x.ndim != 1 or x.shape != y.shape or len(x) < 3 or np.iscomplexobj(x + y):
-        raise ValueError("in a kernel, x and y must be real vectors of one length, at least 3")
-    real = np.result_type(x, y, 1.0).type
-    varies = np.any(x != x[0]) and np.any(y != y[0])
-    x, y = x * (1 / scale_of(x * 1.0)), y * (1 / scale_of(y * 1.0))
-    r = np.corrcoef(x, y)[0, 1] if varies else np.float64(np.nan)
-    chance = real(_chance_of_correlation(r, len(x) - 2))
-    return _statistics(2, statistic=real(r), pvalue=chance, correlation=real(r))

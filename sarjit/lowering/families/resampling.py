@@ -34,12 +34,14 @@ from sarjit.lowering.families.layout import folded
 
 # For each order of spline: the samples past which the response of its prefilter is below rounding.
 REACHES = {2: 22, 3: 29, 4: 37, 5: 45}
-# How many samples SciPy adds beyond each edge before it fits a spline in the mode "nearest".
+# How many samples SciPy adds beyond each edge before it fits a spline in the modes "nearest" and
+# "grid-constant".
 MARGIN = 12
 # For each of SciPy's modes: how a spline's coefficients go on past an edge, as `np.pad` names it.
 _EXTENSIONS = {
     **{"constant": "reflect", "nearest": "edge", "mirror": "reflect", "wrap": "reflect"},
     **{"reflect": "symmetric", "grid-mirror": "symmetric", "grid-wrap": "wrap"},
+    "grid-constant": "reflect",
 }
 
 
@@ -53,9 +55,9 @@ def map_coordinates(
     cval: Any = 0.0,
     prefilter: Any = True,
 ) -> Any:
-    """Not the mode "grid-constant". From order 2 a NaN spreads over some 30 samples each way, where
-    SciPy spreads it everywhere. An integer result may round a half the other way. In the mode
-    "reflect", SciPy's spline is inexact on an axis of under 20 samples, and this one is not."""
+    """From order 2 a NaN spreads over some 30 samples each way, where SciPy spreads it everywhere.
+    An integer result may round a half the other way. In the mode "reflect", SciPy's spline is
+    inexact on an axis of under 20 samples, and this one is not."""
     a, places, order = as_array(input), as_array(coordinates), constant(order)
     if order not in range(6):
         raise scipy_fault("spline order not supported")
@@ -67,7 +69,10 @@ def map_coordinates(
     check(fits & (a.size > 0), ValueError, "there must be samples, and coordinates for each axis")
     if a.dtype != dtype or dtype.kind not in "fc":
         a = a.copy(np.result_type(a.dtype, FLOAT64))
-    table, margin = _spline(a, order, mode) if order > 1 and constant(prefilter) else (a, 0)
+    table, margin = _spline(a, order, mode, cval) if order > 1 and constant(prefilter) else (a, 0)
+    if mode == "grid-constant":
+        table = call("numpy.pad", table, order + 1, constant_values=cval)
+        mode, margin = "nearest", margin + order + 1
 
     def element(index: Index) -> Number:
         inside, taps = True, []
@@ -94,11 +99,12 @@ def _rounded(value: Number, dtype: np.dtype[Any]) -> Number:
     return clamp(value + select(value > 0, 0.5, -0.5), float(limits.min), highest)
 
 
-def _spline(a: Array, order: int, mode: str) -> tuple[Array, int]:
+def _spline(a: Array, order: int, mode: str, cval: Any) -> tuple[Array, int]:
     """The coefficients of the spline through `a`, and how many come before its first sample."""
-    margin = MARGIN if mode == "nearest" else 0
+    margin = MARGIN if mode in ("nearest", "grid-constant") else 0
     edge = {"reflect": "mirror", "wrap": "wrap"}.get(_EXTENSIONS[mode], "reflect")
-    terms = call("numpy.pad", a.copy(np.result_type(a.dtype, FLOAT64)), margin, "edge")
+    beyond = {"constant_values": cval} if mode == "grid-constant" else {"mode": "edge"}
+    terms = call("numpy.pad", a.copy(np.result_type(a.dtype, FLOAT64)), margin, **beyond)
     # The samples of a B-spline are a filter, whose inverse decays as the powers of its inner roots.
     samples = np.array(_b_spline(0.5 * (1 - order % 2), order)[: order + 1 - order % 2])
     lags = np.abs(np.arange(-REACHES[order], REACHES[order] + 1))

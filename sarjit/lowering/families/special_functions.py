@@ -27,7 +27,7 @@ from sarjit.lowering.api import (
     weaken,
 )
 from sarjit.lowering.host_support import resolve
-from sarjit.lowering.special import bessel, error_function, gamma_function
+from sarjit.lowering.special import bessel, error_function, gamma_function, tails
 
 Rule = Callable[..., Number]
 
@@ -53,7 +53,7 @@ def _declare(name: str, rule: Rule, note: str = "") -> None:
         return _each(rule, dtype, *values)
 
     forms: list[Rule] = [lambda x, /: apply(x), lambda order, x, /: apply(order, x)]
-    form = forms[name in _OF_TWO]
+    form = (lambda a, b, x, /: apply(a, b, x)) if name == "betainc" else forms[name in _OF_TWO]
     form.__doc__ = note
     # A Kaiser window whose beta is a scalar should cost no call of Python's.
     declare(f"scipy.special.{name}", set_up_first=name != "i0")(form)
@@ -85,7 +85,12 @@ _OF_TWO: dict[str, Rule] = {
     "gammaincinv": functools.partial(gamma_function.incomplete_inverse, False),
     "gammainccinv": functools.partial(gamma_function.incomplete_inverse, True),
 }
-for _name, _rule in (_OF_ONE | _OF_TWO).items():
+_PUBLIC = _OF_ONE | _OF_TWO | {"betainc": tails.incomplete_beta}
+_PRIVATE: dict[str, Rule] = {
+    "non_central_below": functools.partial(tails.non_central, False),
+    "non_central_above": functools.partial(tails.non_central, True),
+}
+for _name, _rule in _PUBLIC.items():
     _declare(_name, _rule, "Of whole orders." if _name in ("jv", "iv", "ive") else "")
 
 
@@ -143,4 +148,4 @@ def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @declare("sarjit.special", spelling="")
 def special(name: str, *values: Any) -> Any:
-    return _each((_OF_ONE | _OF_TWO)[name], FLOAT64, *map(operand, values))
+    return _each((_PUBLIC | _PRIVATE)[name], FLOAT64, *map(operand, values))

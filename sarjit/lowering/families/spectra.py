@@ -143,12 +143,19 @@ def welch(
     return_onesided: Any = True,
     scaling: Any = "density",
     axis: Any = -1,
+    average: Any = "mean",
 ) -> Any:
     lines = np.moveaxis(np.asarray(x), axis, -1)
     taper = _taper(window, nperseg, lines.shape[-1])
     taper, hop = taper / _gain(taper, fs, scaling, "density"), _hop(len(taper), noverlap)
     frequencies, spectra = _spectra(lines, taper, hop, nfft, detrend, return_onesided)
-    return frequencies * fs, np.moveaxis(_power(frequencies, spectra).mean(axis=-2), -1, axis)
+    powers = _power(frequencies, spectra)
+    if require_option("average", average, "mean", "median") == "mean":
+        return frequencies * fs, np.moveaxis(powers.mean(axis=-2), -1, axis)
+    # The median of so many exponential samples, over their mean.
+    half = (powers.shape[-2] + 1) // 2
+    bias = np.sum(1 / np.arange(half, 2 * half))
+    return frequencies * fs, np.moveaxis(np.median(powers, -2) / float(bias), -1, axis)
 
 
 @declare("scipy.signal.csd", composed=True, set_up_first=True)
@@ -187,7 +194,7 @@ def periodogram(
     )
 
 
-def _overlap_added(segments: Any, hop: Any) -> Any:
+def overlap_added(segments: Any, hop: Any) -> Any:
     *others, count, length = segments.shape
     parts = -(-length // hop)
     rows = np.zeros((*others, count + parts - 1, hop), segments.dtype)
@@ -222,8 +229,8 @@ def istft(
         raise ValueError("nfft must be greater than or equal to nperseg.")
     segments = (np.fft.irfft if onesided else np.fft.ifft)(spectra, nfft)[..., :length]
     real = segments.real.dtype
-    x = _overlap_added(segments * (taper * _gain(taper, fs, scaling, "psd")).astype(real), hop)
-    cover = _overlap_added(np.broadcast_to((taper**2).astype(real), segments.shape[-2:]), hop)
+    x = overlap_added(segments * (taper * _gain(taper, fs, scaling, "psd")).astype(real), hop)
+    cover = overlap_added(np.broadcast_to((taper**2).astype(real), segments.shape[-2:]), hop)
     x = x / np.where(cover > 1e-10, cover, 1)
     x = x[..., length // 2 : -(length // 2)] if constant(boundary) else x
     return np.arange(len(x)) / fs, x

@@ -84,14 +84,14 @@ class Stencil:
 
         def interior() -> Number:
             totals = (identity,) * (TOTALS if math.prod(self.extents) > MOST_UNROLLED else 1)
-            totals = _over(self.extents, totals, rotate, MOST_UNROLLED)
+            totals = over_window(self.extents, totals, rotate, MOST_UNROLLED)
             return functools.reduce(functools.partial(call, f"numpy.{ufunc}"), totals)
 
         anywhere = functools.partial(self._step_anywhere, a, shape, step, index)
         return branch(
             _fits(a, self._moving(a, shape), self._place(index, (0,) * a.ndim), self.extents),
             interior,
-            lambda: _over(self.extents, identity, anywhere, 1),
+            lambda: over_window(self.extents, identity, anywhere, 1),
         )
 
     def combine(self, a: Array, identity: Number, ufunc: str) -> Array:
@@ -164,15 +164,18 @@ def _fits(a: Array, axes: list[int], corner: Sequence[Int], extents: Sequence[In
     return fits
 
 
-def _over(
+def over_window(
     extents: Shape, total: Number, step: Callable[[Number, Index], Number], unrolled: int
 ) -> Number:
+    """`step` at each offset in turn. Up to `unrolled` steps are written out."""
     if math.prod(extents) <= unrolled:
         for k in range(math.prod(extents)):
             total = step(total, unravel(k, extents))
         return total
 
     def row(k: Int, total: Number) -> Number:
-        return _over(extents[1:], total, lambda total, rest: step(total, (k, *rest)), unrolled)
+        return over_window(
+            extents[1:], total, lambda total, rest: step(total, (k, *rest)), unrolled
+        )
 
     return row(0, total) if same(extents[0], 1) else fold(extents[0], total, row)

@@ -139,7 +139,7 @@ def polygamma(order: int, x: Number) -> Number:
     return total * float((-1) ** (order + 1) * math.factorial(order))
 
 
-def _log_density(a: Number, x: Number) -> Number:
+def log_density(a: Number, x: Number) -> Number:
     """Of x**a exp(-x) / gamma(a). For a large `a`, the large terms are cancelled beforehand."""
 
     def far() -> Number:
@@ -187,7 +187,7 @@ def _log_share(a: Number, x: Number) -> tuple[Number, Number]:
 
     def summed() -> Number:
         total = branch(is_upper, lambda: _upper_fraction(a, x), lambda: _lower_series(a, x))
-        return _log(total) + _log_density(a, x)
+        return _log(total) + log_density(a, x)
 
     return is_upper, branch(is_upper | (a >= 0.5), summed, lambda: _log_lower_of_small(a, x))
 
@@ -215,7 +215,7 @@ def incomplete_inverse(upper: bool, a: Number, share: Number) -> Number:
         x, _, count = state
         is_summed, reached = _log_share(a, x)
         reached = select(is_summed == is_upper, reached, _log(-emit("math.expm1", reached)))
-        change = (goal - reached) * _exp(reached - _log_density(a, x))
+        change = (goal - reached) * _exp(reached - log_density(a, x))
         x = x * _exp(select(is_upper, -change, change))
         return x, select(x > 0, change, 0), count + 1
 

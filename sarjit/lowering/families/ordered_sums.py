@@ -1,0 +1,51 @@
+"""Weighted sums that round just as those of `scipy.ndimage` do.
+
+SciPy truncates an integer result, so the last bit decides whether a flat 255 stays so or becomes
+254. These add the same terms in the same order, in double precision, and fuse nothing.
+"""
+
+import numpy as np
+
+from sarjit.lowering.api import Array, Index, Int, Number, Shape, branch, call, generate, select
+from sarjit.lowering.families.stencils import MOST_UNROLLED, over_window
+
+_EPSILON = np.finfo(float).eps
+
+
+def window_sums(padded: Array, shape: Shape, weights: Array) -> Array:
+    """`weights` has as many axes as the samples. Those that are next to nothing are left out."""
+
+    def element(index: Index) -> Number:
+        def step(total: Number, offset: Index) -> Number:
+            weight = weights.load(offset)
+            term = padded.load([i + k for i, k in zip(index, offset, strict=True)]) * weight
+            return select(abs(weight) > _EPSILON, total + term, total)
+
+        return over_window(weights.shape, np.float64(0), step, MOST_UNROLLED)
+
+    return generate(shape, np.float64, element)
+
+
+def line_sums(padded: Array, shape: Shape, weights: Array, axis: int) -> Array:
+    """Where the weights are even or odd about a middle one, opposite samples are joined first."""
+    last, mirrored = weights.size - 1, weights[::-1]
+    is_even, is_odd = (
+        call("numpy.all", abs(gaps) <= _EPSILON)
+        for gaps in (weights - mirrored, (weights + mirrored)[: last // 2])
+    )
+    is_paired, sign = (last % 2 == 0) & (is_even | is_odd), select(is_even, 1.0, -1.0)
+
+    def element(index: Index) -> Number:
+        def at(k: Int) -> Number:
+            return padded.load([i + k if each == axis else i for each, i in enumerate(index)])
+
+        def after(first: Int, pairs: bool) -> Number:
+            def step(total: Number, offset: Index) -> Number:
+                (k,) = offset
+                return total + (at(k) + sign * at(last - k) if pairs else at(k)) * weights.load([k])
+
+            return over_window((first,), at(first) * weights.load([first]), step, MOST_UNROLLED)
+
+        return branch(is_paired, lambda: after(last // 2, True), lambda: after(last, False))
+
+    return generate(shape, np.float64, element)
