@@ -9,10 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from sarjit.backends.memory import recycling
 from sarjit.errors import InputError
 from sarjit.extras import require
-from sarjit.io import hdf5, matlab
+from sarjit.io import hdf5, matlab, zarr_arrays
 from sarjit.io.echoes import Echoes, Lines
 from sarjit.io.extents import Extent, Fetch, holding
 from sarjit.io.parameters import Parameters
@@ -71,7 +70,7 @@ def read_zarr(path: Path, _: None, parameters: Parameters) -> Echoes:
             found = {k: x for k, x in stored.members(None) if isinstance(x, zarr.Array)}
             chosen = _choose(path, found, parameters)
             stored, name = found[chosen], f"{chosen} in {path}"
-    fetch = functools.partial(_fetch_zarr, path, stored)
+    fetch = functools.partial(zarr_arrays.fetch, path, stored)
     return _echoes(name, stored, fetch, parameters.get("transposed", False))
 
 
@@ -176,9 +175,3 @@ def _fetch_turned(extent: Extent, index: Any) -> Any:
 def _load_matlab(path: Path, name: str) -> Array:
     with path.open("rb") as file:
         return matlab.samples_in(path, file, name)[name]
-
-
-def _fetch_zarr(path: Path, stored: Any, index: Any) -> Any:
-    with reading(path):
-        # Zarr's threads inherit the context, so that its buffers are recycled too.
-        return recycling().run(stored.__getitem__, index)

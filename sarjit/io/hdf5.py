@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import math
 import os
 import zlib
@@ -14,18 +13,15 @@ import numpy as np
 
 from sarjit.backends.memory import allocate
 from sarjit.extras import require
-from sarjit.io.extents import Extent, Fetch, holding, opaque
+from sarjit.io.chunks import Unpack, box_of, from_chunks
+from sarjit.io.extents import Extent, Fetch, holding
 from sarjit.io.sources import reading
-from sarjit.scaling.stores import Box, cuts, slices, whole, within
-from sarjit.scaling.threads import in_parallel
 from sarjit.typing import Array
 
 # A dataset of up to this size is read at once, since to open the file again would take as long.
 SMALL_DATASET = 1 << 20
 # Smaller chunks are left to the library, as each costs a call.
 SMALL_CHUNK = 1 << 14
-# To inflate a byte takes about as long as to copy this many.
-INFLATION_COST = 16
 
 
 def open_file(path: Path) -> Any:
@@ -135,16 +131,13 @@ def _is_as_stored(id: Any, h5py: Any) -> bool:
 
 def _fetch(path: Path, name: bytes, index: tuple[slice, slice]) -> Array:
     with reading(path), open_file(path) as file:
-        dataset = file[name]
-        rows, columns = (range(n)[part] for n, part in zip(dataset.shape, index, strict=False))
-        box = [(rows.start, len(rows)), (columns.start, len(columns)), *whole(dataset.shape[2:])]
-        result = allocate(tuple(count for _, count in box), dataset.dtype)
+        box = box_of(dataset := file[name], index)
         if _can_inflate(dataset):
-            _inflate(dataset, box, result)
-        else:
-            if not _is_filled(dataset):
-                result.fill(0)
-            dataset.read_direct(result, index)
+            return from_chunks(dataset, box, _inflater(dataset))
+        result = allocate(tuple(count for _, count in box), dataset.dtype)
+        if not _is_filled(dataset):
+            result.fill(0)
+        dataset.read_direct(result, index)
         return result
 
 
@@ -166,19 +159,17 @@ def _can_inflate(dataset: Any) -> bool:
     return is_worthy and dataset.id.get_num_chunks() == count and _is_as_stored(dataset.id, _h5py())
 
 
-def _inflate(dataset: Any, box: Box, result: Array) -> None:
-    shape, itemsize, is_shuffled = dataset.chunks, result.itemsize, dataset.shuffle
-    items = opaque(result)
+def _inflater(dataset: Any) -> Unpack:
+    itemsize, is_shuffled = dataset.dtype.itemsize, dataset.shuffle
+    size = math.prod(dataset.chunks) * itemsize
 
-    def read(part: Box) -> None:
-        chunk = [(first - first % n, n) for (first, _), n in zip(part, shape, strict=True)]
-        skipped_filters, data = dataset.id.read_direct_chunk([first for first, _ in chunk])
+    def inflate(corner: list[int]) -> Any:
+        skipped_filters, data = dataset.id.read_direct_chunk(corner)
         if skipped_filters:
-            result[within(part, box)] = dataset[slices(part)]
-            return
-        data = zlib.decompress(data, bufsize=math.prod(shape) * itemsize)
+            return None
+        data = zlib.decompress(data, bufsize=size)
         if is_shuffled:
-            data = np.stack([*np.frombuffer(data, np.uint8).reshape(itemsize, -1)], axis=1)
-        items[within(part, box)] = np.ndarray(shape, items.dtype, data)[within(part, chunk)]
+            return np.stack([*np.frombuffer(data, np.uint8).reshape(itemsize, -1)], axis=1)
+        return data
 
-    in_parallel(read, [*itertools.product(*map(cuts, box, shape))], result.nbytes * INFLATION_COST)
+    return inflate
