@@ -68,3 +68,17 @@ def test_sizes_from_data_choose_between_sums_and_ffts_as_it_runs():
     kernel = sarjit.jit(found)
     for level in -9.0, 0.0, 2.0:
         agrees(kernel, random(700), random(300, seed=1), level)
+
+
+def test_long_codes_of_integers_correlate_exactly_at_any_size():
+    kernel = sarjit.jit(lambda x, code: signal.correlate(x, code, "same"))
+    for scale in 1, 2**26, 2**48:
+        x, code = random(900, "i8") * scale + 1, random(300, "i2", 1)
+        np.testing.assert_array_equal(kernel(x, code), np.correlate(x, code, "same"), strict=True)
+
+
+def test_the_delays_of_a_long_filter_without_feedback():
+    def filtered(x, taps, delays):
+        return signal.lfilter(taps, 2, x, 0, delays), signal.filtfilt(taps, 1, x.T)
+
+    agrees(filtered, random((300, 2), "c8"), random(9, seed=1), random((8, 1), seed=2))

@@ -44,6 +44,9 @@ from sarjit.lowering.families.weighted_sums import is_banded, weighted_sums
 
 # From this many taps SciPy's method="auto" takes FFTs, whose cost hardly depends on the taps.
 FEWEST_FFT_TAPS = 96
+# Integers need both forms compiled, so they take more. While the product of the two norms is under
+# this, the error of the FFTs is far below a half, and rounding gives the exact sums.
+FEWEST_INTEGER_FFT_TAPS, EXACT_NORM = 256, 2.0**42
 # With this many taps, and this share of the windows over an end, padding repays a second copy of
 # the code.
 FEWEST_PADDED_TAPS, OVERHANGING_SHARE = 64, 0.2
@@ -228,7 +231,7 @@ declare("scipy.signal.oaconvolve")(functools.partial(_by_ffts, False))
 
 @declare("scipy.signal.convolve")
 def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
-    """Integers are always summed exactly."""
+    """The result for integers is always exact."""
     a, b = _pair(in1, in2)
     if method not in ("auto", "direct", "fft"):
         raise ValueError("Acceptable method flags are 'auto', 'direct', or 'fft'.")
@@ -237,6 +240,14 @@ def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") ->
     check((a.size > 0) & (b.size > 0), ValueError, "in1 and in2 cannot be empty")
     dtype, crop = result_type(a, b), _crop(a.shape, b.shape, mode, range(a.ndim))
     taps = least(least(a.size, b.size), math.prod(crop[1]))
+    is_vast = is_static([taps]) and taps >= FEWEST_INTEGER_FFT_TAPS and not FOR_HARDWARE.get()
+    if dtype.kind in "iu" and method != "direct" and is_vast:
+        first, second = a.copy(float), b.copy(float)
+        return branch(
+            call("numpy.sum", first * first) * call("numpy.sum", second * second) < EXACT_NORM**2,
+            lambda: call("numpy.rint", _by_ffts(False, first, second, mode)).copy(int).copy(dtype),
+            lambda: summed(a, b, crop),
+        )
     is_long = method == "auto" and (is_static([taps]) or not FOR_HARDWARE.get())
     return branch(
         dtype.kind in "fc" and (method == "fft" or (is_long and taps >= FEWEST_FFT_TAPS)),

@@ -8,6 +8,7 @@ import numpy as np
 
 from sarjit.ast_frontend.control import loop
 from sarjit.ast_frontend.shapes import unravel
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     Array,
     Index,
@@ -31,7 +32,12 @@ from sarjit.lowering.api import (
     size,
 )
 from sarjit.lowering.families.convolution import summed
+from sarjit.lowering.families.layout import cut, pad
 from sarjit.lowering.stores import store_at
+
+# From this length, a filter with delays and no feedback is a convolution. On a shorter line, the
+# sums that overhang its ends cost more than the lanes save.
+SHORTEST_SUMMED = 256
 
 
 @declare("scipy.signal.hilbert", composed=True)
@@ -99,7 +105,7 @@ def detrend(data: Any, axis: Any = -1, type: Any = "linear") -> Any:
 
 @declare("scipy.signal.lfilter")
 def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
-    """With feedback or `zi`, it runs on one thread."""
+    """With feedback, it runs on one thread."""
     b, a, x = (
         one_line(call("numpy.atleast_1d", b)),
         one_line(call("numpy.atleast_1d", a)),
@@ -109,22 +115,33 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     dtype = inexact(result_type(b, a, x, *([] if zi is None else [as_array(zi)])))
     check((a.size > 0) & (b.size > 0), ValueError, "the coefficients cannot be empty")
     first = a.copy(dtype).load([0])
-    if same(a.size, 1) and zi is None:
-        check(x.size > 0, ValueError, "x cannot be empty")
-        kernel = call("numpy.reshape", b / first, replaced([1] * x.ndim, axis, b.size))
-        return summed(x.copy(dtype), kernel, ([0] * x.ndim, x.shape))
+    if zi is not None and as_array(zi).ndim != x.ndim:
+        raise ValueError("zi must have as many axes as x")
+    is_long = is_static([*x.shape, b.size]) and x.shape[axis] >= SHORTEST_SUMMED
+    if same(a.size, 1) and (zi is None or (is_long and not FOR_HARDWARE.get())):
+        return _without_feedback(b / first, x.copy(dtype), axis, zi)
     check(first != 0, ValueError, "the first coefficient of the denominator cannot be 0")
     order = size(greatest(b.size, a.size) - 1)
     b, a = (call("numpy.pad", each, (0, order + 1 - each.size)) / first for each in (b, a))
     delays = replaced(x.shape, axis, order)
-    if zi is not None and as_array(zi).ndim != x.ndim:
-        raise ValueError("zi must have as many axes as x")
     state = call("numpy.broadcast_to", 0 if zi is None else zi, delays).copy(dtype)
     if is_static([order]):
         y = _recursion([(b, a, state)], x, axis)
     else:
         y = call("sarjit.recursion_of_any_order", b, a, state, x, axis)
     return y if zi is None else (y, state)
+
+
+def _without_feedback(b: Array, x: Array, axis: int, zi: Any) -> Any:
+    """The delays add to the start of the convolution, and the new ones are what overhangs `x`."""
+    check(x.size > 0, ValueError, "x cannot be empty")
+    kernel, n = call("numpy.reshape", b, replaced([1] * x.ndim, axis, b.size)), x.shape[axis]
+    if zi is None:
+        return summed(x, kernel, ([0] * x.ndim, x.shape))
+    full = summed(x, kernel, ([0] * x.ndim, replaced(x.shape, axis, n + b.size - 1)))
+    delays = call("numpy.broadcast_to", zi, replaced(x.shape, axis, b.size - 1))
+    full = full + pad(delays, replaced([(0, 0)] * x.ndim, axis, (0, n)))
+    return cut(full, axis, 0, n).copy(), cut(full, axis, n, n + b.size - 1).copy()
 
 
 def _recursion(sections: list[tuple[Array, Array, Array]], x: Array, axis: int) -> Array:
@@ -196,7 +213,7 @@ def extended(lines: Any, edge: Any, padtype: Any = "odd") -> Any:
 def filtfilt(
     b: Any, a: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: Any = None
 ) -> Any:
-    """It runs on one thread."""
+    """With feedback, it runs on one thread."""
     b, a, lines = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
     taps, n = max(len(a), len(b)), lines.shape[-1]
     edge = edge_length(padtype, padlen, 3 * taps)

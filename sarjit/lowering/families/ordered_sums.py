@@ -4,6 +4,8 @@ SciPy truncates an integer result, so the last bit decides whether a flat 255 st
 254. These add the same terms in the same order, in double precision, and fuse nothing.
 """
 
+import operator
+
 import numpy as np
 
 from sarjit.lowering.api import Array, Index, Int, Number, Shape, branch, call, generate, select
@@ -17,9 +19,9 @@ def window_sums(padded: Array, shape: Shape, weights: Array) -> Array:
 
     def element(index: Index) -> Number:
         def step(total: Number, offset: Index) -> Number:
-            weight = weights.load(offset)
-            term = padded.load([i + k for i, k in zip(index, offset, strict=True)]) * weight
-            return select(abs(weight) > _EPSILON, total + term, total)
+            weight, place = weights.load(offset), [*map(operator.add, index, offset)]
+            is_used = abs(weight) > _EPSILON
+            return branch(is_used, lambda: total + padded.load(place) * weight, lambda: total)
 
         return over_window(weights.shape, np.float64(0), step, MOST_UNROLLED)
 
