@@ -92,7 +92,7 @@ def _diagonalise(diagonal: Any, above: Any, pairs: Any) -> None:
             _unshifted_step(diagonal, above, pairs, first, last)
         steps += 1
     pairs[:, 1] *= np.copysign(1.0, diagonal)[:, None]
-    diagonal[...] = abs(diagonal) if first == len(diagonal) else np.nan
+    diagonal[...] = np.where(first == len(diagonal), abs(diagonal), np.nan)
 
 
 def _join(values: Any, pairs: Any, middle: Any, on: Any, off: Any, rounding: Any) -> None:
