@@ -76,7 +76,8 @@ def test_any_square_matrix():
     kernel = sarjit.jit(lambda a: np.linalg.eig(a))
     a, cycle = random((5, 5)), np.roll(np.eye(5), 1, 0)
     graded = a * np.logspace(0, 12, 5) / np.logspace(0, 12, 5)[:, None]
-    for matrix in a, a * 1e200, a @ a.T, graded, cycle, np.triu(a), np.eye(5, k=1), a * 0:
+    lopsided = np.pad([[1, 2e-40], [1, 1e-40]], (0, 3))
+    for matrix in a, a * 1e200, a @ a.T, graded, lopsided, cycle, np.triu(a), np.eye(5, k=1), a * 0:
         (values, vectors), expected = kernel(matrix), np.linalg.eigvals(matrix)
         error = 1e-13 * abs(expected).max()
         np.testing.assert_allclose(np.sort(values), np.sort(expected), 0, error, strict=True)
@@ -93,12 +94,16 @@ def test_any_square_matrix():
         np.testing.assert_allclose(np.poly(values), np.poly(form), 0, 1e3 * error)
 
 
-def test_a_large_square_matrix():
-    kernel, a = sarjit.jit(lambda a: np.linalg.eig(a)), random((53, 53), "c16")
-    for matrix in a, np.triu(a, -2), a * (np.arange(53) % 3 > 0):
-        values, vectors = kernel(matrix)
+@pytest.mark.parametrize(("n", "dtype"), [(53, "c16"), (181, "f8")])
+def test_a_large_square_matrix(n, dtype):
+    kernel, a = sarjit.jit(lambda a: np.linalg.eig(a)), random((n, n), dtype)
+    order, cycle = np.argsort(a[0].real), np.roll(np.eye(n, dtype=dtype), 1, 0)
+    # The least rounding would scatter the eigenvalues of the last two.
+    for matrix in a, cycle, a * (np.arange(n) % 3 > 0), np.tril(a), np.triu(a)[order][:, order]:
+        (values, vectors), expected = kernel(matrix), np.linalg.eigvals(matrix)
         np.testing.assert_allclose(matrix @ vectors, vectors * values, 0, 1e-12)
-        assert abs(values - np.linalg.eigvals(matrix)[:, None]).min(1).max() < 1e-12
+        assert values.dtype == expected.dtype
+        assert abs(values - expected[:, None]).min(1).max() < 1e-12
 
 
 def test_eigenvalues_alone_of_a_matrix_that_splits_in_the_middle():
