@@ -94,7 +94,9 @@ def _walker(points: Array, x: Array) -> Callable[[Index], Int]:
     otherwise = _guesser(points, x.size, negate(walks))
 
     def between_marks(index: Index) -> Int:
-        ends = [weaken(places.load([index[0] // STRETCH + k])) for k in (0, 1)]
+        # The lanes share a quotient, and so each point, only if its divisor is four vectors wide.
+        stretch = (4 * index[0] + 1) // (4 * STRETCH)
+        ends = [weaken(places.load([stretch + k])) for k in (0, 1)]
         first = assume(least(*ends), 0, n - 2)
         span = assume(greatest(*ends) - first, 0, n - 2)
 
