@@ -116,6 +116,15 @@ def test_products_of_booleans_by_the_word(terms):
     assert_exact(of_flags, a & (np.arange(terms) == terms - 1), ~b)
 
 
+def test_products_of_booleans_stop_only_when_every_sum_is_true():
+    kernel = sarjit.jit(lambda a, b: (a @ b, a[:5] @ b, a @ b[:, 0]))
+    for first in 0, 64, 511, 512, 2099, 2100:
+        a, b = np.ones((17, 2100), bool), np.ones((2100, 19), bool)
+        a[3, :first] = False
+        for actual, expected in zip(kernel(a, b), kernel.py_func(a, b), strict=True):
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
 def verdicts(x, flags):
     columns = flags.reshape(-1, 3)
     rows = flags.reshape(6, -1).any(axis=1)

@@ -39,6 +39,7 @@ from sarjit.lowering.api import (
     same,
     scalarised,
     shape_of,
+    storage_order,
 )
 from sarjit.lowering.families.multiply_add import multiply_add
 from sarjit.lowering.families.reductions import squared_magnitude
@@ -49,9 +50,11 @@ Term = tuple[Array, Labels]
 Sizes = dict[Hashable, Int]
 
 # Booleans are multiplied a word at a time, where each is used often enough to repay its packing.
-WORD, WORD_BITS, FEWEST_USES = np.dtype(np.uint32), 32, 16
-# Otherwise one in so many terms are tried first, since in dense data they settle every sum.
-TRIED_SHARE, FEWEST_TRIED = 16, 64
+# That is dearer where the terms of a sum are neighbours in memory.
+WORD, WORD_BITS, FEWEST_USES, FEWEST_USES_ALONG = np.dtype(np.uint32), 32, 3, 16
+# A few terms are tried first, since in dense data they settle every sum, and then more, for as long
+# as success would save this factor.
+FEWEST_TRIED, TRIED_GROWTH, LEAST_SAVING = 64, 8, 4
 # Sums this short are written out, with a point in each lane, where a tile would be mostly empty.
 SHORT_SUMS, MANY_POINTS, FEW_COORDINATES = {"f": 7, "c": 4}, 256, 10
 
@@ -67,25 +70,33 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
     if all(set(output) - set(labels) for _, labels in terms):
         # The sums over the last label are stored, and those of a matrix product may be many.
         summed.sort(key=lambda label: bounds(sizes[label])[1])
-    if dtype == BOOL and _is_worth_packing(terms, summed, sizes):
-        words = [(_packed(array, labels.index(summed[0])), labels) for array, labels in terms]
-        sizes[summed[0]] = -(-sizes[summed[0]] // WORD_BITS)
-        domain = {label: sizes[label] for label in (*output, *summed)}
-        shared = _combined(words, domain, sizes, WORD, operator.and_)
-        return as_array(call("numpy.max", shared, -1) != 0)
     if len(terms) == 2 and _is_short_sum(output, summed, sizes, dtype):
         return _written_out(terms, output, summed[0], sizes, dtype)
 
     def summed_over(counts: Sizes) -> Array:
+        if dtype == BOOL and _is_worth_packing(terms, summed, sizes):
+            return _by_words(terms, output, summed[0], counts)
         domain = {label: counts[label] for label in (*output, *summed)}
         products = _combined(terms, domain, sizes, dtype, operator.mul)
         return as_array(call("numpy.sum", products, tuple(range(len(output), len(domain))), dtype))
 
-    if dtype == BOOL and output and _is_long_search(summed, sizes):
-        tried = max(sizes[summed[-1]] // TRIED_SHARE, FEWEST_TRIED)
+    def searched(tried: int) -> Array:
+        if tried * LEAST_SAVING > sizes[summed[-1]]:
+            return summed_over(sizes)
         early = summed_over(sizes | {summed[-1]: tried})
-        return as_array(branch(call("numpy.all", early), lambda: early, lambda: summed_over(sizes)))
-    return summed_over(sizes)
+        later = functools.partial(searched, tried * TRIED_GROWTH)
+        return as_array(branch(call("numpy.all", early), lambda: early, later))
+
+    is_search = dtype == BOOL and output and summed and is_static(list(sizes.values()))
+    return searched(FEWEST_TRIED) if is_search and not FOR_HARDWARE.get() else summed_over(sizes)
+
+
+def _by_words(terms: Sequence[Term], output: Labels, label: Hashable, counts: Sizes) -> Array:
+    words = [(_packed(flags, axes.index(label), counts[label]), axes) for flags, axes in terms]
+    sizes = counts | {label: -(-counts[label] // WORD_BITS)}
+    domain = {each: sizes[each] for each in (*output, label)}
+    shared = _combined(words, domain, sizes, WORD, operator.and_)
+    return as_array(call("numpy.max", shared, -1) != 0)
 
 
 def _factors(terms: Sequence[Term], place: Sizes, sizes: Sizes, dtype: Any) -> Iterator[Number]:
@@ -134,19 +145,14 @@ def _is_worth_packing(terms: Sequence[Term], summed: Labels, sizes: Sizes) -> bo
     for array, labels in terms:
         if labels.count(summed[0]) != 1 or not same(array.shape[labels.index(summed[0])], count):
             return False
-        if math.prod(bounds(n)[1] for k, n in sizes.items() if k not in labels) < FEWEST_USES:
+        fewest = FEWEST_USES_ALONG if labels[storage_order(array)[-1]] == summed[0] else FEWEST_USES
+        if math.prod(bounds(n)[1] for k, n in sizes.items() if k not in labels) < fewest:
             return False
     return is_static([count]) and count >= WORD_BITS // 2
 
 
-def _is_long_search(summed: Labels, sizes: Sizes) -> bool:
-    is_known = summed and is_static(list(sizes.values())) and not FOR_HARDWARE.get()
-    return bool(is_known) and sizes[summed[-1]] >= TRIED_SHARE * FEWEST_TRIED // 4
-
-
-def _packed(flags: Array, axis: int) -> Array:
-    """Neighbours go to different words, so that lanes can read them together."""
-    n = flags.shape[axis]
+def _packed(flags: Array, axis: int, n: Int) -> Array:
+    """The first `n`. Neighbours go to different words, so that lanes can read them together."""
     words = -(-n // WORD_BITS)
 
     def bit(index: Index) -> Number:
