@@ -159,6 +159,7 @@ def mode(a: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
         runs = places + 1 - np.maximum.accumulate(np.where(is_same, 0, places), axis=0)
         found = np.take_along_axis(lines, runs.argmax(axis=0)[None], 0)[0], runs.max(axis=0)
         return ModeResult(*[np.expand_dims(x, axis) if constant(keepdims) else x for x in found])
+    # One line has no neighbours to share lanes with, so it is quicker to list its runs.
     values, counts = np.unique(a, return_counts=True)
     k, shape = counts.argmax(), (1,) * np.ndim(a) if constant(keepdims) else ()
     return ModeResult(np.reshape(values[k], shape)[()], np.reshape(counts[k], shape)[()])
