@@ -89,3 +89,20 @@ def test_complex_numbers_order_by_their_parts_with_nans_last(dtype):
     np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
     for result in rising, np.concatenate([np.sort(side) for side in np.split(split, [700, 701])]):
         np.testing.assert_array_equal(result.view(x.real.dtype), x[order].view(x.real.dtype))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((90, 7), 1), ((7, 90), 0), ((300, 9), 0), ((0,), 0)])
+def test_lines_of_wide_complex_numbers_with_many_ties(shape, axis):
+    parts = np.random.default_rng(0).choice([-np.inf, -1, -0.0, 0, 2, np.nan], (*shape, 2))
+    x, n = parts.view("c16")[..., 0], shape[axis]
+    kernel = sarjit.jit(lambda x, k: (np.argsort(x, axis), np.argpartition(x, k, axis)))
+    for kth in 0, n // 3, -1:
+        order, split = kernel(x, kth)
+        np.testing.assert_array_equal(order, np.argsort(x, axis, kind="stable"), strict=True)
+        if n:
+            assert_split(
+                np.take_along_axis(np.argsort(order, axis), split, axis),
+                np.indices(shape)[axis],
+                [kth % n],
+                axis,
+            )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sarjit.lowering.api import (
     Number,
     array_op,
     as_array,
+    at,
     axis_of,
     bounds,
     call,
@@ -48,6 +49,9 @@ SHORTEST_SHARED, GROUPS = 40, (16, 32)
 
 # Keys of 16 bits fill a vector twice as well as those of 32, but only along a line this long.
 SHORTEST_OF_NARROW_KEYS = 64
+
+# Up to this length, comparing all pairs of wide keys in lanes is quicker than ordering each line.
+LONGEST_COUNTED = 12
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -105,6 +109,8 @@ def _check_kind(kind: Any) -> None:
 
 
 def _order(a: Array, axis: int, window: Window = ()) -> Array:
+    if a.dtype.itemsize == 16 and window and same(*window):
+        return _order(_sides(_complex_keys(a), axis, window[0]), axis, window)
     if a.dtype.kind == "c":
         return _order_by(_complex_keys(a), axis, window)
     keys, last = _key_type(a.dtype, 2), max(bounds(a.shape[axis])[1] - 1, 0)
@@ -115,7 +121,9 @@ def _order(a: Array, axis: int, window: Window = ()) -> Array:
             return _key(value, np.dtype("i1"))
         return _tying_key(value, keys)
 
-    if bits > 64:
+    if bits > 64 and is_static([a.shape[axis]]) and last < LONGEST_COUNTED:
+        order = _by_counting(elementwise(key, INT64, a), axis)
+    elif bits > 64:
         order = array_op("sar.argsort", elementwise(key, INT64, a), axis, scalars=window)
     else:
         # A key with its place in the bits below it is one number, and no two of those tie.
@@ -130,6 +138,42 @@ def _order(a: Array, axis: int, window: Window = ()) -> Array:
         order = elementwise(lambda pair: pair & (1 << shift) - 1, INT64, pairs)
     order.base.version.bounds = 0, last
     return order
+
+
+def _by_counting(keys: Array, axis: int) -> Array:
+    """An order from the rank of each key, which is the number of those that come before it."""
+
+    def summed(term: Callable[[Index, int], Number]) -> Array:
+        def element(index: Index) -> Number:
+            return sum(cast(term(index, k), INT64) for k in range(keys.shape[axis]))
+
+        return generate(keys.shape, INT64, element, storage_order(keys))
+
+    def is_earlier(index: Index, k: int) -> Number:
+        own, other = keys.load(index), keys.load(replaced(index, axis, k))
+        return (other < own) | ((other == own) & (k < index[axis]))
+
+    ranks = summed(is_earlier)
+    return summed(lambda i, k: select(ranks.load(replaced(i, axis, k)) == i[axis], k, 0))
+
+
+def _sides(columns: list[Array], axis: int, place: Int) -> Array:
+    """-1, 0 or 1 as each pair of keys belongs before, at or after `place`. That takes a partition
+    of each key, where `_order_by` would sort the minor in full."""
+    minor, major = columns
+    limits = np.iinfo(INT64)
+
+    def narrowed(keys: Array, inner: Any, low: Any, high: Any) -> Array:
+        split = array_op("sar.sort", keys, axis, scalars=(place, place))
+
+        def element(index: Index) -> Number:
+            key, pivot = keys.load(index), split.load(replaced(index, axis, place))
+            return select(key < pivot, low, select(key > pivot, high, at(inner, index)))
+
+        return generate(keys.shape, dtype_of(low), element, storage_order(keys))
+
+    keys = narrowed(major, minor, np.int64(limits.min), np.int64(limits.max))
+    return narrowed(keys, np.int8(0), np.int8(-1), np.int8(1))
 
 
 def _taken(a: Array, order: Array, axis: int) -> Array:
@@ -207,6 +251,8 @@ def _around(a: Any, kth: Any, axis: Any) -> tuple[Array, int, Window]:
     fits = call("numpy.all", (kth >= -n) & (kth < n))
     check(fits | (a.size == 0), ValueError, "kth is out of bounds")
     places = elementwise(lambda k: cast(k, INT64) + select(k < 0, n, 0), INT64, kth)
+    if not isinstance(places, Array):
+        return a, axis, (greatest(least(places, n - 1), 0),) * 2
     return a, axis, (call("numpy.min", places, initial=n), call("numpy.max", places, initial=0))
 
 
