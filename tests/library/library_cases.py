@@ -642,7 +642,7 @@ VALUES = {
         ndimage.correlate(m * 50, square, int, "constant", s, (1, -1)); ndimage.laplace(u, float)
         ndimage.convolve1d(u // 5 * 90, np.ones(40) / 40); ndimage.correlate1d(u * 9, w[:3])
         ndimage.sobel(im, 0, fm); ndimage.gaussian_gradient_magnitude(u * 9, 1)
-        ndimage.generic_filter(u, np.mean, 3, output=float)
+        ndimage.generic_filter(u, np.mean, 3, output=float); ndimage.convolve1d(u[u > 9], w)
     """,
     "masked morphology": """
         ndimage.binary_dilation(m > 1, iterations=-1, mask=fm > 0)
@@ -657,6 +657,7 @@ VALUES = {
         interpolate.interp1d(i, y, "previous", fill_value="extrapolate")(np.r_[i, odd])
         interpolate.interp1d(i, y, "next", fill_value="extrapolate")(np.r_[i, odd])
         interpolate.interp1d(even[:7], fm, "zero", bounds_error=False)(odd)
+        interpolate.interp1d(x.astype("f4"), y, "previous", bounds_error=False)(x)
         interpolate.NearestNDInterpolator((x, y), i)(m, s)
         ndimage.shift(m, (s, -2.5), mode="grid-constant", cval=2)
         ndimage.zoom(fm, 2, mode="grid-constant", grid_mode=True, order=1)
@@ -680,7 +681,7 @@ VALUES = {
         stats.chi2.pdf(x, n); tuple(stats.ttest_ind(m, im)); stats.sem(fm); stats.circvar(f)
         stats.ttest_ind(f, f * f, equal_var=False).df; stats.entropy(u, abs(f), 2)
         stats.skew(m, bias=False); stats.kurtosis(holes, 1, bias=False, nan_policy="omit")
-        stats.circmean(holes, axis=0, nan_policy="omit")
+        stats.circmean(holes, axis=0, nan_policy="omit"); stats.ttest_ind(holes, m).df
     """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()

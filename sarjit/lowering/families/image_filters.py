@@ -36,7 +36,7 @@ from sarjit.lowering.api import (
 from sarjit.lowering.api import size as length
 from sarjit.lowering.families.convolution import reversed_conjugate
 from sarjit.lowering.families.multiply_add import multiply_add
-from sarjit.lowering.families.ordered_sums import line_sums, window_sums
+from sarjit.lowering.families.ordered_sums import ordered_sums
 from sarjit.lowering.families.ordering import SHORTEST_SHARED, ranked, sliding_rank
 from sarjit.lowering.families.reductions import neutral
 from sarjit.lowering.families.stencils import Stencil
@@ -172,12 +172,8 @@ def _weighted(
     else:
         weights = call("numpy.flip", reversed_conjugate(weights))
     stencil = _stencil(a, axes, weights.shape, mode, cval, origin)
-    if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind) and not same(a.size, 0):
-        padded, weights = stencil.padded(a.copy(float), a.shape), weights.copy(float)
-        if is_window:
-            sums = window_sums(padded, a.shape, call("numpy.reshape", weights, stencil.extents))
-        else:
-            sums = line_sums(padded, a.shape, weights, axes[0])
+    if dtype.kind not in "fc" and "f" in (a.dtype.kind, weights.dtype.kind):
+        sums = ordered_sums(stencil, a, weights, None if is_window else axes[0])
         return given(abs(sums) >= 1 if dtype.kind == "b" else sums, dtype, output)
     working = _working_type(a.dtype, dtype)
     narrow = weights.copy(working if complex_weights else real_dtype(working))

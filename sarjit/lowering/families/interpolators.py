@@ -87,6 +87,10 @@ class Interpolator(Extension):
             values = call("numpy.moveaxis", y, axis, 0).copy(np.result_type(y.dtype, FLOAT64))
             slopes = call("sarjit.spline_slopes", self._knots, values, ends)
             self._slopes: Array = call("numpy.moveaxis", slopes, 0, axis)
+        if kind in ("previous", "next"):
+            # As in SciPy, a step lies one float beyond its point, in the precision of the points.
+            beyond = math.inf if kind == "next" else -math.inf
+            self._knots = call("numpy.nextafter", x.copy(inexact(x.dtype)), beyond)
         if kind == "quadratic":
             self._b_spline = call("sarjit.b_spline_through", x, y, 2, axis)
 
@@ -135,14 +139,16 @@ class Interpolator(Extension):
 
         if same(self.x.size, 1):
             return math.nan if self._kind == "linear" else at(self.y, 0)
-        k = interval(self.x, point, "right" if self._kind in (*_SPLINES, "previous") else "left")
-        start, end = self.x.load([k]), self.x.load([k + 1])
+        x = self._knots if self._kind in ("previous", "next") else self.x
+        k = interval(x, point, "right" if self._kind in (*_SPLINES, "next") else "left")
+        start, end = x.load([k]), x.load([k + 1])
         first, second = at(self.y, k), at(self.y, k + 1)
         if self._kind in ("linear", "slinear"):
             return (second - first) / (end - start) * (point - start) + first
-        if self._kind in ("zero", "previous", "next"):
-            held = select(point <= start if self._kind == "next" else point < end, first, second)
-            return select(point == point, held, math.nan) if self._kind == "zero" else held
+        if self._kind == "zero":
+            return select(point < end, first, select(point == point, second, math.nan))
+        if self._kind in ("previous", "next"):
+            return select(point < start if self._kind == "next" else point <= end, first, second)
         if self._kind != "cubic":
             middle = start / 2.0 + end / 2.0
             return select(

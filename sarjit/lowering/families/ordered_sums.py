@@ -8,13 +8,37 @@ import operator
 
 import numpy as np
 
-from sarjit.lowering.api import Array, Index, Int, Number, Shape, branch, call, generate, select
-from sarjit.lowering.families.stencils import MOST_UNROLLED, over_window
+from sarjit.lowering.api import (
+    Array,
+    Index,
+    Int,
+    Number,
+    Shape,
+    as_array,
+    branch,
+    call,
+    generate,
+    select,
+)
+from sarjit.lowering.families.stencils import MOST_UNROLLED, Stencil, over_window
 
 _EPSILON = np.finfo(float).eps
 
 
-def window_sums(padded: Array, shape: Shape, weights: Array) -> Array:
+def ordered_sums(stencil: Stencil, a: Array, weights: Array, axis: int | None) -> Array:
+    """SciPy has one order for its filters along an `axis`, and another for the rest."""
+    a, weights = a.copy(float), weights.copy(float)
+
+    def summed() -> Array:
+        padded = stencil.padded(a, a.shape)
+        if axis is None:
+            return _window_sums(padded, a.shape, call("numpy.reshape", weights, stencil.extents))
+        return _line_sums(padded, a.shape, weights, axis)
+
+    return as_array(branch(a.size > 0, summed, lambda: a))
+
+
+def _window_sums(padded: Array, shape: Shape, weights: Array) -> Array:
     """`weights` has as many axes as the samples. Those that are next to nothing are left out."""
 
     def element(index: Index) -> Number:
@@ -28,7 +52,7 @@ def window_sums(padded: Array, shape: Shape, weights: Array) -> Array:
     return generate(shape, np.float64, element)
 
 
-def line_sums(padded: Array, shape: Shape, weights: Array, axis: int) -> Array:
+def _line_sums(padded: Array, shape: Shape, weights: Array, axis: int) -> Array:
     """Where the weights are even or odd about a middle one, opposite samples are joined first."""
     last, mirrored = weights.size - 1, weights[::-1]
     is_even, is_odd = (

@@ -72,13 +72,14 @@ def ttest_ind(a: Any, b: Any, *, axis: Any = 0, equal_var: Any = True) -> Any:
     m, n = np.size(a, axis), np.size(b, axis)
     first, second = a.var(axis), b.var(axis)
     if constant(equal_var):
-        freedom = np.zeros_like(first + second) + (m + n - 2)
+        freedom = 0 * (first + second) + (m + n - 2)
         variance = (m * first + n * second) / freedom * (m + n) / (m * n)
     else:
+        is_known = ~np.isnan(first + second)
         first, second = first / (m - 1), second / (n - 1)
         variance = first + second
         freedom = variance**2 / (first**2 / (m - 1) + second**2 / (n - 1))
-        freedom = np.where(np.isnan(freedom), 1, freedom)
+        freedom = np.where(np.isnan(freedom) & is_known, 1, freedom)
     t = (a.mean(axis) - b.mean(axis)) / np.sqrt(variance)
     chance = beta_share(True, 0.5, freedom / 2, t * t, freedom)
     t, chance, freedom = [each.astype(real)[()] for each in (t, chance, freedom)]
