@@ -57,6 +57,14 @@ def MergeSweeps : SarPass<"sar-merge-sweeps"> {
   let summary = "Run light sweeps that read the same array as one";
 }
 
+def ShareChecks : SarPass<"sar-share-checks"> {
+  let summary = "Check data in the sweep that computes on it";
+}
+
+def NarrowLanes : SarPass<"sar-narrow-lanes"> {
+  let summary = "Do arithmetic on small integers in as few bits as it needs";
+}
+
 def JoinReductions : SarPass<"sar-join-reductions"> {
   let summary = "Reduce short rows that lie end to end, and then their results, as one line";
 }

@@ -47,7 +47,9 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
     kernel.addPass(createJoinReductions());
   kernel.addPass(createPlanSweeps());
   kernel.addPass(createMergeSweeps());
+  kernel.addPass(createShareChecks());
   if (!options.explain) {
+    kernel.addPass(createNarrowLanes());
     kernel.addPass(createJoinLines());
     kernel.addPass(createPrepareProducts());
     kernel.addPass(createStopEarly());

@@ -11,7 +11,7 @@ namespace {
 int bitsIn(Value value) { return getElementTypeOrSelf(value).getIntOrFloatBitWidth(); }
 
 Value asItIs(VectorBuilder &b, Operation *op, Value x, Value y) {
-  return b.create(OperationState(b.getLoc(), op->getName(), {x, y}, x.getType()))->getResult(0);
+  return b.named(op->getName().getStringRef(), {x, y}, x.getType());
 }
 
 // A quotient that is not whole is further from the next integer than a float with half as many

@@ -208,7 +208,7 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
     return Guess{operands[0], b.differ(operands[1].scalar, b.index(0))};
 
   auto comparison = dyn_cast<arith::CmpIOp>(op);
-  bool clamps = isa<arith::MinSIOp, arith::MaxSIOp>(op);
+  bool clamps = isa<arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp>(op);
   int64_t divisor = operands[1].isUniform() ? divisorOf(op, operands[1].scalar).value_or(0) : 0;
   bool divides = divisor > 0 && divisor <= LargestStep;
   if (!clamps && !divides && !(comparison && isOrdering(comparison.getPredicate())))
@@ -219,7 +219,8 @@ std::optional<Guess> guessOneSide(VectorBuilder &b, Operation *op, ArrayRef<Lane
   Value atLow = applyAt(b, op, operands, low), atHigh = applyAt(b, op, operands, high);
   // Neither an overflow nor, for what reads them as unsigned or divides them, a change of sign.
   Value ordered = b.invert(b.less(high, low));
-  if (divides || (comparison && comparison.getPredicate() >= arith::CmpIPredicate::ult))
+  if (divides || isa<arith::MinUIOp>(op) ||
+      (comparison && comparison.getPredicate() >= arith::CmpIPredicate::ult))
     ordered = b.both(ordered, b.less(b.index(-1), low));
   if (comparison)
     return Guess{{atLow}, b.both(ordered, b.equal(atLow, atHigh))};
@@ -263,7 +264,7 @@ Value convertNarrowly(VectorBuilder &b, Operation *op, Value vector) {
   Type type = b.vectorType(op->getResult(0).getType()), words = b.vectorType(b.getI32Type());
   vector = b.create<LLVM::FreezeOp>(vector);
   auto convert = [&](Value from) {
-    return Values{b.create(OperationState(b.getLoc(), op->getName(), from, type))->getResult(0)};
+    return Values{b.named(op->getName().getStringRef(), from, type)};
   };
   if (isa<arith::FPToSIOp>(op)) {
     Value narrow = toWords(b, vector);

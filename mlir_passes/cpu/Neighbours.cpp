@@ -34,7 +34,8 @@ struct Sum {
       add(op->getOperand(1), isa<arith::AddIOp>(op) ? factor : -factor, depth);
     } else if (hasConstant && isa<arith::MulIOp>(op)) {
       add(op->getOperand(0), factor * *getConstantIntValue(op->getOperand(1)), depth);
-    } else if (!isExact && hasConstant && isa<arith::MinSIOp, arith::MaxSIOp, arith::RemSIOp>(op)) {
+    } else if (!isExact && hasConstant &&
+               isa<arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::RemSIOp>(op)) {
       add(op->getOperand(0), factor, depth);
     } else if (auto choice = dyn_cast_or_null<arith::SelectOp>(op); choice && !isExact) {
       add(op->getOperand(getConstantIntValue(choice.getFalseValue()) ? 1 : 2), factor, depth);

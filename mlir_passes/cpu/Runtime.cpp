@@ -2,6 +2,7 @@
 
 #include "cpu/Memory.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/Analysis.h"
 
 namespace sar {
 
@@ -53,6 +54,17 @@ void reportFailure(Builder &b, CheckOp check, Value block) {
   Values arguments = concat({block, b.index(check.getId())}, details);
   arguments.resize(4, b.index(0));
   callRuntime(b, "sar_fail", {}, arguments);
+  // It leaves arrays alone, so LLVM need not read them again.
+  using enum LLVM::ModRefInfo;
+  SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(enclosingKernel(b),
+                                                         b.getStringAttr("sar_fail"))
+      .setMemoryEffectsAttr(b.getAttr<LLVM::MemoryEffectsAttr>(NoModRef, NoModRef, ModRef));
+}
+
+bool onlyReports(scf::IfOp branch) {
+  return !branch.getNumResults() && llvm::all_of(opsIn<Operation *>(branch), [](Operation *op) {
+    return isa<LLVM::CallOp, scf::IfOp, scf::YieldOp>(op) || isHarmless(op);
+  });
 }
 
 void returnIfFailed(Builder &b) {

@@ -15,6 +15,8 @@ Value opaque(Builder &b, Value value);
 
 // Records the failure of `check`, which happened in `block`. A third detail takes its place.
 void reportFailure(Builder &b, CheckOp check, Value block);
+// Whether `branch`, in lanes, does nothing but make such reports.
+bool onlyReports(scf::IfOp branch);
 void returnIfFailed(Builder &b);
 
 // Whether `op` becomes a library's function, which rounds scalars and vectors differently.

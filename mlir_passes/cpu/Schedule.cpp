@@ -51,7 +51,7 @@ std::optional<int64_t> slopeOf(Value index, Value variable, int depth = 8) {
   Operation *op = index.getDefiningOp();
   if (!op || !depth ||
       !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::SelectOp, arith::MinSIOp,
-           arith::MaxSIOp, arith::RemSIOp, arith::RemUIOp>(op))
+           arith::MaxSIOp, arith::MinUIOp, arith::RemSIOp, arith::RemUIOp>(op))
     return std::nullopt;
   OperandRange operands = op->getOperands().take_back(2);
   std::optional<int64_t> a = slopeOf(operands[0], variable, depth - 1),

@@ -1,5 +1,6 @@
 // Branches and loops in lanes. Those that the lanes disagree on run under masks.
 #include "cpu/LaneOrder.h"
+#include "cpu/Runtime.h"
 #include "cpu/Vectorizer.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/Analysis.h"
@@ -21,8 +22,12 @@ Values Vectorizer::runBranch(scf::IfOp branch, Value mask) {
     if (!block || block->without_terminator().empty())
       return side(block, mask);
     Value lanes = b.restrict(mask, condition);
+    Value isTaken = b.any(lanes);
+    // A call costs a loop its registers, unless it is known to be rare.
+    if (onlyReports(branch))
+      isTaken = b.create<LLVM::ExpectOp>(isTaken, b.integer(b.getI1Type(), 0));
     return b.branch(
-        b.any(lanes), types, [&] { return side(block, lanes); },
+        isTaken, types, [&] { return side(block, lanes); },
         [&] { return zeros(branch.getResultTypes()); });
   };
   Value condition = vectorOf(branch.getCondition());

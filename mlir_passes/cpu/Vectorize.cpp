@@ -7,6 +7,8 @@
 #include "cpu/VectorMemory.h"
 #include "cpu/Vectorizer.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/ControlFlowSinkUtils.h"
 #include "support/Analysis.h"
 #include "support/Digits.h"
 
@@ -347,6 +349,19 @@ Values Vectorizer::runArithmetic(Operation *op, Value mask) {
 
 namespace {
 
+// What only the report of a failure needs is computed there, and is worth no guess.
+void sinkIntoReports(LanesOp lanes) {
+  DominanceInfo dominance;
+  for (SmallVector<scf::IfOp> all = opsIn<scf::IfOp>(lanes); scf::IfOp branch : llvm::reverse(all))
+    if (onlyReports(branch))
+      controlFlowSink(
+          branch->getRegions(), dominance,
+          [&](Operation *op, Region *) {
+            return isHarmless(op) && op->getBlock() == branch->getBlock();
+          },
+          [](Operation *op, Region *side) { op->moveBefore(&side->front().front()); });
+}
+
 struct Vectorize : impl::VectorizeBase<Vectorize> {
   using Base::Base;
 
@@ -356,7 +371,10 @@ struct Vectorize : impl::VectorizeBase<Vectorize> {
   }
 
   void runOnOperation() override {
-    getOperation().walk([&](LanesOp lanes) { Vectorizer(lanes, vectorBytes); });
+    getOperation().walk([&](LanesOp lanes) {
+      sinkIntoReports(lanes);
+      Vectorizer(lanes, vectorBytes);
+    });
   }
 };
 

@@ -110,9 +110,9 @@ bool readsOwnPlace(LoadOp load, EmitOp emit) {
   return sameValues(load.getIndices(), placeOf(emit), inStep);
 }
 
-DenseSet<Value> dependentsOf(Value source) {
-  DenseSet<Value> found{source};
-  SmallVector<Value> pending{source};
+DenseSet<Value> dependentsOf(ValueRange sources) {
+  DenseSet<Value> found(sources.begin(), sources.end());
+  SmallVector<Value> pending(sources);
   auto reach = [&](ValueRange values) {
     for (Value value : values)
       if (found.insert(value).second)

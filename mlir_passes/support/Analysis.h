@@ -51,8 +51,8 @@ bool sameValues(ValueRange a, ValueRange b, const IRMapping &aliases = {});
 bool areApart(ValueRange place, ValueRange other);
 // Whether `load` reads the element that `emit` writes at the same point of the same line.
 bool readsOwnPlace(LoadOp load, EmitOp emit);
-// `source` and every value that is computed from it.
-DenseSet<Value> dependentsOf(Value source);
+// `sources` and every value that is computed from them.
+DenseSet<Value> dependentsOf(ValueRange sources);
 // As dependentsOf tells, except that a loop's counter owes nothing to what the loop carries.
 bool dependsOn(Value index, Value variable);
 

@@ -43,6 +43,15 @@ public:
     return createOrFold<arith::SelectOp>(condition, a, b);
   }
 
+  // An op with one result and no attributes.
+  Value named(StringRef name, ValueRange operands, Type type) {
+    return create(getLoc(), getStringAttr(name), operands, type)->getResult(0);
+  }
+  Value widen(Value value, Type type, bool isSigned) {
+    return isSigned ? createOrFold<arith::ExtSIOp>(type, value)
+                    : createOrFold<arith::ExtUIOp>(type, value);
+  }
+
   // The first `size` lanes of a power-of-two count of equal vectors, end to end.
   Value concatenate(Values vectors, int size);
   // A float in the precision of `type`.

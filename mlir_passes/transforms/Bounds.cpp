@@ -21,6 +21,14 @@ Interval either(Interval a, Interval b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
 
+// All that `value` could be, read as signed.
+Interval anyOfType(Value value) {
+  if (!value.getType().isInteger())
+    return {};
+  Wide half = Wide(1) << (value.getType().getIntOrFloatBitWidth() - 1);
+  return {-half, half - 1};
+}
+
 // Of the counter that `loop` leaves as `result`.
 Interval counterAfter(scf::WhileOp loop, OpResult result) {
   std::optional<int64_t> trips = mostTripsOf(loop);
@@ -58,19 +66,33 @@ Value withoutFloor(Value limit, OpFoldResult floor) {
 }
 
 Interval Bounds::of(Value value) {
-  if (!value.getType().isInteger(64))
-    return {};
+  Interval any = anyOfType(value);
+  if (!value.getType().isInteger())
+    return any;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return {*constant, *constant};
   // Within a cycle it is taken to be anything.
-  if (depth < Deepest && known.try_emplace(value).second) {
+  if (depth < Deepest && known.try_emplace(value, any).second) {
     ++depth;
     Interval found = derive(value);
     --depth;
-    if (INT64_MIN <= found.low && found.low <= found.high && found.high <= INT64_MAX)
+    if (found.low <= found.high && any.holds(found))
       known[value] = found;
   }
-  return known.lookup(value);
+  return known.lookup_or(value, any);
+}
+
+Interval Bounds::ofElements(Value tensor) {
+  if (auto map = tensor.getDefiningOp<MapOp>())
+    return of(yieldedBy(map)[0]);
+  auto sum = tensor.getDefiningOp<ReduceOp>();
+  if (!sum || sum.getKind() != "add")
+    return {};
+  Extent length = shapeOf(sum.getInput())[sum.getAxis()];
+  Interval term = ofElements(sum.getInput());
+  if (!length.isStatic() || !Interval().holds(term))
+    return {};
+  return {term.low * length.getSize(), term.high * length.getSize()};
 }
 
 Interval Bounds::derive(Value value) {
@@ -94,12 +116,14 @@ Interval Bounds::derive(Value value) {
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return either(of(branch.thenYield().getOperand(result.getResultNumber())),
                   of(branch.elseYield().getOperand(result.getResultNumber())));
-  if (isa<arith::ExtUIOp>(op))
-    return {0, (Wide(1) << op->getOperand(0).getType().getIntOrFloatBitWidth()) - 1};
-  if (isa<arith::ExtSIOp>(op)) {
-    Wide half = Wide(1) << (op->getOperand(0).getType().getIntOrFloatBitWidth() - 1);
-    return {-half, half - 1};
-  }
+  if (auto load = dyn_cast<LoadOp>(op))
+    return ofElements(load.getSource());
+  if (isa<arith::ExtUIOp>(op) && of(op->getOperand(0)).low < 0)
+    return {0, 2 * anyOfType(op->getOperand(0)).high + 1};
+  if (isa<arith::ExtUIOp, arith::ExtSIOp, arith::TruncIOp>(op))
+    return of(op->getOperand(0));
+  if (isa<math::AbsIOp>(op))
+    return {0, of(op->getOperand(0)).magnitude()};
   if (auto choice = dyn_cast<arith::SelectOp>(op)) {
     Interval a = of(choice.getTrueValue()), b = of(choice.getFalseValue()), both = either(a, b);
     if (std::optional<bool> isGreater = choosesGreater(choice))
@@ -120,12 +144,20 @@ Interval Bounds::ofArithmetic(Operation *op) {
   bool isFixed = b.low == b.high;
   if (isa<arith::OrIOp, arith::XOrIOp>(op) && a.low >= 0 && b.low >= 0)
     return {0, Wide(llvm::NextPowerOf2(uint64_t(std::max(a.high, b.high)))) - 1};
-  if (isa<arith::ShRSIOp>(op) && isFixed && 0 <= b.low && b.low < 64)
+  if (isa<arith::AndIOp>(op) && a.low >= 0)
+    return {0, a.high};
+  bool isShift =
+      isFixed && 0 <= b.low && b.low < op->getResult(0).getType().getIntOrFloatBitWidth();
+  if (isa<arith::ShRSIOp>(op) && isShift)
     return {a.low >> b.low, a.high >> b.low};
-  if (isa<arith::ShLIOp>(op) && isFixed && 0 <= b.low && b.low < 63)
+  if (isa<arith::ShLIOp>(op) && isShift)
     return {a.low * (Wide(1) << b.low), a.high * (Wide(1) << b.low)};
   if (isa<arith::DivSIOp>(op) && isFixed && b.low > 0)
     return {a.low / b.low, a.high / b.low};
+  if (isa<arith::DivSIOp>(op))
+    return {a.low >= 0 && b.low >= 0 ? 0 : -a.magnitude(), a.magnitude()};
+  if (isa<arith::RemSIOp>(op) && b.low > 0)
+    return {a.low >= 0 ? 0 : 1 - b.high, b.high - 1};
   if (isa<arith::MaxSIOp>(op))
     return {std::max(a.low, b.low), std::max(a.high, b.high)};
   if (isa<arith::MinSIOp>(op))
@@ -140,7 +172,7 @@ Interval Bounds::ofArithmetic(Operation *op) {
         std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
   else
     return {};
-  if (INT64_MIN <= found.low && found.high <= INT64_MAX)
+  if (anyOfType(op->getResult(0)).holds(found))
     exact.insert(op->getResult(0));
   return found;
 }

@@ -1,5 +1,5 @@
-// What the 64-bit integers of scalar code can be. It holds wherever they are computed, whatever
-// branches and checks come before.
+// What the integers of scalar code can be, read as signed. It holds wherever they are computed,
+// whatever branches and checks come before.
 #pragma once
 
 #include "support/Builder.h"
@@ -12,9 +12,19 @@ public:
   using Wide = __int128;
   struct Interval {
     Wide low = INT64_MIN, high = INT64_MAX;
+
+    bool holds(Interval other) const { return low <= other.low && other.high <= high; }
+    Wide magnitude() const { return std::max(-low, high); }
+    // The fewest bits that hold it. They have a sign only if it needs one.
+    int bits() const {
+      return low < 0 ? 1 + llvm::bit_width(uint64_t(std::max(-low - 1, high)))
+                     : llvm::bit_width(uint64_t(high));
+    }
   };
 
   Interval of(Value value);
+  // Of a map or a sum. The latter is as if it could not wrap round.
+  Interval ofElements(Value tensor);
   bool areUnequal(Value a, Value b) { return mostBy(a, b) < 0 || mostBy(b, a) < 0; }
   // What `test` gives every time, if that is known.
   std::optional<bool> verdictOf(arith::CmpIOp test);
@@ -35,6 +45,11 @@ private:
 
 inline bool isSignedOrdering(arith::CmpIPredicate order) {
   return arith::CmpIPredicate::slt <= order && order <= arith::CmpIPredicate::sge;
+}
+
+inline arith::CmpIPredicate asUnsigned(arith::CmpIPredicate order) {
+  using enum arith::CmpIPredicate;
+  return isSignedOrdering(order) ? arith::CmpIPredicate(int(order) + int(ult) - int(slt)) : order;
 }
 
 // Whether `choice` is the greater of its values, or the lesser.

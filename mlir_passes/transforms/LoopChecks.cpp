@@ -3,6 +3,7 @@
 #include "transforms/Loops.h"
 
 #include "support/Analysis.h"
+#include "transforms/Bounds.h"
 
 namespace sar {
 namespace {
@@ -63,6 +64,11 @@ Ops scalarSlice(scf::ForOp loop, ArrayRef<CheckOp> checks) {
   return llvm::filter_to_vector(opsOf(*body), [&](Operation *op) { return slice.contains(op); });
 }
 
+bool needsNoCheck(Operation *op) {
+  auto load = dyn_cast<LoadOp>(op);
+  return load ? isAlwaysValid(load.getSource(), load.getIndices()) : isHarmless(op);
+}
+
 // Copies scalar code into a map, where a failed check does not return and what it guards has to be
 // skipped. Each method gives whether all checks passed, and then the results.
 class GuardedCopy {
@@ -105,11 +111,11 @@ private:
                           : run(opsOf(region.front()), region.front().back().getOperands());
   }
 
-  // Takes the checks that have only arithmetic between them, for which one test then serves.
+  // Takes the checks that guard nothing between them, for which one test then serves.
   Value runTogether(ArrayRef<Operation *> &ops) {
     Ops checks;
     Value passed = b.integer(b.getI1Type(), 1);
-    for (; !ops.empty() && (isa<CheckOp>(ops[0]) || isHarmless(ops[0])); ops = ops.drop_front())
+    for (; !ops.empty() && (isa<CheckOp>(ops[0]) || needsNoCheck(ops[0])); ops = ops.drop_front())
       if (auto check = dyn_cast<CheckOp>(ops[0])) {
         passed = b.both(passed, mapping.lookupOrDefault(check.getOk()));
         checks.push_back(check);

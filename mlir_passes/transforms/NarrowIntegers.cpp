@@ -33,8 +33,8 @@ LogicalResult narrowComparison(arith::CmpIOp test, PatternRewriter &rewriter) {
   back->setOperand(0, cut);
   arith::CmpIPredicate predicate = test.getPredicate();
   Value forAll = compare(before, predicate, before.integer(limit.getType(), 0), limit);
-  if (isa<arith::ExtUIOp>(widening) && predicate >= slt)
-    predicate = arith::CmpIPredicate(int(predicate) + int(ult) - int(slt));
+  if (isa<arith::ExtUIOp>(widening))
+    predicate = asUnsigned(predicate);
   rewriter.replaceOp(test, b.select(before.equal(limit, back->getResult(0)),
                                     compare(b, predicate, narrow, cut), forAll));
   return success();
@@ -42,36 +42,33 @@ LogicalResult narrowComparison(arith::CmpIOp test, PatternRewriter &rewriter) {
 
 constexpr int64_t ShortestSummedRow = 32;
 
-// A sum of widened terms, such as a count, is made in the narrowest type that holds it.
+// A sum of small terms, such as a count, is made in the narrowest type that holds it.
 LogicalResult narrowSum(ReduceOp sum, PatternRewriter &rewriter) {
   auto terms = sum.getInput().getDefiningOp<MapOp>();
-  Operation *widening = terms ? yieldedBy(terms)[0].getDefiningOp() : nullptr;
   Extent length = shapeOf(sum.getInput())[sum.getAxis()];
-  if (sum.getKind() != "add" || !isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(widening) ||
-      !length.isStatic() || length.getSize() < 2)
+  Type wide = elementOf(sum);
+  if (sum.getKind() != "add" || !terms || !wide.isInteger() || !length.isStatic() ||
+      length.getSize() < 2)
     return failure();
   // Such rows are better joined, and then summed as one.
   if (length.getSize() < ShortestSummedRow &&
       llvm::any_of(sum->getUsers(), llvm::IsaPred<ReduceOp>))
     return failure();
-  unsigned bits = widening->getOperand(0).getType().getIntOrFloatBitWidth();
-  bool addsSign = isa<arith::ExtUIOp>(widening) && bits > 1;
-  unsigned needed = bits + addsSign + llvm::bit_width(uint64_t(length.getSize()));
-  Type wide = elementOf(sum), narrow = rewriter.getIntegerType(needed <= 16 ? 16 : 32);
-  if (needed > 32 || bytesOf(narrow) >= bytesOf(wide))
+  Bounds::Interval range = Bounds().ofElements(sum);
+  if (!Bounds::Interval{INT32_MIN, INT32_MAX}.holds(range))
+    return failure();
+  Type narrow = rewriter.getIntegerType(range.bits() <= 16 ? 16 : 32);
+  if (bytesOf(narrow) >= bytesOf(wide))
     return failure();
 
   Builder b(sum, rewriter);
-  auto convert = [&](Value tensor, StringRef conversion, Type element) {
-    return b.map(shapeOf(tensor), element, [&](ValueRange index) {
-      return b.create(b.getLoc(), b.getStringAttr(conversion), b.load(tensor, index), element)
-          ->getResult(0);
-    });
-  };
-  Value total =
-      b.lineOpLike(sum, convert(terms, arith::TruncIOp::getOperationName(), narrow), sum.getAxis());
-  Value result = convert(total, widening->getName().getStringRef(), wide);
-  rewriter.replaceOp(sum, result);
+  Value cut = b.map(shapeOf(terms), narrow, [&](ValueRange index) {
+    return b.create<arith::TruncIOp>(narrow, b.load(terms, index));
+  });
+  Value total = b.lineOpLike(sum, cut, sum.getAxis());
+  rewriter.replaceOp(sum, b.map(shapeOf(total), wide, [&](ValueRange index) {
+    return b.widen(b.load(total, index), wide, range.low < 0);
+  }));
   return success();
 }
 
@@ -124,17 +121,29 @@ LogicalResult clampFirst(arith::TruncIOp cut, PatternRewriter &rewriter) {
   return success();
 }
 
-// Whether `int(x)` fits a narrow type is asked of x, if nothing else needs all of its bits.
+// Whether all the bits of `value` are needed only to report a failure.
+bool isOnlyCompared(Value value, bool mayShift = true) {
+  return llvm::all_of(value.getUsers(), [&](Operation *user) {
+    return isa<arith::CmpIOp, arith::TruncIOp, CheckOp>(user) ||
+           (mayShift && isa<arith::AddIOp>(user) && getConstantIntValue(user->getOperand(1)) &&
+            isOnlyCompared(user->getResult(0), false));
+  });
+}
+
+// Whether `int(x)` fits a narrow type or an axis is asked of x. A tap's shift cannot wrap it round.
 LogicalResult compareFirst(arith::CmpIOp test, PatternRewriter &rewriter) {
-  auto conversion = test.getLhs().getDefiningOp<arith::FPToSIOp>();
-  bool isFloor = test.getPredicate() == arith::CmpIPredicate::sge;
+  using enum arith::CmpIPredicate;
+  auto [whole, shift] = asShifted(test.getLhs());
+  auto conversion = whole ? whole.getDefiningOp<arith::FPToSIOp>() : arith::FPToSIOp();
+  std::optional<int64_t> limit = getConstantIntValue(test.getRhs());
   if (!conversion || !conversion.getType().isInteger(64) || !enclosingArrayOp(test) ||
-      (!isFloor && test.getPredicate() != arith::CmpIPredicate::sle) ||
-      !llvm::all_of(conversion->getUsers(), llvm::IsaPred<arith::CmpIOp, arith::TruncIOp, CheckOp>))
+      !llvm::is_contained({sge, sle, slt}, test.getPredicate()) || !isOnlyCompared(conversion) ||
+      !limit || !llvm::isInt<48>(*limit) || !llvm::isUInt<9>(shift))
     return failure();
   Value x = conversion.getIn();
-  std::optional<int64_t> limit = getConstantIntValue(test.getRhs());
-  if (!limit || (isFloor ? *limit > 0 : *limit < 0) || !llvm::isInt<48>(*limit))
+  bool isFloor = test.getPredicate() == sge;
+  *limit -= shift + (test.getPredicate() == slt);
+  if (isFloor ? *limit > 0 : *limit < 0)
     return failure();
 
   // Truncation brings everything short of the next integer within the limit.
