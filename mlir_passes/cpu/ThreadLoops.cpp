@@ -103,12 +103,9 @@ bool onlySums(scf::ForOp loop) {
   int64_t trips = tripCountOf(loop).value_or(0);
   if (trips < 2 || trips > MostShares || cyclesOfRegions(loop) < LongIterationCycles)
     return false;
-  std::optional<SmallVector<Carry>> carries = classifyCarries(loop);
-  return carries &&
-         llvm::all_of_zip(*carries, loop.getRegionIterArgs(), [&](Carry carry, BlockArgument sum) {
-           return carry == Carry::Sum && sum.getType().isIntOrFloat() &&
-                  !overflowCheckOf(loop, sum);
-         });
+  return llvm::all_of(loop.getRegionIterArgs(), [&](BlockArgument sum) {
+    return sum.getType().isIntOrFloat() && onlyAddsTo(sum, *loop.getTiedLoopYieldedValue(sum));
+  });
 }
 
 // Each iteration stores its share of each sum, and the shares are added in order afterwards.

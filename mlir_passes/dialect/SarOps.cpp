@@ -56,9 +56,10 @@ static LogicalResult verifyAxis(Operation *op, ShapedType type, int64_t axis) {
 
 static LogicalResult verifyKind(Operation *op, ShapedType type, StringRef kind) {
   Type element = type.getElementType();
-  bool known = kind == "add" || kind == "mul" ||
-               ((kind == "min" || kind == "max") && !isa<ComplexType>(element)) ||
-               ((kind == "umin" || kind == "umax") && element.isInteger());
+  bool known =
+      kind == "add" || kind == "mul" ||
+      ((kind == "min" || kind == "max") && !isa<ComplexType>(element)) ||
+      (llvm::is_contained({"umin", "umax", "and", "or", "xor"}, kind) && element.isInteger());
   if (!known)
     return op->emitOpError() << "cannot combine " << element << " by \"" << kind << '"';
   return success();

@@ -12,6 +12,8 @@ static arith::AtomicRMWKind upstreamKind(StringRef kind, Type part) {
       .Case("mul", real ? Kind::mulf : Kind::muli)
       .Case("min", real ? Kind::minimumf : Kind::mins)
       .Case("max", real ? Kind::maximumf : Kind::maxs)
+      .Case("and", Kind::andi)
+      .Cases("or", "xor", Kind::ori) // which has the same identity
       .Case("umin", Kind::minu)
       .Case("umax", Kind::maxu);
 }
@@ -39,6 +41,8 @@ static Value extreme(Builder &b, bool isLeast, Value x, Value y) {
 Values combine(Builder &b, StringRef kind, ValueRange x, ValueRange y) {
   if (isa<FloatType>(getElementTypeOrSelf(x[0])) && (kind == "min" || kind == "max"))
     return {extreme(b, kind == "min", x[0], y[0])};
+  if (kind == "xor")
+    return {b.create<arith::XOrIOp>(x[0], y[0])};
   auto apply = [&](Value p, Value q) {
     return arith::getReductionOp(upstreamKind(kind, p.getType()), b, b.getLoc(), p, q);
   };

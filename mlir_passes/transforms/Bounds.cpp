@@ -21,11 +21,10 @@ Interval either(Interval a, Interval b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
 
-// All that `value` could be, read as signed.
-Interval anyOfType(Value value) {
-  if (!value.getType().isInteger())
+Interval anyOfType(Type type) {
+  if (!type.isInteger())
     return {};
-  Wide half = Wide(1) << (value.getType().getIntOrFloatBitWidth() - 1);
+  Wide half = Wide(1) << (type.getIntOrFloatBitWidth() - 1);
   return {-half, half - 1};
 }
 
@@ -66,7 +65,7 @@ Value withoutFloor(Value limit, OpFoldResult floor) {
 }
 
 Interval Bounds::of(Value value) {
-  Interval any = anyOfType(value);
+  Interval any = anyOfType(value.getType());
   if (!value.getType().isInteger())
     return any;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
@@ -85,14 +84,18 @@ Interval Bounds::of(Value value) {
 Interval Bounds::ofElements(Value tensor) {
   if (auto map = tensor.getDefiningOp<MapOp>())
     return of(yieldedBy(map)[0]);
-  auto sum = tensor.getDefiningOp<ReduceOp>();
-  if (!sum || sum.getKind() != "add")
+  auto reduce = tensor.getDefiningOp<ReduceOp>();
+  if (!reduce || reduce.getKind() == "mul")
     return {};
-  Extent length = shapeOf(sum.getInput())[sum.getAxis()];
-  Interval term = ofElements(sum.getInput());
-  if (!length.isStatic() || !Interval().holds(term))
+  Extent length = shapeOf(reduce.getInput())[reduce.getAxis()];
+  Interval term = ofElements(reduce.getInput());
+  if (!length.isStatic() || !length.getSize() || !anyOfType(elementOf(tensor)).holds(term))
     return {};
-  return {term.low * length.getSize(), term.high * length.getSize()};
+  if (reduce.getKind() == "add")
+    return {term.low * length.getSize(), term.high * length.getSize()};
+  if (reduce.getKind().ends_with("min") || reduce.getKind().ends_with("max"))
+    return term;
+  return term.low < 0 ? Interval() : Interval{0, (Wide(1) << term.bits()) - 1};
 }
 
 Interval Bounds::derive(Value value) {
@@ -119,7 +122,7 @@ Interval Bounds::derive(Value value) {
   if (auto load = dyn_cast<LoadOp>(op))
     return ofElements(load.getSource());
   if (isa<arith::ExtUIOp>(op) && of(op->getOperand(0)).low < 0)
-    return {0, 2 * anyOfType(op->getOperand(0)).high + 1};
+    return {0, 2 * anyOfType(op->getOperand(0).getType()).high + 1};
   if (isa<arith::ExtUIOp, arith::ExtSIOp, arith::TruncIOp>(op))
     return of(op->getOperand(0));
   if (isa<math::AbsIOp>(op))
@@ -172,7 +175,7 @@ Interval Bounds::ofArithmetic(Operation *op) {
         std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
   else
     return {};
-  if (anyOfType(op->getResult(0)).holds(found))
+  if (anyOfType(op->getResult(0).getType()).holds(found))
     exact.insert(op->getResult(0));
   return found;
 }
@@ -264,6 +267,12 @@ bool isAlwaysValid(Value tensor, ValueRange place) {
                             Interval range = bounds.of(index);
                             return range.low >= 0 && range.high < size;
                           });
+}
+
+bool mayRunAnywhere(Operation *op) {
+  auto load = dyn_cast<LoadOp>(op);
+  return load ? isAlwaysValid(load.getSource(), load.getIndices())
+              : isHarmless(op) && llvm::none_of(op->getResults(), isTensor);
 }
 
 bool areInOtherRows(ValueRange place, ValueRange other, Operation *op) {

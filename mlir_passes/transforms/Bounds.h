@@ -23,7 +23,7 @@ public:
   };
 
   Interval of(Value value);
-  // Of a map or a sum. The latter is as if it could not wrap round.
+  // Of a map or a reduction. That of a sum is as if it could not wrap round.
   Interval ofElements(Value tensor);
   bool areUnequal(Value a, Value b) { return mostBy(a, b) < 0 || mostBy(b, a) < 0; }
   // What `test` gives every time, if that is known.
@@ -59,6 +59,8 @@ Value withoutFloor(Value limit, OpFoldResult floor);
 
 // Whether `place` is within `tensor` wherever it is computed.
 bool isAlwaysValid(Value tensor, ValueRange place);
+// Whether `op` is harmless scalar code, or a load from such a place.
+bool mayRunAnywhere(Operation *op);
 // Whether the places lie in different rows throughout `op`, as a[i - 1, k] and a[i, j] do.
 bool areInOtherRows(ValueRange place, ValueRange other, Operation *op);
 // Replaces the comparisons in loops that always give the same. True if there were any.

@@ -6,27 +6,20 @@
 
 namespace sar {
 
-Value neutralTerm(Builder &b, Type type) {
+Value neutralTerm(Builder &b, Type type, StringRef kind) {
   if (type.isInteger())
-    return b.integer(type, 0);
+    return identityOf(b, kind, type, 1)[0];
   return b.join(Values(partCount(type), b.real(partOf(type), -0.0)));
 }
 
 namespace {
-
-Value sumOf(Builder &b, Value x, Value y) {
-  if (x.getType().isInteger())
-    return b.add(x, y);
-  if (isa<ComplexType>(x.getType()))
-    return b.create<complex::AddOp>(x, y);
-  return b.create<arith::AddFOp>(x, y);
-}
 
 class Batcher {
 public:
   explicit Batcher(scf::ForOp loop) : loop(loop), b(loop), trips(Extent::of(b.tripsOf(loop))) {}
 
   void run(ArrayRef<Carry> carries) {
+    computeDelays(carries);
     for (auto [carry, carried] : llvm::zip(carries, loop.getRegionIterArgs()))
       if (carry == Carry::Rows)
         whole[carried] = loop.getTiedLoopInit(carried)->get();
@@ -34,6 +27,8 @@ public:
         postponeContest(carried);
       else if (carry == Carry::Sum)
         startFromZero(carried);
+      else if (carry == Carry::Hit)
+        postponeHit(carried);
     moveChecksToMaps(loop);
     for (Operation &op : loop.getBody()->without_terminator()) {
       b.setLoc(op.getLoc());
@@ -47,7 +42,9 @@ public:
         result.replaceAllUsesWith(addUp(carried, yielded));
       else if (carry == Carry::Best)
         finishContest(contests[carried], yielded);
-      else if (carry == Carry::Last)
+      else if (carry == Carry::Hit)
+        result.replaceAllUsesWith(takeLastHit(carried, yielded));
+      else if (carry == Carry::Last || carry == Carry::Delay)
         result.replaceAllUsesWith(takeLast(yielded));
     loop.erase();
   }
@@ -202,16 +199,22 @@ private:
     }
   }
 
-  // The iteration that wins with `best`, or a number that is out of range.
+  // The iteration that wins with `best`.
   Value findTerm(const Contest &contest, Value best) {
+    return findIteration(contest.firstWins ? "min" : "max", [&](Value number) -> Value {
+      Value term = at(contest.term, number);
+      return term.getType().isInteger()
+                 ? b.equal(term, best)
+                 : b.create<arith::CmpFOp>(arith::CmpFPredicate::OEQ, term, best);
+    });
+  }
+
+  // The "min" or "max" of the iterations that `fit`, or a number that is out of range.
+  Value findIteration(StringRef kind, function_ref<Value(Value)> fits) {
     // Narrow counters fill twice the lanes.
     Type counter = b.getIntegerType(trips.isStatic() && trips.getSize() < INT32_MAX ? 32 : 64);
-    StringRef kind = contest.firstWins ? "min" : "max";
     Value iteration = combineScalars(kind, counter, [&](Value number) {
-      Value term = at(contest.term, number);
-      Value wins = term.getType().isInteger()
-                       ? b.equal(term, best)
-                       : b.create<arith::CmpFOp>(arith::CmpFPredicate::OEQ, term, best);
+      Value wins = fits(number);
       if (number.getType() != counter)
         number = b.create<arith::TruncIOp>(counter, number);
       return b.select(wins, number, identityOf(b, kind, counter, 1)[0]);
@@ -219,11 +222,61 @@ private:
     return counter.isInteger(64) ? iteration : b.create<arith::ExtSIOp>(b.getI64Type(), iteration);
   }
 
+  // Each iteration yields what it would replace `carried` with.
+  void postponeHit(BlockArgument carried) {
+    OpOperand *yielded = loop.getTiedLoopYieldedValue(carried);
+    auto choice = yielded->get().getDefiningOp<arith::SelectOp>();
+    hits[carried] = choice.getCondition();
+    yielded->set(choice.getTrueValue());
+    choice.erase();
+  }
+
+  Value takeLastHit(BlockArgument carried, Value fresh) {
+    Value last = findIteration("max", [&](Value number) { return at(hits[carried], number); });
+    return b.select(b.less(last, b.index(0)), loop.getTiedLoopInit(carried)->get(),
+                    at(fresh, b.create<arith::MaxSIOp>(last, b.index(0))));
+  }
+
+  // `value` in the iteration whose counter `mapping` gives.
+  Value repeated(Builder &top, Value value, IRMapping &mapping) {
+    if (isOutside(value, loop) || mapping.contains(value))
+      return mapping.lookupOrDefault(value);
+    if (auto carried = dyn_cast<BlockArgument>(value)) {
+      Value counter = mapping.lookup(loop.getInductionVar());
+      auto fromBefore = [&] {
+        IRMapping before;
+        before.map(loop.getInductionVar(), top.sub(counter, loop.getStep()));
+        return Values{repeated(top, loop.getTiedLoopYieldedValue(carried)->get(), before)};
+      };
+      return top.branch(top.less(loop.getLowerBound(), counter), value.getType(), fromBefore,
+                        [&] { return Values{loop.getTiedLoopInit(carried)->get()}; })[0];
+    }
+    for (Value operand : value.getDefiningOp()->getOperands())
+      mapping.map(operand, repeated(top, operand, mapping));
+    top.clone(*value.getDefiningOp(), mapping);
+    return mapping.lookup(value);
+  }
+
+  // All at once, since one may be made of another.
+  void computeDelays(ArrayRef<Carry> carries) {
+    Builder top(&loop.getBody()->front());
+    SmallVector<std::pair<Value, Value>> delays;
+    IRMapping now;
+    now.map(loop.getInductionVar(), loop.getInductionVar());
+    for (auto [carry, carried] : llvm::zip(carries, loop.getRegionIterArgs()))
+      if (carry == Carry::Delay)
+        delays.push_back({carried, repeated(top, carried, now)});
+    for (auto [carried, again] : delays)
+      carried.replaceAllUsesWith(again);
+  }
+
   void startFromZero(BlockArgument carried) {
-    if (CheckOp check = overflowCheckOf(loop, carried))
+    auto [kind, check] = *accumulationOf(loop, carried);
+    kinds[carried] = kind;
+    if (check)
       overflows[carried] = check->getAttrDictionary();
     for (Value read : readsOfSum(carried)) {
-      read.replaceAllUsesWith(neutralTerm(b, read.getType()));
+      read.replaceAllUsesWith(neutralTerm(b, read.getType(), kind));
       if (Operation *load = read.getDefiningOp())
         load->erase();
     }
@@ -231,11 +284,13 @@ private:
 
   Value addUp(BlockArgument carried, Value term) {
     Value init = loop.getTiedLoopInit(carried)->get(),
-          total = combineIterations(stack(term), "add");
+          total = combineIterations(stack(term), kinds[carried]);
     if (DictionaryAttr overflow = overflows.lookup(carried))
       return addChecked(init, b.load(total, {}), term, overflow);
-    return build(init, [&](ValueRange index) {
-      return sumOf(b, at(init, {}, index), b.load(total, index));
+    return build(init, [&](ValueRange index) -> Value {
+      Value x = at(init, {}, index), y = b.load(total, index);
+      return isa<ComplexType>(x.getType()) ? b.create<complex::AddOp>(x, y)
+                                           : combine(b, kinds[carried], x, y)[0];
     });
   }
 
@@ -265,6 +320,8 @@ private:
   Builder b;
   Extent trips;
   DenseMap<Value, Contest> contests;
+  DenseMap<Value, Value> hits;               // the condition of each
+  DenseMap<Value, StringRef> kinds;          // of each sum
   DenseMap<Value, DictionaryAttr> overflows; // the attributes of a sum's check
   DenseMap<Value, Value> batched;            // for each value of the body, those of all iterations
   DenseMap<Value, Value> whole; // for each version of a carried tensor, that after all iterations

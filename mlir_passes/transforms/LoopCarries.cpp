@@ -5,6 +5,8 @@
 #include "support/Builder.h"
 #include "transforms/Bounds.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 namespace sar {
 namespace {
 
@@ -47,9 +49,40 @@ CheckOp overflowCheckFrom(Operation *op) {
   return raises && raises == "OverflowError" && check.getDetails().empty() ? check : CheckOp();
 }
 
-// Whether `end` gets the running sum plus something that does not depend on it, on every path, and
-// nothing else gets anything from the sum but checks like `overflow`.
-bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end, CheckOp &overflow) {
+// The kind of reduction of which `op` is a step, if it joins one term to a running value.
+StringRef stepKindOf(Operation *op, function_ref<bool(Value)> isSum) {
+  OperandRange in = op->getOperands();
+  if (llvm::count_if(in, isSum) != 1)
+    return "";
+  bool isFlag = op->getResult(0).getType().isInteger(1);
+  StringRef any = isFlag ? "umax" : "or", all = isFlag ? "umin" : "and";
+  if (isa<arith::SelectOp>(op)) {
+    // As in `if hit: found = True`, or `clear = clear and fits`.
+    auto isSetTo = [&](bool truth) {
+      return llvm::any_of(llvm::seq(1, 3), [&](int side) {
+        return isConstantIntValue(in[side], -truth) && (!isSum(in[0]) || truth == (side == 1));
+      });
+    };
+    return isFlag && isSetTo(true) ? any : isFlag && isSetTo(false) ? all : "";
+  }
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case<arith::AddFOp, arith::AddIOp, complex::AddOp>([](auto) { return "add"; })
+      .Case<arith::SubFOp, arith::SubIOp, complex::SubOp>(
+          [&](auto) { return isSum(in[0]) ? "add" : ""; })
+      .Case([&](arith::OrIOp) { return any; })
+      .Case([&](arith::AndIOp) { return all; })
+      .Case([](arith::XOrIOp) { return "xor"; })
+      .Case([](arith::MinSIOp) { return "min"; })
+      .Case([](arith::MaxSIOp) { return "max"; })
+      .Case([](arith::MinUIOp) { return "umin"; })
+      .Case([](arith::MaxUIOp) { return "umax"; })
+      .Default(StringRef());
+}
+
+// Something only if `end` gets the running sum joined with what does not depend on it, on every
+// path, and nothing else gets anything from the sum but checks for overflow.
+std::optional<Accumulation> accumulationFrom(ArrayRef<Value> reads, OpOperand &end) {
+  Accumulation found;
   SetVector<Value> sums(reads.begin(), reads.end());
   for (size_t next = 0; next < sums.size(); ++next)
     for (OpOperand &use : sums[next].getUses()) {
@@ -58,7 +91,7 @@ bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end, CheckOp &overflow) {
         continue;
       auto inner = dyn_cast<scf::ForOp>(op);
       if (CheckOp check = overflowCheckFrom(op))
-        overflow = check;
+        found.overflow = check;
       else if (inner && inner.getTiedLoopResult(&use))
         sums.insert(inner.getTiedLoopRegionIterArg(&use));
       else if (isa<scf::YieldOp>(op) && isa<scf::IfOp, scf::ForOp>(op->getParentOp()) &&
@@ -67,53 +100,62 @@ bool onlyAddsTo(ArrayRef<Value> reads, OpOperand &end, CheckOp &overflow) {
       else if (op->getNumResults() == 1 && !op->getNumRegions())
         sums.insert(op->getResult(0));
       else
-        return false;
+        return std::nullopt;
     }
   auto isSum = [&](Value value) { return sums.contains(value); };
-  return isSum(end.get()) && llvm::all_of(llvm::drop_begin(sums, reads.size()), [&](Value value) {
-           if (auto carried = dyn_cast<BlockArgument>(value))
-             return isSum(cast<scf::ForOp>(carried.getOwner()->getParentOp())
-                              .getTiedLoopYieldedValue(carried)
-                              ->get());
-           Operation *op = value.getDefiningOp();
-           OperandRange in = op->getOperands();
-           if (auto inner = dyn_cast<scf::ForOp>(op))
-             return isSum(inner.getTiedLoopInit(cast<OpResult>(value))->get());
-           if (auto branch = dyn_cast<scf::IfOp>(op)) {
-             unsigned number = cast<OpResult>(value).getResultNumber();
-             return isSum(branch.thenYield().getOperand(number)) &&
-                    isSum(branch.elseYield().getOperand(number));
-           }
-           if (isa<arith::AddFOp, arith::AddIOp, complex::AddOp>(op))
-             return isSum(in[0]) != isSum(in[1]);
-           if (isa<arith::SubFOp, arith::SubIOp, complex::SubOp>(op))
-             return !isSum(in[1]);
-           if (isa<arith::SelectOp>(op))
-             return !isSum(in[0]) && isSum(in[1]) && isSum(in[2]);
-           return isa<arith::ExtFOp, arith::TruncFOp, CastOp>(op);
+  auto keepsSum = [&](Value value) {
+    if (auto carried = dyn_cast<BlockArgument>(value))
+      return isSum(cast<scf::ForOp>(carried.getOwner()->getParentOp())
+                       .getTiedLoopYieldedValue(carried)
+                       ->get());
+    Operation *op = value.getDefiningOp();
+    OperandRange in = op->getOperands();
+    if (auto inner = dyn_cast<scf::ForOp>(op))
+      return isSum(inner.getTiedLoopInit(cast<OpResult>(value))->get());
+    if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      unsigned number = cast<OpResult>(value).getResultNumber();
+      return isSum(branch.thenYield().getOperand(number)) &&
+             isSum(branch.elseYield().getOperand(number));
+    }
+    if (isa<arith::ExtFOp, arith::TruncFOp, CastOp>(op) ||
+        (isa<arith::SelectOp>(op) && !isSum(in[0]) && isSum(in[1]) && isSum(in[2])))
+      return true;
+    StringRef kind = stepKindOf(op, isSum), before = std::exchange(found.kind, kind);
+    return !kind.empty() && (before.empty() || before == kind);
+  };
+  if (!isSum(end.get()) || !llvm::all_of(llvm::drop_begin(sums, reads.size()), keepsSum))
+    return std::nullopt;
+  if (found.kind.empty())
+    found.kind = "add";
+  return found.overflow && found.kind != "add" ? std::nullopt : std::optional(found);
+}
+
+// Beyond this many ops, a value is cheaper to carry than to compute again.
+constexpr int LongestDelay = 32;
+
+// Whether `value` needs only samples that the loop leaves alone, and earlier values that do.
+bool isCheapToRepeat(Value value, scf::ForOp loop, int &budget) {
+  if (isOutside(value, loop) || value == loop.getInductionVar())
+    return true;
+  if (isTensor(value) || --budget < 0)
+    return false;
+  if (auto carried = dyn_cast<BlockArgument>(value))
+    return isCheapToRepeat(loop.getTiedLoopYieldedValue(carried)->get(), loop, budget);
+  Operation *op = value.getDefiningOp();
+  return mayRunAnywhere(op) && !needsLanes(op) && llvm::all_of(op->getOperands(), [&](Value input) {
+           return isCheapToRepeat(input, loop, budget);
          });
 }
 
-bool isSum(scf::ForOp loop, BlockArgument carried) {
-  OpOperand &yielded = *loop.getTiedLoopYieldedValue(carried);
-  CheckOp overflow;
-  if (!isTensor(carried))
-    return onlyAddsTo(carried, yielded, overflow);
-  auto map = yielded.get().getDefiningOp<MapOp>();
-  return map && map->hasOneUse() && soleUser(carried) == map &&
-         llvm::all_of(loadsIn(map, carried), [&](LoadOp load) { return isPointwise(map, load); }) &&
-         onlyAddsTo(readsOfSum(carried), map.getBody()->back().getOpOperand(0), overflow) &&
-         !overflow;
-}
-
-// "gt", "ge", "lt" or "le", if `test` is a signed or ordered comparison of that kind.
+// "gt", "ge", "lt" or "le", if `test` is a comparison of that kind, which no NaN passes.
 StringRef orderingOf(Operation *test) {
   StringRef predicate;
   if (auto reals = dyn_cast_or_null<arith::CmpFOp>(test))
     predicate = arith::stringifyCmpFPredicate(reals.getPredicate());
   else if (auto integers = dyn_cast_or_null<arith::CmpIOp>(test))
     predicate = arith::stringifyCmpIPredicate(integers.getPredicate());
-  bool orders = (predicate.consume_front("o") || predicate.consume_front("s")) &&
+  bool orders = (predicate.consume_front("o") || predicate.consume_front("s") ||
+                 (isa_and_nonnull<arith::CmpIOp>(test) && predicate.consume_front("u"))) &&
                 (predicate.starts_with("g") || predicate.starts_with("l"));
   return orders ? predicate : "";
 }
@@ -133,7 +175,10 @@ std::optional<Contest> contestBy(Operation *test, Value best, Value term) {
       !llvm::is_contained(test->getOperands(), term))
     return std::nullopt;
   bool keepsGreater = ordering.starts_with("g") == (test->getOperand(0) == term);
-  return Contest{keepsGreater ? "max" : "min", ordering.ends_with("t"), term, test};
+  auto integers = dyn_cast<arith::CmpIOp>(test);
+  StringRef kind = keepsGreater ? "umax" : "umin";
+  bool isUnsigned = integers && !isSignedOrdering(integers.getPredicate());
+  return Contest{kind.drop_front(!isUnsigned), ordering.ends_with("t"), term, test};
 }
 
 std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried) {
@@ -153,15 +198,21 @@ std::optional<Contest> contestFor(scf::ForOp loop, BlockArgument carried) {
 }
 
 bool onlyAddsTo(Value sum, OpOperand &end) {
-  CheckOp overflow;
-  return onlyAddsTo(ArrayRef(sum), end, overflow) && !overflow;
+  std::optional<Accumulation> found = accumulationFrom(sum, end);
+  return found && found->kind == "add" && !found->overflow;
 }
 
-CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried) {
-  CheckOp overflow;
+std::optional<Accumulation> accumulationOf(scf::ForOp loop, BlockArgument carried) {
+  OpOperand &yielded = *loop.getTiedLoopYieldedValue(carried);
   if (!isTensor(carried))
-    onlyAddsTo(carried, *loop.getTiedLoopYieldedValue(carried), overflow);
-  return overflow;
+    return accumulationFrom(carried, yielded);
+  auto map = yielded.get().getDefiningOp<MapOp>();
+  if (!map || !map->hasOneUse() || soleUser(carried) != map ||
+      !llvm::all_of(loadsIn(map, carried), [&](LoadOp load) { return isPointwise(map, load); }))
+    return std::nullopt;
+  std::optional<Accumulation> found =
+      accumulationFrom(readsOfSum(carried), map.getBody()->back().getOpOperand(0));
+  return found && !found->overflow ? found : std::nullopt;
 }
 
 SmallVector<Value> readsOfSum(BlockArgument carried) {
@@ -177,17 +228,22 @@ std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop) {
     for (arith::SelectOp note : contestFor(loop, carried).value_or(Contest()).notes)
       notes.insert(note.getFalseValue());
   SmallVector<Carry> carries;
+  bool runs = tripCountOf(loop).value_or(0) > 0;
   for (BlockArgument carried : loop.getRegionIterArgs())
-    if (carried.use_empty() && tripCountOf(loop).value_or(0) > 0)
+    if (runs && carried.use_empty())
       carries.push_back(Carry::Last);
     else if (isTensor(carried) && touchesOwnRows(loop, carried))
       carries.push_back(Carry::Rows);
-    else if (isSum(loop, carried))
+    else if (accumulationOf(loop, carried))
       carries.push_back(Carry::Sum);
     else if (contestFor(loop, carried))
       carries.push_back(Carry::Best);
     else if (notes.contains(carried))
       carries.push_back(Carry::Note);
+    else if (runs && updateOf(loop, carried) && carried.hasOneUse())
+      carries.push_back(Carry::Hit);
+    else if (int budget = LongestDelay; runs && isCheapToRepeat(carried, loop, budget))
+      carries.push_back(Carry::Delay);
     else
       return std::nullopt;
   return carries;

@@ -64,11 +64,6 @@ Ops scalarSlice(scf::ForOp loop, ArrayRef<CheckOp> checks) {
   return llvm::filter_to_vector(opsOf(*body), [&](Operation *op) { return slice.contains(op); });
 }
 
-bool needsNoCheck(Operation *op) {
-  auto load = dyn_cast<LoadOp>(op);
-  return load ? isAlwaysValid(load.getSource(), load.getIndices()) : isHarmless(op);
-}
-
 // Copies scalar code into a map, where a failed check does not return and what it guards has to be
 // skipped. Each method gives whether all checks passed, and then the results.
 class GuardedCopy {
@@ -115,7 +110,7 @@ private:
   Value runTogether(ArrayRef<Operation *> &ops) {
     Ops checks;
     Value passed = b.integer(b.getI1Type(), 1);
-    for (; !ops.empty() && (isa<CheckOp>(ops[0]) || needsNoCheck(ops[0])); ops = ops.drop_front())
+    for (; !ops.empty() && (isa<CheckOp>(ops[0]) || mayRunAnywhere(ops[0])); ops = ops.drop_front())
       if (auto check = dyn_cast<CheckOp>(ops[0])) {
         passed = b.both(passed, mapping.lookupOrDefault(check.getOk()));
         checks.push_back(check);

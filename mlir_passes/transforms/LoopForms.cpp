@@ -36,12 +36,6 @@ bool dropUnreadStarts(scf::WhileOp loop) {
 // Up to this cost, running both sides of a branch beats masked loads and tests of masks.
 constexpr int64_t CheapBranch = 12;
 
-bool mayRunAnywhere(Operation *op) {
-  auto load = dyn_cast<LoadOp>(op);
-  return load ? isAlwaysValid(load.getSource(), load.getIndices())
-              : isHarmless(op) && llvm::none_of(op->getResults(), isTensor);
-}
-
 // Leaves a cheap branch nothing to do but choose, if no load in it can be out of range.
 bool runBothSides(scf::IfOp branch) {
   auto isSafe = [](Operation *op) {

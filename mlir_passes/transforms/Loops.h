@@ -7,11 +7,13 @@ namespace sar {
 
 // The ways in which a loop can carry a value while its iterations stay independent.
 enum class Carry {
-  Rows, // a tensor, of which each iteration touches only its own part
-  Sum,  // a scalar or tensor that each iteration only adds to
-  Best, // a scalar that keeps the greatest or the least of some terms
-  Note, // a scalar that is replaced whenever a Best is, as the place of a peak is
-  Last  // never read, so that only the last iteration's counts
+  Rows,  // a tensor, of which each iteration touches only its own part
+  Sum,   // a scalar or tensor that each iteration only adds to, or joins bits or flags to
+  Best,  // a scalar that keeps the greatest or the least of some terms
+  Note,  // a scalar that is replaced whenever a Best is, as the place of a peak is
+  Hit,   // a scalar that is never read, and replaced only under a condition
+  Delay, // a scalar that is cheap to compute again, as the previous sample is
+  Last   // never read, so that only the last iteration's counts
 };
 
 // Whether no two iterations of `loop` share any of these places in one array, as with out[i, j],
@@ -34,11 +36,15 @@ SmallVector<Value> readsOfSum(BlockArgument carried);
 // anything.
 bool onlyAddsTo(Value sum, OpOperand &end);
 
-// One of the checks that a Carry::Sum of Python ints has not overflowed, if it has any.
-CheckOp overflowCheckOf(scf::ForOp loop, BlockArgument carried);
+struct Accumulation {
+  StringRef kind;   // as in sar.reduce
+  CheckOp overflow; // one of the checks of a sum of Python ints, if it has any
+};
+// How `carried` is a Carry::Sum, if it is one.
+std::optional<Accumulation> accumulationOf(scf::ForOp loop, BlockArgument carried);
 
 // Adding it changes nothing, not even the sign of a zero, so the addition folds away.
-Value neutralTerm(Builder &b, Type type);
+Value neutralTerm(Builder &b, Type type, StringRef kind = "add");
 
 // Whether `flag` is true only if some condition that `suffices` is.
 bool implies(Value flag, function_ref<bool(Value)> suffices);

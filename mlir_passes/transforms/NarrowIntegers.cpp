@@ -42,13 +42,12 @@ LogicalResult narrowComparison(arith::CmpIOp test, PatternRewriter &rewriter) {
 
 constexpr int64_t ShortestSummedRow = 32;
 
-// A sum of small terms, such as a count, is made in the narrowest type that holds it.
+// A reduction of small terms, such as a count, is made in the narrowest type that holds it.
 LogicalResult narrowSum(ReduceOp sum, PatternRewriter &rewriter) {
   auto terms = sum.getInput().getDefiningOp<MapOp>();
   Extent length = shapeOf(sum.getInput())[sum.getAxis()];
   Type wide = elementOf(sum);
-  if (sum.getKind() != "add" || !terms || !wide.isInteger() || !length.isStatic() ||
-      length.getSize() < 2)
+  if (!terms || !wide.isInteger() || !length.isStatic() || length.getSize() < 2)
     return failure();
   // Such rows are better joined, and then summed as one.
   if (length.getSize() < ShortestSummedRow &&
@@ -57,7 +56,9 @@ LogicalResult narrowSum(ReduceOp sum, PatternRewriter &rewriter) {
   Bounds::Interval range = Bounds().ofElements(sum);
   if (!Bounds::Interval{INT32_MIN, INT32_MAX}.holds(range))
     return failure();
-  Type narrow = rewriter.getIntegerType(range.bits() <= 16 ? 16 : 32);
+  bool needsSign = range.low >= 0 && (sum.getKind() == "min" || sum.getKind() == "max");
+  Type narrow = rewriter.getIntegerType(
+      std::max<int>(llvm::PowerOf2Ceil(range.bits() + needsSign), sum.getKind() == "add" ? 16 : 8));
   if (bytesOf(narrow) >= bytesOf(wide))
     return failure();
 

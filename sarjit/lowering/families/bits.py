@@ -1,6 +1,5 @@
 """Packed bits and swapped bytes, as raw radar data comes."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -11,28 +10,18 @@ from sarjit.lowering.api import (
     CompileError,
     Index,
     Number,
-    as_array,
-    axes_of,
     call,
     cast,
-    check,
     constant,
     declare,
     elementwise,
-    fold,
     generate,
     is_static,
     least,
-    replaced,
-    scalarised,
-    select,
     storage_order,
 )
 from sarjit.lowering.families.byte_views import dtype_, may_be_swapped
-from sarjit.lowering.families.views import expand_dims
 
-# A long line is reduced by pieces. Shorter ones fill no vector, and longer leave more to finish.
-SHORTEST_PIECE = 32
 WORD = 32
 
 
@@ -122,49 +111,3 @@ def byteswap(a: Any, inplace: Any = False) -> Any:
     if constant(inplace):
         a[...] = swapped
     return a if inplace else swapped
-
-
-def _reduce(ufunc: str, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
-    a = as_array(array)
-    a = a.copy(bool) if ufunc == "logical_xor" else a
-    check(a.dtype.kind in "biu", TypeError, f"ufunc {ufunc!r} needs integers or booleans")
-    axes, identity = axes_of(axis, a.ndim), np.int8(getattr(np, ufunc).identity).astype(a.dtype)
-    for each in sorted(axes, reverse=True):
-        is_long = is_static(a.shape) and a.shape[each] >= 2 * SHORTEST_PIECE
-        if is_long and each == storage_order(a)[-1]:
-            a = _folded(ufunc, a, each, identity)
-        line = functools.partial(_line, ufunc, a, each, identity)
-        a = generate(replaced(a.shape, each), a.dtype, line)
-    return scalarised(expand_dims(a, axes) if keepdims else a.copy())
-
-
-def _folded(ufunc: str, a: Any, axis: int, identity: Number) -> Any:
-    """Each line laid over itself in pieces, whose elements can be combined in lanes."""
-    length = a.shape[axis]
-    piece = max(1 << length.bit_length() // 2, SHORTEST_PIECE)
-
-    def element(index: Index) -> Number:
-        def at(place: Any) -> Number:
-            return a.load(replaced(index, axis, place))
-
-        def step(k: Any, total: Number) -> Number:
-            return call(f"numpy.{ufunc}", total, at(k * piece + index[axis]))
-
-        # The last piece ends with the line, and leaves out what the others have.
-        last = select(
-            index[axis] >= piece - length % piece, at(length - piece + index[axis]), identity
-        )
-        return fold(length // piece, last, step)
-
-    return generate(replaced(a.shape, axis, piece), a.dtype, element, storage_order(a))
-
-
-def _line(ufunc: str, a: Any, axis: int, identity: Number, index: Index) -> Number:
-    def step(k: Any, total: Number) -> Number:
-        return call(f"numpy.{ufunc}", total, a.load((*index[:axis], k, *index[axis:])))
-
-    return fold(a.shape[axis], identity, step)
-
-
-for _ufunc in ("bitwise_and", "bitwise_or", "bitwise_xor", "logical_xor"):
-    declare(f"numpy.{_ufunc}.reduce")(functools.partial(_reduce, _ufunc))

@@ -56,6 +56,10 @@ _KINDS = {
     "minimum": ("umin", "min", "umin"),
     "logical_or": ("umax",),
     "logical_and": ("umin",),
+    "logical_xor": ("xor",),
+    "bitwise_or": ("umax", "or", "or"),
+    "bitwise_and": ("umin", "and", "and"),
+    "bitwise_xor": ("xor", "xor", "xor"),
 }
 
 
@@ -67,6 +71,8 @@ def _accumulator(ufunc: str, a: Array, dtype: Any) -> tuple[Array, str]:
         widens = ufunc in ("add", "multiply") and a.dtype.kind in "biu"
         dtype = (UINT64 if a.dtype.kind == "u" else INT64) if widens else a.dtype
     dtype = supported(dtype)
+    has_bits = dtype.kind in "biu" or not ufunc.startswith("bitwise")
+    check(has_bits, TypeError, f"ufunc {ufunc!r} needs integers or booleans")
     kind = _KINDS[ufunc][{"b": 0, "u": 2}.get(dtype.kind, 1)]
     return a if a.dtype == dtype else a.copy(dtype), kind
 
@@ -77,7 +83,7 @@ def _finished(reduced: Array, axes: tuple[int, ...], keepdims: Any, out: Any) ->
 
 def neutral(ufunc: str, dtype: np.dtype[Any]) -> Number:
     if ufunc not in ("minimum", "maximum"):
-        return dtype.type(getattr(np, ufunc).identity)
+        return np.int8(getattr(np, ufunc).identity).astype(dtype)
     low, high = (-math.inf, math.inf) if dtype.kind == "f" else full_range(dtype)
     return dtype.type(low if ufunc == "maximum" else high)
 
@@ -140,7 +146,7 @@ def reduce(
         check(_count(a, axes) > 0, ValueError, message)
         check(where is True, ValueError, f"to use a where mask, {ufunc} needs 'initial'")
     if where is not True:
-        filler = cast(initial if identity is None else identity, a.dtype)
+        filler = cast(initial, a.dtype) if identity is None else neutral(ufunc, a.dtype)
         a = call("numpy.where", broadcast_to(as_array(where), a.shape), a, filler)
     reduced = _reduced(ufunc, a, axes, out.dtype if dtype is None and out is not None else dtype)
     if initial is not None:
