@@ -160,7 +160,7 @@ bool isDear(Operation *op) { return needsLanes(op) || isa<arith::FPToSIOp, arith
 // Copies of one op of the source have the same position.
 bool repeatArithmetic(SweepOp checks, SweepOp sweep) {
   DenseSet<std::pair<Location, OperationName>> dear;
-  for (Operation *op : llvm::make_filter_range(opsIn<Operation *>(checks), isDear))
+  for (Operation *op : llvm::filter_to_vector(opsIn<Operation *>(checks), isDear))
     dear.insert({op->getLoc(), op->getName()});
   return llvm::any_of(opsIn<Operation *>(sweep),
                       [&](Operation *op) { return dear.contains({op->getLoc(), op->getName()}); });

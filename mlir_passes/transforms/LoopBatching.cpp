@@ -233,8 +233,8 @@ private:
 
   Value takeLastHit(BlockArgument carried, Value fresh) {
     Value last = findIteration("max", [&](Value number) { return at(hits[carried], number); });
-    return b.select(b.less(last, b.index(0)), loop.getTiedLoopInit(carried)->get(),
-                    at(fresh, b.create<arith::MaxSIOp>(last, b.index(0))));
+    Value latest = at(fresh, b.create<arith::MaxSIOp>(last, b.index(0)));
+    return b.select(b.less(b.index(-1), last), latest, loop.getTiedLoopInit(carried)->get());
   }
 
   // `value` in the iteration whose counter `mapping` gives.

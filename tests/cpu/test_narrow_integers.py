@@ -50,3 +50,36 @@ def test_a_float_is_stored_as_far_as_it_fits(function, real, whole):
         for value in np.nextafter(end, -np.inf), end, np.nextafter(end, np.inf):
             fits = limits.min <= (int if function is stored else math.floor)(value) <= limits.max
             (agrees if fits else raises_alike)(kernel, np.where(np.arange(70) == 9, value, 1), out)
+
+
+FORMULAS = [
+    "(a + b + 1) >> 1",
+    "(a * 9 + b * 248) // 257 % 251",
+    "max(a, b) - min(a, 100) * (a > b)",
+    "abs(a - b) // (abs(b) + 1) + (a << 8 | b) % -7",
+    "((a << 40) + b - (a << 40)) ^ (a >> 17)",
+    "(a * b * b if a < 0 else -a) & 0xFFFF",
+]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+def test_arithmetic_on_small_integers_is_exact(level, written, dtype):
+    function = written(
+        [
+            "def f(x, y):",
+            f"    out = np.empty(({len(FORMULAS)}, len(x)), np.int64)",
+            *(
+                line
+                for number, formula in enumerate(FORMULAS)
+                for line in (
+                    "    for k in range(len(x)):",
+                    "        a, b = int(x[k]), int(y[k])",
+                    f"        out[{number}, k] = {formula}",
+                )
+            ),
+            "    return out",
+        ]
+    )
+    limits = np.iinfo(dtype)
+    ends = np.array([0, 1, 2, 99, 127]) + np.array([[limits.min], [0], [limits.max - 127]])
+    agrees(function, *(grid.ravel().astype(dtype) for grid in np.meshgrid(ends, ends)))
