@@ -408,6 +408,9 @@ VALUES = {
         np.asarray(i, ">i8").byteswap() + 0; z.byteswap().view("u1").view(">c16").imag + 0
         np.bitwise_or.reduce(im); np.bitwise_and.reduce(u | 64); np.bitwise_and.reduce(im[:0])
         np.bitwise_xor.reduce(im, None, keepdims=True); np.bitwise_xor.reduce(im.T, -1)
+        np.bitwise_xor.accumulate(im, 1); np.bitwise_or.accumulate(im)
+        np.bitwise_and.accumulate(~im, 1)
+        np.logical_xor.accumulate(m > 0, 1); np.bitwise_and.reduce(im, 1, where=im > 2)
         np.bitwise_or.reduce(i[b]); np.bitwise_and.reduce(m > -1, 1); np.logical_xor.reduce(im, 1)
         np.cumulative_sum(b); np.cumulative_sum(fm, axis=-1, include_initial=True)
         np.cumulative_prod(z, include_initial=True); np.cumulative_sum(none, include_initial=True)
