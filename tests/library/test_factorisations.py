@@ -120,3 +120,14 @@ def test_lu_over_several_panels():
         expected = scipy.linalg.lu_factor(a)
     np.testing.assert_allclose(lu, expected[0], 0, 1e-12)
     np.testing.assert_array_equal(swaps, expected[1], strict=True)
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((330, 5), "c16"), ((2, 7, 460), "f8")])
+def test_a_thin_matrix_is_made_triangular_first(shape, dtype):
+    kernel = sarjit.jit(lambda a: (np.linalg.pinv(a, 1e-9), np.linalg.svdvals(a)))
+    a = random(shape, dtype)
+    repeated = a[..., np.arange(shape[-2]) // 2, :][..., np.arange(shape[-1]) // 2]
+    for matrix in a, a * 1e200, repeated, a * np.where(np.arange(shape[-1]), 1e-157, 1), a * 0:
+        for actual, expected in zip(kernel(matrix), kernel.py_func(matrix), strict=True):
+            allowed = 1e-13 * abs(expected).max()
+            np.testing.assert_allclose(actual, expected, 0, allowed, strict=True)

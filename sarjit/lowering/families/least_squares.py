@@ -15,16 +15,22 @@ from sarjit.lowering.families.panels import block, known_shape, run
 from sarjit.lowering.families.reflections import (
     EPSILON,
     NEGLIGIBLE,
+    TALL,
+    TINY,
     bidiagonalised,
     is_very_tall,
     reflected,
+    reflectors_in,
     restored_rows,
     scale_of,
     triangulated,
 )
 
 # Up to this many columns rotations are as quick, and they alone compile in half the time.
-MOST_ROTATED = 8
+# Values alone need no second decomposition, so reflections take over sooner.
+MOST_ROTATED, MOST_ROTATED_FOR_VALUES = 8, 6
+# With no more rows than this, making a matrix triangular costs what it saves.
+FEW_ROWS = 32
 # Jacobi rotations converge quadratically, in well under this many rounds.
 MOST_ROUNDS = 60
 # Enough to narrow the bound on all singular values to the rounding of the greatest.
@@ -49,14 +55,13 @@ def _rotate(rows: Any, m: Any, p: Any, q: Any) -> Any:
     x, y = rows[p, :m], rows[q, :m]
     xx, yy, xy = np.vdot(x, x).real, np.vdot(y, y).real, np.vdot(x, y)
     # A row that is only the rounding of the other has no direction worth finding.
-    if not (
-        abs(xy) > 4 * EPSILON * np.sqrt(xx) * np.sqrt(yy) and abs(xy) > EPSILON**2 * max(xx, yy)
-    ):
+    least = max(4 * EPSILON * np.sqrt(xx) * np.sqrt(yy), EPSILON**2 * max(xx, yy), TINY)
+    if not abs(xy) > least:
         return False
     ratio = (yy - xx) / (2 * abs(xy))
-    tangent = np.copysign(1.0, ratio) / (abs(ratio) + np.hypot(1.0, ratio))
-    cosine = 1 / np.hypot(1.0, tangent)
-    sine = cosine * tangent * xy / abs(xy)
+    tangent = np.copysign(1.0, ratio) / (abs(ratio) + np.sqrt(1 + ratio**2))
+    cosine = 1 / np.sqrt(1 + tangent**2)
+    sine = cosine * tangent * (xy * (1 / abs(xy)))
     rows[p], rows[q] = cosine * rows[p] - np.conj(sine) * rows[q], sine * rows[p] + cosine * rows[q]
     return True
 
@@ -83,8 +88,8 @@ def _filled_out(a: Any, height: Any) -> Any:
 
 def _squared_up(a: Any, b: Any) -> Any:
     """A system with the same singular values and solution, and square if this one may be tall."""
-    n = a.shape[1]
-    if not (_has_chosen_rows(a) or is_very_tall(*known_shape(a))):
+    n, (height, width) = a.shape[1], known_shape(a)
+    if not (_has_chosen_rows(a) or (width > 0 and height > max(TALL * width, FEW_ROWS))):
         return a, b
     both = np.concatenate([a, b], axis=1, dtype=np.result_type(a, b))
     columns, _ = triangulated(_filled_out(both, n).T, n)
@@ -188,13 +193,26 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
     return x * (units / scale), singular[:count] * scale
 
 
+def _inverted(a: Any, rcond: Any) -> Any:
+    """That of a very tall `q @ r` is that of `r`, times `q.conj().T`."""
+    m, n = known_shape(a)
+    if not (is_very_tall(m, n) or is_very_tall(n, m)):
+        return _solved(a, None, rcond)[0]
+    (tall, scale), count = scaled(a.T if m < n else a), min(m, n)
+    columns, gains = triangulated(tall.T, count)
+    x = _solved(np.triu(columns[:, :count].T), None, rcond)[0].conj() * (1 / scale)
+    x = np.pad(x, ((0, 0), (0, len(tall) - count)))
+    x = restored_rows(x, reflectors_in(columns[:, : len(tall)]), gains).conj()
+    return x.T if m < n else x
+
+
 @declare("numpy.linalg.pinv", composed=True)
 def pinv(a: Any, rcond: Any = None) -> Any:
     a = matrices(a)
     inverse = np.empty(a.mT.shape, solution_type(a))
     for index in np.ndindex(a.shape[:-2]):
         limit = 1e-15 if rcond is None else np.broadcast_to(rcond, a.shape[:-2])[index]
-        inverse[index] = _solved(a[index], None, limit)[0]
+        inverse[index] = _inverted(a[index], limit)
     return inverse
 
 
@@ -202,7 +220,7 @@ def _singular_values(x: Any) -> Any:
     (m, n), (a, scale) = known_shape(x), scaled(x)
     tall = a.T if m < n else a
     tall, _ = _squared_up(tall, tall[:, :0])
-    if known_shape(tall)[1] <= MOST_ROTATED:
+    if known_shape(tall)[1] <= MOST_ROTATED_FOR_VALUES:
         singular = _by_rotations(tall, 0.0)[1]
     else:
         singular = _bisected(bidiagonalised(tall)[1])
