@@ -71,9 +71,9 @@ def test_sizes_from_data_choose_between_sums_and_ffts_as_it_runs():
 
 
 def test_long_codes_of_integers_correlate_exactly_at_any_size():
-    kernel = sarjit.jit(lambda x, code: signal.correlate(x, code, "same"))
+    kernel = sarjit.jit(lambda x, code: signal.correlate(x[x != 0], code, "same"))
     for scale in 1, 2**26, 2**48:
-        x, code = random(900, "i8") * scale + 1, random(300, "i2", 1)
+        x, code = random(900, "i8") * scale | 1, random(300, "i2", 1)
         np.testing.assert_array_equal(kernel(x, code), np.correlate(x, code, "same"), strict=True)
 
 

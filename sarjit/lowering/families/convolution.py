@@ -229,6 +229,10 @@ declare("scipy.signal.fftconvolve")(functools.partial(_by_ffts, True))
 declare("scipy.signal.oaconvolve")(functools.partial(_by_ffts, False))
 
 
+def _is_exact(a: Array, b: Array) -> Number:
+    return call("numpy.sum", a * a) * call("numpy.sum", b * b) < EXACT_NORM**2
+
+
 @declare("scipy.signal.convolve")
 def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
     """The result for integers is always exact."""
@@ -240,11 +244,11 @@ def convolve_nd(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") ->
     check((a.size > 0) & (b.size > 0), ValueError, "in1 and in2 cannot be empty")
     dtype, crop = result_type(a, b), _crop(a.shape, b.shape, mode, range(a.ndim))
     taps = least(least(a.size, b.size), math.prod(crop[1]))
-    is_vast = is_static([taps]) and taps >= FEWEST_INTEGER_FFT_TAPS and not FOR_HARDWARE.get()
-    if dtype.kind in "iu" and method != "direct" and is_vast:
+    if dtype.kind in "biu" and method != "direct" and not FOR_HARDWARE.get():
         first, second = a.copy(float), b.copy(float)
+        is_vast = taps >= FEWEST_INTEGER_FFT_TAPS
         return branch(
-            call("numpy.sum", first * first) * call("numpy.sum", second * second) < EXACT_NORM**2,
+            branch(is_vast, lambda: _is_exact(first, second), lambda: False),
             lambda: call("numpy.rint", _by_ffts(False, first, second, mode)).copy(int).copy(dtype),
             lambda: summed(a, b, crop),
         )

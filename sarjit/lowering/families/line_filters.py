@@ -16,6 +16,7 @@ from sarjit.lowering.api import (
     Number,
     as_array,
     axis_of,
+    bounds,
     call,
     check,
     declare,
@@ -117,7 +118,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     first = a.copy(dtype).load([0])
     if zi is not None and as_array(zi).ndim != x.ndim:
         raise ValueError("zi must have as many axes as x")
-    is_long = is_static([*x.shape, b.size]) and x.shape[axis] >= SHORTEST_SUMMED
+    is_long = is_static([b.size]) and bounds(x.shape[axis])[1] >= SHORTEST_SUMMED
     if same(a.size, 1) and (zi is None or (is_long and not FOR_HARDWARE.get())):
         return _without_feedback(b / first, x.copy(dtype), axis, zi)
     check(first != 0, ValueError, "the first coefficient of the denominator cannot be 0")

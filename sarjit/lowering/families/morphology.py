@@ -26,6 +26,8 @@ def _morph(
 ) -> Any:
     image = np.asarray(input) != 0
     if structure is None:
+        if dilates and mask is not None and not np.any(edges[1]) and iterations < 1:
+            return propagation(image, None, mask, border_value=edges[0])
         structure = np.abs(np.indices((3,) * image.ndim) - 1).sum(axis=0) <= 1
     structure = np.asarray(structure) != 0
     if mask is not None and np.shape(mask) != image.shape:
