@@ -93,3 +93,9 @@ def test_the_command_writes_a_design_that_clang_and_amds_headers_accept(tmp_path
     # What only Vitis would compile must at least be C++.
     flags = [*project.FLAGS.split(), "-Werror", "-D__SYNTHESIS__", "-fsyntax-only"]
     tools.run(settings["CXX"], *flags, "-Iinclude/standin", "design.cpp", folder=tmp_path)
+
+
+def test_the_searches_of_polar_format_do_not_stall_its_pipeline(tmp_path):
+    track, frequencies = circle()[:64], np.linspace(FREQUENCIES[0], FREQUENCIES[-1], 64)
+    imaging.polar_format.emit_hls(tmp_path, noise((64, 64)), frequencies, track, vectors=False)
+    assert json.loads((tmp_path / "report.json").read_text())["cycles"] < 20 * 64 * 64

@@ -66,6 +66,16 @@ def test_many_queries_among_points_of_any_spacing(level):
             np.testing.assert_allclose(actual, expected, 0, 1e-14)
 
 
+def test_a_spline_among_uneven_knots_at_many_places():
+    def curves(x, knots, y):
+        kinds = "previous", "next", "nearest", "zero"
+        steps = [scipy.interpolate.interp1d(knots, y, k, bounds_error=False)(x) for k in kinds]
+        return steps, scipy.interpolate.PchipInterpolator(knots, y, extrapolate=False)(x)
+
+    knots = np.sort(random(20)) ** 3
+    agrees(curves, np.r_[random(400, seed=1), knots, np.nan, -np.inf], knots, random(20, seed=2))
+
+
 def test_positions_at_any_density(level):
     kernel, draws = sarjit.jit(lambda m: np.flatnonzero(m)), np.random.default_rng(0).random(9001)
     for share in 0, 0.02, 0.5, 0.99, 1:

@@ -33,6 +33,7 @@ from sarjit.lowering.api import (
     same,
     select,
 )
+from sarjit.lowering.families.interval_guesses import Finder, guesser
 from sarjit.lowering.families.piecewise_polynomials import Pieces
 from sarjit.lowering.families.searching import interval
 
@@ -119,10 +120,12 @@ class Interpolator(Extension):
         if self._kind == "quadratic":
             known = as_array(call("sarjit.b_spline_values", new, *self._b_spline, 2, 0, axis))
 
+        guess = guesser(self.x, new.size)
+
         def element(index: Index) -> Number:
             point = new.load(index[axis : axis + new.ndim])
             line = (*index[:axis], 0, *index[axis + new.ndim :])
-            value = self._value(point, line) if known is None else known.load(index)
+            value = self._value(point, line, guess) if known is None else known.load(index)
             return self._limited(point, line, cast(value, dtype))
 
         return generate(replaced(self.y.shape, axis, *new.shape), dtype, element)
@@ -133,14 +136,15 @@ class Interpolator(Extension):
     def _limited(self, point: Number, line: Index, value: Number) -> Number:
         return value
 
-    def _value(self, point: Number, line: Index) -> Number:
+    def _value(self, point: Number, line: Index, guess: Finder) -> Number:
         def at(array: Array, k: Int) -> Number:
             return array.load(replaced(line, self.axis, k))
 
         if same(self.x.size, 1):
             return math.nan if self._kind == "linear" else at(self.y, 0)
         x = self._knots if self._kind in ("previous", "next") else self.x
-        k = interval(x, point, "right" if self._kind in (*_SPLINES, "next") else "left")
+        side = "right" if self._kind in (*_SPLINES, "next") else "left"
+        k = interval(x, point, side, guess(point))
         start, end = x.load([k]), x.load([k + 1])
         first, second = at(self.y, k), at(self.y, k + 1)
         if self._kind in ("linear", "slinear"):

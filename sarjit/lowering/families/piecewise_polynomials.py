@@ -23,6 +23,7 @@ from sarjit.lowering.api import (
     require_option,
     select,
 )
+from sarjit.lowering.families.interval_guesses import guesser
 from sarjit.lowering.families.searching import interval
 
 # SciPy's Akima spline takes a bend for none if it is under this share of the greatest.
@@ -66,10 +67,12 @@ class Pieces(Extension):
         check(nu >= 0, ValueError, "Order of derivative cannot be negative")
         c, knots = self.derivative(nu).c if constant(nu) else self.c, self.x
         places, axis = as_array(x).copy(FLOAT64), self.axis
+        guess = guesser(knots, places.size)
 
         def element(index: Index) -> Number:
             place = places.load(index[axis : axis + places.ndim])
-            k, line = interval(knots, place, "right"), index[:axis] + index[axis + places.ndim :]
+            k = interval(knots, place, "right", guess(place))
+            line = index[:axis] + index[axis + places.ndim :]
             value = c.load((0, k, *line))
             for term in range(1, c.shape[0]):
                 value = value * (place - knots.load([k])) + c.load((term, k, *line))

@@ -162,13 +162,13 @@ def _is_interval(k: Int, last: Int, is_past: Callable[[Int], Number]) -> Number:
     return ((k == 0) | is_past(k)) & ((k == last) | negate(is_past(k + 1)))
 
 
-def interval(points: Array, x: Number, side: str) -> Int:
+def interval(points: Array, x: Number, side: str, guess: Int | None = None) -> Int:
     """One less than `searchsorted`, limited to the intervals between two or more points."""
 
     def is_past(k: Int) -> Number:
         return comes_before(points.load([k]), x, or_equal=side == "right")
 
-    guess = even_interval(points, x)
+    guess = even_interval(points, x) if guess is None else guess
     is_right = _is_interval(guess, points.shape[0] - 2, is_past)
     return branch(is_right, lambda: guess, lambda: interval_from(guess, points, x, is_past))
 
