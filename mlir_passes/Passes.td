@@ -41,6 +41,10 @@ def UnwrapLoops : SarPass<"sar-unwrap-loops"> {
   let summary = "Raise a copy of a loop for when none of its indices counts from the end";
 }
 
+def HoistTables : SarPass<"sar-hoist-tables"> {
+  let summary = "Compute once what is dear, and the same for many lines";
+}
+
 def CheckCorners : SarPass<"sar-check-corners"> {
   let summary = "Check only the first and the last of indices that step evenly, unless one fails";
 }

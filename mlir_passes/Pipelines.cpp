@@ -39,6 +39,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   if (!options.frugal)
     kernel.addPass(createSplitRecurrences());
   kernel.addPass(createCheckCorners());
+  kernel.addPass(createHoistTables());
   kernel.addPass(createSearchFirst());
   if (!options.frugal)
     kernel.addPass(createShareTallies());

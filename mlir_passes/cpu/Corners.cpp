@@ -114,15 +114,6 @@ bool Corners::addWraps() {
   return !wraps.empty();
 }
 
-Value Corners::valueAt(Builder &b, Value value, IRMapping &corner) {
-  if (!isOutside(value, nest) && !corner.contains(value)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
-      valueAt(b, operand, corner);
-    b.clone(*value.getDefiningOp(), corner);
-  }
-  return corner.lookupOrDefault(value);
-}
-
 Value Corners::allHold() {
   Builder b(nest);
   Value holds = b.integer(b.getI1Type(), 1);
@@ -143,17 +134,17 @@ Value Corners::allHold() {
   }
   IRMapping anywhere;
   for (Value stride : strides)
-    alsoWithin(valueAt(b, stride, anywhere), -LongestStride, LongestStride);
+    alsoWithin(b.recompute(stride, nest, anywhere), -LongestStride, LongestStride);
   for (unsigned number : llvm::seq(1u << axes.size())) {
     IRMapping corner;
     for (auto [place, axis] : llvm::enumerate(axes))
       corner.map(axis, ends[place][number >> place & 1]);
     for (CheckOp check : checks)
-      also(valueAt(b, check.getOk(), corner));
+      also(b.recompute(check.getOk(), nest, corner));
     for (arith::SelectOp wrap : wraps)
-      also(b.less(b.index(-1), valueAt(b, wrap.getFalseValue(), corner)));
+      also(b.less(b.index(-1), b.recompute(wrap.getFalseValue(), nest, corner)));
     for (Value term : terms)
-      alsoWithin(valueAt(b, term, corner), -LargestTerm, LargestTerm);
+      alsoWithin(b.recompute(term, nest, corner), -LargestTerm, LargestTerm);
   }
   return holds;
 }

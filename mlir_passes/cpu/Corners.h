@@ -38,7 +38,6 @@ private:
   bool isAxis(Value value);
   bool stepsEvenly(Value index);
   double slopeOf(Value value, int depth = 8);
-  Value valueAt(Builder &b, Value value, IRMapping &corner);
 
   Operation *nest;
   Values others;

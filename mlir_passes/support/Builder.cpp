@@ -210,6 +210,15 @@ Values Builder::evaluate(Operation *op, ValueRange indices, IRMapping mapping) {
                                 [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
+Value Builder::recompute(Value value, Operation *scope, IRMapping &mapping) {
+  if (!isOutside(value, scope) && !mapping.contains(value)) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      recompute(operand, scope, mapping);
+    clone(*value.getDefiningOp(), mapping);
+  }
+  return mapping.lookupOrDefault(value);
+}
+
 void computeAt(MapOp map, LoadOp site) {
   site.replaceAllUsesWith(Builder(site).evaluate(map, site.getIndices())[0]);
   site.erase();

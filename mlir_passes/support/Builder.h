@@ -88,6 +88,9 @@ public:
   // Copies the region of `op` to here, for the given indices, and returns what it yields.
   Values evaluate(Operation *op, ValueRange indices, IRMapping mapping = {});
 
+  // Copies to here the ops in `scope` that `value` is made of, as far back as `mapping` goes.
+  Value recompute(Value value, Operation *scope, IRMapping &mapping);
+
   // The indices of `nest`, outermost op first, as one number in row-major order.
   Value flatIndex(ArrayRef<Operation *> nest);
   Value tripsOf(scf::ForOp loop);

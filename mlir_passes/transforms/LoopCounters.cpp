@@ -29,10 +29,18 @@ std::optional<SmallVector<OpOperand *>> stepsTo(Value next, Value old, Operation
   return steps;
 }
 
+// `after` gives what `carried` is after so many iterations.
+void replaceCarried(Builder &b, scf::ForOp loop, BlockArgument carried,
+                    function_ref<Value(Value)> after) {
+  loop.getTiedLoopResult(carried).replaceAllUsesWith(after(b.tripsOf(loop)));
+  b.setInsertionPointToStart(loop.getBody());
+  carried.replaceAllUsesWith(after(loop.getInductionVar()));
+  loop.getTiedLoopYieldedValue(carried)->set(carried);
+}
+
 // It may wrap round, as the counter then does too.
 bool computeCounter(scf::ForOp loop, BlockArgument carried) {
-  OpOperand &yielded = *loop.getTiedLoopYieldedValue(carried);
-  auto steps = stepsTo(yielded.get(), carried, loop);
+  auto steps = stepsTo(loop.getTiedLoopYieldedValue(carried)->get(), carried, loop);
   if (!steps || steps->empty())
     return false;
   Builder b(loop);
@@ -42,11 +50,34 @@ bool computeCounter(scf::ForOp loop, BlockArgument carried) {
         isa<arith::AddIOp>(each->getOwner()) ? b.add(step, each->get()) : b.sub(step, each->get());
   Value first = loop.getTiedLoopInit(carried)->get();
   auto after = [&](Value trips) { return b.add(b.mul(trips, step), first); };
-  loop.getTiedLoopResult(carried).replaceAllUsesWith(after(b.tripsOf(loop)));
-  b.setInsertionPointToStart(loop.getBody());
-  carried.replaceAllUsesWith(after(loop.getInductionVar()));
-  yielded.set(carried);
-  return true;
+  return replaceCarried(b, loop, carried, after), true;
+}
+
+// Whether doing `op` twice to `value` gives that back, as with `sign = -sign` or `odd = 1 - odd`.
+bool undoesItself(Operation *op, Value value, scf::ForOp loop) {
+  if (!op || llvm::count(op->getOperands(), value) != 1)
+    return false;
+  auto isFixed = [&](unsigned side) { return isOutside(op->getOperand(side), loop); };
+  APFloat factor(0.0);
+  return isa<arith::NegFOp>(op) || (isa<arith::SubIOp>(op) && isFixed(0)) ||
+         (isa<arith::XOrIOp>(op) && (isFixed(0) || isFixed(1))) ||
+         (isa<arith::MulIOp>(op) && isConstantIntValue(op->getOperand(1), -1)) ||
+         (isa<arith::MulFOp>(op) && matchPattern(op->getOperand(1), m_ConstantFloat(&factor)) &&
+          factor.isExactlyValue(-1.0));
+}
+
+bool computeToggle(scf::ForOp loop, BlockArgument carried) {
+  Operation *flip = loop.getTiedLoopYieldedValue(carried)->get().getDefiningOp();
+  if (!undoesItself(flip, carried, loop))
+    return false;
+  Builder b(loop);
+  Value first = loop.getTiedLoopInit(carried)->get();
+  Operation *second = b.clone(*flip);
+  second->replaceUsesOfWith(carried, first);
+  auto after = [&](Value trips) {
+    return b.select(b.equal(b.both(trips, b.index(1)), b.index(0)), first, second->getResult(0));
+  };
+  return replaceCarried(b, loop, carried, after), true;
 }
 
 // `first + number * step` in the iteration of that number. `first` is from outside the loop.
@@ -107,8 +138,8 @@ bool computeCounters(scf::ForOp loop) {
     return false;
   bool changed = false;
   for (BlockArgument carried : loop.getRegionIterArgs())
-    if (carried.getType().isInteger(64))
-      changed |= computeCounter(loop, carried);
+    changed |= (carried.getType().isInteger(64) && computeCounter(loop, carried)) ||
+               computeToggle(loop, carried);
   return changed;
 }
 

@@ -132,3 +132,15 @@ def test_rows_whose_last_vector_has_each_number_of_lanes(level):
 
     agrees(triangle, random((12, 12), int))
     agrees(ends, random((2, 12), "i2"))
+
+
+@pytest.mark.parametrize("count", [0, 1, 38, 39])
+def test_a_sign_or_a_side_that_flips_in_each_iteration(count):
+    def alternating(x, sign, count):
+        out, side, mask = np.zeros((2, len(x))), 0, 5
+        for k in range(count):
+            out[side, k] = x[k] * sign + mask
+            sign, side, mask = -sign, 1 - side, mask ^ 6
+        return out, sign, side, mask
+
+    agrees(alternating, random(40), 2.5, count)
