@@ -37,6 +37,7 @@ class HostValue:
 
 
 CHOICE = "{1} if {0} else {2}"
+_QUOTIENTS = "{} // {}", "{} / {}"
 
 
 def literal(value: Any) -> str:
@@ -142,6 +143,23 @@ class HostProgram:
         else:
             self.require("identical({}, {})", value, expected)
         return example
+
+    def small_divisors(self, value: HostValue) -> list[HostValue]:
+        """The integers that `value` divides by, where any other would give another quotient."""
+        pending, parts = [value], {}
+        while pending:
+            part = pending.pop()
+            if part.varies and part.key not in parts and part.template != CHOICE:
+                parts[part.key] = part
+                pending += part.operands
+        quotients = (part for part in parts.values() if part.template in _QUOTIENTS)
+        return [
+            divisor
+            for quotient in quotients
+            if (divisor := quotient.operands[1]).varies
+            and isinstance(example := self.example(divisor), int | np.integer)
+            and np.all(abs(self.example(quotient)) > abs(example))
+        ]
 
     def slot(self, value: HostValue) -> str:
         """A list of one item, in which the guard of `value` remembers what it last accepted."""

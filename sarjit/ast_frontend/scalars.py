@@ -106,6 +106,9 @@ class Scalar(Staged):
         # The guard holds for the whole call, so a loop up to a size needs no checks.
         value = super().__index__()
         assume(self, value, value)
+        # With `n // k` fixed, so is `k`. As a constant it makes `x[j * k + b]` a plain stride.
+        assert self.host
+        stage().pin(*stage().host.small_divisors(self.host))
         return value
 
     @property

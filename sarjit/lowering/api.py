@@ -42,6 +42,7 @@ from sarjit.ast_frontend.errors import CompileError
 from sarjit.ast_frontend.graph import Node, Tensor
 from sarjit.ast_frontend.host import HostValue
 from sarjit.ast_frontend.inputs import admit
+from sarjit.ast_frontend.loops import SHORT_LOOP
 from sarjit.ast_frontend.objects import Extension, describe
 from sarjit.ast_frontend.scalars import (
     BOOL,
@@ -74,6 +75,7 @@ from sarjit.ast_frontend.scalars import (
 )
 from sarjit.ast_frontend.shapes import Index, Shape, Walk, along, is_static, tensor_type
 from sarjit.ast_frontend.stage import Declaration, call, stage
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.masks import derive_twin
 
 # Beside what is defined here, declarations import these from here.
@@ -204,6 +206,14 @@ def size(value: Any) -> Int:
     # With `w` a constant, the length of `x[i - w : i + w]` may turn out to be one too.
     stage().pin(*_setup_sources(value.node))
     return value
+
+
+def fix_if_short(stride: Node) -> None:
+    """Specialise on a small set-up stride, which lanes can then read with plain loads."""
+    if stride.host and not FOR_HARDWARE.get():
+        is_short = HostValue(f"bool(0 < abs({{}}) <= {SHORT_LOOP})", stride.host)
+        if stage().host.specialise(is_short):
+            stage().pin(stride.host)
 
 
 def _setup_sources(node: Node) -> list[HostValue]:

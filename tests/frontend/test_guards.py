@@ -60,6 +60,38 @@ def test_a_window_moves_without_recompiling():
     np.testing.assert_array_equal(kernel(x, 7), x[7:])
 
 
+def in_looks(x, k):
+    out = np.zeros(len(x) // k)
+    for j in range(len(out)):
+        out[j] = x[j * k]
+    return out
+
+
+def in_blocks(x, k):
+    out = np.zeros(5)
+    for j in range(5):
+        for b in range(k):
+            out[j] += x[j * k + b]
+    return out
+
+
+def in_steps(x, k):
+    total = 0.0
+    for j in range(0, len(x), k):
+        total += x[j]
+    return total
+
+
+@pytest.mark.parametrize("function", [in_looks, in_blocks, in_steps])
+def test_a_small_stride_is_a_constant_and_a_large_one_is_not(function):
+    kernel, x = sarjit.jit(function), np.arange(400.0)
+    for k in (3, 70, 71, 4, 79):
+        np.testing.assert_array_equal(kernel(x, k), function(x, k))
+    assert len(kernel.signatures) == 3
+    assert "i64" not in kernel.to_mlir(x, 3).partition("\n")[0]
+    assert "i64" in kernel.to_mlir(x, 70).partition("\n")[0]
+
+
 def test_a_branch_on_a_scalar_is_specialised_only_if_its_sides_differ():
     def joined(x, level):
         return x * level if level > 1 else x + level

@@ -39,6 +39,7 @@ from sarjit.lowering.api import (
     declare,
     dtype_of,
     elementwise,
+    fix_if_short,
     flat_or_axis,
     generate,
     greatest,
@@ -56,7 +57,7 @@ from sarjit.lowering.api import (
     storage_order,
     weaken,
 )
-from sarjit.lowering.arithmetic import terms_of_sum
+from sarjit.lowering.arithmetic import terms, terms_of_sum
 from sarjit.lowering.families.positions import (
     count_true,
     flatnonzero,
@@ -73,9 +74,18 @@ _NOT_AN_INDEX = (
 )
 
 
+def _fix_short_blocks(i: Int) -> None:
+    """In `x[j * k + b] for b in range(k)`, a small `k` is the shape of a block, as of looks."""
+    products = (node.op for node in terms(i) if node and node.op and node.op.name == "arith.muli")
+    for factor in (node for product in products for node in product.operands):
+        if factor in stage().range_stops:
+            fix_if_short(factor)
+
+
 def checked_index(i: Number, n: Int, axis: int) -> Int:
     """An index from 0 to below `n`, from one that may count from the end."""
     i = weaken(cast(i, INT64)) if isinstance(i, Scalar) else int(i)
+    _fix_short_blocks(i)
     may_wrap = bounds(i)[0] < 0
     ok = (i >= -n) & (i < n) if may_wrap else i < n
     if bounds(n)[1] <= 0:

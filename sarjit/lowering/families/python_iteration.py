@@ -44,9 +44,11 @@ from sarjit.lowering.api import (
     call,
     check,
     declare,
+    fix_if_short,
     fold,
     integer,
     is_static,
+    node_of,
     raw,
     result_type,
     shape_of,
@@ -63,6 +65,7 @@ def range_(*limits: Any) -> Any:
     if is_static(values) or not 1 <= len(values) <= 3:
         return range(*values)
     start, stop, step = (0, values[0], 1) if len(values) == 1 else (*values, 1)[:3]
+    fix_if_short(node_of(step))
     # A short count down from a global, as along a delay line, is part of the code.
     is_global = isinstance(start, Scalar) and start.host and not start.host.from_argument
     if is_global and is_static([stop, step]) and step < 0 and 0 < start <= SHORT_LOOP:
@@ -70,6 +73,7 @@ def range_(*limits: Any) -> Any:
     # In `range(-w, w + 1)` and `range(w, n - w)`, `w` is the shape of a window.
     first, last = terms(start), terms(stop)
     stage().pin(*(n.host for n in first if n and n.host and first[n] * last.get(n, 0) < 0))
+    stage().range_stops.update(filter(None, last))
     check(step != 0, ValueError, "range() arg 3 must not be zero")
     count = branch(
         step > 0, lambda: count_steps(start, stop, step), lambda: count_steps(stop, start, -step)
