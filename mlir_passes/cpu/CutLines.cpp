@@ -18,7 +18,7 @@ constexpr int64_t LongestSegment = 2048;
 // Elements that hold loops are so dear that a few vectors of them are worth a thread.
 constexpr int64_t ShortestSegment = 16, SegmentCost = 1 << 19;
 // With this many lines, threads have enough to share.
-constexpr double ManyLines = 256;
+constexpr double ManyLines = 256, EnoughSegments = 4 * ManyLines;
 
 // A short band suits the TLB, but each stores as many rows of results as an element has uses.
 constexpr int64_t ShortestBand = 128, LongestBand = 1024, RowsForEachUse = 16;
@@ -156,11 +156,21 @@ std::optional<int64_t> bandFor(SweepOp sweep) {
   return std::nullopt;
 }
 
+double samplesIn(SweepOp sweep) {
+  double longest = 1;
+  for (Operation &op : *sweep.getBody())
+    if (isArrayOp(&op))
+      longest = std::max(longest, estimateCount(domainOf(&op)));
+  return std::min(longest * estimateCount(domainOf(sweep)), 0x1p62);
+}
+
 int64_t segmentFor(SweepOp sweep) {
   int64_t cost = 1;
   for (Operation &op : *sweep.getBody())
     cost += isOncePerLine(op) ? 0 : costOf(&op);
   uint64_t affordable = SegmentCost / cost;
+  if (isCostGuessed(sweep))
+    affordable = std::max<uint64_t>(affordable, samplesIn(sweep) / EnoughSegments);
   if (std::optional<int64_t> period = periodOf(sweep); period && affordable >= uint64_t(*period))
     return *period;
   int64_t longest = bandFor(sweep).value_or(LongestSegment);

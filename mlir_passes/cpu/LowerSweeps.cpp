@@ -37,6 +37,8 @@ public:
     bool ordered =
         llvm::any_of(sweep.getOps<EmitOp>(), [](EmitOp emit) { return !emit.getUnique(); });
     double cycles = schedule.strip * schedule.band * schedule.lineCycles;
+    if (std::optional<int64_t> count = getConstantIntValue(blocks); count && isCostGuessed(sweep))
+      cycles = std::min(cycles, MostGuessedCycles / *count);
     if (!ordered && !matchPattern(blocks, m_One()) && !isSlight(blocks, cycles)) {
       Value isSettled = sweep.getStopsAt() ? flagSettlement() : Value();
       auto runTask = [&](Value from, Value to, Value last) {

@@ -77,6 +77,17 @@ SetVector<Value> versionsOfTally(scf::ForOp loop, BlockArgument carried) {
   return fits ? versions : SetVector<Value>();
 }
 
+// Threads can share the iterations of such a loop as they are.
+bool addsToOwnParts(scf::ForOp loop) {
+  return llvm::all_of(loop.getRegionIterArgs(), [&](BlockArgument carried) {
+    SmallVector<ValueRange> places;
+    for (Value version : versionsOfTally(loop, carried))
+      if (auto store = version.getDefiningOp<StoreOp>())
+        places.push_back(store.getIndices());
+    return areInOwnParts(places, loop);
+  });
+}
+
 // Makes `loop` add to row `block` of `tallies`.
 void tallyInRow(scf::ForOp loop, ValueRange tallies, Value block) {
   for (auto [carried, result, all] :
@@ -138,7 +149,7 @@ bool share(scf::ForOp loop) {
       llvm::any_of(
           loop.getRegionIterArgs(),
           [&](BlockArgument carried) { return versionsOfTally(loop, carried).size() < 2; }) ||
-      classifyCarries(loop))
+      classifyCarries(loop) || addsToOwnParts(loop))
     return false;
   Builder b(loop);
   Value elements = b.index(0);

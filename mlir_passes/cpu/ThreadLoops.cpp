@@ -32,9 +32,6 @@ constexpr double LongIterationCycles = 256;
 constexpr int64_t MostShares = 1 << 22;
 // Of a larger array, little is left in any core's caches once it has been cleared.
 constexpr double MostCachedBytes = 1 << 21;
-// Inner loops whose lengths data decides may well be short. This much work is enough for every
-// thread, and a higher guess would only make the tasks smaller.
-constexpr double MostGuessedCycles = 1 << 21;
 // Only for estimates, which need not follow the level.
 constexpr int64_t TypicalVectorBytes = 32;
 
@@ -206,7 +203,7 @@ void threadLoop(scf::ForOp loop) {
   Builder b(loop);
   Value thread;
   double cycles = cyclesOfRegions(loop);
-  if (llvm::any_of(loop.getOps<scf::ForOp>(), [](scf::ForOp inner) { return !tripCountOf(inner); }))
+  if (isCostGuessed(loop))
     cycles = std::min(cycles, MostGuessedCycles / estimateTrips(loop));
   Value trips = b.tripsOf(loop), length;
   if (double scale = largestSliced(loop) / cycles; scale > 1)

@@ -5,6 +5,9 @@
 
 namespace sar {
 
+// Enough work for every thread. Where the cost is a guess, a higher one only makes tasks smaller.
+constexpr double MostGuessedCycles = 1 << 21;
+
 // Runs `body` on ranges that together cover [0, count), each item taking about `cycles`. Threads
 // take ranges after each has called `prepare` with its number, and are told the last item that they
 // ran before, or -1. The kernel returns if one fails. Where `cycles` are for a line of the typical

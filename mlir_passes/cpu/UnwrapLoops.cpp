@@ -39,6 +39,24 @@ std::optional<int64_t> tripsToRaise(scf::ForOp loop) {
   return std::nullopt;
 }
 
+bool hasFixedLimits(scf::ForOp loop, Operation *nest) {
+  return llvm::all_of(loop->getOperands().take_front(3),
+                      [&](Value limit) { return isOutside(limit, nest); });
+}
+
+// `out[j] += x[j - k]` in a loop over k can be summed in a scalar, once that loop is known to run.
+bool requireSums(Operation *copy, Corners &corners) {
+  bool gains = false;
+  for (scf::ForOp loop : opsIn<scf::ForOp>(copy))
+    if (loop != copy && hasFixedLimits(loop, copy)) {
+      Builder b(copy);
+      Value runs = b.less(loop.getLowerBound(), loop.getUpperBound());
+      if (carryElements(loop, /*surelyRuns=*/true))
+        corners.require(runs), gains = true;
+    }
+  return gains;
+}
+
 // Whether the rows of `copy` gain. Adds to `corners` that they have to be long, or many.
 bool requireLongRows(Operation *copy, Corners &corners) {
   bool gains = false;
@@ -49,9 +67,7 @@ bool requireLongRows(Operation *copy, Corners &corners) {
     std::optional<int64_t> least = areShared ? 1 : tripsToRaise(loop);
     if (!least || opsIn<scf::ForOp>(loop).size() > 1)
       continue;
-    if (!llvm::all_of(loop->getOperands().take_front(3),
-                      [&](Value limit) { return isOutside(limit, copy); }) ||
-        tripCountOf(loop).value_or(*least) < *least)
+    if (!hasFixedLimits(loop, copy) || tripCountOf(loop).value_or(*least) < *least)
       return false;
     Builder b(copy);
     Value trips = b.tripsOf(loop);
@@ -72,7 +88,7 @@ bool unwrap(scf::ForOp nest) {
     if (auto branch = check->getParentOfType<scf::IfOp>(); !branch || branch->isAncestor(nest))
       corners.add(check);
   Operation *copy = corners.makeCopy();
-  bool gains = requireLongRows(copy, corners);
+  bool gains = requireSums(copy, corners) || requireLongRows(copy, corners);
   gains ? corners.prefer(copy) : copy->erase();
   return gains;
 }

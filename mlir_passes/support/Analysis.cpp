@@ -220,6 +220,11 @@ double estimateTrips(scf::ForOp loop) {
   return tripCountOf(loop).value_or(Extent::of(loop.getUpperBound()).estimate());
 }
 
+bool isCostGuessed(Operation *op) {
+  return llvm::any_of(opsIn<scf::ForOp>(op),
+                      [&](scf::ForOp loop) { return loop != op && !tripCountOf(loop); });
+}
+
 bool overwrites(OpOperand &use) {
   return isTensor(use.get()) &&
          isa<ScatterOp, StoreOp, SweepOp, scf::ForOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(

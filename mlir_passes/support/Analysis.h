@@ -66,6 +66,8 @@ std::optional<int64_t> tripCountOf(scf::ForOp loop);
 // A loop of unknown length is no longer than an axis that its counter walks along.
 double estimateMostTrips(scf::ForOp loop);
 double estimateTrips(scf::ForOp loop);
+// Whether the length of a loop inside `op` is unknown. It may be far shorter than its estimate.
+bool isCostGuessed(Operation *op);
 
 // Whether a use makes a new version of its tensor, which is free only if the old one is then dead.
 bool overwrites(OpOperand &use);

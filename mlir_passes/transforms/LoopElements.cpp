@@ -110,13 +110,15 @@ scf::IfOp sinkStores(scf::IfOp branch, unsigned number) {
 }
 
 // `c[i, j] += ...` in a loop over k becomes a sum in a scalar.
-scf::ForOp carryElements(scf::ForOp loop, unsigned number) {
+scf::ForOp carryElements(scf::ForOp loop, unsigned number, bool surelyStores) {
   BlockArgument carried = loop.getRegionIterArg(number);
   Chain chain(loop.getYieldedValues()[number], loop);
   Value tensor = loop.getInitArgs()[number];
   if (chain.stores.empty() || chain.start != carried || !areAllApart(chain.stores) ||
       !llvm::all_of(chain.stores,
-                    [&](StoreOp store) { return isAlwaysValid(tensor, store.getIndices()); }) ||
+                    [&](StoreOp store) {
+                      return surelyStores || isAlwaysValid(tensor, store.getIndices());
+                    }) ||
       !llvm::all_of(carried.getUsers(), [&](Operation *user) {
         auto load = dyn_cast<LoadOp>(user);
         return load ? bool(chain.storeTo(load.getIndices())) : user == chain.stores.back();
@@ -192,11 +194,11 @@ bool sinkStores(scf::IfOp branch) {
   return branch.getNumResults() > count;
 }
 
-bool carryElements(scf::ForOp loop) {
+bool carryElements(scf::ForOp loop, bool surelyRuns) {
   readBeforeStores(loop);
   unsigned count = loop.getNumResults();
   for (unsigned number : llvm::seq(count))
-    loop = carryElements(loop, number);
+    loop = carryElements(loop, number, surelyRuns && !canFail(loop));
   for (LoadOp load : llvm::to_vector(loop.getOps<LoadOp>()))
     loop = carryChosen(loop, load);
   return loop.getNumResults() > count;

@@ -84,7 +84,7 @@ void batchIterations(scf::ForOp loop, ArrayRef<Carry> carries);
 // known to be long on average.
 bool isRagged(Value length, Operation *op);
 
-// Computes from the counter of `loop` the integers that it carries in even steps. True if any.
+// Computes from the counter of `loop` what it carries in even steps, or flips. True if any.
 bool computeCounters(scf::ForOp loop);
 // Replaces `loop` with an scf.for, if it only ends when such an integer reaches a limit.
 bool countIterations(scf::WhileOp loop);
@@ -95,7 +95,7 @@ scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]);
 // Makes a branch or a loop that touches single elements of a tensor yield just those. True if it
 // has been replaced with one that does.
 bool sinkStores(scf::IfOp branch);
-bool carryElements(scf::ForOp loop);
+bool carryElements(scf::ForOp loop, bool surelyRuns = false);
 
 // Replaces a cheap branch, in a loop that stays one, with a choice and checks that only one side
 // has to pass. Data may make the branch hard to predict.

@@ -234,3 +234,31 @@ def test_flat_rows_are_shared_only_if_they_are_apart(function):
     for rows, columns in (9000, 3), (130, 201), (4, 0), (3, -5):
         agrees(kernel, x, x[::-1].copy(), rows, columns)
     raises_alike(kernel, x, x.copy(), 400, 201)
+
+
+def test_a_moving_sum_whose_window_may_be_empty_or_off_the_end():
+    def summed(x, first, last, count):
+        out = np.zeros(len(x))
+        for j in range(first, last):
+            for back in range(count):
+                out[j] += x[j - back]
+        return out
+
+    x, kernel = random(300), sarjit.jit(summed)
+    for walk in (5, 300, 5), (0, 300, 3), (-9, 40, 2), (7, 9000, 0), (-9000, 9, -1), (9, 9, 4):
+        agrees(kernel, x, *walk)
+    assert "index 300 " in str(raises_alike(kernel, x, 5, 301, 2))
+
+
+def test_what_is_the_same_for_each_row_is_read_from_a_table():
+    def stretched(x, factor):
+        out = np.empty_like(x)
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                out[i, j] = x[i, j // factor] * np.cos(j / 7) + np.sin(i * j / 9)
+        return out
+
+    x, kernel = random((12, 50)), sarjit.jit(stretched)
+    for factor in 3, 50, -2:
+        agrees(kernel, x, factor)
+    raises_alike(kernel, x, 0)

@@ -19,3 +19,22 @@ func.func @histogram(%places: tensor<3999999xi64>, %start: tensor<9xi64>) -> ten
   }
   return %all : tensor<9xi64>
 }
+
+// Threads can share the rows as they are.
+// CHECK-LABEL: @own_rows
+// CHECK-NOT:   sar.map
+func.func @own_rows(%count: i64, %start: tensor<9999xi64>) -> tensor<9999xi64> {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 9999 : i64
+  %all = scf.for %i = %c0 to %n step %c1 iter_args(%sums = %start) -> tensor<9999xi64> : i64 {
+    %row = scf.for %k = %c0 to %count step %c1 iter_args(%y = %sums) -> tensor<9999xi64> : i64 {
+      %old = sar.load %y[%i] : tensor<9999xi64>
+      %new = arith.addi %old, %k : i64
+      %next = sar.store %new into %y[%i] : tensor<9999xi64>
+      scf.yield %next : tensor<9999xi64>
+    }
+    scf.yield %row : tensor<9999xi64>
+  }
+  return %all : tensor<9999xi64>
+}
