@@ -234,12 +234,12 @@ std::optional<SmallVector<Carry>> classifyCarries(scf::ForOp loop) {
       carries.push_back(Carry::Last);
     else if (isTensor(carried) && touchesOwnRows(loop, carried))
       carries.push_back(Carry::Rows);
+    else if (notes.contains(carried)) // first, since a flag that is set with a Best is also a Sum
+      carries.push_back(Carry::Note);
     else if (accumulationOf(loop, carried))
       carries.push_back(Carry::Sum);
     else if (contestFor(loop, carried))
       carries.push_back(Carry::Best);
-    else if (notes.contains(carried))
-      carries.push_back(Carry::Note);
     else if (runs && updateOf(loop, carried) && carried.hasOneUse())
       carries.push_back(Carry::Hit);
     else if (int budget = LongestDelay; runs && isCheapToRepeat(carried, loop, budget))

@@ -44,12 +44,12 @@ def last_hits(x):
 
 
 def strongest(x):
-    best, place = x[0, 0], 0
+    best, place, beaten = x[0, 0], 0, False
     for i in range(len(x)):
         for j in range(x.shape[1]):
             if x[i, j] > best:
-                best, place = x[i, j], j
-    return best, place
+                best, place, beaten = x[i, j], j, True
+    return best, place, beaten
 
 
 def differences(x):
