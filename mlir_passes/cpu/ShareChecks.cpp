@@ -27,37 +27,69 @@ DenseSet<Value> dataIn(Operation *first, Operation *last) {
   return dependentsOf(sources);
 }
 
-// Whether each test that `flag` joins is one of data. The premise of an implication is no test.
-bool testsOnly(Value flag, const DenseSet<Value> &data, DenseSet<Value> &seen) {
-  Operation *op = flag.getDefiningOp();
-  if (!seen.insert(flag).second || getConstantIntValue(flag))
-    return true;
-  if (!isa_and_nonnull<arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::SelectOp>(op))
-    return data.contains(flag) && !isa_and_nonnull<scf::IfOp>(op);
-  bool hasPremise = isa<arith::SelectOp>(op) && matchPattern(op->getOperand(2), m_One());
-  return llvm::all_of(op->getOperands().drop_front(hasPremise),
-                      [&](Value part) { return testsOnly(part, data, seen); });
+// The tests that the checks of `sweep` join. The premise of an implication is no test.
+Values testsIn(SweepOp sweep) {
+  SetVector<Value> flags;
+  for (CheckOp check : opsIn<CheckOp>(sweep)) {
+    auto branch = dyn_cast<scf::IfOp>(check->getParentOp());
+    bool isForced = branch && matchPattern(check.getOk(), m_Zero());
+    flags.insert(isForced ? branch.getCondition() : check.getOk());
+  }
+  Values tests;
+  for (size_t next = 0; next < flags.size(); ++next) {
+    Operation *op = flags[next].getDefiningOp();
+    bool hasPremise =
+        isa_and_nonnull<arith::SelectOp>(op) && matchPattern(op->getOperand(2), m_One());
+    if (!isa_and_nonnull<arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::SelectOp>(op))
+      tests.push_back(flags[next]);
+    else
+      for (Value part : op->getOperands().drop_front(hasPremise))
+        if (!getConstantIntValue(part))
+          flags.insert(part);
+  }
+  return tests;
 }
 
-// The one step of `sweep`, if that only checks data, and so guards no index but one made of data.
+// The one step of `sweep`, if that only checks data.
 MapOp checksOfData(SweepOp sweep) {
   auto steps = llvm::filter_to_vector(opsIn<Operation *>(sweep), isArrayOp);
   if (steps.size() != 1 || !isa<MapOp>(steps[0]) || !canFail(sweep))
     return {};
-  DenseSet<Value> data = dataIn(sweep, sweep), seen;
-  bool isOfData = llvm::all_of(opsIn<CheckOp>(sweep), [&](CheckOp check) {
-    auto branch = dyn_cast<scf::IfOp>(check->getParentOp());
-    bool isForced = branch && matchPattern(check.getOk(), m_Zero());
-    return testsOnly(isForced ? branch.getCondition() : check.getOk(), data, seen);
+  DenseSet<Value> data = dataIn(sweep, sweep);
+  bool isOfData = llvm::all_of(testsIn(sweep), [&](Value test) {
+    return data.contains(test) && !test.getDefiningOp<scf::IfOp>();
   });
   return isOfData ? cast<MapOp>(steps[0]) : MapOp();
+}
+
+// Whether such checks may guard an index that is not made of data. They do if data only chooses
+// it, or the length of its slice, as in `x[: n[i]][i + 1]`.
+bool mayGuardAnyIndex(SweepOp checks) {
+  DenseSet<Value> data = dataIn(checks, checks);
+  Values choices;
+  for (Operation *op : opsIn<Operation *>(checks))
+    if (isa<arith::SelectOp, arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp,
+            scf::IfOp, LoopLikeOpInterface>(op)) {
+      llvm::append_range(choices, op->getResults());
+      for (Region &region : op->getRegions())
+        llvm::append_range(choices, region.getArguments());
+    }
+  llvm::erase_if(choices, [&](Value x) { return !data.contains(x) || x.getType().isInteger(1); });
+  DenseSet<Value> chosen = dependentsOf(choices);
+  return llvm::any_of(testsIn(checks), [&](Value test) {
+    auto comparison = test.getDefiningOp<arith::CmpIOp>();
+    return comparison && llvm::any_of(comparison->getOperands(), [&](Value side) {
+             return data.contains(side) ? chosen.contains(side) : !getConstantIntValue(side);
+           });
+  });
 }
 
 // The indices that data could lead out of their arrays, each with the last place on its axis.
 using Strays = SmallVector<std::pair<OpOperand *, int64_t>>;
 
 // None unless `op` ends, and stays within its arrays, for any `data` once those are clamped.
-std::optional<Strays> straysIn(Operation *op, const DenseSet<Value> &data) {
+// Other indices are taken to be in range, unless it `doubtsAll`.
+std::optional<Strays> straysIn(Operation *op, const DenseSet<Value> &data, bool doubtsAll = false) {
   auto isFixed = [&](ValueRange values) {
     return llvm::none_of(values, [&](Value value) { return data.contains(value); });
   };
@@ -65,7 +97,7 @@ std::optional<Strays> straysIn(Operation *op, const DenseSet<Value> &data) {
   Bounds bounds;
   auto canClamp = [&](LoadOp load) {
     for (auto [index, extent] : llvm::zip(load.getIndicesMutable(), shapeOf(load.getSource()))) {
-      if (isFixed(index.get()))
+      if (isFixed(index.get()) && !doubtsAll)
         continue;
       if (!extent.isStatic() || !extent.getSize())
         return false;
@@ -81,8 +113,12 @@ std::optional<Strays> straysIn(Operation *op, const DenseSet<Value> &data) {
       return isFixed({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
     if (auto sweep = dyn_cast<SweepOp>(inner))
       return isFixed(sweep.getExtents());
-    if (isa<MapOp, EmitOp, EmptyOp>(inner))
-      return isFixed(inner->getOperands()) && (!isa<EmitOp>(inner) || isFixed(placeOf(inner)));
+    if (auto emit = dyn_cast<EmitOp>(inner))
+      return isFixed(emit->getOperands()) && isFixed(placeOf(emit)) &&
+             (!doubtsAll ||
+              isAlwaysValid(emit.getParentOp().getDests()[emit.getDest()], placeOf(emit)));
+    if (isa<MapOp, EmptyOp>(inner))
+      return isFixed(inner->getOperands());
     return isa<ReduceOp, CheckOp, YieldOp, scf::IfOp, scf::YieldOp>(inner) || isHarmless(inner);
   });
   return isSafe ? std::optional(strays) : std::nullopt;
@@ -197,13 +233,14 @@ public:
 
   // The sweeps that follow count on the checks, unless they are safe without.
   bool joinLater() {
+    bool doubtsAll = mayGuardAnyIndex(checks);
     Operation *op = checks;
     for (int64_t distance = 0; distance < FurthestSibling && (op = op->getNextNode()); ++distance) {
       auto sweep = dyn_cast<SweepOp>(op);
       if (op->hasTrait<OpTrait::IsTerminator>() || (!sweep && op->getNumRegions()) ||
           (sweep && (mayReplaceArgument(sweep) || !isIndependentOf(checks, sweep))))
         return false;
-      std::optional<Strays> strays = straysIn(op, dataIn(checks, op));
+      std::optional<Strays> strays = straysIn(op, dataIn(checks, op), doubtsAll);
       if (strays && sweep && join(sweep, *strays))
         return true;
       if (!strays || !strays->empty() || canFail(op))

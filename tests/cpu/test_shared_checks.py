@@ -144,5 +144,36 @@ def test_a_look_up_is_safe_before_its_index_is_checked(level, function):
         raises_alike(kernel, shifts, x)
 
 
+def read_from_slice(x, lengths, shift):
+    out = np.empty_like(x)
+    for i in range(len(x)):
+        out[i] = x[: lengths[i]][i * 2**40] + x[i] * lengths[i]
+    return out
+
+
+def stored_to_slice(x, lengths, shift):
+    out = np.zeros_like(x)
+    for i in range(len(x)):
+        out[: lengths[i]][i * 2**40] = x[i] * lengths[i]
+    return out
+
+
+def chosen_beside_a_check(x, lengths, shift):
+    out = np.empty_like(x)
+    for i in range(len(x)):
+        assert x[i] > -9
+        if i % 3:
+            _, k = int(x[i]), i + shift
+        else:
+            k = i - shift
+        out[i] = x[k] + x[i]
+    return out
+
+
+@pytest.mark.parametrize("function", [read_from_slice, stored_to_slice, chosen_beside_a_check])
+def test_a_check_of_data_may_guard_an_index_that_is_not_data(function):
+    raises_alike(function, random(100), np.full(100, 100), 2**30)
+
+
 def test_a_resampling_loop_is_one_sweep():
     assert sarjit.jit(warped).explain(*random((2, 48, 48))).startswith("1 sweep\n")
