@@ -48,7 +48,6 @@ from sarjit.lowering.api import (
     fold,
     integer,
     is_static,
-    node_of,
     raw,
     result_type,
     shape_of,
@@ -65,7 +64,8 @@ def range_(*limits: Any) -> Any:
     if is_static(values) or not 1 <= len(values) <= 3:
         return range(*values)
     start, stop, step = (0, values[0], 1) if len(values) == 1 else (*values, 1)[:3]
-    fix_if_short(node_of(step))
+    if isinstance(step, Scalar):
+        fix_if_short(step.node)
     # A short count down from a global, as along a delay line, is part of the code.
     is_global = isinstance(start, Scalar) and start.host and not start.host.from_argument
     if is_global and is_static([stop, step]) and step < 0 and 0 < start <= SHORT_LOOP:
