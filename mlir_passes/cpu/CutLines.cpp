@@ -2,6 +2,7 @@
 #include "Passes.h"
 #include "cpu/Memory.h"
 #include "cpu/Products.h"
+#include "cpu/Siblings.h"
 #include "cpu/StripLoops.h"
 #include "support/Analysis.h"
 #include "support/Builder.h"
@@ -156,21 +157,14 @@ std::optional<int64_t> bandFor(SweepOp sweep) {
   return std::nullopt;
 }
 
-double samplesIn(SweepOp sweep) {
-  double longest = 1;
-  for (Operation &op : *sweep.getBody())
-    if (isArrayOp(&op))
-      longest = std::max(longest, estimateCount(domainOf(&op)));
-  return std::min(longest * estimateCount(domainOf(sweep)), 0x1p62);
-}
-
 int64_t segmentFor(SweepOp sweep) {
   int64_t cost = 1;
   for (Operation &op : *sweep.getBody())
     cost += isOncePerLine(op) ? 0 : costOf(&op);
   uint64_t affordable = SegmentCost / cost;
   if (isCostGuessed(sweep))
-    affordable = std::max<uint64_t>(affordable, samplesIn(sweep) / EnoughSegments);
+    affordable =
+        std::max<uint64_t>(affordable, std::min(samplesOf(sweep), 0x1p62) / EnoughSegments);
   if (std::optional<int64_t> period = periodOf(sweep); period && affordable >= uint64_t(*period))
     return *period;
   int64_t longest = bandFor(sweep).value_or(LongestSegment);

@@ -56,7 +56,7 @@ scf::ForOp forward(LoadOp load, scf::ForOp loop) {
     for (int64_t turn : llvm::seq(*turns)) {
       IRMapping mapping;
       mapping.map(loop.getInductionVar(), b.add(loop.getLowerBound(), turn));
-      first.push_back(recompute(b, load, loop, mapping));
+      first.push_back(b.recompute(load, loop, mapping));
     }
     IRRewriter rewriter(b);
     loop = cast<scf::ForOp>(

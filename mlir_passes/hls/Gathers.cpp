@@ -167,7 +167,7 @@ void replaceLoads(const Gather &gather, Value banks, UnrollOp lanes,
     IRMapping mapping;
     mapping.map(lane, at);
     if (gather.kind == Gather::Tabulated)
-      return locate(b, recompute(b, LoadOp(gather.loads[0]).getIndices()[0], lanes, mapping));
+      return locate(b, b.recompute(LoadOp(gather.loads[0]).getIndices()[0], lanes, mapping));
     Sum base = gather.base;
     if (gather.kind == Gather::Consecutive)
       *llvm::find(base.terms, lane) = at;

@@ -96,16 +96,6 @@ Value reduced(Builder &b, StringRef kind, ArrayRef<Value> values) {
   return b.join(combine(b, kind, low, high));
 }
 
-Value recompute(Builder &b, Value value, Operation *scope, IRMapping &mapping) {
-  Operation *op = value.getDefiningOp();
-  if (op && !mapping.contains(value) && scope->isProperAncestor(op)) {
-    for (Value operand : op->getOperands())
-      recompute(b, operand, scope, mapping);
-    b.clone(*op, mapping);
-  }
-  return mapping.lookupOrDefault(value);
-}
-
 Sum::Sum(Value value) {
   // Beyond these a sum is left whole, since offsets must not overflow nor terms multiply.
   constexpr int64_t LargestOffset = int64_t(1) << 40, MostTerms = 16;

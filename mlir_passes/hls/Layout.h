@@ -56,8 +56,6 @@ Value zeroOf(Builder &b, Type type);
 // The identity of a reduction of `kind`, and its result for `values`, as a tree.
 Value neutralOf(Builder &b, StringRef kind, Type element);
 Value reduced(Builder &b, StringRef kind, ArrayRef<Value> values);
-// `value`, computed here: the ops that lead to it from within `scope` are copied.
-Value recompute(Builder &b, Value value, Operation *scope, IRMapping &mapping);
 
 // The sum of `terms` and `offset`, which is some integer.
 struct Sum {

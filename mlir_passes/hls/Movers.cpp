@@ -72,7 +72,7 @@ private:
     mapping.map(indicesOf(network.sweep), line);
     mapping.map(indicesOf(transfer.op), ValueRange(sample));
     return llvm::map_to_vector<4>(
-        values, [&](Value value) { return recompute(b, value, transfer.op, mapping); });
+        values, [&](Value value) { return b.recompute(value, transfer.op, mapping); });
   }
   Values placeAt(const Transfer &transfer, ValueRange line, Value sample) {
     return evaluate(transfer, placesOf(transfer.op), line, sample);

@@ -120,7 +120,7 @@ private:
       IRMapping mapping;
       Values places;
       for (Value place : ArrayRef(access.places).drop_back())
-        places.push_back(recompute(b, place, emit, mapping));
+        places.push_back(b.recompute(place, emit, mapping));
       places = access.layout.spread(b, concat(places, at));
       Value inner = b.add(at[0], -last.offset), old = b.load(access.array, places);
       Value isNew = b.both(b.less(b.index(-1), inner), b.less(inner, b.index(count)));
@@ -153,7 +153,7 @@ private:
       mapping.map(indicesOf(emit), at);
       Values yielded;
       for (auto [line, value] : llvm::zip(lines, yieldedBy(emit)))
-        yielded.push_back(line ? b.load(line, at) : recompute(b, value, emit, mapping));
+        yielded.push_back(line ? b.load(line, at) : b.recompute(value, emit, mapping));
       return yielded;
     });
     emit.erase();
@@ -271,8 +271,8 @@ private:
     return transfer(access, kind, {length}, [&](Builder &b, IRMapping &mapping, ValueRange at) {
       Values places;
       for (auto [other, place] : llvm::enumerate(access.places))
-        places.push_back(other != axis ? recompute(b, place, access.op, mapping)
-                         : start       ? b.add(at[0], recompute(b, start, access.op, mapping))
+        places.push_back(other != axis ? b.recompute(place, access.op, mapping)
+                         : start       ? b.add(at[0], b.recompute(start, access.op, mapping))
                                        : at[0]);
       return places;
     });
@@ -357,7 +357,7 @@ private:
         transfer(access, "table", {rows * pitch}, [&](Builder &b, IRMapping &mapping, ValueRange) {
           Values first(access.places.size(), b.index(0));
           for (size_t axis : llvm::seq(access.leading() ? 0 : first.size() - 1))
-            first[axis] = recompute(b, access.places[axis], access.op, mapping);
+            first[axis] = b.recompute(access.places[axis], access.op, mapping);
           return first;
         });
     table.getDefiningOp()->setAttr(RowsAttr, b.getI64IntegerAttr(rows));
@@ -371,7 +371,7 @@ private:
                             if (isLine)
                               mapping.map(access.index, at[0]);
                             return llvm::map_to_vector<4>(access.places, [&](Value place) {
-                              return recompute(b, place, access.op, mapping);
+                              return b.recompute(place, access.op, mapping);
                             });
                           });
     return b.load(line, isLine ? Values{access.index} : Values());
@@ -384,7 +384,7 @@ private:
       IRMapping mapping;
       b.setInsertionPoint(sweep);
       auto places = llvm::map_to_vector(
-          access.places, [&](Value place) { return recompute(b, place, sweep, mapping); });
+          access.places, [&](Value place) { return b.recompute(place, sweep, mapping); });
       return b.load(access.array, access.layout.spread(b, places));
     }
     unsigned last = access.places.size() - 1;

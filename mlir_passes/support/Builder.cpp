@@ -211,10 +211,11 @@ Values Builder::evaluate(Operation *op, ValueRange indices, IRMapping mapping) {
 }
 
 Value Builder::recompute(Value value, Operation *scope, IRMapping &mapping) {
-  if (!isOutside(value, scope) && !mapping.contains(value)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
+  Operation *op = value.getDefiningOp();
+  if (op && !mapping.contains(value) && scope->isProperAncestor(op)) {
+    for (Value operand : op->getOperands())
       recompute(operand, scope, mapping);
-    clone(*value.getDefiningOp(), mapping);
+    clone(*op, mapping);
   }
   return mapping.lookupOrDefault(value);
 }
