@@ -73,16 +73,6 @@ scf::ForOp copyByStrips(scf::ForOp loop, int64_t count) {
   return cast<scf::ForOp>(strips);
 }
 
-// `value` again, with what it needs from within `loop`.
-Value recompute(Builder &b, Value value, scf::ForOp loop, IRMapping &mapping) {
-  if (!mapping.contains(value) && !isOutside(value, loop)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
-      recompute(b, operand, loop, mapping);
-    b.clone(*value.getDefiningOp(), mapping);
-  }
-  return mapping.lookupOrDefault(value);
-}
-
 bool haveOneLength(Operation *a, Operation *b) {
   return domainOf(a) == domainOf(b) || sameValues(a->getOperands(), b->getOperands());
 }
@@ -115,7 +105,7 @@ void keepPrivately(EmitOp emit, scf::ForOp loop) {
     return;
   Builder b(loop);
   IRMapping mapping;
-  Value first = recompute(b, placeOf(emit)[0].getDefiningOp()->getOperand(0), loop, mapping);
+  Value first = b.recompute(placeOf(emit)[0].getDefiningOp()->getOperand(0), loop, mapping);
   int64_t capacity = capacityOf(emit).getSize();
   Value own = b.create<AllocOp>(MemRefType::get(capacity, elementOf(state)), ValueRange());
   for (LoadOp load : loadsIn(loop, state))
@@ -125,7 +115,7 @@ void keepPrivately(EmitOp emit, scf::ForOp loop) {
   auto copy = [&](Value from, Value to) {
     b.sweep({}, to, [&](ValueRange) {
       IRMapping inside;
-      Extent length = Extent::of(recompute(b, emit.getLength(), loop, inside));
+      Extent length = Extent::of(b.recompute(emit.getLength(), loop, inside));
       b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
         auto placeIn = [&](Value line) { return line == own ? along[0] : b.add(first, along[0]); };
         return Values{b.load(from, placeIn(from)), placeIn(to)};
