@@ -57,6 +57,11 @@ bool requireSums(Operation *copy, Corners &corners) {
   return gains;
 }
 
+// Whether `loop` slides a window of unknown length, whose checks kept it from being raised.
+bool slidesWindow(scf::ForOp loop) {
+  return isCostGuessed(loop) && !opsIn<StoreOp>(loop).empty() && carriesIfRaised(loop);
+}
+
 // Whether the rows of `copy` gain. Adds to `corners` that they have to be long, or many.
 bool requireLongRows(Operation *copy, Corners &corners) {
   bool gains = false;
@@ -88,7 +93,8 @@ bool unwrap(scf::ForOp nest) {
     if (auto branch = check->getParentOfType<scf::IfOp>(); !branch || branch->isAncestor(nest))
       corners.add(check);
   Operation *copy = corners.makeCopy();
-  bool gains = requireSums(copy, corners) || requireLongRows(copy, corners);
+  bool gains = requireSums(copy, corners) || requireLongRows(copy, corners) ||
+               llvm::any_of(opsIn<scf::ForOp>(copy), slidesWindow);
   gains ? corners.prefer(copy) : copy->erase();
   return gains;
 }

@@ -88,7 +88,7 @@ class Stage:
         self.calls: list[Any] = []  # the definitions being interpreted
         self.least_steps: dict[Any, int] = {}  # for each helper that has been foreseen
         self.loop_depth = 0
-        self.range_stops: set[Node] = set()
+        self.range_stops: dict[Node, Node] = {}  # by counter, where the start is a constant
         self.has_doubt = False  # the dtype of some value depends on the path taken
         self.has_ragged = False  # some list holds arrays whose lengths are known only at run time
         self.follows_while = False  # one that may never end, in this iteration of a loop

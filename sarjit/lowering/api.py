@@ -208,12 +208,12 @@ def size(value: Any) -> Int:
     return value
 
 
-def fix_if_short(stride: Node) -> None:
-    """Specialise on a small set-up stride, which lanes can then read with plain loads."""
-    if stride.host and not FOR_HARDWARE.get():
-        is_short = HostValue(f"bool(0 < abs({{}}) <= {SHORT_LOOP})", stride.host)
+def fix_if_short(span: Node) -> None:
+    """Specialise on a small set-up stride or window, so that lanes can take neighbouring pixels."""
+    if span.host and not FOR_HARDWARE.get():
+        is_short = HostValue(f"bool(0 < abs({{}}) <= {SHORT_LOOP})", span.host)
         if stage().host.specialise(is_short):
-            stage().pin(stride.host)
+            stage().pin(*(node.host for node in span.terms or [span] if node and node.host))
 
 
 def _setup_sources(node: Node) -> list[HostValue]:

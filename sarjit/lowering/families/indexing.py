@@ -74,18 +74,19 @@ _NOT_AN_INDEX = (
 )
 
 
-def _fix_short_blocks(i: Int) -> None:
-    """In `x[j * k + b] for b in range(k)`, a small `k` is the shape of a block, as of looks."""
-    products = (node.op for node in terms(i) if node and node.op and node.op.name == "arith.muli")
-    for factor in (node for product in products for node in product.operands):
-        if factor in stage().range_stops:
-            fix_if_short(factor)
+def _fix_short_window(i: Int) -> None:
+    """In `x[j + b]` or `x[j * k + b]` for `b` in `range(k)`, a small `k` is a window's shape."""
+    moving = [node for node in terms(i) if node and not node.host]
+    if len(moving) > 1:
+        innermost = max(moving, key=lambda node: (node.op is None, node.birth))
+        if stop := stage().range_stops.get(innermost):
+            fix_if_short(stop)
 
 
 def checked_index(i: Number, n: Int, axis: int) -> Int:
     """An index from 0 to below `n`, from one that may count from the end."""
     i = weaken(cast(i, INT64)) if isinstance(i, Scalar) else int(i)
-    _fix_short_blocks(i)
+    _fix_short_window(i)
     may_wrap = bounds(i)[0] < 0
     ok = (i >= -n) & (i < n) if may_wrap else i < n
     if bounds(n)[1] <= 0:

@@ -73,7 +73,6 @@ def range_(*limits: Any) -> Any:
     # In `range(-w, w + 1)` and `range(w, n - w)`, `w` is the shape of a window.
     first, last = terms(start), terms(stop)
     stage().pin(*(n.host for n in first if n and n.host and first[n] * last.get(n, 0) < 0))
-    stage().range_stops.update(filter(None, last))
     check(step != 0, ValueError, "range() arg 3 must not be zero")
     count = branch(
         step > 0, lambda: count_steps(start, stop, step), lambda: count_steps(stop, start, -step)
@@ -81,6 +80,8 @@ def range_(*limits: Any) -> Any:
 
     def item(k: Int) -> Int:
         value = start + k * step
+        if isinstance(k, Scalar) and isinstance(stop, Scalar) and is_static([start]):
+            stage().range_stops[k.node] = stop.node
         if bounds(step)[0] > 0:
             assume(value, bounds(start)[0], bounds(stop)[1] - 1)
         if bounds(step)[1] < 0:
