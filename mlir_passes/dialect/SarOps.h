@@ -20,6 +20,8 @@ using namespace mlir;
 constexpr StringLiteral StridesAttr = "sar.strides";
 // On a result: the number of the argument whose new contents it is.
 constexpr StringLiteral WritesAttr = "sar.writes";
+// On an integer argument that the caller keeps within 32 bits.
+constexpr StringLiteral SmallAttr = "sar.small";
 } // namespace sar
 
 #include "SarDialect.h.inc"

@@ -105,6 +105,9 @@ Interval Bounds::derive(Value value) {
       Extent extent = domainOf(owner)[argument.getArgNumber()];
       return extent.isStatic() ? Interval{0, extent.getSize() - 1} : Interval();
     }
+    if (auto kernel = dyn_cast<func::FuncOp>(owner);
+        kernel && kernel.getArgAttr(argument.getArgNumber(), SmallAttr))
+      return {INT32_MIN, INT32_MAX};
     auto loop = dyn_cast<scf::ForOp>(owner);
     if (loop && value == loop.getInductionVar())
       return {of(loop.getLowerBound()).low, of(loop.getUpperBound()).high - 1};

@@ -89,6 +89,12 @@ bool computeCounters(scf::ForOp loop);
 // Replaces `loop` with an scf.for, if it only ends when such an integer reaches a limit.
 bool countIterations(scf::WhileOp loop);
 
+// These are true if they have replaced `loop`. The first turns `out[(j + shift) % n] = x[j]` into
+// `out[j] = x[(j - shift) % n]`, and the second `out[j + k] += x[j] * h[k]` into a sum for each j +
+// k.
+bool unrotate(scf::ForOp loop);
+bool gatherUpdates(scf::ForOp loop);
+
 // Replaces `branch` with one that also yields `more`, from each of its sides.
 scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]);
 

@@ -45,13 +45,14 @@ class PathEnds(Exception):
     """The code being interpreted has failed the call, so nothing after it runs."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Parameter:
     """An argument of the kernel, and the expression that supplies it."""
 
     node: Node
     host: HostValue
     strides: tuple[int, ...] | None = None
+    is_small: bool = False  # an integer that a guard keeps within 32 bits
 
 
 @dataclasses.dataclass

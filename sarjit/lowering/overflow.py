@@ -113,6 +113,7 @@ def _is_needless(op: Op, block: Block, reaches: "_Reaches", current: Stage) -> b
     for parameter in current.parameters:
         if parameter.node in reach.inputs:
             current.host.require(f"-{SMALL} < {{}} < {SMALL}", parameter.host)
+            parameter.is_small = True
     return True
 
 

@@ -116,6 +116,12 @@ class _Printer:
         self.lines.append(f"{text} : {types} loc({location_text(op.position)})")
 
 
+def _argument_attributes(parameter: Parameter) -> str:
+    if parameter.strides:
+        return f"{{sar.strides = array<i64: {', '.join(map(str, parameter.strides))}>}}"
+    return "{sar.small}" if parameter.is_small else "{}"
+
+
 def print_function(
     body: Block, parameters: Sequence[Parameter], writes: Sequence[int | None]
 ) -> str:
@@ -123,10 +129,7 @@ def print_function(
     printer = _Printer()
     body.arguments = [parameter.node for parameter in parameters]
     printer.block(body, "")
-    arguments = [
-        f"{{sar.strides = array<i64: {', '.join(map(str, p.strides))}>}}" if p.strides else "{}"
-        for p in parameters
-    ]
+    arguments = [_argument_attributes(parameter) for parameter in parameters]
     results = ["{}" if k is None else f"{{sar.writes = {k} : i64}}" for k in writes]
     properties = [
         f'sym_name = "{ENTRY}"',
