@@ -20,7 +20,7 @@ def spread(x, taps):
 
 def test_each_element_takes_overlapping_updates_in_their_order():
     x, taps = np.arange(12 * 40).reshape(12, 40), np.arange(30).reshape(5, 6)
-    assert "in a loop" not in agrees(spread, x, taps).explain(x, taps)
+    assert "in order" not in agrees(spread, x, taps).explain(x, taps)
 
 
 def rotated(x, down, along):
