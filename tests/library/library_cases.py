@@ -671,6 +671,7 @@ VALUES = {
     """,
     "short-time transforms": """
         signal.ShortTimeFFT(np.hanning(7), n, s, mfft=12, fft_mode="centered").stft(zm, axis=0)
+        signal.ShortTimeFFT(np.ones(8), 2, 1).stft(long, -1, 1, padding="even")
         signal.ShortTimeFFT.from_window("hann", 1, 8, 5).spectrogram(long, p0=2, padding="even")
         (t := signal.ShortTimeFFT(np.hamming(6), 2, 1, fft_mode="twosided")).istft(t.stft(z), k1=9)
         (t := signal.ShortTimeFFT(np.ones(5), 2, 1, fft_mode="onesided2X", scale_to="psd")).stft(x)

@@ -36,12 +36,13 @@ def stft(
     if mode.startswith("onesided") and np.iscomplexobj(lines):
         raise ValueError("complex samples need the fft_mode 'twosided' or 'centered'")
     first, end = transform.p_range(n, p0, p1)
+    # As in SciPy, a hop more is taken than the slices need, which a reflection can bring in.
     start = constant(first) * hop - length // 2
-    stop = start + (constant(end - first) - 1) * hop + length
+    stop = start + constant(end - first) * hop + length
     widths = [(0, 0)] * (lines.ndim - 1) + [(max(-start, 0), max(stop - n, 0))]
     padding = _PADDINGS[require_option("padding", padding, *_PADDINGS)]
     lines = np.pad(lines[..., max(start, 0) : stop], widths, padding)
-    slices = np.lib.stride_tricks.sliding_window_view(lines, length, axis=-1)[..., ::hop, :]
+    slices = np.lib.stride_tricks.sliding_window_view(lines, length, axis=-1)[..., :-1:hop, :]
     widths = [(0, 0)] * lines.ndim + [(0, transform.mfft - length)]
     slices = np.roll(np.pad(slices * transform.win.conj(), widths), -_turn(transform), -1)
     spectra = np.fft.rfft(slices) if mode.startswith("onesided") else np.fft.fft(slices)
