@@ -96,6 +96,18 @@ def test_decompositions_of_a_shape_from_data():
             np.testing.assert_allclose(actual, expected, 0, 1e-13, strict=True)
 
 
+def test_least_squares_on_columns_that_data_chooses():
+    kernel = sarjit.jit(lambda a, b, chosen: np.linalg.lstsq(a[:, chosen], b, 1e-9))
+    a, b = random((12, 30), "c16"), random((12, 2), seed=1)
+    a[:, 28], a[:, 29] = a[:, 0], a[:, 1] + 1e-11 * a[:, 2]
+    for columns in range(9), range(12), range(30), [0, 3, 28], [1, 29], [5], []:
+        chosen = np.isin(range(30), columns)
+        for actual, expected in zip(
+            kernel(a, b, chosen), kernel.py_func(a, b, chosen), strict=True
+        ):
+            np.testing.assert_allclose(actual, expected, 0, 1e-12, strict=True)
+
+
 def test_a_matrix_from_set_up_gets_the_signs_and_options_of_the_library():
     def projected(x):
         basis = np.vander(np.linspace(-1, 2, len(x)), 3)

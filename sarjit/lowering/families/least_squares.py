@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjit.lowering.api import Scalar, declare
+from sarjit.lowering.api import Scalar, bounds, declare
 from sarjit.lowering.families.bidiagonal import singular_vectors
 from sarjit.lowering.families.linear_systems import matrices, solution_type
-from sarjit.lowering.families.panels import block, known_shape, run
+from sarjit.lowering.families.panels import block, known_shape, rolled, run, unchecked
 from sarjit.lowering.families.reflections import (
     EPSILON,
     NEGLIGIBLE,
@@ -35,6 +35,8 @@ FEW_ROWS = 32
 MOST_ROUNDS = 60
 # Enough to narrow the bound on all singular values to the rounding of the greatest.
 QUARTERINGS = 28
+# Up to this condition number, taking projections off twice leaves a column orthogonal to the rest.
+WORST_PROJECTED = 1e12
 
 
 def _orthogonalised(a: Any) -> Any:
@@ -72,6 +74,27 @@ def _by_rotations(a: Any, rcond: Any) -> Any:
     singular = np.linalg.norm(w, axis=1)
     kept = singular > rcond * singular.max(initial=0)
     return (v.T * np.where(kept, 1 / singular**2, 0)) @ w.conj(), np.sort(singular)[::-1][: len(a)]
+
+
+def _by_projections(a: Any, rcond: Any) -> Any:
+    """The pseudoinverse of a tall matrix, by Gram and Schmidt's method if its rank is full."""
+    m, n = a.shape
+    rows = np.concatenate([a.T, np.eye(n)], axis=1, dtype=np.result_type(a, np.float64))
+    w, v = run(rows, 1, 0, m), run(rows, 1, m, n)
+    for k in range(n):
+        for _ in range(rolled(2)):
+            rows[k] -= run(w, 0, 0, k).conj() @ w[k] @ run(rows, 0, 0, k)
+        rows[k] *= 1 / np.linalg.norm(w[k])
+    # The product of these norms is no less than the condition number.
+    if np.linalg.norm(a) * np.linalg.norm(v) * max(rcond, 1 / WORST_PROJECTED) < 1:
+        return v.T @ w.conj()
+    return _by_rotations(a, rcond)[0]
+
+
+@declare("sarjit.has_chosen_columns", spelling="")
+def _has_chosen_columns(a: Any) -> bool:
+    """Whether data decides the number of columns. Reflections would take long to compile then."""
+    return isinstance(a.shape[1], Scalar) and min(bounds(n)[1] for n in a.shape) > MOST_ROTATED
 
 
 @declare("sarjit.has_chosen_rows", spelling="")
@@ -127,6 +150,10 @@ def _bisected(band: Any) -> Any:
     return singular
 
 
+def _values_of_tall(a: Any) -> Any:
+    return _bisected(bidiagonalised(a)[1]) if a.size else np.zeros(0)
+
+
 def _substitute(band: Any, x: Any, is_wide: bool) -> None:
     n = len(x)
     if is_wide:
@@ -173,13 +200,16 @@ def _solved(a: Any, b: Any, rcond: Any) -> Any:
     units = 1 if b is None else scale_of(b, 0)
     if b is not None:
         a, b = _squared_up(a, b * (1 / units))
-    m, n = known_shape(a)
+    m, n = a.shape if _has_chosen_columns(a) else known_shape(a)
     tall = a.conj().T if m < n else a
     if _has_chosen_rows(a) and a.shape[1] > MOST_ROTATED:
         x, singular = _by_reflections(_filled_out(a, a.shape[1]), None, rcond, True)
         x = run(x, 0, 0, len(a)).conj().T
-    elif min(m, n) <= MOST_ROTATED:
-        x, singular = _by_rotations(tall, rcond)
+    elif _has_chosen_columns(a) or min(m, n) <= MOST_ROTATED:
+        if _has_chosen_columns(a):
+            x, singular = _by_projections(tall, rcond), unchecked(_values_of_tall, tall)
+        else:
+            x, singular = _by_rotations(tall, rcond)
         x = inverse = x.conj().T if m < n else x
         if b is not None:
             x = inverse @ b
@@ -218,6 +248,8 @@ def pinv(a: Any, rcond: Any = None) -> Any:
 
 def _singular_values(x: Any) -> Any:
     (m, n), (a, scale) = known_shape(x), scaled(x)
+    if _has_chosen_columns(a):
+        return unchecked(_values_of_tall, a.T if len(a) < a.shape[1] else a) * scale
     tall = a.T if m < n else a
     tall, _ = _squared_up(tall, tall[:, :0])
     if known_shape(tall)[1] <= MOST_ROTATED_FOR_VALUES:

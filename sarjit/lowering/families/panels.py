@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sarjit.ast_frontend.control import trial
 from sarjit.ast_frontend.scalars import node_of
 from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
@@ -18,6 +19,7 @@ from sarjit.lowering.api import (
     declare,
     generate,
     is_static,
+    raw,
     replaced,
     same,
     stage,
@@ -47,6 +49,18 @@ def rolled(count: Int) -> Int:
         return count
     hidden = stage().graph.pure("arith.maxsi", [node_of(cast(count, INT64))] * 2, INT64)
     return assume(Scalar(hidden, weak=True), 0, count)
+
+
+@raw("sarjit.unchecked")
+def unchecked(function: Any, *arguments: Any) -> Any:
+    """For a function that cannot fail. With no checks, it is left out if its result is not used."""
+    with trial() as attempt:
+        result = stage().dispatch(function, arguments, {})
+    inner = [block for op in attempt.block.ops for each in op.walk() for block in each.regions]
+    for block in attempt.block, *inner:
+        block.ops = [op for op in block.ops if op.name != "sar.check"]
+    attempt.keep()
+    return result
 
 
 def shared_out(size: Any, most: Any) -> Any:
