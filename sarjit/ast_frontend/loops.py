@@ -3,10 +3,12 @@
 import ast
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sarjit.ast_frontend.control import (
+    Trial,
     branch,
     counter_below,
     for_each_type,
@@ -17,7 +19,7 @@ from sarjit.ast_frontend.control import (
 from sarjit.ast_frontend.errors import CompileError, NotStatic
 from sarjit.ast_frontend.expressions import located
 from sarjit.ast_frontend.generators import Consumer, Generator, stops_as_errors
-from sarjit.ast_frontend.graph import TooLarge
+from sarjit.ast_frontend.graph import Block, Tensor, TooLarge
 from sarjit.ast_frontend.handlers import Handlers
 from sarjit.ast_frontend.liveness import bound_names, own_nodes, read_names
 from sarjit.ast_frontend.objects import DictValue, ListValue, Series
@@ -35,6 +37,10 @@ SHORT_LOOP = 16
 TINY_LOOP = 4
 # The operations that unrolling by choice may add for one loop.
 UNROLL_BUDGET = 2500
+# A solver of this many operations fuses with nothing, so even a tiny loop round one stays a loop.
+LARGE_SOLVER = 500
+# Unless an array has more elements than this, and may need all the threads or be split in slabs.
+MOST_SOLVED = 1 << 20
 # When shapes change from one iteration to the next, up to this many unroll and keep them static.
 MEDIUM_LOOP = 32
 # How many iterations may be taken out of a loop to settle its types, as for `s = 0; s = s + row`.
@@ -83,6 +89,18 @@ def _stores_by_counter(node: ast.For) -> bool:
     counters = bound_names(node.target)
     stores = (n for n in own_nodes(*node.body) if isinstance(n, ast.Subscript))
     return any(isinstance(n.ctx, ast.Store) and counters & read_names(n) for n in stores)
+
+
+def _is_large_solver(iteration: Trial) -> bool:
+    def iterates(block: Block) -> bool:
+        branches = (b for op in block.ops if op.name.startswith("scf.") for b in op.regions)
+        return any(op.name == "scf.while" for op in block.ops) or any(map(iterates, branches))
+
+    ops = [inner for op in iteration.block.ops for inner in op.walk()]
+    if len(ops) <= LARGE_SOLVER or not iterates(iteration.block):
+        return False
+    shapes = (node.type.shape for op in ops for node in op.operands if type(node.type) is Tensor)
+    return all(math.prod(filter(None, shape)) <= MOST_SOLVED for shape in shapes)
 
 
 class Frame(Handlers):
@@ -177,8 +195,6 @@ class Frame(Handlers):
         if isinstance(count, Scalar) and count.host and not count.host.from_argument:
             count = count.__index__() if short and count <= short else count
         is_short = not isinstance(count, Scalar) and (count <= short or not series.rolled)
-        if is_short and self._unroll_within_budget(count, iteration, unused, series.rolled):
-            return
 
         def unrolled() -> None:
             if count.__index__() > MOST_ITEMS:
@@ -188,6 +204,9 @@ class Frame(Handlers):
         def rolled(peeled: int, strict: bool = True) -> Attempt:
             return lambda: self._roll(0, peeled, count, iteration, unused, leaves, strict)
 
+        as_loop = rolled(0) if series.rolled else None
+        if is_short and self._unroll_within_budget(count, iteration, unused, as_loop):
+            return
         attempts = [
             *map(rolled, range(MOST_PEELED + 1)),
             rolled(0, False),
@@ -199,13 +218,22 @@ class Frame(Handlers):
         _first_that_compiles(attempts)
 
     def _unroll_within_budget(
-        self, count: int, iteration: Callable[[Int], None], unused: set[Cell], optional: bool
+        self,
+        count: int,
+        iteration: Callable[[Int], None],
+        unused: set[Cell],
+        as_loop: Attempt | None,
     ) -> bool:
         size = self.graph.size
         with trial() as first:
             self._unroll(range(min(count, 1)), iteration, unused)
-        if optional and count > TINY_LOOP and (self.graph.size - size) * count > UNROLL_BUDGET:
+        if as_loop and count > TINY_LOOP and (self.graph.size - size) * count > UNROLL_BUDGET:
             return False
+        if as_loop and count > 1 and stage().rolls_solvers and _is_large_solver(first):
+            with contextlib.suppress(CompileError):
+                _first_that_compiles([as_loop])
+                stage().has_rolled_solver = True
+                return True
         first.keep()
         self._unroll(range(1, count), iteration, unused)
         return True

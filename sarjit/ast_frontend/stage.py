@@ -35,6 +35,7 @@ class Lessons:
     labels: dict[Any, HostValue] = dataclasses.field(default_factory=dict)
     unlike_items: bool = False  # data indexes a list whose numbers differ in type
     unrolls_ragged: bool = False  # the items of some list need static lengths
+    unrolls_solvers: bool = False  # what follows a tiny loop needs each of its results apart
 
 
 class Restart(Exception):
@@ -92,6 +93,8 @@ class Stage:
         self.range_stops: dict[Node, Node] = {}  # by counter, where the start is a constant
         self.has_doubt = False  # the dtype of some value depends on the path taken
         self.has_ragged = False  # some list holds arrays whose lengths are known only at run time
+        self.rolls_solvers = False  # a tiny loop may stay one, to save compiling its body again
+        self.has_rolled_solver = False
         self.follows_while = False  # one that may never end, in this iteration of a loop
         # For the condition of each check against overflow: the operator, and its operands.
         self.overflows: dict[Node, tuple[str, Node, Node]] = {}

@@ -32,6 +32,9 @@ def until_learnt(new_stage: Callable[[Lessons], Stage], attempt: Callable[[Stage
             continue
         except (TooLarge, CompileError) as stopped:
             error = stopped.args[0] if isinstance(stopped, TooLarge) else stopped
+            if stage.has_rolled_solver:
+                lessons.unrolls_solvers = True
+                continue
             # Carrying several types is slow, so it is the last resort.
             if isinstance(error, Conflict) and error.variable not in lessons.mixed:
                 lessons.mixed.add(error.variable)

@@ -63,6 +63,7 @@ def _learn_and_build(
         stage = Stage(DECLARATIONS, HostProgram(vars(host_support)), lessons, dispatch)
         stage.keeps_types, stage.blended_kinds, stage.stops_at = keeps_ints, "iu", stops_at
         stage.returns_any_type = not FOR_HARDWARE.get()
+        stage.rolls_solvers = not (FOR_HARDWARE.get() or lessons.unrolls_solvers)
         return stage
 
     return until_learnt(new_stage, lambda s: (_attempt(s, function, arguments, keywords), s))

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import sarjit
+
 from .agreement import agrees, raises_alike, random
 
 
@@ -311,3 +313,18 @@ def test_a_depth_ends_a_recursion_that_data_may_end_sooner():
         return np.concatenate([levelled(half, depth + 1) for half in np.split(x, 2)])
 
     agrees(levelled, random(16))
+
+
+def test_a_tiny_loop_round_a_solver_compiles_it_once():
+    kernel = sarjit.jit(lambda x: [np.linalg.eigh(each)[0] for each in x])
+    x = random((4, 8, 8))
+    assert len(kernel.to_mlir(x)) < 1.5 * len(kernel.to_mlir(x[:1]))
+    np.testing.assert_allclose(kernel(x), np.linalg.eigvalsh(x), 0, 1e-13)
+
+
+def test_a_tiny_loop_round_a_solver_unrolls_if_what_follows_needs_its_counter():
+    def spread(x):
+        found = [(k, np.linalg.eigh(x[k])[0]) for k in range(2)]
+        return x.sum(axis=found[1][0]) + found[0][1]
+
+    agrees(spread, random((2, 8, 8)))
