@@ -89,6 +89,9 @@ _ALTERNATIVES = {
     "": "Call it outside the kernel, or write it as a plain function of supported operations.",
 }
 
+# The classes of SciPy's distributions that hold their parameters.
+_FROZEN = "rv_continuous_frozen", "multivariate_normal_frozen"
+
 # The declarations that take a slice of `bytes` as data, by the start of their names.
 _READ_BYTES = (
     *("struct.", "sarjit.", "numpy.frombuffer", "builtins.int.from_bytes"),
@@ -339,7 +342,11 @@ def _host_method(instance: Any, name: str, arguments: Arguments, keywords: Keywo
     if name == "format" or (name == "join" and isinstance(instance, str | Deferred)):
         return defer(template, *operands)
     host = compose(template, operands)
+    if host is None and kind_of(instance).__name__ in _FROZEN:
+        return dispatch(attribute(call("sarjit.thawed", instance), name), arguments, keywords)
     if host is None and (distribution := distribution_of(kind_of(instance))):
+        if name == "__call__":
+            return call("sarjit.frozen", instance, *arguments, **keywords)
         raise _only_set_up(f"{distribution}.{name}")
     if host is None or name in ("sort", "partition", "resize", "put", "tofile", "setflags", "dump"):
         message = f"the method {name!r} of {describe(instance)} is not supported here"

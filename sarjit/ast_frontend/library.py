@@ -27,11 +27,11 @@ _IMPURE_PREFIXES = ("load", "save", "set", "get", "fromfile", "genfromtxt", "mem
 _PURE_GETTERS = ("get_window", "getdomain", "setdiff1d", "setxor1d")
 _PURE_BUILTINS = {"bin", "chr", "hex", "oct", "ord", "sorted", "sum", "min", "max", "pow", "round"}
 _PURE_BUILTINS |= {"int", "float", "complex", "bool", "len", "abs", "callable", "issubclass"}
-# The modules of classes whose methods only compute, and how the exceptions' names start.
+# How the names of classes whose methods only compute start, and those of the exceptions.
 _FORMULAS = (
     *("numpy.polynomial.", "scipy.interpolate.", "scipy.spatial.transform."),
     *("scipy.stats._distn", "scipy.stats._continuous_distns", "scipy.stats._discrete_distns"),
-    "scipy.signal._short_time_fft",
+    *("scipy.signal._short_time_fft", "scipy.stats._multivariate.multivariate_normal"),
 )
 _NOT_FORMULAS = ("rvs", "random", "set_", "add_", "extend", "insert", "scale_to")
 _TIMES = datetime.datetime, datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
@@ -71,7 +71,8 @@ def is_pure(name: str) -> bool:
 
 def is_formula(kind: type, method: str) -> bool:
     """Whether this method of a library's object may run as set-up, as `norm.ppf` may."""
-    return kind.__module__.startswith(_FORMULAS) and not method.startswith(_NOT_FORMULAS)
+    name = f"{kind.__module__}.{kind.__name__}"
+    return name.startswith(_FORMULAS) and not method.startswith(_NOT_FORMULAS)
 
 
 def distribution_of(kind: type) -> str | None:

@@ -687,6 +687,18 @@ VALUES = {
         stats.skew(m, bias=False); stats.kurtosis(holes, 1, bias=False, nan_policy="omit")
         stats.circmean(holes, axis=0, nan_policy="omit"); stats.ttest_ind(holes, m).df
     """,
+    "fits and frozen distributions": """
+        stats.norm.fit(m); stats.norm.fit(f, floc=s); stats.expon.fit(m); stats.expon.fit(u, floc=0)
+        stats.rayleigh.fit(x, floc=-9); stats.norm(s, 2).pdf(x); stats.expon(scale=y).sf(x)
+        np.float32(stats.gamma.fit(abs(long), floc=0))
+        stats.multivariate_normal(w[:2], np.cov(x, y)).logpdf(m[:, :2])
+        stats.multivariate_normal.logpdf(x, s); stats.multivariate_normal([0, s]).pdf(w[:2])
+        stats.multivariate_normal.pdf([[x[0], x[0]], x[:2]], None, np.ones((2, 2)), True)
+    """,
+    "matrix functions": """
+        list(linalg.expm(np.stack([square, np.triu(square, 1) * 1e6, 1j * (square + square.T)])))
+        linalg.sqrtm(square); linalg.sqrtm(-np.cov(x, y))
+    """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()
         np.stack([np.tile(long, 111), np.append(np.tile(long, 111)[1:], -9)]).argmin(1)
@@ -739,7 +751,7 @@ FAULTS = """
     signal.istft(x); signal.welch(x, scaling="psd"); ndimage.label(z); ndimage.label(m, w)
     ndimage.label(m, square); ndimage.label(m, np.tri(3)); np.unpackbits(i)
     np.add.reduceat(x, [9]); np.add.reduceat(x, [-1]); signal.peak_widths(x, [9])
-    ndimage.gaussian_filter1d(x, -2.0)
+    ndimage.gaussian_filter1d(x, -2.0); stats.norm.fit(odd)
     np.packbits(x); np.packbits(b, 1); np.bitwise_or.reduce(x); np.cumulative_sum(m)
     np.histogram2d(x, w); np.histogram2d(odd, x); np.histogram2d(x, y, 0); u.view(">i2")
     ndimage.gaussian_filter(m, 1, -1); Polynomial(m); interpolate.CubicHermiteSpline(x, x, x)(s)
@@ -775,7 +787,8 @@ REFUSALS = {
     "signal.detrend(x, bp=3)": "bp",
     "special.jv(0.5, x)": "whole number",
     "special.erfc(z)": "complex",
-    "linalg.expm(square)": "expm is not supported",
+    "linalg.logm(square)": "logm is not supported",
+    "stats.beta(2, 3).pdf(x)": "scipy.stats.beta.pdf is not supported",
     "ndimage.gaussian_filter1d(u, x[0] ** 2, radius=2)": "integer result",
     "np.polynomial.Polynomial(w).roots()": "'roots'",
     "np.polyval(w, np.poly1d(w))": "callable",

@@ -8,6 +8,7 @@ import scipy.interpolate
 import scipy.ndimage
 import scipy.optimize
 import scipy.signal
+import scipy.stats
 from scipy.spatial.transform import Rotation
 
 import sarjit
@@ -502,3 +503,10 @@ def test_a_number_of_bins_that_is_whole_but_for_rounding(rule, dtype):
     kernel = sarjit.jit(lambda x, rule: len(np.histogram_bin_edges(x, rule)))
     for step in np.random.default_rng(0).random(100):
         agrees(kernel, np.arange(64, dtype=dtype) * float(step), rule)
+
+
+def test_a_frozen_distribution_is_read_at_each_call():
+    tail = sarjit.jit(lambda clutter, x: clutter.sf(x))
+    x = abs(random(9))
+    for clutter in scipy.stats.norm(1, 2), scipy.stats.norm(0, 3), scipy.stats.rayleigh(0, 3):
+        np.testing.assert_allclose(tail(clutter, x), clutter.sf(x), 1e-13)

@@ -312,6 +312,17 @@ def _triangular(h: Any) -> Any:
     return t
 
 
+def schur_form(a: Any) -> Any:
+    """For elements of up to 2: an upper triangle `t` and a unitary `u`, with `u @ a == t @ u`."""
+    n = len(a)
+    h = _blank(n, n, np.result_type(a, float))
+    h[:n, :n] = a
+    _clear_columns(h)
+    _split_into_blocks(h, True)
+    t = _triangular(h)
+    return np.triu(t[:n, :n]), _turn_in(t, n)
+
+
 def _vector(t: Any, k: Any) -> Any:
     """The eigenvector for `t[k, k]`, of any length."""
     weights = np.empty(len(t), complex)
