@@ -1,6 +1,7 @@
 #include "cpu/Interleave.h"
 
 #include "support/Analysis.h"
+#include "transforms/Loops.h"
 
 namespace sar {
 namespace {
@@ -17,11 +18,12 @@ bool isShared(Operation &op, scf::ForOp outer) {
 }
 
 // Otherwise there is no latency to hide, and LLVM can give the loop lanes.
-bool mayRecur(Operation *inner) {
-  return llvm::any_of(opsIn<scf::ForOp>(inner),
-                      [](scf::ForOp loop) { return loop.getNumResults(); }) ||
-         llvm::any_of(opsIn<AssignOp>(inner),
-                      [&](AssignOp assign) { return !loadsIn(inner, assign.getBuffer()).empty(); });
+bool mayRecur(scf::ForOp loop) {
+  SmallVector<ValueRange> columns;
+  for (AssignOp assign : opsIn<AssignOp>(loop))
+    for (LoadOp load : loadsIn(loop, assign.getBuffer()))
+      columns.append({assign.getIndices().take_back(), load.getIndices().take_back()});
+  return loop.getNumResults() || (!columns.empty() && !areInOwnParts(columns, loop));
 }
 
 Values inEach(ArrayRef<IRMapping> lines, ValueRange values) {
@@ -65,7 +67,8 @@ bool paysToInterleave(scf::ForOp loop) {
   });
   return !walk.wasInterrupted() && tripCountOf(loop).value_or(0) >= 4 * Lines &&
          llvm::any_of(*loop.getBody(), [&](Operation &op) {
-           return isShared(op, loop) && mayRecur(&op) && costOf(&op) <= LongestStep;
+           return isShared(op, loop) && llvm::any_of(opsIn<scf::ForOp>(&op), mayRecur) &&
+                  costOf(&op) <= LongestStep;
          });
 }
 

@@ -176,7 +176,8 @@ bool normaliseLoops(func::FuncOp kernel) {
       hoistInvariants(loop, isHarmless);
       changed |= foldGuards(loop);
       changed |= computeCounters(loop);
-      changed |= unrotate(loop) || gatherUpdates(loop) || carryElements(loop);
+      changed |=
+          unrotate(loop) || gatherUpdates(loop) || splitIntoRows(loop) || carryElements(loop);
     } else if (isa<scf::WhileOp>(op) && countIterations(cast<scf::WhileOp>(op))) {
       changed = true;
     } else if (!op->getParentOfType<scf::ForOp>()) {

@@ -12,12 +12,29 @@ namespace {
 constexpr int64_t FewestSamplesForEachTap = 2;
 constexpr Bounds::Wide FarFromWrapping = Bounds::Wide(1) << 62;
 
-// The trips of `loop`, if it counts them from zero and nothing shows their order. Otherwise 0.
+// The trips of `loop`, if it counts a fixed number from zero. Otherwise 0.
+int64_t countedTripsOf(scf::ForOp loop) {
+  bool counts =
+      matchPattern(loop.getLowerBound(), m_Zero()) && matchPattern(loop.getStep(), m_One());
+  return counts ? tripCountOf(loop).value_or(0) : 0;
+}
+
+// The same, but also 0 if a check or a callback shows their order.
 int64_t plainTripsOf(scf::ForOp loop) {
-  bool isPlain = matchPattern(loop.getLowerBound(), m_Zero()) &&
-                 matchPattern(loop.getStep(), m_One()) && !canFail(loop) &&
-                 opsIn<CallbackOp>(loop).empty();
-  return isPlain ? tripCountOf(loop).value_or(0) : 0;
+  return canFail(loop) || !opsIn<CallbackOp>(loop).empty() ? 0 : countedTripsOf(loop);
+}
+
+ValueRange placeWrittenBy(Operation *op) {
+  return isa<StoreOp>(op) ? cast<StoreOp>(op).getIndices() : placeOf(op);
+}
+
+// `value` itself, and its products with positive constants, each with that factor.
+SmallVector<std::pair<Value, int64_t>> multiplesOf(Value value) {
+  SmallVector<std::pair<Value, int64_t>> multiples{{value, 1}};
+  for (Operation *user : value.getUsers())
+    if (isa<arith::MulIOp>(user) && getConstantIntValue(user->getOperand(1)) > 0)
+      multiples.push_back({user->getResult(0), *getConstantIntValue(user->getOperand(1))});
+  return multiples;
 }
 
 // A value and a constant, whose sum leaves the same remainder by `period` as `index` does.
@@ -113,17 +130,26 @@ ScatterOp soleUpdateIn(scf::ForOp loop) {
   return fits ? update : nullptr;
 }
 
-// Each element takes its updates in the order in which `loop` made them.
-void gatherAlong(scf::ForOp loop, ScatterOp update, BlockArgument tap) {
+// Each element takes its updates in the order in which `loop` made them. These start `hop` apart,
+// so the elements are taken in rows that long.
+void gatherAlong(scf::ForOp loop, ScatterOp update, BlockArgument tap, int64_t hop) {
   Builder b(loop);
   Shape domain = domainOf(update);
-  int64_t samples = *tripCountOf(loop), taps = domain[tap.getArgNumber()].getSize();
-  domain[tap.getArgNumber()] = samples + taps - 1;
+  unsigned axis = tap.getArgNumber();
+  int64_t samples = *tripCountOf(loop), overlap = domain[axis].getSize() / hop;
+  domain[axis] = samples + overlap - 1;
+  if (hop > 1)
+    domain.insert(domain.begin() + axis + 1, hop);
   auto gathered = b.create<ScatterOp>(loop.getInitArgs()[0], b.sizes(domain), /*unique=*/true);
   b.fill(gathered, domain.size(), [&](ValueRange indices) {
+    Values point(indices);
+    Value row = indices[axis], column = hop > 1 ? indices[axis + 1] : b.index(0);
+    if (hop > 1)
+      point.erase(point.begin() + axis);
+    point[axis] = column;
     IRMapping start;
-    start.map(indicesOf(update), indices);
-    start.map(loop.getInductionVar(), b.index(0));
+    start.map(indicesOf(update), point);
+    start.map(loop.getInductionVar(), row);
     Values place = llvm::map_to_vector<4>(
         placeOf(update), [&](Value index) { return b.recompute(index, loop, start); });
     auto updated = [&](Value sample, Value at, Value old) {
@@ -131,8 +157,7 @@ void gatherAlong(scf::ForOp loop, ScatterOp update, BlockArgument tap) {
       mapping.map(loop.getInductionVar(), sample);
       for (Operation &op : llvm::make_range(loop.getBody()->begin(), update->getIterator()))
         b.clone(op, mapping);
-      Values point(indices);
-      point[tap.getArgNumber()] = at;
+      point[axis] = at;
       Value value = b.evaluate(update, point, mapping)[0];
       for (Operation &op : *b.getInsertionBlock())
         for (LoadOp load : loadsIn(&op, update.getDest())) {
@@ -143,13 +168,14 @@ void gatherAlong(scf::ForOp loop, ScatterOp update, BlockArgument tap) {
       return Values{value};
     };
     auto step = [&](Value turn, ValueRange old) {
-      Value at = b.sub(b.index(taps - 1), turn), sample = b.sub(indices[tap.getArgNumber()], at);
+      Value back = b.sub(b.index(overlap - 1), turn), sample = b.sub(row, back);
+      Value at = b.add(b.mul(back, hop), column);
       return b.branch(
           b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, sample, b.index(samples)),
           old.getTypes(), [&] { return updated(sample, at, old[0]); }, [&] { return Values(old); });
     };
     return concat(
-        b.loop(b.index(0), b.index(taps), b.index(1), b.load(gathered.getDest(), place), step),
+        b.loop(b.index(0), b.index(overlap), b.index(1), b.load(gathered.getDest(), place), step),
         place);
   });
   loop.replaceAllUsesWith(gathered);
@@ -161,14 +187,12 @@ void gatherAlong(scf::ForOp loop, ScatterOp update, BlockArgument tap) {
 bool unrotate(scf::ForOp loop) {
   int64_t trips = plainTripsOf(loop);
   for (Operation &op : *loop.getBody()) {
-    auto store = dyn_cast<StoreOp>(op);
     bool surelyWrites =
-        store || (isa<ScatterOp>(op) && llvm::all_of(domainOf(&op), [](Extent extent) {
-                    return extent.isStatic() && extent.getSize();
-                  }));
+        isa<StoreOp>(op) || (isa<ScatterOp>(op) && llvm::all_of(domainOf(&op), [](Extent extent) {
+                               return extent.isStatic() && extent.getSize();
+                             }));
     if (trips > 1 && surelyWrites)
-      for (auto [index, extent] :
-           llvm::zip(store ? store.getIndices() : placeOf(&op), shapeOf(op.getOperand(0))))
+      for (auto [index, extent] : llvm::zip(placeWrittenBy(&op), shapeOf(op.getOperand(0))))
         if (extent == trips && unrotate(loop, index, trips))
           return true;
   }
@@ -184,11 +208,55 @@ bool gatherUpdates(scf::ForOp loop) {
     auto moving = llvm::filter_to_vector(placeOf(update), [&](Value index) {
       return dependsOn(index, sample) || dependsOn(index, tap);
     });
-    if (moving.size() == 1 && isPlainSum(moving[0], {sample, tap}, loop) && taps.getSize() > 1 &&
-        *tripCountOf(loop) >= FewestSamplesForEachTap * taps.getSize())
-      return gatherAlong(loop, update, tap), true;
+    for (auto [start, hop] : multiplesOf(sample))
+      if (int64_t overlap = taps.getSize() / hop;
+          moving.size() == 1 && isPlainSum(moving[0], {start, tap}, loop) && overlap > 1 &&
+          taps.getSize() % hop == 0 && *tripCountOf(loop) >= FewestSamplesForEachTap * overlap)
+        return gatherAlong(loop, update, tap, hop), true;
   }
   return false;
+}
+
+bool splitIntoRows(scf::ForOp loop) {
+  Value counter = loop.getInductionVar();
+  auto periodOf = [&](Value index) {
+    Operation *op = index.getDefiningOp();
+    return op && op->getNumOperands() && op->getOperand(0) == counter ? divisorOf(op).value_or(0)
+                                                                      : 0;
+  };
+  int64_t trips = countedTripsOf(loop), period = 0;
+  for (Operation *op : opsIn<Operation *>(loop))
+    if (isa<StoreOp, ScatterOp>(op)) {
+      int64_t longest = 0;
+      for (Value index : placeWrittenBy(op))
+        longest = std::max(longest, periodOf(index));
+      if (longest < 2 || longest >= trips)
+        return false;
+      period = std::max(period, longest);
+    }
+  if (!period)
+    return false;
+  Builder b(loop);
+  auto runRow = [&](Value row, int64_t length, ValueRange carried) {
+    IRMapping twins;
+    auto copy = cast<scf::ForOp>(b.clone(*loop, twins));
+    copy.setUpperBound(Builder(copy).index(length));
+    copy.getInitArgsMutable().assign(carried);
+    Value column = copy.getInductionVar();
+    Builder start(&copy.getBody()->front());
+    auto flat = start.create<arith::AddIOp>(start.mul(row, period), column);
+    column.replaceAllUsesExcept(flat, flat);
+    for (Operation *user : counter.getUsers())
+      if (user->getNumResults() == 1 && periodOf(user->getResult(0)) == period)
+        twins.lookup(user->getResult(0)).replaceAllUsesWith(isRemainder(user) ? column : row);
+    return Values(copy.getResults());
+  };
+  Value rows = b.index(trips / period);
+  Values results =
+      b.loop(b.index(0), rows, b.index(1), loop.getInitArgs(),
+             [&](Value row, ValueRange carried) { return runRow(row, period, carried); });
+  loop.replaceAllUsesWith(trips % period ? runRow(rows, trips % period, results) : results);
+  return loop.erase(), true;
 }
 
 } // namespace sar

@@ -117,12 +117,23 @@ bool areInOwnStretch(ArrayRef<ValueRange> places, size_t axis, scf::ForOp loop, 
   return stride < LargestTerm && reach < widest && reach < std::max(all->step, -all->step) * stride;
 }
 
+// As with rows i and n - 1 - i, for i below n / 2.
+bool areInOwnHalves(ArrayRef<ValueRange> places, size_t axis, scf::ForOp loop) {
+  SmallVector<ValueRange> halves[2];
+  for (ValueRange place : places)
+    halves[!sameValue(place[axis], places[0][axis])].push_back(place.slice(axis, 1));
+  if (!areApartInEachIteration(halves[0], loop) || !areApartInEachIteration(halves[1], loop))
+    return false;
+  Bounds::Interval one = Bounds().of(halves[0][0][0]), other = Bounds().of(halves[1][0][0]);
+  return one.high < other.low || other.high < one.low;
+}
+
 } // namespace
 
 bool areInOwnParts(ArrayRef<ValueRange> places, scf::ForOp loop, int64_t widest) {
   return areApartInEachIteration(places, loop) ||
          (!places.empty() && llvm::any_of(llvm::seq(places[0].size()), [&](size_t axis) {
-           return areInOwnStretch(places, axis, loop, widest);
+           return areInOwnStretch(places, axis, loop, widest) || areInOwnHalves(places, axis, loop);
          }));
 }
 

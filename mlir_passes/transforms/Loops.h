@@ -89,11 +89,13 @@ bool computeCounters(scf::ForOp loop);
 // Replaces `loop` with an scf.for, if it only ends when such an integer reaches a limit.
 bool countIterations(scf::WhileOp loop);
 
-// These are true if they have replaced `loop`. The first turns `out[(j + shift) % n] = x[j]` into
-// `out[j] = x[(j - shift) % n]`, and the second `out[j + k] += x[j] * h[k]` into a sum for each j +
-// k.
+// These three are true if they have replaced `loop`.
+// Turns `out[(j + shift) % n] = x[j]` into `out[j] = x[(j - shift) % n]`.
 bool unrotate(scf::ForOp loop);
+// Turns `out[j * hop + k] += x[j] * h[k]` into a sum for each element of `out`.
 bool gatherUpdates(scf::ForOp loop);
+// Makes two loops of one that only stores at `k // n` or `k % n`.
+bool splitIntoRows(scf::ForOp loop);
 
 // Replaces `branch` with one that also yields `more`, from each of its sides.
 scf::IfOp yieldAlso(scf::IfOp branch, const Values (&more)[2]);

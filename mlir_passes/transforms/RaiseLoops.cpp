@@ -108,6 +108,24 @@ bool mixesColumns(scf::ForOp loop) {
   });
 }
 
+// Whether `loop` overwrites an element that a later store to the same array needs, as a swap or a
+// butterfly does. Whole arrays would need a copy and a third pass, unless these are a pixel's
+// fields.
+bool exchangesElements(scf::ForOp loop) {
+  auto isField = [](Value index) { return matchPattern(index, m_Constant()); };
+  auto needsOldElement = [&](StoreOp store) {
+    auto earlier = store.getDest().getDefiningOp<StoreOp>();
+    if (!earlier || llvm::all_of(earlier.getIndices().take_back(), isField))
+      return false;
+    return llvm::any_of(loadsIn(loop, earlier.getDest()), [&](LoadOp load) {
+      return sameValues(load.getIndices(), earlier.getIndices()) &&
+             dependsOn(store.getValue(), load);
+    });
+  };
+  return isCheapScalarCode(loop) && llvm::none_of(opsIn<Operation *>(loop), needsLanes) &&
+         llvm::any_of(loop.getOps<StoreOp>(), needsOldElement);
+}
+
 // Whether `loop` stores the fields of a record, or a small matrix, for each pixel. Unless they are
 // one whole short row, each would get a pass of its own over all of memory.
 bool storesFields(scf::ForOp loop) {
@@ -132,7 +150,7 @@ bool isVersionOfRows(Value tensor, scf::ForOp loop, ArrayRef<Carry> carries) {
 }
 
 bool isWorthRaising(scf::ForOp loop, ArrayRef<Carry> carries) {
-  if (onlyScatters(loop) || mixesColumns(loop) || storesFields(loop))
+  if (onlyScatters(loop) || mixesColumns(loop) || exchangesElements(loop) || storesFields(loop))
     return false;
   // A scalar loop whose length varies would keep the loop around it from being raised.
   if (llvm::none_of(loop.getResults(), isTensor) &&

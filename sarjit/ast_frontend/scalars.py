@@ -106,9 +106,12 @@ class Scalar(Staged):
         # The guard holds for the whole call, so a loop up to a size needs no checks.
         value = super().__index__()
         assume(self, value, value)
-        # With `n // k` fixed, so is `k`. As a constant it makes `x[j * k + b]` a plain stride.
+        # With `n // k` or `n * k` fixed, so is `k`. As a constant it makes `j * k` a plain stride.
         assert self.host
         stage().pin(*stage().host.small_divisors(self.host))
+        match [(node, factor) for node, factor in (self.node.terms or {}).items() if node]:
+            case [(node, factor)] if node.host and abs(factor) > 1:
+                stage().pin(node.host)
         return value
 
     @property

@@ -203,6 +203,7 @@ def remainder(a: Number, b: Number) -> Number:
         moved = select(_needs_correction(rest, b), rest + b, rest)
         return select(rest == 0, emit("math.copysign", like(a, 0), b), moved)
     low, high = bounds(b)
+    b = like(a, low) if low == high else b
     if low > 0 and within(a, 0, low - 1):
         return a
     if low == high > 0 and low & (low - 1) == 0:
@@ -224,6 +225,7 @@ def floor_divide(a: Number, b: Number) -> Number:
         whole = select(exact - whole > 0.5, whole + 1, whole)
         return select(b == 0, a / b, select(exact == 0, emit("math.copysign", exact, a / b), whole))
     low, high = bounds(b)
+    b = like(a, low) if low == high else b
     if low == high > 0 and low & (low - 1) == 0:
         return right_shift(a, like(a, low.bit_length() - 1))
     name = "arith.divsi" if kind(a) == "i" else "arith.divui"

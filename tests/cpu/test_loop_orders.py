@@ -46,3 +46,42 @@ def test_a_circular_shift_in_place_keeps_its_order(shift):
             x[(j + shift) % len(x)] = x[j] + 1
 
     agrees(smeared, random(40), shift)
+
+
+def overlap_add(frames, hop):
+    count, length = frames.shape
+    out = np.ones((count - 1) * hop + length, int)
+    for i in range(count):
+        for k in range(length):
+            out[i * hop + k] = out[i * hop + k] * 3 % 1009 + frames[i, k]
+    return out
+
+
+def test_each_element_takes_overlapping_frames_in_their_order():
+    frames = np.arange(30 * 24).reshape(30, 24)
+    assert "in order" not in agrees(overlap_add, frames, 6).explain(frames, 6)
+    agrees(overlap_add, frames, 5)
+
+
+def folded(x, period):
+    out = np.ones(period, int)
+    for k in range(len(x)):
+        out[k % period] = out[k % period] * 3 % 1009 + x[k] * (k // period)
+    return out
+
+
+def test_folding_by_a_period_that_leaves_a_part():
+    x = np.arange(1000)
+    assert "3 sweeps" in agrees(folded, x, 35).explain(x, 35)
+
+
+@pytest.mark.parametrize(("rows", "manner"), [(40, "shared among threads"), (41, "in order")])
+def test_rows_are_swapped_with_no_copy_and_shared_unless_they_meet(rows, manner):
+    def flipped(x):
+        for i in range((len(x) + 1) // 2):
+            for j in range(x.shape[1]):
+                x[i, j], x[-1 - i, j] = x[-1 - i, j] + i, x[i, j]
+
+    x = random((rows, 5000))
+    plan = agrees(flipped, x).explain(x)
+    assert manner in plan and " 0 B of temporaries" in plan

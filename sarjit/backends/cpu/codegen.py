@@ -1,7 +1,8 @@
 """From the LLVM IR that sar-opt prints to an object file."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -21,6 +22,16 @@ SCALAR_LOOP = "llvm.loop.unroll.count"
 llvm.set_option("sarjit", "-disable-loop-idiom-hashrecognize")
 # So is its algebra on a sum that runs on through many loops, up to this depth. Addresses need less.
 llvm.set_option("sarjit", "-scalar-evolution-max-arith-depth=8")
+
+
+@contextlib.contextmanager
+def _without(option: str) -> Iterator[None]:
+    """Numba shares LLVM's options, so this one is put back."""
+    llvm.set_option("sarjit", f"-{option}=false")
+    try:
+        yield
+    finally:
+        llvm.set_option("sarjit", f"-{option}=true")
 
 
 @functools.cache
@@ -43,7 +54,9 @@ def optimise_modules(level: Level, *modules: str, finished: Sequence[str] = ()) 
         module = _parsed(texts, machine, context)
         with llvm.create_pass_builder(machine, tuning) as builder:
             passes = _tidying() if is_finished else builder.getModulePassManager()
-            passes.run(module, builder)
+            # Two rows of one array are apart, but what all iterations reach of them is not.
+            with _without("hoist-runtime-checks"):
+                passes.run(module, builder)
             # llvmlite's own `close` misses this, and leaks 90 kB of passes at each compilation.
             llvm.NewPassManager._dispose(passes)
             passes.detach()
@@ -90,9 +103,7 @@ def emit_object(level: Level, *modules: str, speed: int = SPEED_LEVEL) -> bytes:
     with llvm.create_context() as context, _parsed(modules, machine, context) as module:
         symbols = *module.functions, *module.global_variables
         declared = " ".join(symbol.name for symbol in symbols if symbol.is_declaration)
-        # LLVM would turn choices into branches, which a signal makes hard to predict. Numba shares
-        # its options, so this one is put back.
-        llvm.set_option("sarjit", "-x86-cmov-converter=false")
-        image: bytes = machine.emit_object(module)
-        llvm.set_option("sarjit", "-x86-cmov-converter=true")
+        # LLVM would turn choices into branches, which a signal makes hard to predict.
+        with _without("x86-cmov-converter"):
+            image: bytes = machine.emit_object(module)
         return f"{len(image)} {declared}\n".encode() + image
