@@ -107,8 +107,11 @@ def _is_needless(op: Op, block: Block, reaches: "_Reaches", current: Stage) -> b
     if op.name != "sar.check" or op.operands[0] not in current.overflows:
         return False
     name, a, b = current.overflows[op.operands[0]]
-    reach = reaches.of(a) * reaches.of(b) if name == "mul" else reaches.of(a) + reaches.of(b)
-    if reach.most > GREATEST or (reach.inputs and not reaches.around[block]):
+    left, right = reaches.of(a), reaches.of(b)
+    reach = left * right if name == "mul" else left + right
+    # A factor that only just fits has that bound from this very check.
+    margin = min(left.most, right.most) if name == "mul" else 0
+    if reach.most + margin > GREATEST or (reach.inputs and not reaches.around[block]):
         return False
     for parameter in current.parameters:
         if parameter.node in reach.inputs:

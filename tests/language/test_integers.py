@@ -93,6 +93,19 @@ def test_arithmetic_on_arguments_reaches_the_last_bit(function, fits, overflows)
         kernel(*overflows)
 
 
+def triples(x):
+    power = 1
+    for _ in range(len(x)):
+        power *= 3
+    return power
+
+
+@pytest.mark.parametrize("function", [triples, lambda x: int(x[0]) * 5, lambda x: -int(x[0])])
+def test_a_check_does_not_prove_itself_needless(function):
+    with pytest.raises(OverflowError):
+        sarjit.jit(function)(np.full(40, -GREATEST - 1))
+
+
 def test_large_integers_that_fit_are_right():
     assert sarjit.jit(steps)(np.ones(40), 2**50) == 1600 * 2**50
 
@@ -128,6 +141,8 @@ def walks(limits):
 def test_a_range_with_far_ends_is_right_or_raises():
     kernel = sarjit.jit(walks)
     for limits in [0, GREATEST, 4], [0, -GREATEST, -4], [3, 9, GREATEST], [1, -GREATEST, 1]:
+        assert kernel(np.array(limits)) == walks(limits)
+    for limits in [0, 9, -GREATEST - 1], [9, 0, -GREATEST - 1]:
         assert kernel(np.array(limits)) == walks(limits)
     for limits in [-5, GREATEST, 1], [GREATEST, -GREATEST, 1]:
         for function in kernel, sarjit.jit(lambda n: np.arange(n[0], n[1], n[2])):

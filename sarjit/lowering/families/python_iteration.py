@@ -55,7 +55,7 @@ from sarjit.lowering.api import (
     weaken,
 )
 from sarjit.lowering.arithmetic import terms
-from sarjit.lowering.overflow import check_total, count_steps
+from sarjit.lowering.overflow import GREATEST, check_total, count_steps
 
 
 @raw("builtins.range", "numba.prange")
@@ -75,7 +75,9 @@ def range_(*limits: Any) -> Any:
     stage().pin(*(n.host for n in first if n and n.host and first[n] * last.get(n, 0) < 0))
     check(step != 0, ValueError, "range() arg 3 must not be zero")
     count = branch(
-        step > 0, lambda: count_steps(start, stop, step), lambda: count_steps(stop, start, -step)
+        step > 0,
+        lambda: count_steps(start, stop, step),
+        lambda: count_steps(stop, start, -call("builtins.max", step, -GREATEST)),
     )
 
     def item(k: Int) -> Int:
