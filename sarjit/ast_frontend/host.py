@@ -4,6 +4,7 @@ It is recorded while the function is interpreted, and runs before each launch wi
 `sarjit.lowering.host_support` in scope.
 """
 
+import functools
 import keyword
 import math
 from collections.abc import Mapping
@@ -145,7 +146,7 @@ class HostProgram:
         return example
 
     def small_divisors(self, value: HostValue) -> list[HostValue]:
-        """The integers that `value` divides by, where any other would give another quotient."""
+        """The integers that `value` divides by, where any other would give another value."""
         pending, parts = [value], {}
         while pending:
             part = pending.pop()
@@ -157,9 +158,30 @@ class HostProgram:
             divisor
             for quotient in quotients
             if (divisor := quotient.operands[1]).varies
-            and isinstance(example := self.example(divisor), int | np.integer)
-            and np.all(abs(self.example(quotient)) > abs(example))
+            and is_plain(example := self.example(divisor))
+            and isinstance(example, int | np.integer)
+            and isinstance(times := self.example(quotient), int | float | np.number)
+            and is_plain(times)
+            and abs(times) > abs(example)
+            and all(self._changes(value, divisor, int(example) + step) for step in (-1, 1))
         ]
+
+    def _changes(self, value: HostValue, part: HostValue, other: Any) -> bool:
+        """Whether `value` would differ from its example if `part` were `other`."""
+        changed = {part.key: other}
+
+        @functools.cache
+        def evaluate(each: HostValue) -> Any:
+            if each.key not in changed and each.template != CHOICE:
+                local = {f"_{k}": evaluate(operand) for k, operand in enumerate(each.operands)}
+                if any(operand.key in changed for operand in each.operands):
+                    changed[each.key] = eval(each.text(*local), self._namespace, local)
+            return changed[each.key] if each.key in changed else self.example(each)
+
+        try:
+            return bool(evaluate(value) != self.example(value))
+        except Exception:
+            return True
 
     def slot(self, value: HostValue) -> str:
         """A list of one item, in which the guard of `value` remembers what it last accepted."""

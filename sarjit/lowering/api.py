@@ -213,7 +213,9 @@ def fix_if_short(span: Node) -> None:
     if span.host and not FOR_HARDWARE.get():
         is_short = HostValue(f"bool(0 < abs({{}}) <= {SHORT_LOOP})", span.host)
         if stage().host.specialise(is_short):
-            stage().pin(*(node.host for node in span.terms or [span] if node and node.host))
+            # `2 * w + 1` fixes `w`, but `stop - start` fixes neither.
+            parts = [node.host for node in span.terms or () if node and node.host]
+            stage().pin(parts[0] if len(parts) == 1 else span.host)
 
 
 def _setup_sources(node: Node) -> list[HostValue]:

@@ -92,6 +92,28 @@ def test_a_small_stride_is_a_constant_and_a_large_one_is_not(function):
     assert "i64" in kernel.to_mlir(x, 70).partition("\n")[0]
 
 
+def test_a_short_gate_moves_without_recompiling():
+    @sarjit.jit
+    def gated(x, start, stop):
+        out = np.zeros(20)
+        for j in range(20):
+            for b in range(stop - start):
+                out[j] += x[j + start + b]
+        return out
+
+    for start in 0, 5, 9:
+        agrees(gated, np.arange(40.0), start, start + 4)
+    assert len(gated.signatures) == 1
+
+
+def test_a_divisor_stays_an_argument_unless_the_size_fixes_it():
+    capped = sarjit.jit(lambda x, k: x[: min(9000 // k, 5)] * k)
+    for k in 20, 21:
+        agrees(capped, np.arange(9.0), k)
+    assert len(capped.signatures) == 1
+    agrees(lambda span, step: np.ones(int(span / step)), *np.array([99, 2], "m8[s]"))
+
+
 def test_a_branch_on_a_scalar_is_specialised_only_if_its_sides_differ():
     def joined(x, level):
         return x * level if level > 1 else x + level
