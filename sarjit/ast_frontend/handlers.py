@@ -202,9 +202,12 @@ class Handlers(Statements):
             f"({current.host.name(each.kinds)}, {each.raises_again}), " for each in handlers
         )
         place = literal(str(self.graph.position))
+        # No handler can be reached from within a loop.
+        rolls_solvers, current.rolls_solvers = current.rolls_solvers, False
         try:
             self.block([statement])
         finally:
+            current.rolls_solvers = rolls_solvers
             for failure in current.failures[checks:]:
                 failure.text = f"uncaught({failure.text}, ({clauses}), {place})"
             current.callbacks[callbacks:] = [

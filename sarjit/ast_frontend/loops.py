@@ -103,6 +103,12 @@ def _is_large_solver(iteration: Trial) -> bool:
     return all(math.prod(filter(None, shape)) <= MOST_SOLVED for shape in shapes)
 
 
+def _count_checks(code: Trial) -> int:
+    """Leaves out those of sums and products, nearly all of which are dropped later."""
+    checks = (inner for op in code.block.ops for inner in op.walk() if inner.name == "sar.check")
+    return sum(check.operands[0] not in stage().overflows for check in checks)
+
+
 class Frame(Handlers):
     """One call of one function."""
 
@@ -230,10 +236,15 @@ class Frame(Handlers):
         if as_loop and count > TINY_LOOP and (self.graph.size - size) * count > UNROLL_BUDGET:
             return False
         if as_loop and count > 1 and stage().rolls_solvers and _is_large_solver(first):
+            # An attempt that is not kept may still leave arrays marked as aliases.
+            stage().tried_rolling_solver = True
             with contextlib.suppress(CompileError):
-                _first_that_compiles([as_loop])
-                stage().has_rolled_solver = True
-                return True
+                with trial() as whole:
+                    _first_that_compiles([as_loop])
+                # Otherwise the counter may fail where a constant would not, as in `2**-k`.
+                if _count_checks(whole) <= _count_checks(first):
+                    whole.keep()
+                    return True
         first.keep()
         self._unroll(range(1, count), iteration, unused)
         return True

@@ -94,7 +94,7 @@ class Stage:
         self.has_doubt = False  # the dtype of some value depends on the path taken
         self.has_ragged = False  # some list holds arrays whose lengths are known only at run time
         self.rolls_solvers = False  # a tiny loop may stay one, to save compiling its body again
-        self.has_rolled_solver = False
+        self.tried_rolling_solver = False
         self.follows_while = False  # one that may never end, in this iteration of a loop
         # For the condition of each check against overflow: the operator, and its operands.
         self.overflows: dict[Node, tuple[str, Node, Node]] = {}

@@ -32,7 +32,7 @@ def until_learnt(new_stage: Callable[[Lessons], Stage], attempt: Callable[[Stage
             continue
         except (TooLarge, CompileError) as stopped:
             error = stopped.args[0] if isinstance(stopped, TooLarge) else stopped
-            if stage.has_rolled_solver:
+            if stage.tried_rolling_solver:
                 lessons.unrolls_solvers = True
                 continue
             # Carrying several types is slow, so it is the last resort.

@@ -328,3 +328,28 @@ def test_a_tiny_loop_round_a_solver_unrolls_if_what_follows_needs_its_counter():
         return x.sum(axis=found[1][0]) + found[0][1]
 
     agrees(spread, random((2, 8, 8)))
+
+
+def halved(x):
+    return [np.linalg.eigh(x[k])[0] * 2**-k for k in range(2)]
+
+
+def reused(x):
+    found, latest = [], np.zeros(8)
+    for each in x:
+        latest[:] = np.linalg.eigh(each)[0]
+        found.append(latest)
+    return found
+
+
+def caught(x):
+    try:
+        return [np.linalg.eigh(each)[0] for each in x]
+    except np.linalg.LinAlgError:
+        return [x[0, 0], x[1, 0]]
+
+
+@pytest.mark.parametrize("function", [halved, reused, caught])
+def test_a_tiny_loop_round_a_solver_unrolls_if_a_loop_could_fail(function):
+    once, x = sarjit.jit(lambda x: np.linalg.eigh(x)[0]), random((2, 8, 8))
+    assert len(sarjit.jit(function).to_mlir(x)) > 1.5 * len(once.to_mlir(x[0]))
