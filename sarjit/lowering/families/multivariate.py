@@ -24,10 +24,15 @@ def _parameters(mean: Any, cov: Any) -> Any:
     return mean, cov
 
 
+def _offsets(x: Any, mean: Any) -> Any:
+    x = np.asarray(x, float)
+    return (x[:, None] if x.ndim == len(mean) == 1 else x) - mean
+
+
 @declare("scipy.stats.multivariate_normal.logpdf", composed=True, set_up_first=True)
 def log_density(x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = False) -> Any:
     """`cov` is a number or an array."""
-    (mean, cov), x = _parameters(mean, cov), np.asarray(x, float)
+    mean, cov = _parameters(mean, cov)
     if not np.isfinite(cov).all():
         raise ValueError("array must not contain infs or NaNs")
     variances, axes = np.linalg.eigh(cov)
@@ -37,7 +42,7 @@ def log_density(x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = Fa
     varies = variances > least
     if not (allow_singular or varies[0]):
         raise np.linalg.LinAlgError("the covariance must be positive definite")
-    squares = (((x[:, None] if x.ndim == len(mean) == 1 else x) - mean) @ axes) ** 2
+    squares = (_offsets(x, mean) @ axes) ** 2
     logs = np.where(varies, np.log(math.tau * variances), 0).sum()
     found = (logs + (squares * np.where(varies, 1 / variances, 0)).sum(-1)) / -2
     if allow_singular:
@@ -50,3 +55,23 @@ def log_density(x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = Fa
 def density(x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = False) -> Any:
     """`cov` is a number or an array."""
     return np.exp(log_density(x, mean, cov, allow_singular))
+
+
+class Factored:
+    """One that SciPy has frozen, with the factors of its covariance that it found then."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def logpdf(self, x: Any) -> Any:
+        real = self._real
+        factors, offsets = real.cov_object._psd, _offsets(x, real.mean)
+        logs = factors.rank * math.log(math.tau) + factors.log_pdet
+        found = (logs + ((offsets @ factors.U) ** 2).sum(-1)) / -2
+        if factors.V.size:
+            is_near = np.linalg.norm(offsets @ factors.V, axis=-1) < factors.eps
+            found = np.where(is_near, found, -np.inf)
+        return np.squeeze(found)[()]
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))

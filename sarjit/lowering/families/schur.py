@@ -316,11 +316,13 @@ def schur_form(a: Any) -> Any:
     """For elements of up to 2: an upper triangle `t` and a unitary `u`, with `u @ a == t @ u`."""
     n = len(a)
     h = _blank(n, n, np.result_type(a, float))
-    h[:n, :n] = a
+    order = _isolating_order(a)[0]
+    h[:n, :n] = picked(picked(a.T, order).T, order)
     _clear_columns(h)
     _split_into_blocks(h, True)
-    t = _triangular(h)
-    return np.triu(t[:n, :n]), _turn_in(t, n)
+    t, turn = _triangular(h), np.empty((n, n), complex)
+    put_rows(turn.T, order, _turn_in(t, n).T)
+    return np.triu(t[:n, :n]), turn
 
 
 def _vector(t: Any, k: Any) -> Any:
