@@ -204,6 +204,7 @@ VALUES = {
     """,
     "products": """
         m @ m.T; x @ z; m.T @ m[:, 0]; w @ square; cube @ m; cube[:1] @ cube.mT; im @ im.T; b @ b
+        (long.reshape(30, 5) > 0.5) @ (m > 0.5); (m.T > 0.5) @ (long.reshape(5, 30) > 0.5)
         none @ none; m[:, :0] @ m[:0]; np.matmul(zm, fm.T); operator.imatmul(square * 1, square)
         np.dot(x, y); m.dot(m[0]); np.dot(cube, cube.mT); np.dot(s, f); np.dot(x[b], y[b])
         np.inner(m, fm); np.inner(s, x); np.vdot(zm, m); np.vecdot(zm, zm); np.vecdot(z, x)
@@ -459,6 +460,7 @@ VALUES = {
         stats.mode(im // 3); stats.mode(np.round(holes), -1, keepdims=True); stats.mode(im[:1] * 0)
         np.trim_zeros(x * 0, "f"); np.trim_zeros(np.pad(z, 2), "B"); np.unique(np.round(zm), True)
         np.unique(odd, equal_nan=False)
+        np.maximum.accumulate(np.round(long + 1j * np.where(long < -2, nan, long[::-1])))
         np.maximum.accumulate(zm, 1); np.minimum.accumulate(np.round(z)); linalg.pinv(fm)
         scipy.spatial.distance.cdist(m, im[1:]); scipy.spatial.distance.pdist(fm, "cityblock")
         changed(m, lambda a: np.place(a, im > 0, w)); interpolate.PchipInterpolator(uneven, y)(x)
@@ -690,14 +692,16 @@ VALUES = {
     "fits and frozen distributions": """
         stats.norm.fit(m); stats.norm.fit(f, floc=s); stats.expon.fit(m); stats.expon.fit(u, floc=0)
         stats.rayleigh.fit(x, floc=-9); stats.norm(s, 2).pdf(x); stats.expon(scale=y).sf(x)
-        np.float32(stats.gamma.fit(abs(long), floc=0))
+        np.float32(stats.gamma.fit(abs(long), floc=0)); stats.norm(y).ppf(q=s)
         stats.multivariate_normal(w[:2], np.cov(x, y)).logpdf(m[:, :2])
         stats.multivariate_normal.logpdf(x, s); stats.multivariate_normal([0, s]).pdf(w[:2])
+        stats.multivariate_normal([s, s], np.ones((2, 2)), True).logpdf([[x[0], x[0]], x[:2]])
         stats.multivariate_normal.pdf([[x[0], x[0]], x[:2]], None, np.ones((2, 2)), True)
     """,
     "matrix functions": """
         list(linalg.expm(np.stack([square, np.triu(square, 1) * 1e6, 1j * (square + square.T)])))
-        linalg.sqrtm(square); linalg.sqrtm(-np.cov(x, y))
+        list(linalg.expm(np.stack([np.tril(square), square * 0]) - np.diag([1e18, 0, 1, 2])))
+        linalg.sqrtm(np.stack([square, np.tril(square)])); linalg.sqrtm(-np.cov(x, y))
     """,
     "long searches": """
         np.tile(long, 111).argmax(); np.append(np.tile(long, 111), -9).argmin()

@@ -106,3 +106,14 @@ def test_lines_of_wide_complex_numbers_with_many_ties(shape, axis):
                 [kth % n],
                 axis,
             )
+
+
+def test_partitions_at_the_ends_alone():
+    kernel = sarjit.jit(lambda x: (np.argpartition(x, [0, -1], 0), np.partition(x, -1, 0)))
+    x = values((20, 200), "f4")
+    x[:, 0], x[:, 1], x[:, 2] = 1, np.arange(20), -np.arange(20)
+    (order, parted), rising = kernel(x), np.sort(x, 0)
+    np.testing.assert_array_equal(np.sort(order, 0), np.indices(x.shape)[0])
+    np.testing.assert_array_equal(np.take_along_axis(x, order, 0)[[0, -1]], rising[[0, -1]])
+    np.testing.assert_array_equal(np.sort(parted, 0), rising)
+    np.testing.assert_array_equal(parted[-1], rising[-1])

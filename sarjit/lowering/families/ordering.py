@@ -53,6 +53,9 @@ SHORTEST_OF_NARROW_KEYS = 64
 # Up to this length, comparing all pairs of wide keys in lanes is quicker than ordering each line.
 LONGEST_COUNTED = 12
 
+# From this length on, a search finds the extremes of a line sooner than a sort.
+SHORTEST_SEARCHED = 16
+
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
 # The first and last places that must hold what a whole sort would put there, or () for all.
@@ -256,14 +259,50 @@ def _around(a: Any, kth: Any, axis: Any) -> tuple[Array, int, Window]:
     return a, axis, (call("numpy.min", places, initial=n), call("numpy.max", places, initial=0))
 
 
+def _ends_asked(a: Array, axis: int, kth: Any) -> tuple[int, ...]:
+    """The places in `kth`, if they are constants and none lies between the first and the last."""
+    places, n = kth if isinstance(kth, tuple | list) else [kth], a.shape[axis]
+    if a.dtype.kind == "c" or not is_static([n]) or n < SHORTEST_SEARCHED:
+        return ()
+    are_ends = all(type(k) is int and k in (0, -1, n - 1) for k in places)
+    return tuple(sorted({k % n for k in places})) if are_ends else ()
+
+
+@declare("sarjit.sort_keys", spelling="")
+def _keys_of(a: Array) -> Any:
+    keys = _key_type(a.dtype)
+    return elementwise(lambda value: _key(value, keys), keys, a)
+
+
+@declare("sarjit.with_extremes_at", composed=True, spelling="")
+def _with_extremes_at(ends: Any, a: Any, axis: int, moved: Any) -> Any:
+    """A copy of `moved`, in which the places of the extremes of `a` swap with their `ends`."""
+    moved, keys = moved.copy("K"), _keys_of(a)
+    low, high = keys.argmin(axis, keepdims=True), keys.argmax(axis, keepdims=True)
+    high = np.where(high == 0, low, high) if len(ends) == 2 else high
+    for end in ends:
+        place, edge = high if end else low, moved[(slice(None),) * axis + (slice(end, end + 1),)]
+        extreme = np.take_along_axis(moved, place, axis)
+        np.put_along_axis(moved, place, edge.copy(), axis)
+        edge[...] = extreme
+    return moved
+
+
 @declare("numpy.partition")
 def partition(a: Any, kth: Any, axis: Any = -1) -> Array:
-    return ordered(*_around(a, kth, axis))
+    a, axis, window = _around(a, kth, axis)
+    if ends := _ends_asked(a, axis, kth):
+        return as_array(call("sarjit.with_extremes_at", ends, a, axis, a))
+    return ordered(a, axis, window)
 
 
 @declare("numpy.argpartition")
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Array:
-    return _order(*_around(call("numpy.atleast_1d", a), kth, axis))
+    a, axis, window = _around(call("numpy.atleast_1d", a), kth, axis)
+    if ends := _ends_asked(a, axis, kth):
+        places = generate(a.shape, INT64, lambda index: index[axis])
+        return as_array(call("sarjit.with_extremes_at", ends, a, axis, places))
+    return _order(a, axis, window)
 
 
 @declare("numpy.ndarray.sort", spelling="")

@@ -76,6 +76,8 @@ def _contracted(terms: Sequence[Term], output: Labels, dtype: Any = None) -> Arr
     def summed_over(counts: Sizes) -> Array:
         if dtype == BOOL and _is_worth_packing(terms, summed, sizes):
             return _by_words(terms, output, summed[0], counts)
+        if dtype == BOOL and (few := _few_columns(terms, output, summed, sizes)):
+            return _by_columns(*few, output, summed[0], counts, sizes)
         domain = {label: counts[label] for label in (*output, *summed)}
         products = _combined(terms, domain, sizes, dtype, operator.mul)
         return as_array(call("numpy.sum", products, tuple(range(len(output), len(domain))), dtype))
@@ -97,6 +99,48 @@ def _by_words(terms: Sequence[Term], output: Labels, label: Hashable, counts: Si
     domain = {each: sizes[each] for each in (*output, label)}
     shared = _combined(words, domain, sizes, WORD, operator.and_)
     return as_array(call("numpy.max", shared, -1) != 0)
+
+
+def _few_columns(
+    terms: Sequence[Term], output: Labels, summed: Labels, sizes: Sizes
+) -> tuple[Term, Term, Hashable] | None:
+    """Two terms, and a short axis of the result that only the second has, if there is one."""
+    if len(terms) != 2 or len(summed) != 1 or FOR_HARDWARE.get():
+        return None
+    for large, small in terms, terms[::-1]:
+        uses = math.prod(bounds(n)[1] for k, n in sizes.items() if k not in small[1])
+        for label in output if uses >= FEWEST_USES_ALONG else ():
+            n = sizes[label]
+            is_own = label not in large[1] and small[1].count(label) == 1
+            if is_own and is_static([n]) and 1 < n < FEWEST_USES_ALONG:
+                return large, small, label
+    return None
+
+
+def _by_columns(
+    large: Term,
+    small: Term,
+    column: Hashable,
+    output: Labels,
+    label: Hashable,
+    counts: Sizes,
+    sizes: Sizes,
+) -> Array:
+    """Each column is a bit of a word, so that one pass along a row settles them all."""
+    flags, labels = small
+    axis, word = labels.index(column), np.min_scalar_type((1 << sizes[column]) - 1)
+    shape = [least(n, counts[each]) for each, n in zip(labels, flags.shape, strict=True)]
+    bits = generate(shape, word, lambda i: cast(flags.load(i), word) << cast(i[axis], word))
+    words = as_array(call("numpy.sum", bits, axis, word)).copy(), replaced(labels, axis)
+    place = output.index(column)
+    domain = {each: counts[each] for each in (*replaced(output, place), label)}
+    chosen = _combined([large, words], domain, sizes, word, lambda flag, bits: -flag & bits)
+    found = as_array(call("numpy.bitwise_or.reduce", chosen, -1)).copy()
+    return generate(
+        [sizes[each] for each in output],
+        BOOL,
+        lambda i: found.load(replaced(i, place)) >> cast(i[place], word) & 1 != 0,
+    )
 
 
 def _factors(terms: Sequence[Term], place: Sizes, sizes: Sizes, dtype: Any) -> Iterator[Number]:

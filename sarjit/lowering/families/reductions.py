@@ -38,6 +38,7 @@ from sarjit.lowering.api import (
     storage_order,
     supported,
 )
+from sarjit.lowering.families.panels import is_small
 from sarjit.lowering.families.views import expand_dims
 from sarjit.lowering.masks import twin_of
 from sarjit.lowering.stores import delivered
@@ -47,6 +48,8 @@ from sarjit.lowering.windows import is_clipped_window
 SEARCHED_CHUNK = 2048
 # More rows are each searched while they are in cache, and are then never stored.
 FEW_ROWS = 16
+# Complex rows of up to this length find their running extremes quicker with a row in each lane.
+SHORT_ROW = 16
 
 # For each ufunc, the `kind` that combines booleans, signed numbers and unsigned ones.
 _KINDS = {
@@ -173,13 +176,36 @@ def _reduce_method(ufunc: str, array: Any, axis: Any = 0, *rest: Any, **keywords
 def accumulate(ufunc: str, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     a = call("numpy.ravel", a) if axis is None else call("numpy.atleast_1d", a)
     a, kind = _accumulator(ufunc, a, dtype)
+    axis = axis_of(axis or 0, a.ndim)
     if a.dtype.kind == "c" and ufunc in ("maximum", "minimum"):
-        return delivered(call("sarjit.running", getattr(np, ufunc), a, axis or 0), out)
-    return delivered(array_op("sar.scan", a, axis_of(axis or 0, a.ndim), kind=kind), out)
+        return delivered(call("sarjit.running", getattr(np, ufunc), a, axis), out)
+    return delivered(array_op("sar.scan", a, axis, kind=kind), out)
+
+
+def _running_along_rows(ufunc: Any, a: Any) -> Any:
+    """Runs in which the real parts decide have loops of their own, with no chain of selections."""
+    result, n = np.empty(a.shape, a.dtype), a.shape[-1]
+
+    def beats(p: Any, q: Any) -> Any:
+        return (p.real > q.real if ufunc is np.maximum else p.real < q.real) and q.imag == q.imag
+
+    for index in np.ndindex(a.shape[:-1]):
+        row, bests, k = a[index], result[index], 0
+        while k < n:
+            best = ufunc(bests[k - 1], row[k]) if k else row[k]
+            bests[k], k = best, k + 1
+            while k < n and beats(row[k], best):
+                best = row[k]
+                bests[k], k = best, k + 1
+            while k < n and beats(best, row[k]):
+                bests[k], k = best, k + 1
+    return result
 
 
 @declare("sarjit.running", composed=True, spelling="")
 def _running(ufunc: Any, a: Any, axis: Any) -> Any:
+    if axis == a.ndim - 1 and not is_small(a.shape[-1], SHORT_ROW):
+        return _running_along_rows(ufunc, a)
     lines = np.moveaxis(a, axis, 0).copy()
     for k in range(1, len(lines)):
         lines[k] = ufunc(lines[k - 1], lines[k])
