@@ -39,7 +39,8 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   if (!options.frugal)
     kernel.addPass(createSplitRecurrences());
   kernel.addPass(createCheckCorners());
-  kernel.addPass(createHoistTables());
+  if (!options.frugal)
+    kernel.addPass(createHoistTables());
   kernel.addPass(createSearchFirst());
   if (!options.frugal)
     kernel.addPass(createShareTallies());

@@ -90,6 +90,7 @@ private:
     });
     b.setInsertionPointToStart(&nest->getRegion(0).front());
     Value entry = b.load(table, place);
+    traits.erase(entry); // it may lie where an erased op did
     value.replaceAllUsesWith(entry);
     value.getDefiningOp()->erase();
   }
