@@ -12,9 +12,13 @@ namespace {
 
 void checkCornersFirst(MapOp map) {
   Corners corners(map);
-  if (!map->use_empty() || !canFail(map) || !llvm::all_of(*map.getBody(), [&](Operation &op) {
-        return isa<CheckOp>(op) ? corners.add(cast<CheckOp>(op)) : isHarmless(&op);
-      }))
+  if (!map->use_empty() || !canFail(map))
+    return;
+  // A branch only spares some elements a check.
+  for (scf::IfOp branch : opsIn<scf::IfOp>(map))
+    hoistInvariants(branch, isHarmless);
+  hoistInvariants(map, isHarmless);
+  if (!llvm::all_of(opsIn<CheckOp>(map), [&](CheckOp check) { return corners.add(check); }))
     return;
   Builder b(map);
   b.when(b.invert(corners.allHold()), [&] { b.clone(*map); });

@@ -74,19 +74,50 @@ bool mayBeCallers(Value tensor) {
 
 using Owned = SetVector<Value>;
 
-// The carried value of which `tensor` is the next, if any.
+// The carried value or the argument of which `tensor` is the next version, if any.
 Value replacedBy(Value tensor) {
-  auto loop = dyn_cast<scf::ForOp>(tensor.getParentBlock()->getParentOp());
-  for (OpOperand &use : tensor.getUses())
-    if (loop && use.getOwner() == loop.getBody()->getTerminator())
+  Block *block = tensor.getParentBlock();
+  for (OpOperand &use : tensor.getUses()) {
+    if (use.getOwner() != block->getTerminator())
+      continue;
+    if (auto loop = dyn_cast<scf::ForOp>(block->getParentOp()))
       return loop.getRegionIterArg(use.getOperandNumber());
+    if (auto kernel = dyn_cast<func::FuncOp>(block->getParentOp()))
+      if (Value written = writtenArgument(kernel, use.getOperandNumber()))
+        return written;
+  }
   return {};
 }
 
-bool canWait(EmitOp emit, SweepOp sweep) {
-  return !canFail(emit) && llvm::none_of(loadsIn(emit), [&](LoadOp load) {
-    return llvm::is_contained(sweep.getDests(), load.getSource());
+// Leaves `emit` only the storing of a line, which is computed before `step`.
+void computeBefore(Operation *step, EmitOp emit) {
+  Builder early(step);
+  Operation *yield = emit.getBody()->getTerminator();
+  Value line = early.map(domainOf(emit), yield->getOperand(0).getType(),
+                         [&](ValueRange at) { return early.evaluate(emit, at)[0]; });
+  yield->setOperand(0, Builder(yield).load(line, indicesOf(emit)));
+  eraseDeadOps(emit), eraseDeadOps(line.getDefiningOp());
+}
+
+// Whether `emit` can write into the buffer of `tensor`. To that end it may move behind the steps
+// that read that, as when two arrays are each updated from both.
+bool waitToShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
+  if (canShareBuffer(sweep, emit, tensor))
+    return true;
+  auto readsLate = llvm::filter_to_vector(loadsIn(emit), [&](LoadOp load) {
+    return load.getSource() != tensor && llvm::is_contained(sweep.getDests(), load.getSource());
   });
+  if (canFail(emit) || llvm::any_of(readsLate, [&](LoadOp load) {
+        return llvm::any_of(placeOf(emit), [&](Value index) { return dependsOn(index, load); });
+      }))
+    return false;
+  Operation *next = emit->getNextNode();
+  emit->moveBefore(sweep.getBody()->getTerminator());
+  if (!canShareBuffer(sweep, emit, tensor))
+    return emit->moveBefore(next), false;
+  if (!readsLate.empty())
+    computeBefore(next, emit);
+  return true;
 }
 
 class BlockOwner {
@@ -144,35 +175,30 @@ private:
         load.getSourceMutable().set(use.get());
   }
 
-  // An input whose buffer `emit` can have. A new value for a loop to carry is best where the old
-  // one is, even if it then has to wait for the steps that read that.
+  // An input whose buffer `emit` can have. A new version is best where the old one is.
   Value findDying(SweepOp sweep, EmitOp emit) const {
     Value dest = sweep.getDests()[emit.getDest()];
     auto fits = [&](Value input) {
       return diesAt(input, sweep) && !input.getDefiningOp<EmptyOp>() &&
              input.getType() == dest.getType() && shapeOf(input) == shapeOf(dest) &&
-             canShareBuffer(sweep, emit, input) && !(mayBeCallers(input) && mayFailFrom(sweep));
+             !(mayBeCallers(input) && mayFailFrom(sweep));
     };
-    if (Value old = replacedBy(sweep.getResult(emit.getDest()))) {
-      Operation *next = emit->getNextNode();
-      if (!fits(old) && canWait(emit, sweep))
-        emit->moveBefore(sweep.getBody()->getTerminator());
-      if (fits(old))
-        return old;
-      emit->moveBefore(next);
-    }
-    auto *dying = llvm::find_if(owned, fits);
+    if (Value old = replacedBy(sweep.getResult(emit.getDest()));
+        old && fits(old) && waitToShareBuffer(sweep, emit, old))
+      return old;
+    auto *dying = llvm::find_if(
+        owned, [&](Value input) { return fits(input) && canShareBuffer(sweep, emit, input); });
     return dying == owned.end() ? Value() : *dying;
   }
 
   void visitSweep(SweepOp sweep) {
     SmallVector<EmitOp> fresh;
-    for (EmitOp emit : sweep.getOps<EmitOp>()) {
+    for (EmitOp emit : llvm::to_vector(sweep.getOps<EmitOp>())) {
       OpOperand &dest = sweep.getDestsMutable()[emit.getDest()];
       if (dest.get().getDefiningOp<EmptyOp>() && loadsIn(sweep, dest.get()).empty())
         fresh.push_back(emit);
       else
-        take(dest, canShareBuffer(sweep, emit, dest.get()));
+        take(dest, waitToShareBuffer(sweep, emit, dest.get()));
     }
     for (EmitOp emit : fresh) {
       OpOperand &dest = sweep.getDestsMutable()[emit.getDest()];

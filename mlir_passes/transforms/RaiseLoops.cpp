@@ -108,22 +108,36 @@ bool mixesColumns(scf::ForOp loop) {
   });
 }
 
-// Whether `loop` overwrites an element that a later store to the same array needs, as a swap or a
-// butterfly does. Whole arrays would need a copy and a third pass, unless these are a pixel's
-// fields.
+bool isVersionOfArgument(Value tensor) {
+  auto carried = dyn_cast<BlockArgument>(beforeWrites(tensor));
+  Operation *owner = carried ? carried.getOwner()->getParentOp() : nullptr;
+  if (auto loop = dyn_cast_or_null<scf::ForOp>(owner))
+    return isVersionOfArgument(loop.getTiedLoopInit(carried)->get());
+  return isa_and_nonnull<func::FuncOp>(owner);
+}
+
+// Whether `loop` overwrites an element that another store needs, as a swap or a butterfly does.
+// Whole arrays would need a copy, unless these are a pixel's fields, or temporaries that can fuse.
 bool exchangesElements(scf::ForOp loop) {
   auto isField = [](Value index) { return matchPattern(index, m_Constant()); };
-  auto needsOldElement = [&](StoreOp store) {
-    auto earlier = store.getDest().getDefiningOp<StoreOp>();
-    if (!earlier || llvm::all_of(earlier.getIndices().take_back(), isField))
-      return false;
-    return llvm::any_of(loadsIn(loop, earlier.getDest()), [&](LoadOp load) {
-      return sameValues(load.getIndices(), earlier.getIndices()) &&
-             dependsOn(store.getValue(), load);
-    });
+  auto takesFrom = [&](StoreOp store, StoreOp other) {
+    bool isCopied = beforeWrites(store) == beforeWrites(other)
+                        ? store.getDest() == other.getResult()
+                        : isVersionOfArgument(other);
+    return isCopied && !llvm::all_of(other.getIndices().take_back(), isField) &&
+           llvm::any_of(loadsIn(loop, other.getDest()), [&](LoadOp load) {
+             return sameValues(load.getIndices(), other.getIndices()) &&
+                    dependsOn(store.getValue(), load);
+           });
   };
-  return isCheapScalarCode(loop) && llvm::none_of(opsIn<Operation *>(loop), needsLanes) &&
-         llvm::any_of(loop.getOps<StoreOp>(), needsOldElement);
+  if (!isCheapScalarCode(loop) || canFail(loop) ||
+      llvm::any_of(opsIn<Operation *>(loop), needsLanes))
+    return false;
+  for (StoreOp store : loop.getOps<StoreOp>())
+    for (StoreOp other : loop.getOps<StoreOp>())
+      if (takesFrom(store, other))
+        return true;
+  return false;
 }
 
 // Whether `loop` stores the fields of a record, or a small matrix, for each pixel. Unless they are

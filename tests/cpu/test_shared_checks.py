@@ -177,3 +177,17 @@ def test_a_check_of_data_may_guard_an_index_that_is_not_data(function):
 
 def test_a_resampling_loop_is_one_sweep():
     assert sarjit.jit(warped).explain(*random((2, 48, 48))).startswith("1 sweep\n")
+
+
+def test_a_label_that_does_not_fit_raises_only_if_it_is_stored():
+    def labelled(x, level, label):
+        out = np.zeros(x.shape, np.int8)
+        for i in range(len(x)):
+            if x[i] > level:
+                out[i] = label
+        return out
+
+    x, kernel = random(300), sarjit.jit(labelled)
+    agrees(kernel, x, 1.0, 100)
+    agrees(kernel, x, 9.0, 200)
+    raises_alike(kernel, x, 1.0, 200)

@@ -96,3 +96,19 @@ def test_only_wanted_samples_enter_an_extreme():
     for level in -9.0, 1.0, 9.0, np.inf:
         agrees(kernel, x, level)
     assert "loop, in order" not in kernel.explain(x, 1.0)
+
+
+def rotated_whole(a, b):
+    a[:], b[:] = 3 * a + b, b - 2 * a
+
+
+def rotated_in_loops(a, b):
+    for i in range(1, len(a)):
+        for j in range(1, a.shape[1]):
+            a[i, j], b[i, j] = 3 * a[i, j] + b[i, j], b[i, j] - 2 * a[i, j]
+
+
+@pytest.mark.parametrize("function", [rotated_whole, rotated_in_loops])
+def test_two_arrays_are_each_updated_from_both_with_no_copy(function):
+    a, b = random((2, 70, 300), int)
+    assert " 0 B of temporaries" in agrees(function, a.copy(), b.copy()).explain(a.copy(), b.copy())
