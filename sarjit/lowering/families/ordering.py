@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sarjit.ast_frontend.shapes import unravel
+from sarjit.lowering import FOR_HARDWARE
 from sarjit.lowering.api import (
     INT64,
     Array,
@@ -262,7 +263,7 @@ def _around(a: Any, kth: Any, axis: Any) -> tuple[Array, int, Window]:
 def _ends_asked(a: Array, axis: int, kth: Any) -> tuple[int, ...]:
     """The places in `kth`, if they are constants and none lies between the first and the last."""
     places, n = kth if isinstance(kth, tuple | list) else [kth], a.shape[axis]
-    if a.dtype.kind == "c" or not is_static([n]) or n < SHORTEST_SEARCHED:
+    if a.dtype.kind == "c" or not is_static([n]) or n < SHORTEST_SEARCHED or FOR_HARDWARE.get():
         return ()
     are_ends = all(type(k) is int and k in (0, -1, n - 1) for k in places)
     return tuple(sorted({k % n for k in places})) if are_ends else ()
