@@ -30,6 +30,16 @@ static bool hasResidue(Value index, BlockArgument line, SweepOp sweep) {
                            Extent::of(multiple.getRhs()) == domainOf(sweep)[line.getArgNumber()]);
 }
 
+// Whether `load` reads only what its own line of `sweep` may write through `emit`.
+static bool staysInLine(LoadOp load, EmitOp emit, SweepOp sweep) {
+  return llvm::all_of(indicesOf(sweep), [&](BlockArgument line) {
+    return llvm::any_of(llvm::zip(load.getIndices(), placeOf(emit)), [&](auto axis) {
+      auto [from, to] = axis;
+      return hasResidue(from, line, sweep) && hasResidue(to, line, sweep);
+    });
+  });
+}
+
 bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
   return llvm::all_of(loadsIn(sweep, tensor), [&](LoadOp load) {
     Operation *reader = enclosingArrayOp(load);
@@ -40,12 +50,7 @@ bool canShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
     if (readsOwnPlace(load, emit))
       return true;
     // Otherwise the whole line must be read before any of it is written.
-    return reader != emit && llvm::all_of(indicesOf(sweep), [&](BlockArgument line) {
-             return llvm::any_of(llvm::zip(load.getIndices(), placeOf(emit)), [&](auto axis) {
-               auto [from, to] = axis;
-               return hasResidue(from, line, sweep) && hasResidue(to, line, sweep);
-             });
-           });
+    return reader != emit && staysInLine(load, emit, sweep);
   });
 }
 
@@ -89,9 +94,9 @@ Value replacedBy(Value tensor) {
   return {};
 }
 
-// Leaves `emit` only the storing of a line, which is computed before `step`.
-void computeBefore(Operation *step, EmitOp emit) {
-  Builder early(step);
+// Leaves `emit` only the storing of a line, which a step of its own computes.
+void computeAhead(EmitOp emit) {
+  Builder early(emit);
   Operation *yield = emit.getBody()->getTerminator();
   Value line = early.map(domainOf(emit), yield->getOperand(0).getType(),
                          [&](ValueRange at) { return early.evaluate(emit, at)[0]; });
@@ -100,24 +105,54 @@ void computeBefore(Operation *step, EmitOp emit) {
 }
 
 // Whether `emit` can write into the buffer of `tensor`. To that end it may move behind the steps
-// that read that, as when two arrays are each updated from both.
+// that read that, as when two arrays are each updated from both, or a row is shifted.
 bool waitToShareBuffer(SweepOp sweep, EmitOp emit, Value tensor) {
   if (canShareBuffer(sweep, emit, tensor))
     return true;
-  auto readsLate = llvm::filter_to_vector(loadsIn(emit), [&](LoadOp load) {
-    return load.getSource() != tensor && llvm::is_contained(sweep.getDests(), load.getSource());
+  auto isSpared = [&](LoadOp load) {
+    return readsOwnPlace(load, emit) || areInOtherRows(load.getIndices(), placeOf(emit), sweep);
+  };
+  auto cannotWait = llvm::filter_to_vector(loadsIn(emit), [&](LoadOp load) {
+    return load.getSource() == tensor ? !isSpared(load)
+                                      : llvm::is_contained(sweep.getDests(), load.getSource());
   });
-  if (canFail(emit) || llvm::any_of(readsLate, [&](LoadOp load) {
-        return llvm::any_of(placeOf(emit), [&](Value index) { return dependsOn(index, load); });
-      }))
+  auto decidesPlace = [&](LoadOp load) {
+    return llvm::any_of(placeOf(emit), [&](Value index) { return dependsOn(index, load); });
+  };
+  if (canFail(emit) || llvm::any_of(cannotWait, decidesPlace) ||
+      !llvm::all_of(loadsIn(sweep, tensor),
+                    [&](LoadOp load) { return isSpared(load) || staysInLine(load, emit, sweep); }))
     return false;
-  Operation *next = emit->getNextNode();
+  if (!cannotWait.empty())
+    computeAhead(emit);
   emit->moveBefore(sweep.getBody()->getTerminator());
-  if (!canShareBuffer(sweep, emit, tensor))
-    return emit->moveBefore(next), false;
-  if (!readsLate.empty())
-    computeBefore(next, emit);
   return true;
+}
+
+// Moves `sweep` behind what still reads an array that it replaces, which then needs no copy.
+void letReadersGoFirst(SweepOp sweep) {
+  Block *block = sweep->getBlock();
+  Operation *last = sweep;
+  for (auto [dest, result] : llvm::zip(sweep.getDests(), sweep.getResults()))
+    if (Value old = dest.getDefiningOp<EmptyOp>() ? replacedBy(result) : dest)
+      for (Operation *user : old.getUsers())
+        if (Operation *step = block->findAncestorOpInBlock(*user);
+            step && last->isBeforeInBlock(step))
+          last = step;
+  auto hasToFollow = [&](Operation &op) {
+    return op.hasTrait<OpTrait::IsTerminator>() || canFail(&op) ||
+           op.walk([&](Operation *inner) {
+               bool follows = isa<CallbackOp>(inner) ||
+                              llvm::any_of(inner->getOpOperands(), [&](OpOperand &use) {
+                                return use.get().getDefiningOp() == sweep ||
+                                       (overwrites(use) && !loadsIn(sweep, use.get()).empty());
+                              });
+               return follows ? WalkResult::interrupt() : WalkResult::advance();
+             }).wasInterrupted();
+  };
+  if (last != sweep && !canFail(sweep) &&
+      std::none_of(++sweep->getIterator(), ++last->getIterator(), hasToFollow))
+    sweep->moveAfter(last);
 }
 
 class BlockOwner {
@@ -164,10 +199,23 @@ private:
                                                : copyInto(b, use.get(), fresh).getResult(0));
   }
 
+  // The new version stays where the old one is, which may be where the caller wants it.
+  void readFromCopy(Operation *op, Value tensor) {
+    Builder b(op);
+    Value copy = copyInto(b, tensor, b.emptyLike(tensor)).getResult(0);
+    for (LoadOp load : loadsIn(op, tensor))
+      load.getSourceMutable().set(copy);
+    b.setInsertionPointAfter(op);
+    b.create<FreeOp>(copy);
+  }
+
   void take(OpOperand &use, bool isSafe) {
     Value old = use.get();
-    if (isSafe && diesAt(old, use.getOwner()))
+    Operation *op = use.getOwner();
+    if (isSafe && diesAt(old, op))
       return void(owned.remove(old));
+    if (diesAt(old, op) && isa<SweepOp>(op) && llvm::count(op->getOperands(), old) == 1)
+      return void(owned.remove(old)), readFromCopy(op, old);
     giveCopy(use);
     // So that sar-update-views finds no more use for the original.
     if (isSafe && isStrided(old))
@@ -183,11 +231,14 @@ private:
              input.getType() == dest.getType() && shapeOf(input) == shapeOf(dest) &&
              !(mayBeCallers(input) && mayFailFrom(sweep));
     };
-    if (Value old = replacedBy(sweep.getResult(emit.getDest()));
-        old && fits(old) && waitToShareBuffer(sweep, emit, old))
+    Value result = sweep.getResult(emit.getDest()), old = replacedBy(result);
+    if (old && fits(old) && waitToShareBuffer(sweep, emit, old))
       return old;
-    auto *dying = llvm::find_if(
-        owned, [&](Value input) { return fits(input) && canShareBuffer(sweep, emit, input); });
+    bool hasOwnBuffer = !old && llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>);
+    auto *dying = llvm::find_if(owned, [&](Value input) {
+      return fits(input) && canShareBuffer(sweep, emit, input) &&
+             !(hasOwnBuffer && mayBeCallers(input));
+    });
     return dying == owned.end() ? Value() : *dying;
   }
 
@@ -250,6 +301,7 @@ void assignOwners(func::FuncOp kernel) {
         [&] { return Values{select.getFalseValue()}; })[0]);
     select.erase();
   });
+  llvm::for_each(llvm::reverse(opsIn<SweepOp>(kernel)), letReadersGoFirst);
   // Asking for a size must not keep a tensor alive.
   kernel.walk([](DimOp dim) {
     if (Operation *producer = dim.getSource().getDefiningOp())

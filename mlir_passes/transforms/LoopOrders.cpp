@@ -1,6 +1,7 @@
 // A loop that goes in the order of what it reads is turned to go in the order of what it writes.
 #include "transforms/Loops.h"
 
+#include "mlir/Transforms/RegionUtils.h"
 #include "support/Analysis.h"
 #include "support/Digits.h"
 #include "transforms/Bounds.h"
@@ -130,6 +131,25 @@ ScatterOp soleUpdateIn(scf::ForOp loop) {
   return fits ? update : nullptr;
 }
 
+// Each tap would otherwise compute these again.
+void tabulateDearFactors(scf::ForOp loop, ScatterOp update) {
+  auto before = llvm::make_range(loop.getBody()->begin(), update->getIterator());
+  if (llvm::none_of(llvm::make_pointer_range(before), needsLanes))
+    return;
+  SetVector<Value> factors;
+  getUsedValuesDefinedAbove(update.getRegion(), factors);
+  for (Value factor : factors)
+    if (!isOutside(factor, loop) && isa<FloatType, ComplexType>(factor.getType())) {
+      Builder b(loop);
+      Value table = b.map({*tripCountOf(loop)}, factor.getType(), [&](ValueRange sample) {
+        IRMapping mapping;
+        mapping.map(loop.getInductionVar(), sample[0]);
+        return b.recompute(factor, loop, mapping);
+      });
+      factor.replaceAllUsesWith(Builder(update).load(table, loop.getInductionVar()));
+    }
+}
+
 // Each element takes its updates in the order in which `loop` made them. These start `hop` apart,
 // so the elements are taken in rows that long.
 void gatherAlong(scf::ForOp loop, ScatterOp update, BlockArgument tap, int64_t hop) {
@@ -212,7 +232,7 @@ bool gatherUpdates(scf::ForOp loop) {
       if (int64_t overlap = taps.getSize() / hop;
           moving.size() == 1 && isPlainSum(moving[0], {start, tap}, loop) && overlap > 1 &&
           taps.getSize() % hop == 0 && *tripCountOf(loop) >= FewestSamplesForEachTap * overlap)
-        return gatherAlong(loop, update, tap, hop), true;
+        return tabulateDearFactors(loop, update), gatherAlong(loop, update, tap, hop), true;
   }
   return false;
 }
