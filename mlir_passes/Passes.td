@@ -105,6 +105,10 @@ def UpdateViews : SarPass<"sar-update-views"> {
   let summary = "Store to a strided argument where it lies, and not by way of a copy";
 }
 
+def CutCopies : SarPass<"sar-cut-copies"> {
+  let summary = "Copy rows that lie end to end in pieces of one length";
+}
+
 def OrderFeedback : SarPass<"sar-order-feedback"> {
   let summary = "Add the newest output of a recursive filter last";
 }

@@ -65,6 +65,7 @@ void buildCpu(OpPassManager &module, const CpuOptions &options) {
   if (options.explain)
     return kernel.addPass(createExplain());
 
+  kernel.addPass(createCutCopies());
   kernel.addPass(createOrderFeedback());
   // Before lowering, so that the real steps of a complex one can leave loops separately.
   kernel.addPass(createExpandComplex({.hasFma = options.vectorBytes > 16}));

@@ -113,40 +113,6 @@ Value areDistinct(Builder &b, Value buffer, Value other) {
   return b.create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ne, addressOf(b, buffer), addressOf(b, other));
 }
 
-// A source may lie in another's destination. It is copied first, or else moves out of the way.
-void copyAllAtOnce(Builder &b, ValueRange sources, ValueRange dests) {
-  SmallVector<std::pair<Value, Value>> copies;
-  for (auto [source, dest] : llvm::zip(sources, dests))
-    if (source != dest)
-      copies.push_back({source, dest});
-  for (auto *next = copies.begin(); next != copies.end(); ++next) {
-    auto rest = llvm::make_range(next, copies.end());
-    auto *clear = llvm::find_if(rest, [&](auto copy) {
-      return !llvm::is_contained(llvm::make_first_range(rest), copy.second);
-    });
-    if (clear != copies.end())
-      std::iter_swap(next, clear);
-    auto [source, dest] = *next;
-    bool mayBeInTheWay = std::any_of(copies.begin(), next, [&](auto earlier) {
-      return earlier.second.getType() == source.getType() &&
-             (source == earlier.second ||
-              isa_and_nonnull<RegionBranchOpInterface>(source.getDefiningOp()));
-    });
-    if (!mayBeInTheWay)
-      continue;
-    Type type = bufferType(source.getType());
-    auto moveOut = [&] {
-      Value spare = b.create<AllocOp>(type, ValueRange());
-      copyInto(b, source, spare);
-      return Values{spare};
-    };
-    next->first =
-        b.branch(areDistinct(b, source, dest), type, moveOut, [&] { return Values{source}; })[0];
-  }
-  for (auto [source, dest] : copies)
-    b.when(areDistinct(b, source, dest), [&] { copyInto(b, source, dest); });
-}
-
 void deliverResults(func::FuncOp kernel) {
   Operation *exit = kernel.front().getTerminator();
   Values dests;
@@ -167,7 +133,30 @@ void deliverResults(func::FuncOp kernel) {
   }
 
   Builder b(exit);
-  copyAllAtOnce(b, exit->getOperands(), dests);
+  Values sources(exit->getOperands());
+  // A result that lies in another's destination moves out before that is filled.
+  for (auto [source, dest] : llvm::zip(sources, dests)) {
+    bool mayBeInTheWay = llvm::any_of(llvm::zip(sources, dests), [&](auto other) {
+      auto [otherSource, otherDest] = other;
+      return otherDest != dest && otherSource != otherDest &&
+             otherDest.getType() == source.getType() &&
+             (source == otherDest ||
+              isa_and_nonnull<RegionBranchOpInterface>(source.getDefiningOp()));
+    });
+    if (!mayBeInTheWay)
+      continue;
+    Type type = bufferType(source.getType());
+    auto moveOut = [&] {
+      Value spare = b.create<AllocOp>(type, ValueRange());
+      copyInto(b, source, spare);
+      return Values{spare};
+    };
+    source =
+        b.branch(areDistinct(b, source, dest), type, moveOut, [&] { return Values{source}; })[0];
+  }
+  for (auto [source, dest] : llvm::zip(sources, dests))
+    b.when(areDistinct(b, source, dest), [&] { copyInto(b, source, dest); });
+
   exit->setOperands({});
   kernel.removeArgAttrsAttr();
   kernel.removeResAttrsAttr();

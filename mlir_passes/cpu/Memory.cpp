@@ -6,9 +6,6 @@
 
 namespace sar {
 
-// What a copy moves for each set-up of its loop.
-constexpr int64_t CopiedBytes = 8 << 10;
-
 Type pointerType(MLIRContext *context) {
   context->loadDialect<LLVM::LLVMDialect>();
   return LLVM::LLVMPointerType::get(context);
@@ -145,33 +142,7 @@ WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead)
   return b.create<WriteOp>(value, pointer, offset, ahead);
 }
 
-// Rows that lie end to end are taken in pieces of one length, however short or long they are.
-static SweepOp copyInPieces(Builder &b, Value source, Value dest) {
-  int64_t total = cast<ShapedType>(source.getType()).getNumElements(),
-          piece = CopiedBytes / bytesOf(elementOf(source));
-  return b.sweep({llvm::divideCeilSigned(total, piece)}, dest, [&](ValueRange line) {
-    Value first = total > piece ? b.mul(line[0], piece) : b.index(0);
-    Extent count = Extent::of(b.min(b.sub(b.index(total), first), b.index(piece)));
-    b.emit(count, 0, /*unique=*/true, [&](ValueRange along) {
-      Values place = digitsOf(b, b.add(first, along[0]), stridesOf(source));
-      return concat(b.load(source, place), place);
-    });
-  });
-}
-
-static SweepOp copyByRows(Builder &b, Value source, Value dest) {
-  Shape lines = shapeOf(source), length;
-  if (!lines.empty())
-    length.push_back(lines.pop_back_val());
-  return b.sweep(lines, dest, [&](ValueRange line) {
-    b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
-      Values place = concat(line, along);
-      return concat(b.load(source, place), place);
-    });
-  });
-}
-
-static bool hasRowsEndToEnd(Value array) {
+bool hasRowsEndToEnd(Value array) {
   SmallVector<int64_t> strides = stridesOf(array);
   ArrayRef<int64_t> sizes = cast<ShapedType>(array.getType()).getShape();
   return llvm::all_of(llvm::seq<size_t>(1, sizes.size()), [&](size_t axis) {
@@ -180,10 +151,15 @@ static bool hasRowsEndToEnd(Value array) {
 }
 
 SweepOp copyInto(Builder &b, Value source, Value dest) {
-  auto type = cast<ShapedType>(source.getType());
-  bool isOneRun = type.hasStaticShape() && type.getRank() && type.getNumElements() &&
-                  hasRowsEndToEnd(source) && hasRowsEndToEnd(dest);
-  SweepOp copy = (isOneRun ? copyInPieces : copyByRows)(b, source, dest);
+  Shape lines = shapeOf(source), length;
+  if (!lines.empty())
+    length.push_back(lines.pop_back_val());
+  SweepOp copy = b.sweep(lines, dest, [&](ValueRange line) {
+    b.emit(length, 0, /*unique=*/true, [&](ValueRange along) {
+      Values place = concat(line, along);
+      return concat(b.load(source, place), place);
+    });
+  });
   copy->setDiscardableAttr(CopyAttr, b.getUnitAttr());
   return copy;
 }

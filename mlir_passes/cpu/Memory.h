@@ -47,6 +47,8 @@ Value fromStored(Builder &b, Value stored, Type type);
 Value read(Builder &b, Type element, Value pointer, Value offset, Value ahead = {});
 WriteOp write(Builder &b, Value value, Value pointer, Value offset, Value ahead = {});
 
+bool hasRowsEndToEnd(Value array);
+
 // On each sweep that `copyInto` makes.
 constexpr llvm::StringLiteral CopyAttr = "sar.copy";
 // A sweep that copies `source` into `dest`, which are tensors or buffers.

@@ -139,20 +139,24 @@ void letReadersGoFirst(SweepOp sweep) {
         if (Operation *step = block->findAncestorOpInBlock(*user);
             step && last->isBeforeInBlock(step))
           last = step;
-  auto hasToFollow = [&](Operation &op) {
-    return op.hasTrait<OpTrait::IsTerminator>() || canFail(&op) ||
-           op.walk([&](Operation *inner) {
-               bool follows = isa<CallbackOp>(inner) ||
-                              llvm::any_of(inner->getOpOperands(), [&](OpOperand &use) {
-                                return use.get().getDefiningOp() == sweep ||
-                                       (overwrites(use) && !loadsIn(sweep, use.get()).empty());
-                              });
-               return follows ? WalkResult::interrupt() : WalkResult::advance();
-             }).wasInterrupted();
+  auto needsOrSpoils = [&](OpOperand &use) {
+    return use.get().getDefiningOp() == sweep ||
+           (overwrites(use) && !loadsIn(sweep, use.get()).empty());
   };
-  if (last != sweep && !canFail(sweep) &&
-      std::none_of(++sweep->getIterator(), ++last->getIterator(), hasToFollow))
-    sweep->moveAfter(last);
+  auto hasToFollow = [&](Operation &op) {
+    return &op == block->getTerminator() ||
+           llvm::any_of(opsIn<Operation *>(&op), [&](Operation *inner) {
+             return isa<CheckOp, CallbackOp>(inner) ||
+                    llvm::any_of(inner->getOpOperands(), needsOrSpoils);
+           });
+  };
+  if (last == sweep || canFail(sweep) ||
+      std::any_of(++sweep->getIterator(), ++last->getIterator(), hasToFollow))
+    return;
+  sweep->moveAfter(last);
+  for (Value dest : sweep.getDests())
+    if (auto empty = dest.getDefiningOp<EmptyOp>(); empty && dest.hasOneUse())
+      empty->moveBefore(sweep);
 }
 
 class BlockOwner {
@@ -234,10 +238,11 @@ private:
     Value result = sweep.getResult(emit.getDest()), old = replacedBy(result);
     if (old && fits(old) && waitToShareBuffer(sweep, emit, old))
       return old;
-    bool hasOwnBuffer = !old && llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>);
+    // A result has a buffer of its own, and would only have to leave that of an argument.
+    bool isResult = llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>);
     auto *dying = llvm::find_if(owned, [&](Value input) {
-      return fits(input) && canShareBuffer(sweep, emit, input) &&
-             !(hasOwnBuffer && mayBeCallers(input));
+      bool isAnothers = isResult && (old ? isa<BlockArgument>(input) : mayBeCallers(input));
+      return !isAnothers && fits(input) && canShareBuffer(sweep, emit, input);
     });
     return dying == owned.end() ? Value() : *dying;
   }
@@ -301,6 +306,12 @@ void assignOwners(func::FuncOp kernel) {
         [&] { return Values{select.getFalseValue()}; })[0]);
     select.erase();
   });
+  // What an argument held is best copied out before it is replaced.
+  Operation *exit = kernel.front().getTerminator();
+  for (OpOperand &use : exit->getOpOperands())
+    if (Builder b(exit); isa<BlockArgument>(use.get()) && isTensor(use.get()) &&
+                         use.get() != writtenArgument(kernel, use.getOperandNumber()))
+      use.set(copyInto(b, use.get(), b.emptyLike(use.get())).getResult(0));
   llvm::for_each(llvm::reverse(opsIn<SweepOp>(kernel)), letReadersGoFirst);
   // Asking for a size must not keep a tensor alive.
   kernel.walk([](DimOp dim) {

@@ -160,9 +160,9 @@ class HostProgram:
             if (divisor := quotient.operands[1]).varies
             and is_plain(example := self.example(divisor))
             and isinstance(example, int | np.integer)
-            and isinstance(times := self.example(quotient), int | float | np.number)
+            and isinstance(times := self.example(quotient), int | float | np.integer | np.floating)
             and is_plain(times)
-            and abs(times) > abs(example)
+            and abs(float(times)) > abs(int(example))
             and all(self._changes(value, divisor, int(example) + step) for step in (-1, 1))
         ]
 

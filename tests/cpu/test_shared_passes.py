@@ -108,7 +108,31 @@ def rotated_in_loops(a, b):
             a[i, j], b[i, j] = 3 * a[i, j] + b[i, j], b[i, j] - 2 * a[i, j]
 
 
-@pytest.mark.parametrize("function", [rotated_whole, rotated_in_loops])
-def test_two_arrays_are_each_updated_from_both_with_no_copy(function):
-    a, b = random((2, 70, 300), int)
-    assert " 0 B of temporaries" in agrees(function, a.copy(), b.copy()).explain(a.copy(), b.copy())
+def shifted_rows(x, _):
+    x[:, 1:] = x[:, :-1]
+
+
+def previous_frame(previous, x):
+    change = x - previous
+    previous[:] = x
+    return change
+
+
+def delayed(older, x):
+    older[:] = x
+    x[:] = 1
+
+
+def clipped_and_counted(x, _):
+    count = (x > 5).sum(1)
+    x[x > 5] = 5
+    return count
+
+
+@pytest.mark.parametrize(
+    "function",
+    [rotated_whole, rotated_in_loops, shifted_rows, previous_frame, delayed, clipped_and_counted],
+)
+def test_an_argument_is_replaced_after_it_has_been_read_with_no_copy(function):
+    a, b = random((70, 300), int), random((70, 300), int, seed=1)
+    assert " 0 B of temporaries" in agrees(function, a, b).explain(a, b)

@@ -80,6 +80,14 @@ def stores(x, y, places, start):
     return kept.mean(), len(kept), x[:, :start].max(), np.flatnonzero(np.tile(x, 7) > 2)[::3].sum()
 
 
+def updates(a, b, x):
+    marked = x.copy()
+    np.put_along_axis(marked, x.argmin(1, keepdims=True), 0, 1)
+    a[:], b[:] = a + b, a - b
+    x[:, 1:] = x[:, :-1]
+    return marked
+
+
 def control(x, tolerance):
     a, b, rounds = x.copy(), np.zeros_like(x), 0
     while np.abs(a - b).max() > tolerance:
@@ -158,6 +166,7 @@ CASES = {
         np.array([3, -1, 0]),
     ),
     stores: (real(6, 200), real(11), np.array([4, -2, 4, 0]), 13),
+    updates: (real(3, 40), real(3, 40), real(30, 90)),
     control: (real(5, 300), 0.05),
     recurrences: (real(300) / 9, real(40, 70)),
     functions: (RANDOM.uniform(0.1, 0.9, 10), echoes(10, dtype=np.complex128)),
