@@ -116,15 +116,15 @@ bool isVersionOfArgument(Value tensor) {
   return isa_and_nonnull<func::FuncOp>(owner);
 }
 
-// Whether `loop` overwrites an element that another store needs, as a swap or a butterfly does.
-// Whole arrays would need a copy, unless these are a pixel's fields, or temporaries that can fuse.
+// Whether `loop` goes along rows, and overwrites an element that another store needs, as a swap or
+// a butterfly does. Whole arrays would need a copy, unless they are temporaries that can fuse.
 bool exchangesElements(scf::ForOp loop) {
-  auto isField = [](Value index) { return matchPattern(index, m_Constant()); };
+  auto isFixed = [&](Value index) { return isOutside(index, loop); };
   auto takesFrom = [&](StoreOp store, StoreOp other) {
     bool isCopied = beforeWrites(store) == beforeWrites(other)
                         ? store.getDest() == other.getResult()
                         : isVersionOfArgument(other);
-    return isCopied && !llvm::all_of(other.getIndices().take_back(), isField) &&
+    return isCopied && !llvm::all_of(other.getIndices().take_back(), isFixed) &&
            llvm::any_of(loadsIn(loop, other.getDest()), [&](LoadOp load) {
              return sameValues(load.getIndices(), other.getIndices()) &&
                     dependsOn(store.getValue(), load);
