@@ -146,7 +146,8 @@ void tabulateDearFactors(scf::ForOp loop, ScatterOp update) {
         mapping.map(loop.getInductionVar(), sample[0]);
         return b.recompute(factor, loop, mapping);
       });
-      factor.replaceAllUsesWith(Builder(update).load(table, loop.getInductionVar()));
+      b.setInsertionPointToStart(loop.getBody());
+      factor.replaceAllUsesWith(b.load(table, loop.getInductionVar()));
     }
 }
 

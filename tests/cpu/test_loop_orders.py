@@ -63,6 +63,17 @@ def test_each_element_takes_overlapping_frames_in_their_order():
     agrees(overlap_add, frames, 5)
 
 
+def test_a_dear_factor_may_lead_to_another():
+    def spread(x, h):
+        out = np.zeros(len(x) + len(h) - 1)
+        for j in range(len(x)):
+            gain = np.sin(x[j])
+            out[j : j + len(h)] += np.where(gain > 0, gain * h, gain * gain)
+        return out
+
+    agrees(spread, random(100), random(20))
+
+
 def folded(x, period):
     out = np.ones(period, int)
     for k in range(len(x)):
