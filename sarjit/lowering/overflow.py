@@ -30,6 +30,8 @@ LEAST, GREATEST = full_range(INT64)
 SMALL = 1 << 31
 # How far back a value is followed. Giving up only keeps a check.
 DEEPEST = 64
+# Rounding the factors and their product can take 3072 from one that does not fit.
+LARGEST_ESTIMATE = 2.0**63 - 4096
 
 _MESSAGE = "an integer does not fit in 64 bits"
 _LOOPS = ("scf.for", "scf.while")
@@ -88,7 +90,7 @@ def _product_fits(name: str, a: Number, b: Number) -> Number:
             return (value >= -(-LEAST // factor)) & (value <= GREATEST // factor)
     x, y = cast(a, FLOAT64), cast(b, FLOAT64)
     estimate = x * y if name == "mul" else x**y if name == "pow" else x * call("numpy.exp2", y)
-    return negate(abs(estimate) >= 2.0**63)
+    return negate(abs(estimate) >= LARGEST_ESTIMATE)
 
 
 def drop_needless_checks(current: Stage) -> None:
@@ -109,8 +111,8 @@ def _is_needless(op: Op, block: Block, reaches: "_Reaches", current: Stage) -> b
     name, a, b = current.overflows[op.operands[0]]
     left, right = reaches.of(a), reaches.of(b)
     reach = left * right if name == "mul" else left + right
-    # A factor that only just fits has that bound from this very check.
-    margin = min(left.most, right.most) if name == "mul" else 0
+    # What only just fits when multiplied by a constant has that bound from this very check.
+    margin = sum(abs(int(n.constant or 0)) for n in (a, b)) if name == "mul" else 0
     if reach.most + margin > GREATEST or (reach.inputs and not reaches.around[block]):
         return False
     for parameter in current.parameters:

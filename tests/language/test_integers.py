@@ -1,5 +1,7 @@
 """Python's integers are right, or raise OverflowError. They never wrap."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -85,6 +87,11 @@ def test_an_integer_is_right_or_raises(function):
         (lambda a, b: a + b, (2**62, 2**62 - 1), (2**62, 2**62)),
         (lambda a, b: a - b, (-(2**62), 2**62), (2**62, -(2**62))),
         (lambda a, b: a * b, (2**31, 2**31), (2**32, 2**32)),
+        (lambda a, b: a * b, (2**55, 103), (2**63 // 103 + 1, 103)),
+        (lambda a, b: math.lcm(a, b), (-(2**40), 3 * 2**41), (2**40 + 1, 2**41)),
+        (lambda a, b: math.gcd(a, b), (-(2**63), 6), (-(2**63), 0)),
+        (lambda a, b: divmod(a, b), (-(2**63), 3), (-(2**63), -1)),
+        (lambda a, b: [k for k, _ in enumerate((b, b), a)], (GREATEST - 1, 0), (GREATEST, 0)),
     ],
 )
 def test_arithmetic_on_arguments_reaches_the_last_bit(function, fits, overflows):
@@ -100,10 +107,20 @@ def triples(x):
     return power
 
 
-@pytest.mark.parametrize("function", [triples, lambda x: int(x[0]) * 5, lambda x: -int(x[0])])
+@pytest.mark.parametrize(
+    "function",
+    [triples, lambda x: int(x[0]) * 5, lambda x: int(x[0]) * 10**12, lambda x: -int(x[0])],
+)
 def test_a_check_does_not_prove_itself_needless(function):
     with pytest.raises(OverflowError):
         sarjit.jit(function)(np.full(40, -GREATEST - 1))
+
+
+def test_rounding_and_bit_lengths_are_exact():
+    def digits(x):
+        return [(round(int(value), -2), int(value).bit_length()) for value in x]
+
+    agrees(digits, np.array([-(2**63), GREATEST, 10**18 + 151, -350, -250, 250, 350, 0] * 3))
 
 
 def test_large_integers_that_fit_are_right():

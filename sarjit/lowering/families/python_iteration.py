@@ -111,7 +111,8 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
     if isinstance(iterable := iterator_of(iterable), Generator):
         return call("sarjit.numbered", iterable, integer(start))
     series = iterate(iterable)
-    return _in_step(series.count, lambda k: (k + integer(start), series.item(k)), series)
+    numbered = functools.partial(call, "operator.add", integer(start))
+    return _in_step(series.count, lambda k: (numbered(k), series.item(k)), series)
 
 
 @raw("builtins.zip")

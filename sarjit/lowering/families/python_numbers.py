@@ -123,6 +123,10 @@ def round_(number: Any, ndigits: Any = None) -> Number:
         raise TypeError("type numpy.ndarray doesn't define __round__ method")
     if ndigits is None:
         return _to_integer("rint", number)
+    if is_weak(number) and dtype_of(number).kind == "i" and ndigits < 0:
+        unit = 10 ** -operator.index(ndigits)
+        units, rest = number // unit, number % unit
+        return call("operator.mul", units + (rest + units % 2 > unit // 2), unit)
     if not is_weak(number) or dtype_of(number).kind != "f" or ndigits <= 0:
         rounded = call("numpy.round", number, ndigits)
         return weaken(rounded) if is_weak(number) else rounded
@@ -154,7 +158,7 @@ def pow_(base: Any, exp: Any) -> Any:
 
 @declare("builtins.divmod", folds=True)
 def divmod_(a: Any, b: Any, /) -> Any:
-    return a // b, a % b
+    return call("operator.floordiv", a, b), a % b
 
 
 @declare("numpy.ndarray.item", spelling="")
@@ -171,8 +175,9 @@ def item(a: Any, *index: Any) -> Number:
 
 @declare("numpy.ndarray.bit_length", spelling="{}.bit_length()")
 def bit_length(x: Any) -> Number:
-    state = repeat((0, abs(integer(x))), lambda s: s[1] != 0, lambda s: (s[0] + 1, s[1] >> 1))
-    return state[0]
+    # The magnitude of the least integer fits only once it is halved.
+    first = 0, abs(integer(x))
+    return repeat(first, lambda s: s[1] != 0, lambda s: (s[0] + 1, abs(s[1] >> 1)))[0]
 
 
 def _real_function(ufunc: str, *arguments: Any) -> Number:
@@ -236,12 +241,21 @@ declare("math.frexp", folds=True)(lambda x, /: tuple(map(weaken, call("numpy.fre
 declare("math.ldexp", folds=True)(
     lambda x, i, /: weaken(call("numpy.ldexp", _real(x), cast(i, INT64)))
 )
-declare("math.gcd", folds=True)(lambda a, b, /: weaken(call("numpy.gcd", integer(a), integer(b))))
-declare("math.lcm", folds=True)(lambda a, b, /: weaken(call("numpy.lcm", integer(a), integer(b))))
 declare("cmath.polar", folds=True)(lambda z, /: (abs(complex_(z)), call("cmath.phase", z)))
 declare("cmath.rect", folds=True)(
     lambda r, phi, /: weaken(_real(r) * elementary.phasor(_real(phi)))
 )
+
+
+@declare("math.gcd", folds=True)
+def gcd(a: Any, b: Any, /) -> Number:
+    return call("operator.abs", weaken(call("numpy.gcd", integer(a), integer(b))))
+
+
+@declare("math.lcm", folds=True)
+def lcm(a: Any, b: Any, /) -> Number:
+    rest = integer(a) // call("builtins.max", gcd(a, b), 1)
+    return call("operator.abs", call("operator.mul", rest, integer(b)))
 
 
 @declare("math.hypot", folds=True)
