@@ -87,7 +87,8 @@ def propagation(
     regions, count = label(allowed, structure)
     if structure is not None and not np.asarray(structure)[(1,) * seeds.ndim]:
         raise ValueError("in a kernel, the structure must hold its centre")
-    is_reached = np.zeros(count + 1, bool)
+    # The limit is spelled out for hardware, which sizes its memories by it.
+    is_reached = np.zeros(min(count, seeds.size) + 1, bool)
     is_reached[regions[_morph(True, seeds, structure, 1, None, border_value, 0) & allowed]] = True
     return seeds | is_reached[regions]
 

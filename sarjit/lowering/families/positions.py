@@ -72,7 +72,7 @@ def _flat(flags: Array) -> Array:
 
 
 def _are_many(flags: Array) -> bool:
-    return is_static([flags.size]) and flags.size >= FEWEST_PACKED
+    return is_static([flags.size]) and flags.size >= FEWEST_PACKED and not FOR_HARDWARE.get()
 
 
 def _joined(rows: Array, shape: Shape) -> Array:
@@ -253,7 +253,7 @@ def picking(mask: Array) -> tuple[Array, ...]:
 
 
 def has_pieces(mask: Array) -> bool:
-    return _are_many(mask) and not FOR_HARDWARE.get()
+    return _are_many(mask)
 
 
 def count_true(mask: Array) -> Int:

@@ -229,7 +229,7 @@ def _is_member(element: Any, members: Any) -> Any:
         return np.any(element[..., None] == members, axis=-1)
     if len(members) == 0:
         return np.zeros(element.shape, bool)
-    if np.can_cast(np.result_type(element, members), np.int64):
+    if _may_tabulate(element, members):
         low, high = np.int64(members.min()), np.int64(members.max())
         if float(high) - float(low) < TABLE_BYTES * (element.size + len(members)):
             table = np.zeros(high - low + 2, bool)
@@ -237,6 +237,11 @@ def _is_member(element: Any, members: Any) -> Any:
             return table[np.where((element >= low) & (element <= high), element - low, -1)]
     members = np.sort(members)
     return members[np.searchsorted(members[:-1], element)] == element
+
+
+@declare("sarjit.may_tabulate", spelling="")
+def _may_tabulate(element: Array, members: Array) -> bool:
+    return np.can_cast(result_type(element, members), INT64) and not FOR_HARDWARE.get()
 
 
 @declare("sarjit.compares_all", spelling="")
