@@ -186,7 +186,8 @@ LogicalResult fixSizes(func::FuncOp kernel) {
       continue;
     Builder b(isArrayOp(op) ? op->getParentOp() : op);
     for (Value size : b.sizes(isa<AllocOp>(op) ? shapeOf(op->getResult(0)) : domainOf(op))) {
-      Bound most = rangeOf(size).high;
+      // Following loads may use up the analysis before it comes to a plain limit.
+      Bound most = std::min(rangeOf(size).high, localRangeOf(size).high);
       if (limits.contains(size) && !getConstantIntValue(size))
         most = std::min<Bound>(most, limits[size]);
       if (most > LargestSize)

@@ -136,16 +136,20 @@ private:
     if (isa<MapOp>(op))
       return ofElement(op, at);
     auto kind = op->getAttrOfType<StringAttr>("kind");
-    if (!kind || !cast<ShapedType>(line.getType()).getElementType().isInteger())
+    Type element = cast<ShapedType>(line.getType()).getElementType();
+    if (!kind || !element.isInteger())
       return {.mayBeNan = true};
     Value input = op->getOperand(0);
     Range each = flat(ofLine(input, std::nullopt));
     if (kind == "add")
       return product(each, {0, lengthOf(input)});
+    if (kind != "min" && kind != "max")
+      return {};
+    if (cast<ShapedType>(input.getType()).hasStaticShape() && lengthOf(input))
+      return each;
     // An empty line gives the identity.
-    bool picksOne = (kind == "min" || kind == "max") &&
-                    cast<ShapedType>(input.getType()).hasStaticShape() && lengthOf(input);
-    return picksOne ? each : Range();
+    Range all = anything(element);
+    return either(each, point(kind == "min" ? all.high : all.low));
   }
 
   Range ofLoad(LoadOp load) {
@@ -155,7 +159,8 @@ private:
       at = of(load.getIndices()[0]);
     if (isTensor(source))
       return ofLine(source, at);
-    if (!source.getDefiningOp<AllocOp>())
+    // An array that is updated from itself would use up all the fuel.
+    if (!source.getDefiningOp<AllocOp>() || !followed.insert(source).second)
       return anything(load.getType());
     auto include = [&](Range range) { stored = stored ? either(*stored, range) : range; };
     for (Operation *user : source.getUsers())
@@ -166,6 +171,7 @@ private:
           if (sweep.getDests()[emit.getDest()] == source)
             include(
                 ofElement(emit, llvm::equal(placeOf(emit), indicesOf(emit)) ? at : std::nullopt));
+    followed.erase(source);
     return stored.value_or(anything(load.getType()));
   }
 
@@ -351,6 +357,7 @@ private:
   int64_t first, last;
   int fuel = Fuel, depth = 0;
   DenseMap<Value, Range> known;
+  DenseSet<Value> followed;
 };
 
 } // namespace
