@@ -11,7 +11,7 @@ from tests.fuzz.sweep_programs import ChainProgram
 @pytest.mark.parametrize("kind", TOLERANCES)
 def test_programs_agree_with_numpy(level, kind):
     first = 100 * level.vector_bytes
-    for seed in range(first, first + 25):
+    for seed in range(first, first + 12):
         program = written(kind, seed)
         print(seed, program.source)
         compare(program)

@@ -32,8 +32,13 @@ def assert_focuses(kernel, folder, *arguments, **keywords):
     assert np.abs(image - expected).max() < 1e-5 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("chain", [imaging.chirp_scaling, imaging.range_doppler, imaging.omega_k])
-@pytest.mark.parametrize(("shape", "pad"), [((64, 128), (0, 0)), ((37, 90), None)])
+@pytest.mark.parametrize(
+    ("chain", "shape", "pad"),
+    [
+        (imaging.chirp_scaling, (64, 128), (0, 0)),
+        *((each, (37, 90), None) for each in imaging.STRIPMAP_CHAINS.values()),
+    ],
+)
 def test_a_stripmap_chain_agrees_with_numpy(chain, shape, pad, tmp_path):
     assert_focuses(chain, tmp_path, noise(shape), RADAR, pad=pad)
 

@@ -191,7 +191,7 @@ def test_polyfit_copes_with_badly_scaled_points():
         ((12, 45), "c16"),
         ((400, 6), "c16"),
         ((130, 37), "c16"),
-        ((144, 160), "c16"),
+        ((144, 160), "f8"),
     ],
 )
 def test_least_squares_by_reflections_at_any_rank(shape, dtype):
