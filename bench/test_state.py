@@ -71,7 +71,7 @@ PEERS = {function: function for function in (rotate, change_since_last, shift_ro
 @pytest.mark.parametrize("function", PEERS)
 def test_frames_in_place(function, is_ours, shape, measure):
     frames, peer = (
-        [noise(shape, np.complex64, seed).real.copy() for seed in (0, 1)],
+        [noise(shape, np.float32, seed) for seed in (0, 1)],
         PEERS[function],
     )
     runner, expected = sarjit.jit(function) if is_ours else peer, [each.copy() for each in frames]
