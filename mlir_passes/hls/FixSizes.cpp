@@ -192,7 +192,7 @@ LogicalResult fixSizes(func::FuncOp kernel) {
         most = std::min<Bound>(most, limits[size]);
       if (most > LargestSize)
         return refuse(
-            op, "nothing limits the size of this array",
+            op, "nothing limits the length of this array or loop",
             "Limit the number that decides it, as in min(n, 4096), or fix that at emission.");
       sizesOf[op].push_back({size, int64_t(std::max<Bound>(most, 1))});
     }

@@ -47,8 +47,9 @@ public:
         moveHome(passedOn(side), homes);
     }
     if (!isFixed)
-      return refuse(op, "an array whose size is not fixed passes through this loop or branch",
-                    "Give it a fixed size, and keep a count of the part that is in use.");
+      return refuse(op,
+                    "a list or array whose size is not fixed passes through this loop or branch",
+                    "Use an array of fixed size, and keep a count of the part that is in use.");
     return success();
   }
 
