@@ -17,6 +17,9 @@ namespace sar {
 
 namespace {
 
+// A shorter line is part of what any sweep keeps in cache, and too little to count.
+constexpr double CachedLineBytes = 1 << 20;
+
 std::string formatBytes(double bytes) {
   for (StringRef unit : {"B", "KiB", "MiB"}) {
     if (bytes < 1024)
@@ -57,11 +60,27 @@ Traffic trafficOf(SweepOp sweep) {
   return traffic;
 }
 
+// The long lines that wait in scratch to be stored over what they were read from, as in a shift.
+double waitingBytes(SweepOp sweep) {
+  double total = 0;
+  for (EmitOp emit : sweep.getOps<EmitOp>()) {
+    auto stored = yieldedBy(emit)[0].getDefiningOp<LoadOp>();
+    auto line = stored ? stored.getSource().getDefiningOp<MapOp>() : MapOp();
+    if (line && estimateBytes(line) > CachedLineBytes &&
+        llvm::any_of(loadsIn(line, sweep.getDests()[emit.getDest()]),
+                     [&](LoadOp load) { return !readsOwnPlace(load, emit); }))
+      total += estimateBytes(line);
+  }
+  return total;
+}
+
 double peakTemporaryBytes(func::FuncOp kernel) {
   double live = 0, peak = 0;
   kernel.walk([&](Operation *op) {
     if (auto alloc = dyn_cast<AllocOp>(op))
       peak = std::max(peak, live += estimateBytes(alloc));
+    else if (auto sweep = dyn_cast<SweepOp>(op))
+      peak = std::max(peak, live + waitingBytes(sweep));
     else if (auto free = dyn_cast<FreeOp>(op); free && free.getBuffer().getDefiningOp<AllocOp>())
       live = std::max(0.0, live - estimateBytes(free.getBuffer()));
   });

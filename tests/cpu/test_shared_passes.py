@@ -136,3 +136,11 @@ def clipped_and_counted(x, _):
 def test_an_argument_is_replaced_after_it_has_been_read_with_no_copy(function):
     a, b = random((70, 300), int), random((70, 300), int, seed=1)
     assert " 0 B of temporaries" in agrees(function, a, b).explain(a, b)
+
+
+def test_a_long_line_that_waits_to_be_shifted_counts_as_a_temporary():
+    def delay(x):
+        x[1:] = x[:-1]
+
+    x = random(1 << 18)
+    assert " 2 MiB of temporaries" in agrees(delay, x).explain(x)
