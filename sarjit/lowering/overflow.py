@@ -55,6 +55,8 @@ def check_overflow(name: str, a: Number, b: Number) -> None:
         return
     if isinstance(fits, Scalar) and name in ("add", "sub", "mul"):
         stage().overflows[fits.node] = name, node_of(cast(a, INT64)), node_of(cast(b, INT64))
+        # A bound that came from this check would prove it needless.
+        fits.node.implies = [], []
     check(fits, OverflowError, _MESSAGE)
 
 
@@ -111,9 +113,7 @@ def _is_needless(op: Op, block: Block, reaches: "_Reaches", current: Stage) -> b
     name, a, b = current.overflows[op.operands[0]]
     left, right = reaches.of(a), reaches.of(b)
     reach = left * right if name == "mul" else left + right
-    # What only just fits when multiplied by a constant has that bound from this very check.
-    margin = sum(abs(int(n.constant or 0)) for n in (a, b)) if name == "mul" else 0
-    if reach.most + margin > GREATEST or (reach.inputs and not reaches.around[block]):
+    if reach.most > GREATEST or (reach.inputs and not reaches.around[block]):
         return False
     for parameter in current.parameters:
         if parameter.node in reach.inputs:
