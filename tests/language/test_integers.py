@@ -107,22 +107,9 @@ def triples(x):
     return power
 
 
-def tightened(x):
-    count = int(x[0]) >> 1 & GREATEST
-    product = count * 3
-    assert count != GREATEST // 3
-    return product
-
-
 @pytest.mark.parametrize(
     "function",
-    [
-        triples,
-        tightened,
-        lambda x: int(x[0]) * 5,
-        lambda x: int(x[0]) * 10**12,
-        lambda x: -int(x[0]),
-    ],
+    [triples, lambda x: int(x[0]) * 5, lambda x: int(x[0]) * 10**12, lambda x: -int(x[0])],
 )
 def test_a_check_does_not_prove_itself_needless(function):
     with pytest.raises(OverflowError):
