@@ -14,6 +14,7 @@ from sarjit.ast_frontend.scalars import (
     MAX_COUNT,
     Number,
     Scalar,
+    assume,
     bounds,
     cast,
     check,
@@ -55,9 +56,13 @@ def check_overflow(name: str, a: Number, b: Number) -> None:
         return
     if isinstance(fits, Scalar) and name in ("add", "sub", "mul"):
         stage().overflows[fits.node] = name, node_of(cast(a, INT64)), node_of(cast(b, INT64))
-        # A bound that came from this check would prove it needless.
+        # A bound on an operand would prove this very check needless, so only the result gets one.
         fits.node.implies = [], []
     check(fits, OverflowError, _MESSAGE)
+    if name == "mul" and isinstance(fits, Scalar) and not stage().in_element:
+        for factor in (int(each) for each in (a, b) if not isinstance(each, Scalar) and each > 1):
+            product = cast(a, INT64) * cast(b, INT64)
+            assume(product, -(-LEAST // factor * factor), GREATEST // factor * factor)
 
 
 def check_total(total: Number, estimate: Number) -> None:
