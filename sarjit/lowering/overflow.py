@@ -116,8 +116,7 @@ def _is_needless(op: Op, block: Block, reaches: "_Reaches", current: Stage) -> b
     if op.name != "sar.check" or op.operands[0] not in current.overflows:
         return False
     name, a, b = current.overflows[op.operands[0]]
-    left, right = reaches.of(a), reaches.of(b)
-    reach = left * right if name == "mul" else left + right
+    reach = reaches.of(a) * reaches.of(b) if name == "mul" else reaches.of(a) + reaches.of(b)
     if reach.most > GREATEST or (reach.inputs and not reaches.around[block]):
         return False
     for parameter in current.parameters:

@@ -15,7 +15,7 @@ import sarjit
 from sarjit.lowering.families.ordering import LARGEST_NETWORK, comparators
 
 from ..language.agreement import agrees, assert_same, raises_alike, random
-from .library_cases import FAULTS, REFUSALS
+from .fault_cases import FAULTS, REFUSALS
 from .tables import check_fault, check_refusal, expressions
 
 

@@ -71,7 +71,7 @@ def _flat(flags: Array) -> Array:
     return generate((flags.size,), BOOL, lambda i: flags.load(unravel(i[0], flags.shape)))
 
 
-def _are_many(flags: Array) -> bool:
+def has_pieces(flags: Array) -> bool:
     return is_static([flags.size]) and flags.size >= FEWEST_PACKED and not FOR_HARDWARE.get()
 
 
@@ -115,7 +115,7 @@ def _words_and_count(a: Array) -> tuple[Array, Int]:
 def _positions(a: Array, dtype: DType) -> Array:
     """They have `dtype` if they are many, and otherwise 64 bits."""
     flags, total = a.copy(BOOL), a.size
-    if _are_many(flags):
+    if has_pieces(flags):
         words, count = _words_and_count(a)
         tensor, room = (
             _once(flags, dtype.name, lambda: _by_words(words, count, total, dtype)),
@@ -250,10 +250,6 @@ def picking(mask: Array) -> tuple[Array, ...]:
         )
 
     return tuple(map(coordinates, range(mask.ndim)))
-
-
-def has_pieces(mask: Array) -> bool:
-    return _are_many(mask)
 
 
 def count_true(mask: Array) -> Int:
